@@ -1,0 +1,2 @@
+//! Drives Tidewatch and PostgreSQL over their sockets, and compares them.
+fn main() {}

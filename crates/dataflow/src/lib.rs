@@ -1,0 +1,1 @@
+//! Operators that run a plan once or keep it current.

@@ -1,0 +1,1 @@
+//! The Tidewatch continuous-query engine, for embedding.

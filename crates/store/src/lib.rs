@@ -1,0 +1,1 @@
+//! Copy-on-write tables and the log that makes them durable.

@@ -1,0 +1,234 @@
+//! An Arrow array for each [`Layout`], so that reading a value costs a `match` and no downcast.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::IntervalMonthDayNano;
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, Decimal256Array, Float64Array, Int64Array, IntervalMonthDayNanoArray,
+    LargeBinaryArray, LargeStringArray, UInt32Array,
+};
+use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer, i256};
+
+use crate::row::Cell;
+use crate::{Interval, Layout, Numeric, Value};
+
+#[derive(Clone, Debug)]
+pub enum Column {
+    Bool(BooleanArray),
+    Int(Int64Array),
+    Float(Float64Array),
+    /// See [`Numeric::to_slot`].
+    Numeric(Decimal256Array),
+    Text(LargeStringArray),
+    Bytes(LargeBinaryArray),
+    /// The third field counts microseconds.
+    Interval(IntervalMonthDayNanoArray),
+    Array(LargeBinaryArray),
+}
+
+macro_rules! on_array {
+    ($column:expr, $array:ident => $body:expr) => {
+        match $column {
+            Column::Bool($array) => $body,
+            Column::Int($array) => $body,
+            Column::Float($array) => $body,
+            Column::Numeric($array) => $body,
+            Column::Text($array) => $body,
+            Column::Bytes($array) | Column::Array($array) => $body,
+            Column::Interval($array) => $body,
+        }
+    };
+}
+
+impl Column {
+    pub fn from_values<'a>(layout: Layout, values: impl IntoIterator<Item = Value<'a>>) -> Self {
+        let values = values.into_iter();
+        let mut builder = ColumnBuilder::new(layout, values.size_hint().0);
+        values.for_each(|value| builder.push(&value));
+        builder.finish()
+    }
+
+    pub fn repeat(layout: Layout, value: &Value<'_>, count: usize) -> Self {
+        let mut builder = ColumnBuilder::new(layout, count);
+        (0..count).for_each(|_| builder.push(value));
+        builder.finish()
+    }
+
+    pub fn layout(&self) -> Layout {
+        match self {
+            Self::Bool(_) => Layout::Bool,
+            Self::Int(_) => Layout::Int,
+            Self::Float(_) => Layout::Float,
+            Self::Numeric(_) => Layout::Numeric,
+            Self::Text(_) => Layout::Text,
+            Self::Bytes(_) => Layout::Bytes,
+            Self::Interval(_) => Layout::Interval,
+            Self::Array(_) => Layout::Array,
+        }
+    }
+
+    pub fn array(&self) -> &dyn Array {
+        on_array!(self, array => array)
+    }
+
+    #[inline]
+    pub fn nulls(&self) -> Option<&NullBuffer> {
+        on_array!(self, array => array.nulls())
+    }
+
+    #[inline]
+    pub fn is_null(&self, row: usize) -> bool {
+        self.nulls().is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> Value<'_> {
+        if self.is_null(row) {
+            return Value::Null;
+        }
+        match self {
+            Self::Bool(array) => Value::Bool(array.value(row)),
+            Self::Int(array) => Value::Int(array.value(row)),
+            Self::Float(array) => Value::Float(array.value(row)),
+            Self::Numeric(array) => Value::Numeric(Numeric::from_slot(array.value(row))),
+            Self::Text(array) => Value::Text(array.value(row).into()),
+            Self::Bytes(array) => Value::Bytes(array.value(row).into()),
+            Self::Array(array) => Value::Array(array.value(row).into()),
+            Self::Interval(array) => {
+                let IntervalMonthDayNano { months, days, nanoseconds: micros } = array.value(row);
+                Value::Interval(Interval { months, days, micros })
+            }
+        }
+    }
+
+    pub fn take(&self, rows: &UInt32Array) -> Self {
+        self.like(&arrow_select::take::take(self.array(), rows, None).expect("the rows are in bounds"))
+    }
+
+    pub fn slice(&self, start: usize, length: usize) -> Self {
+        self.like(&self.array().slice(start, length))
+    }
+
+    /// `parts` has at least one column, and all have the same layout.
+    pub fn concat(parts: &[&Self]) -> Self {
+        let arrays: Vec<_> = parts.iter().map(|part| part.array()).collect();
+        parts[0].like(&arrow_select::concat::concat(&arrays).expect("the parts have one layout"))
+    }
+
+    /// Wraps what an Arrow kernel made from this column.
+    pub fn like(&self, array: &ArrayRef) -> Self {
+        match self {
+            Self::Bool(_) => Self::Bool(array.as_boolean().clone()),
+            Self::Int(_) => Self::Int(array.as_primitive().clone()),
+            Self::Float(_) => Self::Float(array.as_primitive().clone()),
+            Self::Numeric(_) => Self::Numeric(array.as_primitive().clone()),
+            Self::Text(_) => Self::Text(array.as_string().clone()),
+            Self::Bytes(_) => Self::Bytes(array.as_binary().clone()),
+            Self::Interval(_) => Self::Interval(array.as_primitive().clone()),
+            Self::Array(_) => Self::Array(array.as_binary().clone()),
+        }
+    }
+}
+
+pub struct ColumnBuilder {
+    layout: Layout,
+    nulls: NullBufferBuilder,
+    slots: Slots,
+}
+
+enum Slots {
+    Bool(Vec<bool>),
+    Int(Vec<i64>),
+    Float(Vec<f64>),
+    Numeric(Vec<i256>),
+    Interval(Vec<IntervalMonthDayNano>),
+    Bytes { ends: Vec<i64>, bytes: Vec<u8> },
+}
+
+impl ColumnBuilder {
+    pub fn new(layout: Layout, capacity: usize) -> Self {
+        let slots = match layout {
+            Layout::Bool => Slots::Bool(Vec::with_capacity(capacity)),
+            Layout::Int => Slots::Int(Vec::with_capacity(capacity)),
+            Layout::Float => Slots::Float(Vec::with_capacity(capacity)),
+            Layout::Numeric => Slots::Numeric(Vec::with_capacity(capacity)),
+            Layout::Interval => Slots::Interval(Vec::with_capacity(capacity)),
+            Layout::Text | Layout::Bytes | Layout::Array => {
+                let mut ends = Vec::with_capacity(capacity + 1);
+                ends.push(0);
+                Slots::Bytes { ends, bytes: Vec::with_capacity(capacity * 8) }
+            }
+        };
+        Self { layout, nulls: NullBufferBuilder::new(capacity), slots }
+    }
+
+    /// `value` is NULL or of the builder's layout.
+    #[inline]
+    pub fn push(&mut self, value: &Value<'_>) {
+        match (&mut self.slots, value) {
+            (_, Value::Null) => return self.push_null(),
+            (Slots::Bool(slots), Value::Bool(value)) => slots.push(*value),
+            (Slots::Int(slots), Value::Int(value)) => slots.push(*value),
+            (Slots::Float(slots), Value::Float(value)) => slots.push(*value),
+            (Slots::Numeric(slots), Value::Numeric(value)) => slots.push(value.to_slot()),
+            (Slots::Interval(slots), Value::Interval(value)) => {
+                slots.push(IntervalMonthDayNano::new(value.months, value.days, value.micros));
+            }
+            (Slots::Bytes { ends, bytes }, Value::Text(text)) => append(ends, bytes, text.as_bytes()),
+            (Slots::Bytes { ends, bytes }, Value::Bytes(value) | Value::Array(value)) => append(ends, bytes, value),
+            _ => unreachable!("{value:?} in a column of {:?}", self.layout),
+        }
+        self.nulls.append_non_null();
+    }
+
+    /// Like [`push`](Self::push), without making a value first.
+    #[inline]
+    pub fn push_cell(&mut self, cell: Cell<'_>) {
+        match &mut self.slots {
+            _ if cell.is_null() => return self.push_null(),
+            Slots::Int(slots) => slots.push(cell.int()),
+            Slots::Numeric(slots) => slots.push(cell.numeric().to_slot()),
+            Slots::Bytes { ends, bytes } => append(ends, bytes, cell.bytes()),
+            _ => return self.push(&cell.value()),
+        }
+        self.nulls.append_non_null();
+    }
+
+    fn push_null(&mut self) {
+        match &mut self.slots {
+            Slots::Bool(slots) => slots.push(false),
+            Slots::Int(slots) => slots.push(0),
+            Slots::Float(slots) => slots.push(0.0),
+            Slots::Numeric(slots) => slots.push(i256::ZERO),
+            Slots::Interval(slots) => slots.push(IntervalMonthDayNano::ZERO),
+            Slots::Bytes { ends, bytes } => append(ends, bytes, &[]),
+        }
+        self.nulls.append_null();
+    }
+
+    pub fn finish(mut self) -> Column {
+        let nulls = self.nulls.finish();
+        match self.slots {
+            Slots::Bool(slots) => {
+                Column::Bool(BooleanArray::new(BooleanBuffer::collect_bool(slots.len(), |row| slots[row]), nulls))
+            }
+            Slots::Int(slots) => Column::Int(Int64Array::new(slots.into(), nulls)),
+            Slots::Float(slots) => Column::Float(Float64Array::new(slots.into(), nulls)),
+            Slots::Numeric(slots) => Column::Numeric(Decimal256Array::new(slots.into(), nulls)),
+            Slots::Interval(slots) => Column::Interval(IntervalMonthDayNanoArray::new(slots.into(), nulls)),
+            Slots::Bytes { ends, bytes } => {
+                let offsets = OffsetBuffer::new(ends.into());
+                match self.layout {
+                    Layout::Text => Column::Text(LargeStringArray::new(offsets, bytes.into(), nulls)),
+                    Layout::Bytes => Column::Bytes(LargeBinaryArray::new(offsets, bytes.into(), nulls)),
+                    _ => Column::Array(LargeBinaryArray::new(offsets, bytes.into(), nulls)),
+                }
+            }
+        }
+    }
+}
+
+#[inline]
+fn append(ends: &mut Vec<i64>, bytes: &mut Vec<u8>, value: &[u8]) {
+    bytes.extend_from_slice(value);
+    ends.push(bytes.len() as i64);
+}

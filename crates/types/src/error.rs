@@ -1,0 +1,172 @@
+//! Errors as PostgreSQL reports them: a SQLSTATE, a cause, and optionally a detail, a hint and a place.
+
+use std::fmt;
+use std::ops::Deref;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Boxed, so that a `Result` stays small on the paths that succeed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Error(Box<Report>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Report {
+    pub code: SqlState,
+    pub message: String,
+    pub detail: Option<String>,
+    pub hint: Option<String>,
+    /// What was being done, such as `COPY orders, line 3, column qty: "x"`.
+    pub context: Option<String>,
+    /// The place in the statement's text, in characters from 1.
+    pub position: Option<usize>,
+}
+
+impl Error {
+    #[cold]
+    pub fn new(code: SqlState, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Box::new(Report { code, message, detail: None, hint: None, context: None, position: None }))
+    }
+
+    /// Refuses a construct by name.
+    pub fn unsupported(construct: impl fmt::Display) -> Self {
+        Self::new(SqlState::FEATURE_NOT_SUPPORTED, format!("{construct} is not supported"))
+    }
+
+    pub fn with_detail(mut self, detail: impl Into<String>) -> Self {
+        self.0.detail = Some(detail.into());
+        self
+    }
+
+    pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    pub fn with_context(mut self, context: impl Into<String>) -> Self {
+        self.0.context = Some(context.into());
+        self
+    }
+
+    pub fn with_position(mut self, position: Option<usize>) -> Self {
+        self.0.position = position;
+        self
+    }
+}
+
+impl Deref for Error {
+    type Target = Report;
+
+    fn deref(&self) -> &Report {
+        &self.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.message, self.code)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A five-character error code, named as in PostgreSQL's appendix A.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SqlState(&'static str);
+
+impl SqlState {
+    pub fn as_str(self) -> &'static str {
+        self.0
+    }
+}
+
+impl fmt::Display for SqlState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+macro_rules! sql_states {
+    ($($code:literal $name:ident)*) => {
+        impl SqlState {
+            $(pub const $name: Self = Self($code);)*
+        }
+    };
+}
+
+sql_states! {
+    "00000" SUCCESSFUL_COMPLETION
+    "08P01" PROTOCOL_VIOLATION
+    "0A000" FEATURE_NOT_SUPPORTED
+    "21000" CARDINALITY_VIOLATION
+    "22001" STRING_DATA_RIGHT_TRUNCATION
+    "22003" NUMERIC_VALUE_OUT_OF_RANGE
+    "22004" NULL_VALUE_NOT_ALLOWED
+    "22007" INVALID_DATETIME_FORMAT
+    "22008" DATETIME_FIELD_OVERFLOW
+    "22009" INVALID_TIME_ZONE_DISPLACEMENT_VALUE
+    "22011" SUBSTRING_ERROR
+    "22012" DIVISION_BY_ZERO
+    "22015" INTERVAL_FIELD_OVERFLOW
+    "2201E" INVALID_ARGUMENT_FOR_LOGARITHM
+    "2201F" INVALID_ARGUMENT_FOR_POWER_FUNCTION
+    "2201W" INVALID_ROW_COUNT_IN_LIMIT_CLAUSE
+    "2201X" INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE
+    "22021" CHARACTER_NOT_IN_REPERTOIRE
+    "22023" INVALID_PARAMETER_VALUE
+    "22025" INVALID_ESCAPE_SEQUENCE
+    "22P02" INVALID_TEXT_REPRESENTATION
+    "22P03" INVALID_BINARY_REPRESENTATION
+    "22P04" BAD_COPY_FILE_FORMAT
+    "23502" NOT_NULL_VIOLATION
+    "23505" UNIQUE_VIOLATION
+    "23514" CHECK_VIOLATION
+    "25001" ACTIVE_SQL_TRANSACTION
+    "25006" READ_ONLY_SQL_TRANSACTION
+    "25P01" NO_ACTIVE_SQL_TRANSACTION
+    "25P02" IN_FAILED_SQL_TRANSACTION
+    "26000" INVALID_SQL_STATEMENT_NAME
+    "28000" INVALID_AUTHORIZATION_SPECIFICATION
+    "28P01" INVALID_PASSWORD
+    "2BP01" DEPENDENT_OBJECTS_STILL_EXIST
+    "34000" INVALID_CURSOR_NAME
+    "3D000" INVALID_CATALOG_NAME
+    "3F000" INVALID_SCHEMA_NAME
+    "40001" SERIALIZATION_FAILURE
+    "42501" INSUFFICIENT_PRIVILEGE
+    "42601" SYNTAX_ERROR
+    "42701" DUPLICATE_COLUMN
+    "42702" AMBIGUOUS_COLUMN
+    "42703" UNDEFINED_COLUMN
+    "42704" UNDEFINED_OBJECT
+    "42710" DUPLICATE_OBJECT
+    "42712" DUPLICATE_ALIAS
+    "42725" AMBIGUOUS_FUNCTION
+    "42803" GROUPING_ERROR
+    "42804" DATATYPE_MISMATCH
+    "42809" WRONG_OBJECT_TYPE
+    "42846" CANNOT_COERCE
+    "42883" UNDEFINED_FUNCTION
+    "42P01" UNDEFINED_TABLE
+    "42P02" UNDEFINED_PARAMETER
+    "42P03" DUPLICATE_CURSOR
+    "42P05" DUPLICATE_PREPARED_STATEMENT
+    "42P07" DUPLICATE_TABLE
+    "42P08" AMBIGUOUS_PARAMETER
+    "42P10" INVALID_COLUMN_REFERENCE
+    "42P16" INVALID_TABLE_DEFINITION
+    "42P18" INDETERMINATE_DATATYPE
+    "53000" INSUFFICIENT_RESOURCES
+    "53100" DISK_FULL
+    "54000" PROGRAM_LIMIT_EXCEEDED
+    "54001" STATEMENT_TOO_COMPLEX
+    "54011" TOO_MANY_COLUMNS
+    "55000" OBJECT_NOT_IN_PREREQUISITE_STATE
+    "55006" OBJECT_IN_USE
+    "57014" QUERY_CANCELED
+    "57P01" ADMIN_SHUTDOWN
+    "58030" IO_ERROR
+    "72000" SNAPSHOT_TOO_OLD
+    "XX000" INTERNAL_ERROR
+    "XX001" DATA_CORRUPTED
+}

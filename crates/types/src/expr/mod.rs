@@ -1,0 +1,125 @@
+//! Typed scalar expressions, evaluated a batch at a time.
+
+use crate::{Modifier, Row, Type, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Expr {
+    pub ty: Type,
+    pub op: Op,
+    pub args: Vec<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// In a query, a column's id. In a plan, its position in the input.
+    Column(usize),
+    /// A value that is given when the statement runs, counted from 0.
+    Parameter(usize),
+    /// A row of one value, and where the statement's text has it, if it does.
+    Constant(Row, Option<Origin>),
+    /// When the transaction began.
+    Now,
+    Compare(Comparison),
+    /// `args[0] op ANY (args[1])`, of an array. `ALL` is the negation of `ANY` with the opposite comparison.
+    Any(Comparison),
+    IsNotDistinct,
+    IsNull,
+    Not,
+    /// Of any number of arguments. Each is evaluated only for the rows that those before it leave open.
+    And,
+    Or,
+    /// Conditions and results in turn, then the `ELSE`.
+    Case,
+    Coalesce,
+    /// `ARRAY[args]`.
+    Array,
+    /// To `ty`. If it depends on a time zone, the zone's name is `args[1]`.
+    Cast,
+    /// Rounds, pads or checks a value to fit a modifier. An explicit cast cuts text that an assignment refuses.
+    Fit { modifier: Modifier, explicit: bool },
+}
+
+/// Which of a statement's literals a constant was read from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub literal: usize,
+    pub negated: bool,
+}
+
+/// Both sides have the same layout, and compare as their keys do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+impl Comparison {
+    /// The same comparison with its sides swapped.
+    pub fn flipped(self) -> Self {
+        match self {
+            Self::Eq | Self::Ne => self,
+            Self::Lt => Self::Gt,
+            Self::Le => Self::Ge,
+            Self::Gt => Self::Lt,
+            Self::Ge => Self::Le,
+        }
+    }
+}
+
+/// What an expression can see besides its input.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    pub parameters: Vec<Value<'static>>,
+    /// The value of [`Op::Now`].
+    pub now: i64,
+}
+
+impl Expr {
+    pub fn new(ty: Type, op: Op, args: Vec<Self>) -> Self {
+        Self { ty, op, args }
+    }
+
+    pub fn column(ty: Type, column: usize) -> Self {
+        Self::new(ty, Op::Column(column), Vec::new())
+    }
+
+    pub fn parameter(ty: Type, parameter: usize) -> Self {
+        Self::new(ty, Op::Parameter(parameter), Vec::new())
+    }
+
+    pub fn constant(ty: Type, value: Value<'_>) -> Self {
+        Self::new(ty, Op::Constant(Row::from_iter([value]), None), Vec::new())
+    }
+
+    pub fn compare(self, comparison: Comparison, other: Self) -> Self {
+        Self::new(Type::Bool, Op::Compare(comparison), vec![self, other])
+    }
+
+    pub fn as_column(&self) -> Option<usize> {
+        if let Op::Column(column) = self.op { Some(column) } else { None }
+    }
+
+    pub fn as_constant(&self) -> Option<Value<'_>> {
+        if let Op::Constant(value, _) = &self.op { value.values().next() } else { None }
+    }
+
+    /// Whether this or any expression within it passes `test`.
+    pub fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
+        test(self) || self.args.iter().any(|arg| arg.any(test))
+    }
+
+    /// Visits every expression within this one, innermost first.
+    pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Self)) {
+        self.args.iter_mut().for_each(|arg| arg.rewrite(change));
+        change(self);
+    }
+
+    pub fn for_each_column(&self, visit: &mut impl FnMut(usize)) {
+        self.as_column().map(&mut *visit);
+        self.args.iter().for_each(|arg| arg.for_each_column(visit));
+    }
+}

@@ -1,0 +1,208 @@
+//! Bytes that compare as their values do in SQL: `1.0` equals `1.00`, `0` equals `-0`, and NULL comes last.
+//!
+//! No encoded value is a prefix of another, so a key of several values is their encodings end to end. Primary keys are
+//! stored in this form, so it never changes.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+
+use crate::{Numeric, Value, row};
+
+/// Every other value starts with a byte above 0 and below this.
+pub const NULL: u8 = 0xfe;
+/// Above the first byte of every value: `prefix` followed by this is past all keys that start with `prefix`.
+pub const PAST: u8 = 0xff;
+const PRESENT: u8 = 0x01;
+const ZERO: u8 = 0x80;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Direction {
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[inline]
+pub fn encode(value: &Value<'_>, out: &mut Vec<u8>) {
+    match value {
+        Value::Null => out.push(NULL),
+        Value::Bool(value) => out.push(ZERO + u8::from(*value)),
+        Value::Int(value) => encode_int(*value, out),
+        Value::Float(value) => {
+            out.push(PRESENT);
+            out.extend_from_slice(&float_rank(*value).to_be_bytes());
+        }
+        Value::Numeric(value) => encode_numeric(*value, out),
+        Value::Text(text) => {
+            // Text holds no NUL.
+            out.push(PRESENT);
+            out.extend_from_slice(text.as_bytes());
+            out.push(0);
+        }
+        Value::Bytes(bytes) => {
+            out.push(PRESENT);
+            for &byte in bytes.iter() {
+                out.push(byte);
+                if byte == 0 {
+                    out.push(1);
+                }
+            }
+            out.extend_from_slice(&[0, 0]);
+        }
+        Value::Interval(interval) => {
+            out.push(PRESENT);
+            out.extend_from_slice(&(interval.span() as u128 ^ 1 << 127).to_be_bytes());
+        }
+        Value::Array(elements) => {
+            out.push(PRESENT);
+            row::values(elements).for_each(|element| encode(&element, out));
+            out.push(0);
+        }
+    }
+}
+
+/// Encodes for `ORDER BY`.
+pub fn encode_directed(value: &Value<'_>, direction: Direction, out: &mut Vec<u8>) {
+    if value.is_null() {
+        return out.push(if direction.nulls_first { 0 } else { PAST });
+    }
+    let start = out.len();
+    encode(value, out);
+    if direction.descending {
+        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+    }
+}
+
+/// The first byte gives the sign and the length.
+#[inline]
+fn encode_int(value: i64, out: &mut Vec<u8>) {
+    let spare = (value ^ (value >> 63)).leading_zeros() as usize / 8;
+    let length = 8 - spare as u8;
+    out.push(if value < 0 { ZERO - 1 - length } else { ZERO + length });
+    out.extend_from_slice(&value.wrapping_shl(8 * spare as u32).to_be_bytes());
+    out.truncate(out.len() - spare);
+}
+
+/// Sign, exponent, then the digits without trailing zeros, two to a byte.
+fn encode_numeric(value: Numeric, out: &mut Vec<u8>) {
+    if value.mantissa == 0 {
+        return out.push(ZERO);
+    }
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(value.mantissa.unsigned_abs());
+    let exponent = digits.len() as i16 - i16::from(value.scale);
+    let start = out.len();
+    out.extend_from_slice(&0xc000_u16.wrapping_add_signed(exponent).to_be_bytes());
+    for pair in digits.trim_end_matches('0').as_bytes().chunks(2) {
+        out.push(1 + (pair[0] - b'0') * 10 + pair.get(1).map_or(0, |digit| digit - b'0'));
+    }
+    out.push(0);
+    if value.mantissa < 0 {
+        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+    }
+}
+
+/// PostgreSQL's order of floats: `-0` is `0`, and NaN is above everything.
+#[inline]
+pub fn float_rank(value: f64) -> u64 {
+    let bits = if value.is_nan() { f64::NAN } else { value + 0.0 }.to_bits();
+    if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }
+}
+
+const INLINE: usize = 22;
+
+/// An owned key. Most are short enough to need no allocation.
+#[derive(Clone, Debug)]
+pub struct Key(Repr);
+
+#[derive(Clone, Debug)]
+enum Repr {
+    /// Zero past `length`.
+    Inline { length: u8, bytes: [u8; INLINE] },
+    Heap(triomphe::ThinArc<(), u8>),
+}
+
+impl Key {
+    #[inline]
+    pub fn new(encoded: &[u8]) -> Self {
+        if encoded.len() > INLINE {
+            return Self(Repr::Heap(triomphe::ThinArc::from_header_and_slice((), encoded)));
+        }
+        let mut bytes = [0; INLINE];
+        bytes[..encoded.len()].copy_from_slice(encoded);
+        Self(Repr::Inline { length: encoded.len() as u8, bytes })
+    }
+}
+
+impl Deref for Key {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match &self.0 {
+            Repr::Inline { length, bytes } => &bytes[..usize::from(*length)],
+            Repr::Heap(bytes) => &bytes.slice,
+        }
+    }
+}
+
+impl Borrow<[u8]> for Key {
+    fn borrow(&self) -> &[u8] {
+        self
+    }
+}
+
+impl Ord for Key {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        // Two inline keys compare as words, which spares a tree search its calls to memcmp.
+        let words = |length: u8, bytes: &[u8; INLINE]| {
+            let (head, tail) = (bytes.first_chunk().copied(), bytes.last_chunk().copied());
+            (head.map(u128::from_be_bytes), tail.map(u64::from_be_bytes), length)
+        };
+        match (&self.0, &other.0) {
+            (Repr::Inline { length: m, bytes: a }, Repr::Inline { length: n, bytes: b }) => {
+                words(*m, a).cmp(&words(*n, b))
+            }
+            _ => (**self).cmp(&**other),
+        }
+    }
+}
+
+impl PartialOrd for Key {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Key {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Key {}
+
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (**self).hash(state);
+    }
+}
+
+/// The keys from `start` up to, and not including, `end`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct KeyRange {
+    pub start: Key,
+    pub end: Key,
+}
+
+impl KeyRange {
+    /// The keys that begin with whole encoded values. An empty prefix gives all keys.
+    pub fn prefixed(prefix: &[u8]) -> Self {
+        Self { start: Key::new(prefix), end: Key::new(&[prefix, &[PAST]].concat()) }
+    }
+}

@@ -1,1 +1,26 @@
-//! Operators that run a plan once or keep it current.
+//! Operators that run a plan once ([`run_once`]) or keep it current ([`Dataflow`]).
+//!
+//! Three terms recur:
+//!
+//! - A *change* is a row with a weight (copies added, or removed if negative) and the commit that made it.
+//! - A *step* takes all waiting commits through every operator. Steps never overlap.
+//! - A *stage* is the part of a step between two exchanges of rows among workers.
+//!
+//! Tables are not copied here. Operators read them through [`Tables`].
+
+mod bag;
+mod changes;
+mod delta;
+mod live;
+mod match_index;
+mod once;
+mod operators;
+mod span;
+mod tables;
+
+pub use delta::{Change, Changes as DeltaChanges, Delta, DeltaBuilder};
+pub use live::{
+    BindingChange, BindingId, Control, Dataflow, Fault, Report, RowChange, Step, TemplateId, Work, Workers,
+};
+pub use once::{Batches, run_once, snapshot};
+pub use tables::Tables;

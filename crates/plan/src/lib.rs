@@ -1,5 +1,23 @@
 //! Typed query plans, and the planner that picks their operators.
+//!
+//! A [`Query`] says what is asked. A [`Plan`] says how to answer it, either once ([`plan_once`]) or for all of a
+//! template's bindings at every commit ([`plan_live`]).
+//!
+//! Both come from one idea. A relation is planned *for each row of a seed*, whose columns it may use as constants.
+//! A plain query's seed is a single empty row; a template's seed is the relation of its bindings.
 
+mod access;
+mod block;
+mod catalog;
+mod explain;
+mod flow;
+mod identity;
+mod joins;
+mod plan;
+mod planner;
 mod query;
 
+pub use catalog::{IndexShape, Names, Statistics};
+pub use plan::*;
+pub use planner::{plan_live, plan_once};
 pub use query::*;

@@ -1,0 +1,114 @@
+//! Keeps templates' results current. One fixed timely dataflow runs plans that arrive as data.
+//!
+//! Every worker has every template's operators, and holds the state for its share of the keys. A binding lives on one
+//! worker, and so do the rows that it matches, until an aggregate, a join or a sort exchanges them by key.
+
+mod graph;
+mod matcher;
+mod parcel;
+mod runtime;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use runtime::{Dataflow, Workers};
+use tidewatch_plan::{LivePlan, Operator};
+use tidewatch_types::{Batch, BatchBuilder, Error, Row, TableId, Value};
+
+use crate::{Delta, Tables};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TemplateId(pub u32);
+
+/// Unique among all templates' bindings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BindingId(pub u32);
+
+pub struct Step {
+    /// The tables before the step, and the commit that they are as of.
+    pub tables: Arc<dyn Tables>,
+    pub commit: u64,
+    pub work: Work,
+}
+
+/// In one step either the tables change or the questions do.
+pub enum Work {
+    /// Each table's changes, in order.
+    Commits(HashMap<TableId, Vec<RowChange>>),
+    Control(Control),
+    /// Takes templates away, with whatever bindings they have.
+    Remove(Vec<TemplateId>),
+}
+
+pub struct RowChange {
+    pub commit: u64,
+    pub old: Option<Row>,
+    pub new: Option<Row>,
+}
+
+/// Done in the order of its fields. Every control step also reads the next slice for whatever is still loading.
+#[derive(Default)]
+pub struct Control {
+    pub install: Vec<(TemplateId, Arc<LivePlan>)>,
+    /// A binding is not removed, nor its id used again, while it is loading.
+    pub bindings: Vec<BindingChange>,
+    /// Of templates that keep their results, which are those with no snapshot plan.
+    pub snapshots: Vec<(TemplateId, BindingId)>,
+    /// The templates whose sizes are wanted.
+    pub measure: Vec<TemplateId>,
+}
+
+pub struct BindingChange {
+    pub template: TemplateId,
+    pub binding: BindingId,
+    pub constants: Row,
+    pub added: bool,
+}
+
+/// What came of a step, from all workers and in no order.
+#[derive(Default)]
+pub struct Report {
+    /// A commit, a binding whose result it changed, and how. A control step has none.
+    pub deltas: Vec<(u64, BindingId, Delta)>,
+    pub faults: Vec<Fault>,
+    pub snapshots: Vec<(BindingId, Vec<Delta>)>,
+    /// After a control step, the bindings whose rows are still being read, to add them or to remove them. Their results
+    /// mean nothing yet. No binding stands for all of the template's.
+    pub loading: Vec<(TemplateId, Option<BindingId>)>,
+    /// Parts of the measured templates' sizes in bytes.
+    pub sizes: Vec<(TemplateId, usize)>,
+}
+
+/// A change to the number of a result's rows that fail with an error. Faults of one commit may cancel.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fault {
+    pub commit: u64,
+    pub template: TemplateId,
+    /// None if the rows serve all of the template's bindings.
+    pub binding: Option<BindingId>,
+    pub error: Error,
+    pub weight: i64,
+}
+
+impl Report {
+    fn absorb(&mut self, other: Self) {
+        self.deltas.extend(other.deltas);
+        self.faults.extend(other.faults);
+        self.snapshots.extend(other.snapshots);
+        self.loading.extend(other.loading);
+        self.sizes.extend(other.sizes);
+    }
+}
+
+/// Rows of a template's relation of bindings.
+pub(crate) fn binding_rows<'a>(plan: &LivePlan, bindings: impl Iterator<Item = (BindingId, &'a Row)>) -> Batch {
+    let mut seed = &plan.root;
+    while !matches!(seed.operator, Operator::Bindings) {
+        seed = seed.inputs.iter().find(|input| input.bound).expect("a binding's id comes from the bindings");
+    }
+    let mut rows = BatchBuilder::new(seed.types.iter().copied(), bindings.size_hint().0);
+    for (BindingId(id), constants) in bindings {
+        rows.push_values(std::iter::once(Value::Int(id.into())).chain(constants.values()));
+    }
+    rows.finish()
+}

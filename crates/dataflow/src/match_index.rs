@@ -1,0 +1,95 @@
+//! The match index: given a table's row, which standing interests does it meet?
+//!
+//! An interest asks for equal values in some columns, and perhaps a range of one more. All interests that ask of the
+//! same columns of a table share one index, whichever query they come from, so a row costs one probe for each such set
+//! of columns and then only its matches.
+
+use hashbrown::HashMap;
+use tidewatch_types::row::{self, Cell};
+use tidewatch_types::{Key, key};
+
+use crate::bag::{Bag, Entry};
+use crate::span::{self, Span};
+
+/// The columns that interests ask about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    pub equal: Vec<usize>,
+    pub range: Option<usize>,
+}
+
+/// Where a table's row falls in an index of some [`Shape`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Point {
+    pub key: Key,
+    /// Zero if the shape has no range.
+    pub rank: u64,
+}
+
+impl Shape {
+    /// None if a NULL keeps the row from meeting any interest.
+    pub fn locate(&self, cells: &[Cell<'_>], scratch: &mut Vec<u8>) -> Option<Point> {
+        let value = |column: usize| cells.get(column).filter(|cell| !cell.is_null()).map(|cell| cell.value());
+        scratch.clear();
+        for &column in &self.equal {
+            key::encode(&value(column)?, scratch);
+        }
+        let rank = self.range.map_or(Some(0), |column| span::rank(&value(column)?))?;
+        Some(Point { key: Key::new(scratch), rank })
+    }
+}
+
+/// Says whose an interest is.
+pub(crate) type Owner = [u8; 6];
+
+pub(crate) struct MatchIndex {
+    ranged: bool,
+    buckets: HashMap<Key, Bag>,
+    scratch: Vec<u8>,
+}
+
+impl MatchIndex {
+    pub fn new(shape: &Shape) -> Self {
+        Self { ranged: shape.range.is_some(), buckets: HashMap::new(), scratch: Vec::new() }
+    }
+
+    /// Adds `weight` copies of an interest, which carries the packed `row`. Returns about how many bytes that added.
+    pub fn add(&mut self, key: &Key, span: &Span, owner: Owner, row: &[u8], weight: i64) -> i64 {
+        let bytes = &mut self.scratch;
+        bytes.clear();
+        if self.ranged {
+            span::encode(span, bytes);
+        }
+        bytes.extend_from_slice(&owner);
+        let split = bytes.len();
+        bytes.extend_from_slice(row);
+        let entry = Entry { bytes, split, weight };
+        let bucket = self.buckets.entry(key.clone()).or_default();
+        bucket.add(entry);
+        if bucket.is_empty() {
+            self.buckets.remove(key);
+        }
+        entry.size()
+    }
+
+    /// Visits the owner, row and weight of each interest that `point` meets.
+    #[inline]
+    pub fn probe<'a>(&'a self, point: &Point, mut visit: impl FnMut(Owner, row::Cells<'a>, i64)) {
+        let Some(bucket) = self.buckets.get(&point.key) else { return };
+        let visit = |entry: Entry<'a>| visit(owner_of(&entry), row::cells(entry.payload()), entry.weight);
+        if self.ranged { span::holding(bucket, point.rank, visit) } else { bucket.iter().for_each(visit) }
+    }
+
+    /// Costs a pass over the whole index.
+    pub fn retain(&mut self, keep: impl Fn(Owner) -> bool) {
+        self.buckets.retain(|_, bucket| {
+            bucket.retain(|entry| keep(owner_of(entry)));
+            !bucket.is_empty()
+        });
+    }
+}
+
+#[inline]
+fn owner_of(entry: &Entry<'_>) -> Owner {
+    *entry.head().last_chunk().expect("a head ends with its owner")
+}

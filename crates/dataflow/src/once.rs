@@ -1,0 +1,277 @@
+//! Runs a plan once, on the caller's thread: each operator pulls batches from its inputs as it is asked for its own.
+
+use std::iter;
+use std::sync::Arc;
+
+use tidewatch_plan::{Expand, Grouping, Join, LivePlan, Match, Operator, Plan, Top};
+use tidewatch_types::expr::Context;
+use tidewatch_types::{BATCH_ROWS, Batch, Result, Row};
+
+use crate::Tables;
+use crate::changes::{Changes, Output, Stamp};
+use crate::delta::{Delta, DeltaBuilder, Record};
+use crate::live::{BindingId, binding_rows};
+use crate::operators::aggregate::Aggregator;
+use crate::operators::expand::Expansion;
+use crate::operators::join::{Joiner, LEFT, RIGHT};
+use crate::operators::lookup::{Pairs, Search};
+use crate::operators::sort::{self, Sorter};
+use crate::operators::{map, top};
+
+/// A query's rows, computed as they are asked for. No batch is empty, and nothing follows an error.
+pub struct Batches {
+    source: Source,
+    /// Rows with weights, of which some copies are still to be given.
+    unrolling: Option<Changes>,
+}
+
+pub fn run_once(plan: &Plan, tables: Arc<dyn Tables>, context: Context) -> Batches {
+    Batches::new(plan, Run { tables, context, bindings: Batch::default() })
+}
+
+/// The results of bindings of a template that has a [snapshot plan](LivePlan::snapshot), in parts, each with its
+/// binding's place in the list. Parts of different bindings may come in any order.
+pub fn snapshot(
+    plan: Arc<LivePlan>,
+    bindings: &[Row],
+    tables: Arc<dyn Tables>,
+) -> impl Iterator<Item = Result<Vec<(usize, Delta)>>> + Send + use<> {
+    let query = plan.snapshot.as_ref().expect("the template has a snapshot plan");
+    let bindings = binding_rows(&plan, (0..).map(BindingId).zip(bindings));
+    let (mut bytes, mut part) = (Vec::new(), DeltaBuilder::default());
+    Batches::new(query, Run { tables, context: Context::default(), bindings }).map(move |batch| {
+        let (batch, mut parts) = (batch?, Vec::new());
+        for row in 0..batch.rows {
+            bytes.clear();
+            let (key_start, row_start) = Record::encode(&plan, &batch, row, &mut bytes);
+            part.push(Record { bytes: &bytes, key_start, row_start }.insert(&plan));
+            let binding = batch.columns[0].get(row);
+            if row + 1 == batch.rows || batch.columns[0].get(row + 1) != binding || part.size() >= DeltaBuilder::PART {
+                parts.push((binding.as_int().unwrap_or_default() as usize, part.finish()));
+            }
+        }
+        Ok(parts)
+    })
+}
+
+impl Batches {
+    fn new(plan: &Plan, run: Run) -> Self {
+        Self { source: Arc::new(run).open(plan), unrolling: None }
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        let mut changes =
+            match self.unrolling.take().map_or_else(&mut self.source, |rest| Ok(Some(rest))).transpose()? {
+                Ok(changes) if changes.stamps.iter().all(|stamp| stamp.weight == 1) => return Some(Ok(changes.batch)),
+                Ok(changes) => changes,
+                Err(error) => {
+                    self.source = Box::new(|| Ok(None));
+                    return Some(Err(error));
+                }
+            };
+        let mut rows = Vec::new();
+        for (row, stamp) in changes.stamps.iter_mut().enumerate() {
+            let copies = stamp.weight.min((BATCH_ROWS - rows.len()) as i64);
+            rows.extend(iter::repeat_n(row as u32, copies as usize));
+            stamp.weight -= copies;
+        }
+        let batch = changes.batch.take(rows);
+        let rest: Vec<_> = (0..changes.rows() as u32).filter(|&row| changes.stamps[row as usize].weight > 0).collect();
+        self.unrolling = (!rest.is_empty()).then(|| changes.take(rest));
+        Some(Ok(batch))
+    }
+}
+
+/// Gives an operator's next batch, which is not empty. After the last it keeps giving none.
+type Source = Box<dyn FnMut() -> Result<Option<Changes>> + Send>;
+
+struct Run {
+    tables: Arc<dyn Tables>,
+    context: Context,
+    bindings: Batch,
+}
+
+impl Run {
+    fn open(self: &Arc<Self>, plan: &Plan) -> Source {
+        let (run, input) = (self.clone(), |port: usize| self.open(&plan.inputs[port]));
+        match &plan.operator {
+            Operator::Unit => just(Batch::unit()),
+            Operator::Bindings => just(self.bindings.clone()),
+            Operator::Map(spec) => {
+                let (spec, mut input) = (spec.clone(), input(0));
+                Box::new(move || {
+                    while let Some(changes) = input()? {
+                        let made = map::apply(&spec, &changes, &run.context)?;
+                        if made.rows() > 0 {
+                            return Ok(Some(made));
+                        }
+                    }
+                    Ok(None)
+                })
+            }
+            Operator::Expand(spec) => run.expand(plan.clone(), spec.clone(), input(0)),
+            Operator::Match(spec) => run.lookup(plan.clone(), spec.clone(), input(0)),
+            Operator::Join(spec) => run.join(plan, spec, input(0), input(1)),
+            Operator::Aggregate(spec) => run.aggregate(plan, spec, (0..plan.inputs.len()).map(input).collect()),
+            Operator::Top(spec) if spec.partition == 0 && spec.order.is_empty() => run.limit(spec.clone(), input(0)),
+            Operator::Top(spec) => run.sort(plan.clone(), spec.clone(), input(0)),
+            Operator::Union => {
+                let mut inputs: Vec<_> = (0..plan.inputs.len()).rev().map(input).collect();
+                Box::new(move || {
+                    while let Some(input) = inputs.last_mut() {
+                        match input()? {
+                            None => _ = inputs.pop(),
+                            changes => return Ok(changes),
+                        }
+                    }
+                    Ok(None)
+                })
+            }
+        }
+    }
+
+    fn expand(self: Arc<Self>, plan: Plan, spec: Arc<Expand>, mut input: Source) -> Source {
+        let mut expansion: Option<Expansion> = None;
+        Box::new(move || {
+            loop {
+                self.tables.check_cancelled()?;
+                if let Some(made) = expansion.as_mut().map(|e| e.next_batch(&self.context)).transpose()?.flatten() {
+                    return Ok(Some(made));
+                }
+                let Some(changes) = input()? else { return Ok(None) };
+                expansion = Some(Expansion::new(&spec, &plan.types, changes, &self.context)?);
+            }
+        })
+    }
+
+    fn lookup(self: Arc<Self>, plan: Plan, spec: Arc<Match>, mut input: Source) -> Source {
+        let (mut changes, mut row, mut search, mut scratch) = (Changes::default(), 0, None, Vec::new());
+        // Reading starts small, for a `LIMIT` above may want only a few rows.
+        let mut allowance = BATCH_ROWS / 16;
+        Box::new(move || {
+            loop {
+                if row == changes.rows() {
+                    let Some(next) = input()? else { return Ok(None) };
+                    (changes, row) = (next, 0);
+                }
+                self.tables.check_cancelled()?;
+                let mut budget = allowance.max(changes.rows());
+                let expected = if search.is_some() { budget } else { changes.rows() };
+                let mut pairs = Pairs::new(&plan, &spec, expected);
+                while row < changes.rows() {
+                    search = search.take().or_else(|| Search::new(&spec, &changes.batch, row, &mut scratch));
+                    let mut found = |found: &Row| pairs.push(row, found, changes.stamps[row]);
+                    if search.as_mut().is_some_and(|s| !s.read(&spec, &*self.tables, &mut budget, &mut found)) {
+                        allowance = BATCH_ROWS;
+                        break;
+                    }
+                    (search, row) = (None, row + 1);
+                }
+                if pairs.rows() > 0 {
+                    return Ok(Some(pairs.finish(&changes.batch)));
+                }
+            }
+        })
+    }
+
+    fn join(self: Arc<Self>, plan: &Plan, spec: &Arc<Join>, mut left: Source, mut right: Source) -> Source {
+        let (mut joiner, mut changes, mut row) = (Joiner::new(spec), Changes::default(), 0);
+        self.pumped(plan, move |out| {
+            if row == changes.rows() {
+                let Some(next) = left()? else { return Ok(false) };
+                (changes, row) = (next, 0);
+                while let Some(held) = right()? {
+                    (0..held.rows()).for_each(|row| joiner.hold(RIGHT, &held, row));
+                }
+            }
+            while row < changes.rows() && !out.is_full() {
+                joiner.pass(LEFT, &changes, row, out);
+                row += 1;
+            }
+            Ok(true)
+        })
+    }
+
+    fn aggregate(self: Arc<Self>, plan: &Plan, spec: &Grouping, mut inputs: Vec<Source>) -> Source {
+        let mut aggregator = Aggregator::new(plan, spec, false);
+        self.pumped(plan, move |out| {
+            for (port, input) in inputs.iter_mut().enumerate() {
+                while let Some(changes) = input()? {
+                    aggregator.add(port, &changes, 0..changes.rows());
+                }
+            }
+            aggregator.emit(Stamp::ONCE.commit, out);
+            Ok(false)
+        })
+    }
+
+    fn sort(self: Arc<Self>, plan: Plan, spec: Arc<Top>, mut input: Source) -> Source {
+        let (run, mut sorted) = (self.clone(), None);
+        self.pumped(&plan.clone(), move |out| {
+            let sorter = match &mut sorted {
+                Some(sorter) => sorter,
+                None => {
+                    let mut sorter = Sorter::new(&spec, &run.context)?;
+                    while let Some(changes) = input()? {
+                        sorter.add(&changes);
+                    }
+                    sorter.sort();
+                    sorted.insert(sorter)
+                }
+            };
+            sorter.emit(&plan.types, &run.context, out)
+        })
+    }
+
+    /// With no order, a limit stops reading once it is met.
+    fn limit(self: Arc<Self>, spec: Arc<Top>, mut input: Source) -> Source {
+        let mut left = top::counts(&spec, &Batch::unit(), &self.context);
+        Box::new(move || {
+            let left = left.as_mut().map_err(|error| error.clone())?;
+            while left[1] > 0 {
+                let Some(mut changes) = input()? else { break };
+                changes.stamps.iter_mut().for_each(|stamp| stamp.weight = sort::take(left, stamp.weight));
+                let rows: Vec<_> =
+                    (0..changes.rows() as u32).filter(|&r| changes.stamps[r as usize].weight > 0).collect();
+                if !rows.is_empty() {
+                    return Ok(Some(if rows.len() == changes.rows() { changes } else { changes.take(rows) }));
+                }
+            }
+            Ok(None)
+        })
+    }
+
+    /// The source of an operator that writes to an [`Output`]. `pump` does some work, and says whether there is more.
+    fn pumped(
+        self: Arc<Self>,
+        plan: &Plan,
+        mut pump: impl FnMut(&mut Output) -> Result<bool> + Send + 'static,
+    ) -> Source {
+        let (mut out, mut ready, mut more) = (Output::new(plan), Vec::new().into_iter(), true);
+        Box::new(move || {
+            loop {
+                self.tables.check_cancelled()?;
+                if let next @ Some(_) = ready.next() {
+                    return Ok(next);
+                }
+                if !more {
+                    return Ok(None);
+                }
+                more = pump(&mut out)?;
+                if let Some(failure) = out.failures.pop() {
+                    return Err(failure.error);
+                }
+                ready = out.take().into_iter();
+            }
+        })
+    }
+}
+
+fn just(batch: Batch) -> Source {
+    let mut changes = (batch.rows > 0).then(|| Changes::all(batch, Stamp::ONCE));
+    Box::new(move || Ok(changes.take()))
+}

@@ -1,0 +1,134 @@
+//! The half of a match in which an input row finds its rows in a table.
+
+use tidewatch_plan::{Match, Plan};
+use tidewatch_types::key::{self, KeyRange};
+use tidewatch_types::row::{self, Cell};
+use tidewatch_types::{Batch, BatchBuilder, Key, Row};
+
+use crate::Tables;
+use crate::changes::{Changes, Stamp};
+
+/// One input row's way through a table. It can stop, and go on later in a newer version of the table.
+pub(crate) struct Search {
+    /// The values that the table's columns must equal.
+    pub key: Key,
+    /// The entries that are still to be read.
+    range: KeyRange,
+    /// False if the index turned out not to exist, so that the table is scanned.
+    indexed: bool,
+    /// Whether every entry in `range` has those values.
+    exact: bool,
+}
+
+impl Search {
+    /// None if a NULL keeps the row from matching anything.
+    pub fn new(spec: &Match, input: &Batch, row: usize, scratch: &mut Vec<u8>) -> Option<Self> {
+        let bounds = spec.range.iter().flat_map(|range| [range.lower, range.upper]).flatten();
+        if spec.equal.iter().map(|pair| pair.0).chain(bounds).any(|column| input.columns[column].is_null(row)) {
+            return None;
+        }
+        scratch.clear();
+        input.encode_key(row, spec.equal.iter().map(|pair| pair.0), scratch);
+        let key = Key::new(scratch);
+
+        scratch.clear();
+        let fixed = spec.index.iter().map_while(|&column| spec.equal.iter().find(|pair| pair.1 == column));
+        let count = fixed.clone().count();
+        input.encode_key(row, fixed.map(|pair| pair.0), scratch);
+        let prefix = scratch.len();
+        let range = spec.range.filter(|range| spec.index.get(count) == Some(&range.column));
+        input.encode_key(row, range.and_then(|range| range.lower), scratch);
+        let start = Key::new(scratch);
+        scratch.truncate(prefix);
+        input.encode_key(row, range.and_then(|range| range.upper), scratch);
+        scratch.push(key::PAST);
+        let range = KeyRange { start, end: Key::new(scratch) };
+        (range.start < range.end).then_some(Self { key, range, indexed: true, exact: count == spec.equal.len() })
+    }
+
+    /// Gives `found` the matches among the next entries, each of which costs one of `budget`. True once all are read.
+    pub fn read(
+        &mut self,
+        spec: &Match,
+        tables: &dyn Tables,
+        budget: &mut usize,
+        found: &mut impl FnMut(&Row),
+    ) -> bool {
+        let (mut resume, mut scratch) = (None, Vec::new());
+        let exists = tables.scan(spec.table, self.index(spec), &self.range, &mut |key, row| {
+            if *budget == 0 {
+                resume = Some(key.clone());
+                return false;
+            }
+            *budget -= 1;
+            if self.exact || self.has_key(spec, row, &mut scratch) {
+                found(row);
+            }
+            true
+        });
+        if !exists && !self.index(spec).is_empty() {
+            (self.indexed, self.exact, self.range) = (false, false, KeyRange::prefixed(&[]));
+            return self.read(spec, tables, budget, found);
+        }
+        resume.map(|start| self.range.start = start).is_none()
+    }
+
+    /// Whether the search has yet to pass the place of `row`.
+    pub fn is_before(&self, spec: &Match, tables: &dyn Tables, row: &Row) -> bool {
+        tables.entry_key(spec.table, self.index(spec), row) >= self.range.start
+    }
+
+    fn index<'a>(&self, spec: &'a Match) -> &'a [usize] {
+        if self.indexed { &spec.index } else { &[] }
+    }
+
+    fn has_key(&self, spec: &Match, row: &Row, scratch: &mut Vec<u8>) -> bool {
+        scratch.clear();
+        pick(row, spec.equal.iter().map(|pair| pair.1)).for_each(|cell| key::encode(&cell.value(), scratch));
+        scratch[..] == *self.key
+    }
+}
+
+/// The cells at ascending positions, in one pass over the row.
+#[inline]
+pub(crate) fn pick(row: &[u8], columns: impl Iterator<Item = usize>) -> impl Iterator<Item = Cell<'_>> {
+    let (mut cells, mut passed) = (row::cells(row), 0);
+    columns.map(move |column| {
+        let skipped = column - std::mem::replace(&mut passed, column + 1);
+        cells.nth(skipped).unwrap_or(Cell::NULL)
+    })
+}
+
+/// Collects pairs of a row of one input batch and a table's row.
+pub(crate) struct Pairs<'a> {
+    spec: &'a Match,
+    sources: Vec<u32>,
+    stamps: Vec<Stamp>,
+    found: BatchBuilder,
+}
+
+impl<'a> Pairs<'a> {
+    pub fn new(plan: &Plan, spec: &'a Match, capacity: usize) -> Self {
+        let found = BatchBuilder::new(plan.types[spec.keep.len()..].iter().copied(), capacity);
+        Self { spec, sources: Vec::with_capacity(capacity), stamps: Vec::with_capacity(capacity), found }
+    }
+
+    #[inline]
+    pub fn push(&mut self, source: usize, row: &Row, stamp: Stamp) {
+        self.sources.push(source as u32);
+        self.stamps.push(stamp);
+        self.found.push_cells(pick(row, self.spec.columns.iter().copied()));
+    }
+
+    pub fn rows(&self) -> usize {
+        self.sources.len()
+    }
+
+    pub fn finish(self, input: &Batch) -> Changes {
+        let columns = self.spec.keep.iter().map(|&column| input.columns[column].clone()).collect();
+        let kept = Batch { columns, rows: input.rows };
+        let one_each = self.sources.iter().copied().eq(0..input.rows as u32);
+        let kept = if one_each { kept } else { kept.take(self.sources) };
+        Changes { batch: kept.beside(self.found.finish()), stamps: self.stamps }
+    }
+}

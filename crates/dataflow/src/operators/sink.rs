@@ -1,0 +1,138 @@
+//! The end of a template: turns its changes into a [`Delta`] for each binding and commit.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use tidewatch_plan::LivePlan;
+
+use crate::bag::{Bag, Entry};
+use crate::changes::Changes;
+use crate::delta::{Change, Delta, DeltaBuilder, Record};
+use crate::live::BindingId;
+
+pub(crate) struct Sink {
+    plan: Arc<LivePlan>,
+    /// Each binding's whole result, unless the plan can find that cheaply in the tables. An entry is a [`Record`], and
+    /// then where its key starts.
+    results: Option<HashMap<BindingId, Bag>>,
+}
+
+/// A change, whose record is in a buffer shared by the step's.
+struct Pending {
+    commit: u64,
+    binding: BindingId,
+    start: usize,
+    length: u32,
+    key_start: u32,
+    row_start: u32,
+    weight: i64,
+}
+
+impl Pending {
+    fn record<'a>(&self, all: &'a [u8]) -> Record<'a> {
+        let bytes = &all[self.start..self.start + self.length as usize];
+        Record { bytes, key_start: self.key_start as usize, row_start: self.row_start as usize }
+    }
+}
+
+impl Sink {
+    pub fn new(plan: &Arc<LivePlan>) -> Self {
+        Self { plan: plan.clone(), results: plan.snapshot.is_none().then(HashMap::new) }
+    }
+
+    /// Takes all of a step's changes, and gives `publish` each commit, binding and delta that they come to.
+    pub fn step(&mut self, input: &[Changes], mut publish: Option<impl FnMut(u64, BindingId, Delta)>) {
+        let (all, pending) = self.consolidate(input);
+        let (mut delta, mut scratch) = (DeltaBuilder::default(), Vec::new());
+        for changes in pending.chunk_by(|a, b| (a.commit, a.binding) == (b.commit, b.binding)) {
+            self.keep(changes, &all, &mut scratch);
+            if let Some(publish) = &mut publish {
+                let same_row = |a: &Pending, b: &Pending| a.record(&all).key() == b.record(&all).key();
+                changes.chunk_by(same_row).for_each(|versions| self.pair(versions, &all, &mut delta));
+                publish(changes[0].commit, changes[0].binding, delta.finish());
+            }
+        }
+    }
+
+    /// The net changes, in order of commit, binding and key.
+    fn consolidate(&self, input: &[Changes]) -> (Vec<u8>, Vec<Pending>) {
+        let rows = input.iter().map(Changes::rows).sum();
+        let (mut all, mut pending) = (Vec::with_capacity(rows * 32), Vec::with_capacity(rows));
+        for Changes { batch, stamps } in input {
+            for (row, stamp) in stamps.iter().enumerate() {
+                let start = all.len();
+                let (key_start, row_start) = Record::encode(&self.plan, batch, row, &mut all);
+                pending.push(Pending {
+                    commit: stamp.commit,
+                    binding: BindingId(batch.columns[0].get(row).as_int().unwrap_or_default() as u32),
+                    start,
+                    length: (all.len() - start) as u32,
+                    key_start: key_start as u32,
+                    row_start: row_start as u32,
+                    weight: stamp.weight,
+                });
+            }
+        }
+        let order = |a: &Pending, b: &Pending| {
+            (a.commit, a.binding).cmp(&(b.commit, b.binding)).then_with(|| {
+                let (a, b) = (a.record(&all), b.record(&all));
+                a.key().cmp(b.key()).then_with(|| a.bytes.cmp(b.bytes))
+            })
+        };
+        pending.sort_by(order);
+        pending.dedup_by(|next, kept| {
+            let same = order(next, kept).is_eq();
+            kept.weight += if same { next.weight } else { 0 };
+            same
+        });
+        pending.retain(|change| change.weight != 0);
+        (all, pending)
+    }
+
+    /// A row with an identity has at most two versions, and those are an update.
+    fn pair(&self, versions: &[Pending], all: &[u8], delta: &mut DeltaBuilder) {
+        if let [a, b] = versions {
+            let (old, new) = if a.weight < 0 { (a, b) } else { (b, a) };
+            return delta.push(Change { old: Some(old.record(all).row()), ..new.record(all).insert(&self.plan) });
+        }
+        for version in versions {
+            let insert = version.record(all).insert(&self.plan);
+            let change = if version.weight > 0 { insert } else { Change { old: insert.new, new: None, ..insert } };
+            (0..version.weight.abs()).for_each(|_| delta.push(change));
+        }
+    }
+
+    fn keep(&mut self, changes: &[Pending], all: &[u8], bytes: &mut Vec<u8>) {
+        let Some(results) = &mut self.results else { return };
+        let result = results.entry(changes[0].binding).or_default();
+        for change in changes {
+            change.record(all).bytes.clone_into(bytes);
+            bytes.extend(change.key_start.to_le_bytes());
+            result.add(Entry { bytes, split: change.row_start as usize, weight: change.weight });
+        }
+        if result.is_empty() {
+            results.remove(&changes[0].binding);
+        }
+    }
+
+    /// A kept result, in order and in at least one part.
+    pub fn snapshot(&self, binding: BindingId) -> Vec<Delta> {
+        let (mut parts, mut part) = (Vec::new(), DeltaBuilder::default());
+        for entry in self.results.iter().filter_map(|results| results.get(&binding)).flat_map(Bag::iter) {
+            let (bytes, key_start) = entry.bytes.split_last_chunk().expect("an entry ends with where its key starts");
+            let record = Record { bytes, key_start: u32::from_le_bytes(*key_start) as usize, row_start: entry.split };
+            for _ in 0..entry.weight {
+                parts.extend((part.size() >= DeltaBuilder::PART).then(|| part.finish()));
+                part.push(record.insert(&self.plan));
+            }
+        }
+        parts.push(part.finish());
+        parts
+    }
+
+    pub fn size(&self) -> usize {
+        let size =
+            |results: &HashMap<_, Bag>| results.allocation_size() + results.values().map(Bag::size).sum::<usize>();
+        self.results.as_ref().map_or(0, size)
+    }
+}

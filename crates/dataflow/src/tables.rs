@@ -1,0 +1,28 @@
+//! What operators need from whoever holds the tables.
+
+use tidewatch_types::key::KeyRange;
+use tidewatch_types::{Key, Result, Row, TableId};
+
+/// All tables as of one commit.
+pub trait Tables: Send + Sync {
+    /// Visits, in order and until `visit` says false, the entries within `range` of the index on the columns `index`.
+    /// With no columns, that is the index by which the table is stored. An entry's key begins with those columns and
+    /// is unique.
+    ///
+    /// Returns false if there is no such index.
+    fn scan(
+        &self,
+        table: TableId,
+        index: &[usize],
+        range: &KeyRange,
+        visit: &mut dyn FnMut(&Key, &Row) -> bool,
+    ) -> bool;
+
+    /// The key that `row` has, or would have, in that index.
+    fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key;
+
+    /// Asked between batches. An error stops the query.
+    fn check_cancelled(&self) -> Result<()> {
+        Ok(())
+    }
+}

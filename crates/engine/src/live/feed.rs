@@ -1,0 +1,316 @@
+//! The reader's end of live queries.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tidewatch_dataflow::Delta;
+use tidewatch_sql::catalog::TEMPLATES;
+use tidewatch_types::format::parse_text;
+use tidewatch_types::{Error, Field, Result, SqlState, Value, Zone};
+use tokio::time::Instant;
+
+use super::conflate::Conflater;
+use super::inbox::{Inbox, Item};
+use super::queue::{Command, Request, Start};
+use super::snapshots::SnapshotReader;
+use super::template::{self, Shape, Template};
+use crate::Database;
+use crate::compiled::Compiled;
+
+/// How a subscription starts, and how often it is told of changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SubscribeOptions {
+    /// Whether to start with the whole result.
+    pub snapshot: bool,
+    /// Resume: no snapshot, and every commit after this one.
+    pub after: Option<u64>,
+    /// At most one net change for each row in this long. It is set for a whole [`Feed`], not for one subscription.
+    pub conflate: Option<Duration>,
+}
+
+impl Default for SubscribeOptions {
+    fn default() -> Self {
+        Self { snapshot: true, after: None, conflate: None }
+    }
+}
+
+/// Names a subscription within its feed. Ids count from 0, and are used again only after [`Feed::unsubscribe`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SubscriptionId(pub u32);
+
+/// What a feed tells. A subscription starts with a whole `Snapshot` or with `Ready`, unless it is `Ended` first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// A part of the result as of `commit`: inserts, in the query's order. `more` is false on the last part.
+    Snapshot { subscription: SubscriptionId, commit: u64, rows: Delta, more: bool },
+    /// In place of a snapshot: every commit after this one will follow.
+    Ready { subscription: SubscriptionId, commit: u64 },
+    /// All that one commit did to the feed's subscriptions.
+    Commit { commit: u64, changes: Vec<(SubscriptionId, Delta)> },
+    /// Nothing more will come. The id stays taken until [`Feed::unsubscribe`].
+    Ended { subscription: SubscriptionId, error: Error },
+}
+
+/// Any number of subscriptions, read as one stream of [`Event`]s in the order of their commits.
+pub struct Feed {
+    database: Database,
+    inbox: Arc<Inbox>,
+    slots: Vec<Slot>,
+    free: Vec<SubscriptionId>,
+    /// How many slots are not [`State::Open`] while the hub may still send to them.
+    muted: usize,
+    /// The last statement's, since one statement is often asked many times over.
+    last: Option<Arc<Asked>>,
+    reading: Option<SnapshotReader>,
+    conflater: Option<Conflater>,
+    /// An event that waits behind the conflated changes that came before it.
+    held: Option<Event>,
+    snapshot_when_too_old: bool,
+}
+
+struct Asked {
+    statement: Arc<Compiled>,
+    template: Arc<Template>,
+    columns: Arc<[Field]>,
+}
+
+struct Slot {
+    asked: Option<Arc<Asked>>,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Open,
+    /// The reader has been told that it ended, and the hub that it is given up.
+    Ended {
+        released: bool,
+    },
+    Unsubscribed,
+}
+
+impl Feed {
+    /// A feed with no subscriptions. With `conflate`, it tells at most one net change for each row in that long.
+    pub fn new(database: &Database, conflate: Option<Duration>) -> Self {
+        Self {
+            database: database.clone(),
+            inbox: Arc::default(),
+            slots: Vec::new(),
+            free: Vec::new(),
+            muted: 0,
+            last: None,
+            reading: None,
+            conflater: conflate.filter(|interval| !interval.is_zero()).map(Conflater::new),
+            held: None,
+            snapshot_when_too_old: false,
+        }
+    }
+
+    /// From now on an `after` that cannot be honoured gets a fresh snapshot, not error `72000`.
+    pub fn refresh_when_too_old(&mut self) {
+        self.snapshot_when_too_old = true;
+    }
+
+    /// Subscribes to a query, or runs a `SUBSCRIBE`, with parameters in their text form. It does not wait for the
+    /// snapshot, only for any index that has to be built.
+    pub async fn subscribe(
+        &mut self,
+        sql: &str,
+        parameters: &[Option<&str>],
+        options: SubscribeOptions,
+    ) -> Result<SubscriptionId> {
+        let (statement, source) = self.database.compile_live(sql)?;
+        let types = &statement.bound.parameters;
+        if types.len() != parameters.len() {
+            let message = format!("{} parameters were given, but the query has {}", parameters.len(), types.len());
+            return Err(Error::new(SqlState::PROTOCOL_VIOLATION, message));
+        }
+        let parse = |(ty, text): (&_, &Option<_>)| text.map_or(Ok(Value::Null), |t| parse_text(*ty, t, &Zone::utc()));
+        let values = types.iter().zip(parameters).map(parse).collect::<Result<Vec<_>>>()?;
+        let written = statement.bound.options(&source, &values)?;
+        if written.conflate.or(options.conflate).is_some() {
+            let error = Error::unsupported("conflate for one of several subscriptions that are read together");
+            return Err(error.with_hint("Set it for all of them: on a WebSocket, in the auth message."));
+        }
+        let (snapshot, after) = (options.snapshot && written.snapshot, options.after.or(written.after));
+        let slots = statement.bound.arguments(&source, &values)?;
+        self.start(&statement, slots, SubscribeOptions { snapshot, after, conflate: None }).await
+    }
+
+    pub(crate) async fn start(
+        &mut self,
+        statement: &Arc<Compiled>,
+        slots: Vec<Value<'static>>,
+        options: SubscribeOptions,
+    ) -> Result<SubscriptionId> {
+        let asked = match self.last.clone().filter(|last| Arc::ptr_eq(&last.statement, statement)) {
+            Some(asked) => asked,
+            None => {
+                let (shape, sql) = (Shape::of(statement)?, &statement.bound.template);
+                let template = self.database.live().templates.get(&self.database, shape, sql).await?;
+                let columns = statement.select().map(|select| select.fields.clone()).unwrap_or_default();
+                self.last.insert(Arc::new(Asked { statement: statement.clone(), template, columns })).clone()
+            }
+        };
+        if asked.template.reads.contains(&TEMPLATES) {
+            template::describe(self.database.committer()).await?;
+        }
+        let start = match options.after {
+            Some(commit) => Start::After { commit, or_snapshot: self.snapshot_when_too_old },
+            None if options.snapshot => Start::Snapshot,
+            None => Start::Now,
+        };
+        let subscription = self.free.last().copied().unwrap_or(SubscriptionId(self.slots.len() as u32));
+        let (inbox, template, constants) =
+            (self.inbox.clone(), asked.template.clone(), asked.template.constants(slots));
+        self.tell(Command::Subscribe(Request { inbox, subscription, template, constants, start }))?;
+        let slot = Slot { asked: Some(asked), state: State::Open };
+        match self.free.pop() {
+            Some(reused) => self.slots[reused.0 as usize] = slot,
+            None => self.slots.push(slot),
+        }
+        Ok(subscription)
+    }
+
+    /// Waits until the hub has fixed where the feed's one subscription starts.
+    pub(crate) async fn started(&self) -> Result<()> {
+        self.inbox.refusal().await.map_or(Ok(()), Err)
+    }
+
+    /// The columns of a subscription's rows.
+    ///
+    /// # Panics
+    /// If it is not one of this feed's, or has been unsubscribed.
+    pub fn columns(&self, subscription: SubscriptionId) -> &Arc<[Field]> {
+        &self.asked(subscription).columns
+    }
+
+    /// Whether a subscription's query has an `ORDER BY`, so that its changes have positions.
+    ///
+    /// # Panics
+    /// As [`columns`](Self::columns) does.
+    pub fn is_ordered(&self, subscription: SubscriptionId) -> bool {
+        !self.asked(subscription).template.plan.order.is_empty()
+    }
+
+    /// Gives up a subscription, ended or not. No further event mentions it.
+    pub fn unsubscribe(&mut self, subscription: SubscriptionId) {
+        let Some(slot) = self.slots.get_mut(subscription.0 as usize).filter(|slot| slot.asked.is_some()) else {
+            return;
+        };
+        let asked = slot.asked.take();
+        self.last.take_if(|last| asked.is_some_and(|asked| Arc::ptr_eq(last, &asked)));
+        match std::mem::replace(&mut slot.state, State::Unsubscribed) {
+            State::Open => self.mute(subscription),
+            State::Ended { released: true } => self.free.push(subscription),
+            State::Ended { released: false } | State::Unsubscribed => {}
+        }
+    }
+
+    /// Waits for the next event. If the wait is cancelled, no event is lost.
+    pub async fn next(&mut self) -> Event {
+        loop {
+            if let Some(event) = self.try_next() {
+                return event;
+            }
+            match self.conflater.as_ref().and_then(Conflater::due) {
+                Some(due) => _ = tokio::time::timeout_at(due, self.inbox.woken()).await,
+                None => self.inbox.woken().await,
+            }
+        }
+    }
+
+    /// The next event, if one is ready.
+    pub fn try_next(&mut self) -> Option<Event> {
+        while let Some(event) = self.held.take().or_else(|| self.take()) {
+            let Some(event) = self.unmuted(event) else { continue };
+            match (&mut self.conflater, event) {
+                (Some(conflater), Event::Commit { commit, changes }) => conflater.add(commit, changes),
+                (conflater, event) => {
+                    // Else a new snapshot would be ahead of the feed's other results.
+                    if let Some(earlier) = conflater.as_mut().and_then(Conflater::take) {
+                        self.held = Some(event);
+                        return Some(earlier);
+                    }
+                    if let Event::Ended { subscription, .. } = event {
+                        self.slots[subscription.0 as usize].state = State::Ended { released: false };
+                        self.mute(subscription);
+                    }
+                    return Some(event);
+                }
+            }
+        }
+        self.conflater.as_mut().filter(|conflater| conflater.due().is_some_and(|due| due <= Instant::now()))?.take()
+    }
+
+    /// A commit up to which the feed has told everything, if it has nothing left to tell.
+    pub fn position(&self) -> Option<u64> {
+        let delivered = self.database.live().queue.delivered();
+        let conflating = self.conflater.as_ref().and_then(Conflater::due).is_some();
+        (self.inbox.is_empty() && self.reading.is_none() && self.held.is_none() && !conflating).then_some(delivered)
+    }
+
+    fn take(&mut self) -> Option<Event> {
+        loop {
+            if let Some(event) = self.reading.as_mut().and_then(SnapshotReader::next) {
+                return Some(event);
+            }
+            self.reading = None;
+            match self.inbox.pop()? {
+                Item::Event(event) => return Some(event),
+                Item::Snapshots(mut snapshots) => {
+                    snapshots.subscriptions.retain(|(subscription, _)| self.is_open(*subscription));
+                    self.reading = Some(SnapshotReader::new(snapshots));
+                }
+                Item::Released(subscription) => {
+                    self.muted -= 1;
+                    match &mut self.slots[subscription.0 as usize].state {
+                        State::Ended { released } => *released = true,
+                        _ => self.free.push(subscription),
+                    }
+                }
+            }
+        }
+    }
+
+    /// What is left of an event without the subscriptions that are over.
+    fn unmuted(&self, mut event: Event) -> Option<Event> {
+        let open = match &mut event {
+            _ if self.muted == 0 => true,
+            Event::Commit { changes, .. } => {
+                changes.retain(|(subscription, _)| self.is_open(*subscription));
+                !changes.is_empty()
+            }
+            Event::Snapshot { subscription, .. }
+            | Event::Ready { subscription, .. }
+            | Event::Ended { subscription, .. } => self.is_open(*subscription),
+        };
+        open.then_some(event)
+    }
+
+    /// Drops whatever comes for a subscription until the hub says that nothing more will.
+    fn mute(&mut self, subscription: SubscriptionId) {
+        self.muted += 1;
+        self.reading.iter_mut().for_each(|reading| reading.skip(subscription));
+        self.conflater.iter_mut().for_each(|conflater| conflater.forget(subscription));
+        self.tell(Command::Unsubscribe(self.inbox.clone(), subscription)).ok();
+    }
+
+    fn is_open(&self, subscription: SubscriptionId) -> bool {
+        self.slots[subscription.0 as usize].state == State::Open
+    }
+
+    fn asked(&self, subscription: SubscriptionId) -> &Asked {
+        self.slots[subscription.0 as usize].asked.as_ref().expect("the subscription has not been given up")
+    }
+
+    fn tell(&self, command: Command) -> Result<()> {
+        self.database.live().queue.push(command)
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.tell(Command::Leave(self.inbox.clone())).ok();
+    }
+}

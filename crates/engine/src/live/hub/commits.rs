@@ -1,0 +1,125 @@
+//! Takes commits through the dataflow, and their changes to subscribers.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use tidewatch_dataflow::{BindingId, Delta, Fault, Report, RowChange, Step, Work};
+use tidewatch_types::{Error, SqlState};
+
+use super::Hub;
+use crate::live::bindings::Binding;
+use crate::live::queue::Group;
+use crate::root::Root;
+
+/// A step takes all waiting commits, unless steps have been longer than this. Its memory grows with its length.
+const STEP_TIME: Duration = Duration::from_millis(4);
+const LONGEST_STRIDE: usize = 256;
+
+impl Hub {
+    pub(super) fn commit(&mut self, groups: Vec<Group>) {
+        let mut groups = groups.into_iter().peekable();
+        while let Some(first) = groups.next() {
+            let began = Instant::now();
+            if !first.root.has_same_catalog(&self.root) {
+                self.follow_catalog(&first.root);
+            }
+            let mut step = vec![first];
+            while step.len() < self.stride
+                && let Some(next) = groups.next_if(|next| next.root.has_same_catalog(&step[0].root))
+            {
+                step.push(next);
+            }
+            let full = step.len() == self.stride;
+            self.step(step);
+            if began.elapsed() > STEP_TIME {
+                self.stride = self.stride.div_ceil(2);
+            } else if full {
+                self.stride = LONGEST_STRIDE.min(self.stride * 2);
+            }
+        }
+    }
+
+    /// Ends what depends on relations that `next` no longer has.
+    fn follow_catalog(&mut self, next: &Root) {
+        let orphaned = self.bindings.templates.iter().filter_map(|(id, running)| {
+            let dropped = running.template.reads.iter().find(|&&relation| next.catalog.get(relation).is_none())?;
+            let name = self.root.catalog.get(*dropped).map_or("", |definition| &definition.name);
+            let message = format!("relation \"{name}\" was dropped");
+            Some((*id, Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message)))
+        });
+        orphaned.collect::<Vec<_>>().iter().for_each(|(template, error)| self.drop_template(*template, error));
+        self.forget_dropped();
+        self.views.follow_catalog(&next.catalog);
+    }
+
+    fn step(&mut self, groups: Vec<Group>) {
+        let (before, mut tables) = (self.root.clone(), HashMap::<_, Vec<_>>::new());
+        for Group { root, commits } in groups {
+            self.root = root;
+            for (commit, changes) in commits.into_iter().map(|commit| (commit.number, commit.changes)) {
+                for (table, rows) in changes {
+                    let rows = rows.into_iter().map(|row| RowChange { commit, old: row.old, new: row.new });
+                    tables.entry(table).or_default().extend(rows);
+                }
+            }
+        }
+        if !tables.is_empty() && !self.bindings.templates.is_empty() {
+            let step = Step { commit: before.commit, tables: before.clone(), work: Work::Commits(tables) };
+            let report = self.dataflow.step(step);
+            self.drop_broken(&report);
+            self.distribute(report);
+        }
+        self.queue.set_delivered(self.root.commit);
+        self.audience.wake();
+    }
+
+    fn distribute(&mut self, Report { mut deltas, faults, .. }: Report) {
+        deltas.sort_by_key(|(commit, ..)| *commit);
+        let (mut deltas, mut faults) = (deltas.into_iter().peekable(), net(faults).into_iter().peekable());
+        while let Some(commit) =
+            [deltas.peek().map(|d| d.0), faults.peek().map(|f| f.commit)].into_iter().flatten().min()
+        {
+            while let Some(fault) = faults.next_if(|fault| fault.commit == commit) {
+                self.fail(&fault);
+            }
+            while let Some((_, binding, delta)) = deltas.next_if(|delta| delta.0 == commit) {
+                self.share(commit, binding, delta);
+            }
+            self.audience.deliver(&mut self.bindings, commit);
+        }
+    }
+
+    fn share(&mut self, commit: u64, id: BindingId, delta: Delta) {
+        self.views.apply(id, &delta);
+        if let Some(binding) = self.bindings.get_mut(id).filter(|binding| binding.since != Binding::UNRECORDED) {
+            binding.subscribers.iter().for_each(|&subscriber| self.audience.share(subscriber, &delta));
+            self.history.record(&mut binding.latest, commit, delta);
+        }
+    }
+
+    /// Ends the subscriptions whose result a new error is part of, before they see any of its commit.
+    fn fail(&mut self, fault: &Fault) {
+        self.bindings.count(fault);
+        let Some(running) = self.bindings.templates.get(&fault.template).filter(|_| fault.weight > 0) else { return };
+        let failed: Vec<_> = fault.binding.map_or_else(|| running.bindings.iter().copied().collect(), |id| vec![id]);
+        for id in failed {
+            if let Some(binding) = self.bindings.get_mut(id) {
+                binding.since = Binding::UNRECORDED;
+                self.audience.end(&mut self.bindings, id, &fault.error);
+            }
+        }
+    }
+}
+
+/// In order of commit, without those that cancel: a join may make a row and take it back within one commit.
+fn net(mut faults: Vec<Fault>) -> Vec<Fault> {
+    faults.sort_unstable();
+    faults.dedup_by(|next, kept| {
+        let same = (next.commit, next.template, next.binding, &next.error)
+            == (kept.commit, kept.template, kept.binding, &kept.error);
+        kept.weight += if same { next.weight } else { 0 };
+        same
+    });
+    faults.retain(|fault| fault.weight != 0);
+    faults
+}

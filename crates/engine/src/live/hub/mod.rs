@@ -1,0 +1,162 @@
+//! The thread between the committer, the dataflow and the feeds.
+//!
+//! Each turn takes all that is waiting: first the commits, then the commands. So a subscription starts at a commit no
+//! older than its request, and gets every commit after that.
+
+mod commits;
+mod starts;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use foldhash::{HashMap, HashSet};
+use tidewatch_dataflow::{BindingId, Dataflow, Report, Step, TemplateId, Work};
+use tidewatch_types::{Error, Row, SqlState, Value};
+use tokio::sync::oneshot;
+
+use super::audience::Audience;
+use super::bindings::Bindings;
+use super::closed;
+use super::history::History;
+use super::queue::{Command, Queue, Request};
+use super::views::Views;
+use crate::root::Root;
+
+pub(super) struct Hub {
+    dataflow: Dataflow,
+    /// The tables as of the last commit that has been through the dataflow.
+    root: Arc<Root>,
+    queue: Arc<Queue>,
+    bindings: Bindings,
+    audience: Audience,
+    history: History,
+    views: Views,
+    /// Subscriptions whose bindings are not yet loaded.
+    starting: Vec<(BindingId, Request)>,
+    /// How many groups of commits the next step may take.
+    stride: usize,
+}
+
+impl Hub {
+    pub fn new(dataflow: Dataflow, root: Arc<Root>, queue: Arc<Queue>, max_lag: usize) -> Self {
+        let (bindings, history, views, starting) = Default::default();
+        Self { dataflow, root, queue, bindings, audience: Audience::new(max_lag), history, views, starting, stride: 1 }
+    }
+
+    pub fn run(mut self) {
+        while let Some((groups, commands)) = self.queue.take(self.bindings.deadline(Instant::now())) {
+            self.commit(groups);
+            self.obey(commands);
+        }
+    }
+
+    fn obey(&mut self, commands: Vec<Command>) {
+        let awaited: HashSet<_> = self.starting.iter().map(|(binding, _)| *binding).collect();
+        self.bindings.expire(Instant::now(), |binding| awaited.contains(&binding));
+        let (mut flushes, mut describes) = (Vec::new(), Vec::new());
+        for command in commands {
+            match command {
+                Command::Subscribe(request) => self.request(request),
+                Command::Unsubscribe(inbox, id) => {
+                    self.forget(|request| request.subscription == id && Arc::ptr_eq(&request.inbox, &inbox));
+                    self.audience.unsubscribe(&mut self.bindings, &inbox, id);
+                }
+                Command::Leave(inbox) => {
+                    self.forget(|request| Arc::ptr_eq(&request.inbox, &inbox));
+                    self.audience.leave(&mut self.bindings, &inbox);
+                }
+                Command::Flush(done) => flushes.push(done),
+                Command::Views(views, reply) => self.views.request(&mut self.bindings, &self.root, views, reply),
+                Command::Describe(reply) => describes.push(reply),
+            }
+        }
+        if !describes.is_empty() {
+            self.bindings.control.measure = self.bindings.templates.keys().copied().collect();
+        }
+        let report = self.control();
+        let snapshots = report.snapshots.into_iter().collect();
+        self.start(&snapshots);
+        self.views.fill(&mut self.bindings, &snapshots);
+        self.views.publish(&self.bindings, &self.root, &self.queue);
+        self.audience.wake();
+        if self.bindings.templates.is_empty() {
+            self.history = History::default();
+        }
+        self.describe(describes, &report.sizes);
+        flushes.into_iter().for_each(|done| _ = done.send(()));
+    }
+
+    /// Tells the dataflow what has been asked and what no longer is, and lets it load for a while.
+    fn control(&mut self) -> Report {
+        if !self.bindings.has_work() {
+            return Report::default();
+        }
+        let control = &mut self.bindings.control;
+        control.snapshots.sort_unstable();
+        control.snapshots.dedup();
+        let work = Work::Control(std::mem::take(control));
+        let mut report = self.dataflow.step(Step { tables: self.root.clone(), commit: self.root.commit, work });
+        self.bindings.stepped(std::mem::take(&mut report.loading));
+        report.faults.iter().for_each(|fault| self.bindings.count(fault));
+        self.drop_broken(&report);
+        report
+    }
+
+    /// Drops the templates in which our own code has failed, since their state can no longer be trusted.
+    fn drop_broken(&mut self, report: &Report) {
+        for fault in report.faults.iter().filter(|fault| fault.error.code == SqlState::INTERNAL_ERROR) {
+            tracing::error!(template = fault.template.0, "{}", fault.error);
+            self.drop_template(fault.template, &fault.error);
+        }
+        self.forget_dropped();
+    }
+
+    /// Ends a template's subscriptions. [`forget_dropped`](Self::forget_dropped) must follow.
+    fn drop_template(&mut self, template: TemplateId, error: &Error) {
+        let Some(running) = self.bindings.templates.get(&template) else { return };
+        for binding in running.bindings.iter().copied().collect::<Vec<_>>() {
+            self.audience.end(&mut self.bindings, binding, error);
+            self.views.forget_binding(binding);
+        }
+        for (_, request) in self.starting.extract_if(.., |(_, request)| request.template.id == template) {
+            request.inbox.end(request.subscription, error.clone());
+        }
+        self.bindings.remove(template);
+    }
+
+    /// Takes dropped templates out of the dataflow, before their bindings' ids are used again.
+    fn forget_dropped(&mut self) {
+        let remove = std::mem::take(&mut self.bindings.removed);
+        if !remove.is_empty() {
+            let work = Work::Remove(remove);
+            self.dataflow.step(Step { tables: self.root.clone(), commit: self.root.commit, work });
+        }
+    }
+
+    fn describe(&self, replies: Vec<oneshot::Sender<Vec<Row>>>, sizes: &[(TemplateId, usize)]) {
+        if replies.is_empty() {
+            return;
+        }
+        let mut held = HashMap::<TemplateId, usize>::default();
+        sizes.iter().for_each(|(template, size)| *held.entry(*template).or_default() += size);
+        let rows = self.bindings.templates.iter().map(|(id, running)| {
+            let (subscriptions, bytes) = self.bindings.census(running);
+            let counts = [running.bindings.len(), subscriptions, bytes + held.get(id).unwrap_or(&0)];
+            let named = [Value::Int(id.0.into()), running.template.sql.as_str().into()];
+            named.into_iter().chain(counts.map(|count| Value::Int(count as i64))).collect()
+        });
+        let rows: Vec<Row> = rows.collect();
+        replies.into_iter().for_each(|reply| _ = reply.send(rows.clone()));
+    }
+}
+
+/// Also after a panic, so that nobody waits on a hub that is gone.
+impl Drop for Hub {
+    fn drop(&mut self) {
+        self.queue.close();
+        *self.queue.with_views.write() = None;
+        for template in self.bindings.templates.keys().copied().collect::<Vec<_>>() {
+            self.drop_template(template, &closed());
+        }
+    }
+}

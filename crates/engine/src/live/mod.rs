@@ -1,0 +1,77 @@
+//! Live queries.
+//!
+//! A subscription is a [`Template`](template::Template), which many share, and a row of constants. A [`Feed`] hands
+//! both to the [`Hub`](hub::Hub), one thread that gives commits and bindings to the dataflow and puts the changes that
+//! come back in each feed's [`Inbox`](inbox::Inbox).
+
+mod audience;
+mod bindings;
+mod conflate;
+mod feed;
+mod history;
+mod hub;
+mod inbox;
+mod queue;
+mod rows;
+mod snapshots;
+mod template;
+mod views;
+
+use std::sync::Arc;
+
+pub use feed::{Event, Feed, SubscribeOptions, SubscriptionId};
+use parking_lot::Mutex;
+pub(crate) use rows::ChangeRows;
+pub(crate) use template::explain_subscribe;
+use tidewatch_dataflow::{Dataflow, Workers};
+use tidewatch_types::{Error, Result, SqlState};
+use tokio::sync::oneshot;
+pub(crate) use views::root_with_views;
+
+use self::hub::Hub;
+use self::queue::{Command, Queue};
+use self::template::Templates;
+use crate::Options;
+use crate::root::{Commit, Root};
+
+pub(crate) struct Live {
+    queue: Arc<Queue>,
+    templates: Templates,
+    workers: Mutex<Option<Workers>>,
+}
+
+impl Live {
+    pub fn start(root: Arc<Root>, options: &Options) -> Result<Self> {
+        let queue = Arc::new(Queue::new(root.commit));
+        let (shared, max_lag) = (queue.clone(), options.max_lag);
+        let workers =
+            Dataflow::start(options.workers, move |dataflow| Hub::new(dataflow, root, shared, max_lag).run())?;
+        Ok(Self { queue, templates: Templates::default(), workers: Mutex::new(Some(workers)) })
+    }
+
+    /// Takes commits that are on disk, in order, and the root after the last of them.
+    pub fn committed(&self, root: Arc<Root>, commits: Vec<Commit>) {
+        self.queue.push_commits(root, commits);
+    }
+
+    /// Returns once every commit so far has reached its subscribers' inboxes.
+    pub async fn flush(&self) {
+        self.ask(Command::Flush).await.ok();
+    }
+
+    /// Ends all subscriptions.
+    pub fn close(&self) {
+        self.queue.close();
+        self.workers.lock().take().into_iter().for_each(Workers::join);
+    }
+
+    async fn ask<T>(&self, command: impl FnOnce(oneshot::Sender<T>) -> Command) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.queue.push(command(reply))?;
+        answer.await.map_err(|_| closed())
+    }
+}
+
+fn closed() -> Error {
+    Error::new(SqlState::ADMIN_SHUTDOWN, "the database is closed")
+}

@@ -1,0 +1,150 @@
+//! What the rest of the engine tells the hub, in order.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex, RwLock};
+use tidewatch_types::{Result, Row, TableId};
+use tokio::sync::oneshot;
+
+use super::inbox::Inbox;
+use super::template::Template;
+use super::{SubscriptionId, closed};
+use crate::root::{Commit, Root};
+use crate::work::offload;
+
+/// Writers wait once the hub is this many commits behind. No reader can cause that, only more work than it can do.
+const MOST_COMMITS: usize = 8192;
+
+pub(super) enum Command {
+    Subscribe(Request),
+    Unsubscribe(Arc<Inbox>, SubscriptionId),
+    /// A feed is gone, with all its subscriptions.
+    Leave(Arc<Inbox>),
+    Flush(oneshot::Sender<()>),
+    /// Keeps these materialized views from now on, and answers with a root that has them.
+    Views(Vec<(TableId, Arc<Template>)>, oneshot::Sender<Result<Arc<Root>>>),
+    /// Answers with the rows of `tidewatch.templates`.
+    Describe(oneshot::Sender<Vec<Row>>),
+}
+
+pub(super) struct Request {
+    pub inbox: Arc<Inbox>,
+    pub subscription: SubscriptionId,
+    pub template: Arc<Template>,
+    pub constants: Row,
+    pub start: Start,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    Snapshot,
+    Now,
+    After { commit: u64, or_snapshot: bool },
+}
+
+/// Commits that were synced together, and the root after them.
+pub(super) struct Group {
+    pub root: Arc<Root>,
+    pub commits: Vec<Commit>,
+}
+
+pub(super) struct Queue {
+    waiting: Mutex<Waiting>,
+    arrived: Condvar,
+    taken: Condvar,
+    /// Every commit up to this one has reached the inboxes.
+    delivered: AtomicU64,
+    /// The hub's latest root, with the materialized views that are ready to read.
+    pub with_views: RwLock<Option<Arc<Root>>>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    groups: Vec<Group>,
+    commits: usize,
+    commands: Vec<Command>,
+    /// While nothing is live, commits need not wake the hub, and only the last root is kept for it.
+    asleep: bool,
+    closed: bool,
+}
+
+impl Queue {
+    pub fn new(commit: u64) -> Self {
+        let (waiting, arrived, taken, with_views) = Default::default();
+        Self { waiting, arrived, taken, delivered: commit.into(), with_views }
+    }
+
+    pub fn push(&self, command: Command) -> Result<()> {
+        let mut waiting = self.waiting.lock();
+        if waiting.closed {
+            return Err(closed());
+        }
+        waiting.commands.push(command);
+        waiting.asleep = false;
+        drop(waiting);
+        self.arrived.notify_one();
+        Ok(())
+    }
+
+    pub fn push_commits(&self, root: Arc<Root>, commits: Vec<Commit>) {
+        let mut waiting = self.waiting.lock();
+        if waiting.asleep || waiting.closed {
+            self.set_delivered(root.commit);
+            let _older = waiting.groups.pop();
+            waiting.groups.push(Group { root, commits: Vec::new() });
+            return drop(waiting);
+        }
+        if waiting.commits >= MOST_COMMITS {
+            offload(|| self.taken.wait_while(&mut waiting, |waiting| waiting.commits > 0 && !waiting.closed));
+        }
+        waiting.commits += commits.len();
+        waiting.groups.push(Group { root, commits });
+        drop(waiting);
+        self.arrived.notify_one();
+    }
+
+    /// Takes all that is waiting. If nothing is, waits until `deadline`, or with none puts the queue to sleep.
+    /// None once the queue is closed.
+    pub fn take(&self, deadline: Option<Instant>) -> Option<(Vec<Group>, Vec<Command>)> {
+        let mut waiting = self.waiting.lock();
+        match deadline {
+            Some(deadline) => {
+                let is_empty = |waiting: &mut Waiting| waiting.groups.is_empty() && waiting.commands.is_empty();
+                self.arrived.wait_while_until(&mut waiting, |waiting| is_empty(waiting) && !waiting.closed, deadline);
+            }
+            None if waiting.groups.is_empty() && waiting.commands.is_empty() => {
+                waiting.asleep = true;
+                self.arrived.wait_while(&mut waiting, |waiting| waiting.asleep && !waiting.closed);
+            }
+            None => {}
+        }
+        waiting.commits = 0;
+        self.taken.notify_all();
+        (!waiting.closed).then(|| (std::mem::take(&mut waiting.groups), std::mem::take(&mut waiting.commands)))
+    }
+
+    /// Refuses further commands, and ends the subscriptions that were still to start.
+    pub fn close(&self) {
+        let mut waiting = self.waiting.lock();
+        waiting.closed = true;
+        let commands = std::mem::take(&mut waiting.commands);
+        drop(waiting);
+        self.arrived.notify_all();
+        self.taken.notify_all();
+        for command in commands {
+            if let Command::Subscribe(request) = command {
+                request.inbox.end(request.subscription, closed());
+            }
+        }
+    }
+
+    pub fn delivered(&self) -> u64 {
+        self.delivered.load(Ordering::Acquire)
+    }
+
+    pub fn set_delivered(&self, commit: u64) {
+        self.delivered.store(commit, Ordering::Release);
+    }
+}

@@ -1,0 +1,156 @@
+//! Templates: queries with their constants lifted out. Each is planned once, for all who ask it.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tidewatch_dataflow::TemplateId;
+use tidewatch_plan::{LivePlan, Operator, Query, plan_live};
+use tidewatch_sql::catalog::TEMPLATES;
+use tidewatch_types::expr::Op;
+use tidewatch_types::{Error, Result, Row, SqlState, TableId, Type, Value};
+
+use super::queue::Command;
+use crate::Database;
+use crate::committer::{Committer, IndexLease};
+use crate::compiled::Compiled;
+use crate::work::guard;
+
+/// How often `tidewatch.templates` is brought up to date while a live query reads it.
+const REFRESH: Duration = Duration::from_millis(500);
+
+pub(super) struct Template {
+    pub id: TemplateId,
+    pub sql: String,
+    pub plan: Arc<LivePlan>,
+    /// Its subscriptions end if any of these is dropped.
+    pub reads: Arc<[TableId]>,
+    /// Whether its snapshots read only through indexes, so that no batch of one takes long.
+    pub is_brief: bool,
+    /// The type of each of the statement's slots, if the query uses it.
+    slots: Vec<Option<Type>>,
+    _indexes: Vec<IndexLease>,
+}
+
+/// What makes two statements the same template.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    pub query: Arc<Query>,
+    pub reads: Arc<[TableId]>,
+    /// Whether it keeps its results however cheap they are to read, as a materialized view must to know its errors.
+    pub kept: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Templates {
+    known: Mutex<HashMap<Shape, Weak<Template>>>,
+    last_id: AtomicU32,
+}
+
+impl Shape {
+    pub fn of(statement: &Compiled) -> Result<Self> {
+        let not_a_query = || Error::new(SqlState::SYNTAX_ERROR, "only a query can be subscribed to");
+        let select = statement.select().ok_or_else(not_a_query)?;
+        Ok(Self { query: select.query.clone(), reads: select.reads.clone(), kept: false })
+    }
+
+    fn slots(&self) -> Vec<Option<Type>> {
+        let mut slots = Vec::new();
+        Query::clone(&self.query).for_each_expr(&mut |expr| {
+            expr.rewrite(&mut |part| {
+                if let Op::Parameter(slot) = part.op {
+                    slots.resize(slots.len().max(slot + 1), None);
+                    slots[slot] = Some(part.ty);
+                }
+            });
+        });
+        slots
+    }
+
+    fn plan(&self, committer: &Committer) -> Result<LivePlan> {
+        let types: Vec<_> = self.slots().into_iter().map(|ty| ty.unwrap_or(Type::Bool)).collect();
+        let plan = guard(|| Ok(plan_live(&self.query, &types, &*committer.published())))?;
+        Ok(LivePlan { snapshot: plan.snapshot.filter(|_| !self.kept), ..plan })
+    }
+}
+
+impl Templates {
+    fn find(&self, shape: &Shape) -> Option<Arc<Template>> {
+        self.known.lock().get(shape)?.upgrade()
+    }
+
+    /// The template of this shape. A new one is planned, and waits for any index that it needs.
+    pub async fn get(&self, database: &Database, shape: Shape, sql: &str) -> Result<Arc<Template>> {
+        if let Some(template) = self.find(&shape) {
+            return Ok(template);
+        }
+        let committer = database.committer();
+        let plan = Arc::new(shape.plan(committer)?);
+        let mut indexes = Vec::new();
+        for (table, columns) in plan.root.indexes() {
+            indexes.push(committer.lease_index(table, &columns).await?);
+        }
+        let is_brief = plan.snapshot.iter().flat_map(|plan| plan.nodes()).all(|node| match &node.operator {
+            Operator::Match(spec) => !spec.equal.is_empty(),
+            operator => !matches!(operator, Operator::Top(_)),
+        });
+        let (id, slots) = (TemplateId(self.last_id.fetch_add(1, Ordering::Relaxed) + 1), shape.slots());
+        let reads = shape.reads.clone();
+        let made = Arc::new(Template { id, sql: sql.to_owned(), plan, reads, is_brief, slots, _indexes: indexes });
+
+        let mut known = self.known.lock();
+        if let Some(earlier) = known.get(&shape).and_then(Weak::upgrade) {
+            return Ok(earlier);
+        }
+        if known.len() == known.capacity() {
+            known.retain(|_, template| template.strong_count() > 0);
+        }
+        known.insert(shape, Arc::downgrade(&made));
+        if made.reads.contains(&TEMPLATES) {
+            tokio::spawn(keep_describing(Arc::downgrade(committer), Arc::downgrade(&made)));
+        }
+        Ok(made)
+    }
+}
+
+impl Template {
+    /// The binding that these values of a statement's slots make.
+    pub fn constants(&self, values: Vec<Value<'_>>) -> Row {
+        values.into_iter().zip(&self.slots).map(|(value, used)| used.map_or(Value::Null, |_| value)).collect()
+    }
+}
+
+/// Brings `tidewatch.templates` up to date.
+pub(super) async fn describe(committer: &Committer) -> Result<()> {
+    let rows = committer.live().ask(Command::Describe).await?;
+    committer.replace_rows(TEMPLATES, rows).await
+}
+
+async fn keep_describing(committer: Weak<Committer>, reader: Weak<Template>) -> Option<()> {
+    while reader.strong_count() > 0 {
+        tokio::time::sleep(REFRESH).await;
+        describe(&*committer.upgrade()?).await.ok()?;
+    }
+    None
+}
+
+/// The lines of `EXPLAIN SUBSCRIBE`. It starts nothing and builds no index.
+pub(crate) fn explain_subscribe(database: &Database, statement: &Compiled) -> Result<Vec<String>> {
+    let shape = Shape::of(statement)?;
+    let (plan, sharing) = match database.live().templates.find(&shape) {
+        Some(template) => (template.plan.clone(), format!("Shares template {}: {}", template.id.0, template.sql)),
+        None => (Arc::new(shape.plan(database.committer())?), format!("New template: {}", statement.bound.template)),
+    };
+    let changes = match plan.identity {
+        Some(_) => "Changes: insert, update and delete",
+        None => "Changes: insert and delete, for its rows have no identity",
+    };
+    let snapshots = match plan.snapshot {
+        Some(_) => "Snapshots: read from the tables",
+        None => "Snapshots: from a result kept for each binding",
+    };
+    let summary = [sharing, changes.into(), snapshots.into()];
+    Ok(summary.into_iter().chain(plan.root.explain(&*database.committer().published())).collect())
+}

@@ -1,0 +1,103 @@
+//! A stretch of inner joins, filters and computed columns, flattened so that its parts can be done in any order.
+
+use tidewatch_types::expr::{Comparison, Op};
+use tidewatch_types::{Expr, Value};
+
+use crate::flow::{Columns, columns_of};
+use crate::{ColumnId, Relation};
+
+#[derive(Default)]
+pub(crate) struct Block<'q> {
+    pub inputs: Vec<&'q Relation>,
+    pub conjuncts: Vec<Expr>,
+    /// Each after those that it uses.
+    pub computed: Vec<(ColumnId, Expr)>,
+}
+
+impl<'q> Block<'q> {
+    /// The block of `relation`, filtered by `conjuncts` too.
+    pub fn new(relation: &'q Relation, conjuncts: Vec<Expr>) -> Self {
+        let mut block = Self::default();
+        block.absorb(relation);
+        conjuncts.into_iter().for_each(|conjunct| block.require(conjunct));
+        block
+    }
+
+    fn absorb(&mut self, relation: &'q Relation) {
+        match relation {
+            Relation::Product(inputs) => inputs.iter().for_each(|input| self.absorb(input)),
+            Relation::Filter { input, predicate } => {
+                self.absorb(input);
+                self.require(predicate.clone());
+            }
+            // A volatile column is computed once for each of its own input's rows, not for each joined row.
+            Relation::Compute { input, columns } if !columns.iter().any(|(_, expr)| expr.is_volatile()) => {
+                self.absorb(input);
+                for (column, expr) in columns {
+                    self.computed.push((*column, self.see_through(expr.clone())));
+                }
+            }
+            _ => self.inputs.push(relation),
+        }
+    }
+
+    fn require(&mut self, predicate: Expr) {
+        match predicate.op {
+            Op::And => predicate.args.into_iter().for_each(|arg| self.require(arg)),
+            _ if predicate.as_constant() == Some(Value::Bool(true)) => {}
+            _ => self.conjuncts.push(self.see_through(predicate)),
+        }
+    }
+
+    /// Replaces computed columns that are only other names, so that an index can serve a filter on a view.
+    fn see_through(&self, mut expr: Expr) -> Expr {
+        expr.rewrite(&mut |part| {
+            let definition = self.computed.iter().find(|(column, _)| part.as_column() == Some(*column));
+            if let Some((_, definition)) = definition.filter(|(_, definition)| definition.args.is_empty()) {
+                part.op = definition.op.clone();
+            }
+        });
+        expr
+    }
+
+    /// `wanted`, and all that the rest of the block needs to produce it.
+    pub fn needs(&self, wanted: &Columns) -> Columns {
+        let mut needs = columns_of(&self.conjuncts);
+        needs.extend(wanted);
+        needs.extend(self.inputs.iter().flat_map(|input| input.free_columns()));
+        for (column, expr) in self.computed.iter().rev() {
+            if needs.contains(column) {
+                needs.extend(columns_of([expr]));
+            }
+        }
+        needs
+    }
+}
+
+/// A comparison, read both ways round.
+pub(crate) fn comparisons(conjunct: &Expr) -> impl Iterator<Item = (&Expr, Comparison, &Expr)> {
+    let both = match (&conjunct.op, &conjunct.args[..]) {
+        (Op::Compare(comparison), [left, right]) if !conjunct.is_volatile() => {
+            Some([(left, *comparison, right), (right, comparison.flipped(), left)])
+        }
+        _ => None,
+    };
+    both.into_iter().flatten()
+}
+
+/// Whether evaluating `expr` for a row that a later filter or join would drop could change the outcome. Parts that
+/// use only `constant` columns fail for all rows or none.
+pub(crate) fn is_risky(expr: &Expr, constant: &Columns) -> bool {
+    fn blank_constants(expr: &mut Expr, constant: &Columns) {
+        if columns_of([&*expr]).is_subset(constant) {
+            *expr = Expr::constant(expr.ty, Value::Null);
+        }
+        expr.args.iter_mut().for_each(|arg| blank_constants(arg, constant));
+    }
+    expr.is_volatile()
+        || expr.can_fail() && {
+            let mut rest = expr.clone();
+            blank_constants(&mut rest, constant);
+            rest.can_fail()
+        }
+}

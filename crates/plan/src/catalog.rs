@@ -1,0 +1,31 @@
+//! What the planner needs to know about tables.
+
+use tidewatch_types::TableId;
+
+/// An index is known by its columns, which are positions in the table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IndexShape {
+    pub columns: Vec<usize>,
+    pub unique: bool,
+}
+
+/// Estimates decide only how fast a plan runs, never what it returns.
+pub trait Statistics {
+    fn rows(&self, table: TableId) -> usize;
+
+    /// About how many different values a column holds.
+    fn distinct(&self, table: TableId, column: usize) -> f64;
+
+    /// The table's indexes, the one that it is stored by first.
+    fn indexes(&self, table: TableId) -> Vec<IndexShape>;
+}
+
+/// Names for `EXPLAIN`.
+pub trait Names {
+    fn table(&self, table: TableId) -> String;
+
+    fn column(&self, table: TableId, column: usize) -> String;
+
+    /// The name of a declared index on these columns, if there is one.
+    fn index(&self, table: TableId, columns: &[usize]) -> Option<String>;
+}

@@ -1,0 +1,118 @@
+//! A plan as `EXPLAIN` shows it: an operator to a line, above its inputs.
+
+use tidewatch_types::{Expr, Value};
+
+use crate::{Generator, Match, Names, Operator, Plan, Range};
+
+impl Plan {
+    pub fn explain(&self, names: &dyn Names) -> Vec<String> {
+        describe(self, names).lines
+    }
+}
+
+struct Described {
+    lines: Vec<String>,
+    /// What to call each of the operator's columns.
+    columns: Vec<String>,
+}
+
+fn describe(plan: &Plan, names: &dyn Names) -> Described {
+    let inputs: Vec<_> = plan.inputs.iter().map(|input| describe(input, names)).collect();
+    let input = inputs.first().map_or(&[][..], |input| &input.columns);
+    let show = |expr: &Expr| expr.display(&|column| input[column].clone()).to_string();
+    let pick = |side: &[String], columns: &[usize]| columns.iter().map(|&at| side[at].clone()).collect::<Vec<_>>();
+
+    let (title, columns) = match &plan.operator {
+        Operator::Unit => (None, Vec::new()),
+        Operator::Bindings => {
+            let constants = (1..plan.types.len()).map(|number| format!("${number}"));
+            (Some("Bindings".to_owned()), std::iter::once("binding".to_owned()).chain(constants).collect())
+        }
+        Operator::Map(map) => {
+            let filters: Vec<_> = map.filters.iter().map(show).collect();
+            let title = (!filters.is_empty()).then(|| format!("Filter: {}", filters.join(" AND ")));
+            (title, map.outputs.iter().map(show).collect())
+        }
+        Operator::Expand(expand) => {
+            let (title, name) = match &expand.generator {
+                Generator::Values(rows) => (format!("Values: {} rows", rows.len()), "value".to_owned()),
+                Generator::Series(args) => {
+                    (format!("Series: {}", args.iter().map(show).collect::<Vec<_>>().join(", ")), "series".to_owned())
+                }
+                Generator::Members(array) => (format!("Each of: {}", show(array)), format!("any({})", show(array))),
+            };
+            let mut columns = pick(input, &expand.keep);
+            columns.resize(plan.types.len(), name);
+            (Some(title), columns)
+        }
+        Operator::Match(spec) => {
+            let read = spec.columns.iter().map(|&column| names.column(spec.table, column));
+            (Some(match_title(spec, input, names)), pick(input, &spec.keep).into_iter().chain(read).collect())
+        }
+        Operator::Join(join) => {
+            let right = &inputs[1].columns;
+            let keys = join.keys[0].iter().zip(&join.keys[1]).map(|(&a, &b)| format!("{} = {}", input[a], right[b]));
+            let range = join.range.map(|range| bounds(range, &right[range.column], input));
+            let title = format!("Join{}", conditions(keys.chain(range)));
+            (Some(title), [pick(input, &join.keep[0]), pick(right, &join.keep[1])].concat())
+        }
+        Operator::Aggregate(grouping) => {
+            let group = &input[..grouping.group];
+            let call = |call: &crate::AggregateCall| {
+                format!("{}({})", format!("{:?}", call.function).to_lowercase(), input[call.argument])
+            };
+            let calls: Vec<_> = grouping.aggregates.iter().map(call).collect();
+            (Some(format!("Aggregate: {}{}", calls.join(", "), listed(" by ", group))), [group, &calls].concat())
+        }
+        Operator::Top(top) => {
+            let direction = |descending| if descending { " DESC" } else { "" };
+            let order: Vec<_> =
+                top.order.iter().map(|(at, d)| format!("{}{}", input[*at], direction(d.descending))).collect();
+            let count = |word, count: &Expr| match count.as_constant() {
+                Some(Value::Null) => String::new(),
+                _ => format!(" {word} {}", show(count)),
+            };
+            let (by, each) = (listed(" by ", &order), listed(" for each ", &input[..top.partition]));
+            (
+                Some(format!("Sort{by}{}{}{each}", count("limit", &top.limit), count("offset", &top.offset))),
+                input.to_vec(),
+            )
+        }
+        Operator::Union => (Some("Union".to_owned()), input.to_vec()),
+    };
+    // An aggregate's second input only repeats the seed.
+    let shown = if matches!(plan.operator, Operator::Aggregate(_)) { 1 } else { inputs.len() };
+    let below = inputs.into_iter().take(shown).flat_map(|input| input.lines);
+    let lines = match title {
+        Some(title) => std::iter::once(title).chain(below.map(|line| format!("  {line}"))).collect(),
+        None => below.collect(),
+    };
+    Described { lines, columns }
+}
+
+fn match_title(spec: &Match, input: &[String], names: &dyn Names) -> String {
+    let column = |column| names.column(spec.table, column);
+    let equal = spec.equal.iter().map(|&(outer, inner)| format!("{} = {}", column(inner), input[outer]));
+    let range = spec.range.map(|range| bounds(range, &column(range.column), input));
+    let (table, on) = (names.table(spec.table), conditions(equal.chain(range)));
+    if spec.index.is_empty() {
+        return format!("Scan {table}{on}");
+    }
+    let index =
+        names.index(spec.table, &spec.index).map_or("an automatic index".to_owned(), |name| format!("index {name}"));
+    let columns: Vec<_> = spec.index.iter().copied().map(column).collect();
+    format!("Match {table}{on}, using {index} ({})", columns.join(", "))
+}
+
+fn bounds(range: Range, column: &str, input: &[String]) -> String {
+    let bound = |word, at: Option<usize>| at.map_or(String::new(), |at| format!(" {word} {}", input[at]));
+    format!("{column}{}{}", bound("from", range.lower), bound("up to", range.upper))
+}
+
+fn conditions(parts: impl Iterator<Item = String>) -> String {
+    listed(" on ", &parts.collect::<Vec<_>>())
+}
+
+fn listed(lead: &str, items: &[String]) -> String {
+    if items.is_empty() { String::new() } else { format!("{lead}{}", items.join(", ")) }
+}

@@ -27,6 +27,8 @@ pub mod catalog;
 mod parse;
 pub mod statement;
 mod template;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use bind::{Environment, bind, bind_view};

@@ -26,25 +26,43 @@ pub enum Statement {
     Explain(Box<Statement>),
     Ddl(Ddl),
     /// A cursor for a `Select` or a `Subscribe`. Here and in `Fetch` and `Close`, it is named by [`Source::cursor`].
-    Declare { statement: Box<Statement>, hold: bool },
+    Declare {
+        statement: Box<Statement>,
+        hold: bool,
+    },
     /// `None` is `ALL`. The timeout comes from [`Bound::options`](crate::Bound::options).
-    Fetch { count: Option<u64> },
+    Fetch {
+        count: Option<u64>,
+    },
     Close,
     CloseAll,
     /// `tag` is `BEGIN` or `START TRANSACTION`. Serializable transactions meet any isolation level that is asked for.
-    Begin { tag: &'static str, read_only: bool },
+    Begin {
+        tag: &'static str,
+        read_only: bool,
+    },
     /// `SET TRANSACTION`, with the access mode if one is given.
-    SetTransaction { read_only: Option<bool> },
+    SetTransaction {
+        read_only: Option<bool>,
+    },
     Commit,
     Rollback,
     /// The name is in lower case. `None` is `DEFAULT`, and a list's items are joined by `, `.
-    Set { name: String, value: Option<String>, local: bool },
+    Set {
+        name: String,
+        value: Option<String>,
+        local: bool,
+    },
     /// `None` is `ALL`.
     Reset(Option<String>),
     /// `None` is `ALL`.
     Show(Option<String>),
     /// The caller binds `source`, with `types` as the declared types of its first parameters.
-    Prepare { name: String, types: Vec<Option<Type>>, source: Source<'static> },
+    Prepare {
+        name: String,
+        types: Vec<Option<Type>>,
+        source: Source<'static>,
+    },
     Execute(Execute),
     /// `None` is `ALL`.
     Deallocate(Option<String>),

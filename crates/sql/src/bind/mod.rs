@@ -1,11 +1,35 @@
-//! Resolves names and types.
+//! Resolves names and types as PostgreSQL does.
+//!
+//! A [`Binder`] works on one text. The definition of a view, a default or a check is another text, so it gets a binder
+//! of its own, which shares the statement's [`Progress`].
 
-use tidewatch_plan::Query;
-use tidewatch_types::{Expr, Result, Type, Zone};
+mod ddl;
+mod expr;
+mod insert;
+mod names;
+mod query;
+mod scope;
+mod statement;
+mod types;
+mod write;
 
-use crate::catalog::Definition;
-use crate::statement::{Alteration, Ddl, Execute};
+use tidewatch_plan::{ColumnId, Query};
+use tidewatch_types::{Error, Expr, Result, SqlState, TableId, Type, Zone};
+
+use crate::catalog::{Definition, StoredSql};
+use crate::parse::{Parser, parse, too_complex};
+use crate::template::{Lifter, Premises, Slot, pinned_literals};
 use crate::{Bound, Catalog, Source};
+use scope::Frame;
+
+/// How deeply expressions may nest, so that whatever recurses over them later needs no check of its own.
+const MAX_DEPTH: usize = 400;
+/// The share of that depth which a query within a query takes.
+const QUERY_DEPTH: usize = 4;
+/// How many tables and subqueries a statement may read, counting those within views.
+const MAX_RELATIONS: usize = 500;
+/// How many nodes may be copied by forms that use an operand twice, such as `BETWEEN`.
+const MAX_COPIES: usize = 2_000_000;
 
 /// What a statement's meaning depends on, besides its text.
 #[derive(Clone, Copy)]
@@ -20,25 +44,157 @@ pub struct Environment<'a> {
 }
 
 /// Parses and binds a statement. `declared` has the types that the client gave for the first parameters.
-pub fn bind(_source: &Source<'_>, _declared: &[Option<Type>], _environment: &Environment<'_>) -> Result<Bound> {
-    todo!()
+pub fn bind(source: &Source<'_>, declared: &[Option<Type>], environment: &Environment<'_>) -> Result<Bound> {
+    let mut progress = Progress::default();
+    let mut binder = Binder::new(source, *environment, &mut progress);
+    (binder.parameters, binder.lifts) = (Some(declared.to_vec()), source.shape().is_some());
+    let statement = parse(source, |parser| parser.statement(), |syntax| binder.statement(syntax))?;
+    let parameters = binder.parameter_types()?;
+
+    let Progress { lifter: Lifter { slots, .. }, options, template, used_user, used_switch, .. } = progress;
+    let premises = Premises {
+        pinned: pinned_literals(source, slots.iter().chain(options.iter().map(|(_, slot)| slot))),
+        declared: declared.to_vec(),
+        catalog: environment.catalog.version(),
+        zone: environment.zone.clone(),
+        user: used_user.then(|| environment.user.into()),
+        inline_views: used_switch.then_some(environment.inline_views),
+    };
+    Ok(Bound { statement, parameters, template, slots, options, premises })
 }
 
-/// A view's query, with every view within it inlined. It has no slots.
-pub fn bind_view(_view: &Definition, _environment: &Environment<'_>) -> Result<Query> {
-    todo!()
+/// A materialized view's query, with every view within it inlined. It has no slots.
+pub fn bind_view(view: &Definition, environment: &Environment<'_>) -> Result<Query> {
+    let not_a_view = || Error::new(SqlState::WRONG_OBJECT_TYPE, format!("\"{}\" is not a view", view.name));
+    let view = view.as_view().ok_or_else(not_a_view)?;
+    let mut progress = Progress { purpose: Purpose::MaterializedView, ..Progress::default() };
+    let mut query = Binder::new(&Source::default(), *environment, &mut progress).view(view)?.query;
+    query.for_each_expr(&mut |expr| progress.lifter.fix(expr));
+    Ok(query)
 }
 
-impl Ddl {
-    /// Works out what the statement does to the environment's catalog.
-    pub fn apply(&self, _environment: &Environment<'_>) -> Result<Alteration> {
-        todo!()
+/// What a statement's queries are for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Purpose {
+    #[default]
+    Read,
+    /// A write or a view's definition.
+    Compute,
+    LiveQuery,
+    MaterializedView,
+}
+
+/// What all the binders of one statement share.
+#[derive(Default)]
+struct Progress {
+    purpose: Purpose,
+    lifter: Lifter,
+    options: Vec<(&'static str, Slot)>,
+    template: String,
+    used_user: bool,
+    /// Whether [`Environment::inline_views`] made a difference.
+    used_switch: bool,
+    last_column: ColumnId,
+    depth: usize,
+    relations: usize,
+    copies: usize,
+}
+
+struct Binder<'a> {
+    source: &'a Source<'a>,
+    environment: Environment<'a>,
+    progress: &'a mut Progress,
+    /// Whether this text's literals may be lifted.
+    lifts: bool,
+    /// What is known of the types of `$1` and so on, or `None` if this text can have no parameters.
+    parameters: Option<Vec<Option<Type>>>,
+    /// The innermost query being bound.
+    frame: Frame,
+    /// The queries around it, outermost first.
+    enclosing: Vec<Frame>,
+    /// The relations that this text names, with how many of their columns it sees.
+    reads: Vec<(TableId, usize)>,
+}
+
+impl<'a> Binder<'a> {
+    fn new(source: &'a Source<'a>, environment: Environment<'a>, progress: &'a mut Progress) -> Self {
+        let (frame, enclosing, reads) = Default::default();
+        Self { source, environment, progress, lifts: false, parameters: None, frame, enclosing, reads }
+    }
+
+    /// Parses stored SQL by `rule` and binds it, in the zone in which it was written.
+    fn stored<S, T>(
+        &mut self,
+        sql: &StoredSql,
+        rule: impl FnOnce(&mut Parser<'_>) -> Result<S>,
+        bind: impl FnOnce(&mut Binder<'_>, S) -> Result<T>,
+    ) -> Result<T> {
+        let (source, zone) = (Source::single(&sql.text)?.unwrap_or_default(), Zone::named(&sql.zone)?);
+        let mut binder = Binder::new(&source, Environment { zone: &zone, ..self.environment }, self.progress);
+        // A place in that text would point at something else in the user's.
+        parse(&source, rule, |syntax| bind(&mut binder, syntax)).map_err(|error| error.with_position(None))
+    }
+
+    /// Binds something that lies `depth` further in.
+    fn nested<T>(&mut self, depth: usize, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.progress.depth + depth > MAX_DEPTH {
+            let queries = MAX_DEPTH / QUERY_DEPTH;
+            return Err(too_complex(format!(
+                "Expressions may nest {MAX_DEPTH} deep, and queries and views {queries}."
+            )));
+        }
+        self.progress.depth += depth;
+        let bound = stacker::maybe_grow(256 << 10, 4 << 20, || bind(self));
+        self.progress.depth -= depth;
+        bound
+    }
+
+    fn count_relation(&mut self) -> Result<()> {
+        self.progress.relations += 1;
+        if self.progress.relations > MAX_RELATIONS {
+            return Err(too_complex(format!("A statement may read at most {MAX_RELATIONS} tables and subqueries.")));
+        }
+        Ok(())
+    }
+
+    /// Copies of copies grow exponentially, so all are counted.
+    fn copy(&mut self, expr: &Expr) -> Result<Expr> {
+        let copies = &mut self.progress.copies;
+        let exceeds = expr.any(&mut |_| {
+            *copies += 1;
+            *copies > MAX_COPIES
+        });
+        if exceeds {
+            return Err(too_complex(format!("Its expressions expand to more than {MAX_COPIES} terms.")));
+        }
+        Ok(expr.clone())
+    }
+
+    fn new_column(&mut self) -> ColumnId {
+        self.progress.last_column += 1;
+        self.progress.last_column
+    }
+
+    fn parameter_types(&self) -> Result<Vec<Type>> {
+        let types = self.parameters.iter().flatten().enumerate();
+        types.map(|(index, ty)| ty.ok_or_else(|| indeterminate(index))).collect()
+    }
+
+    fn error(&self, code: SqlState, message: impl Into<String>, at: usize) -> Error {
+        self.source.place(Error::new(code, message), at)
+    }
+
+    fn unsupported(&self, construct: impl std::fmt::Display, at: usize) -> Error {
+        self.source.place(Error::unsupported(construct), at)
     }
 }
 
-impl Execute {
-    /// An expression for each of the prepared statement's parameters. They use no column and no slot.
-    pub fn arguments(&self, _types: &[Type], _environment: &Environment<'_>) -> Result<Vec<Expr>> {
-        todo!()
-    }
+/// Refuses the first of some constructs that is present.
+fn refuse<const N: usize>(constructs: [(bool, &str); N]) -> Result<()> {
+    constructs.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, name)| Err(Error::unsupported(name)))
+}
+
+fn indeterminate(parameter: usize) -> Error {
+    let message = format!("could not determine data type of parameter ${}", parameter + 1);
+    Error::new(SqlState::INDETERMINATE_DATATYPE, message)
 }

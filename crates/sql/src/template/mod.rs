@@ -1,43 +1,91 @@
 //! A bound statement, which serves every statement of its shape.
 
-use std::time::Duration;
+mod lift;
+mod options;
+mod slot;
 
-use tidewatch_types::{Result, Type, Value};
+use tidewatch_types::{Result, Type, Value, Zone};
 
 use crate::{Environment, Source, Statement};
+pub use lift::{Lifter, USER, ZONE};
+pub use options::{FETCH_OPTIONS, OptionList, Options, SUBSCRIBE_OPTIONS};
+pub use slot::{Given, Slot, no_parameter};
 
 #[derive(Clone, Debug)]
 pub struct Bound {
     pub statement: Statement,
     /// The types of the user's `$1`, `$2` and so on.
     pub parameters: Vec<Type>,
-    /// For `Subscribe`, the query's text with `$n` for each lifted literal.
+    /// For `Subscribe`, the query's text with `$n` for each slot.
     pub template: String,
+    pub(crate) slots: Vec<Slot>,
+    pub(crate) options: Vec<(&'static str, Slot)>,
+    pub(crate) premises: Premises,
 }
 
-/// The options of a `SUBSCRIBE` or a `FETCH`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Options {
-    pub snapshot: bool,
-    pub conflate: Option<Duration>,
-    pub after: Option<u64>,
-    pub timeout: Option<Duration>,
+/// What the binder relied on, besides the shape.
+#[derive(Clone, Debug)]
+pub struct Premises {
+    /// The literals that are in no slot, as they were written.
+    pub pinned: Vec<(usize, Box<str>)>,
+    pub declared: Vec<Option<Type>>,
+    pub catalog: u64,
+    pub zone: Zone,
+    /// These two are `None` if they made no difference.
+    pub user: Option<String>,
+    pub inline_views: Option<bool>,
 }
 
 impl Bound {
-    /// Whether binding `source`, which must have the same shape, would give this statement. It compares the pinned
-    /// literals, the declared types, and what was used of the environment, the catalog's version included.
-    pub fn fits(&self, _source: &Source<'_>, _declared: &[Option<Type>], _environment: &Environment<'_>) -> bool {
-        false
+    /// Whether binding `source` would give this statement. It must be the source that was bound, or one of the same
+    /// shape. This compares the pinned literals, the declared types, and what was used of the environment, the
+    /// catalog's version included.
+    pub fn fits(&self, source: &Source<'_>, declared: &[Option<Type>], environment: &Environment<'_>) -> bool {
+        let premises = &self.premises;
+        premises.catalog == environment.catalog.version()
+            && premises.pinned.iter().all(|(literal, spelling)| source.spelling(*literal) == &**spelling)
+            && premises.declared == declared
+            && premises.zone.name() == environment.zone.name()
+            && premises.user.as_ref().is_none_or(|user| user == environment.user)
+            && premises.inline_views.is_none_or(|inline| inline == environment.inline_views)
     }
 
     /// The value of each slot, for a source that it fits and the values of the user's parameters.
-    pub fn arguments(&self, _source: &Source<'_>, _parameters: &[Value<'_>]) -> Result<Vec<Value<'static>>> {
-        todo!()
+    pub fn arguments(&self, source: &Source<'_>, parameters: &[Value<'_>]) -> Result<Vec<Value<'static>>> {
+        let given = Given { source, parameters, zone: &self.premises.zone };
+        let mut values = Vec::with_capacity(self.slots.len());
+        for slot in &self.slots {
+            values.push(slot.value(&given)?);
+        }
+        Ok(values)
     }
 
     /// The options, for a source that it fits and the values of the user's parameters.
-    pub fn options(&self, _source: &Source<'_>, _parameters: &[Value<'_>]) -> Result<Options> {
-        todo!()
+    pub fn options(&self, source: &Source<'_>, parameters: &[Value<'_>]) -> Result<Options> {
+        let given = Given { source, parameters, zone: &self.premises.zone };
+        let mut options = Options::default();
+        for (name, slot) in &self.options {
+            options.set(name, &slot.value(&given)?)?;
+        }
+        Ok(options)
     }
+}
+
+/// The literals of a source that none of `slots` reads.
+pub fn pinned_literals<'s>(source: &Source<'_>, slots: impl Iterator<Item = &'s Slot>) -> Vec<(usize, Box<str>)> {
+    if source.shape().is_none() {
+        return Vec::new();
+    }
+    let mut lifted = vec![false; source.literals().len()];
+    for slot in slots {
+        slot.for_each_leaf(&mut |leaf| {
+            if let Slot::Literal(origin, _) = leaf {
+                lifted[origin.literal] = true;
+            }
+        });
+    }
+    (0..lifted.len())
+        .filter(|&literal| !lifted[literal])
+        .map(|literal| (literal, source.spelling(literal).into()))
+        .collect()
 }

@@ -19,7 +19,7 @@ const LITERAL_MARK: u8 = 0xf8;
 const CURSOR_MARK: u8 = 0xff;
 
 /// One statement's text, without the comments, white space and semicolon around it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Source<'a> {
     text: Cow<'a, str>,
     /// The number of characters before it in its script, from whose start errors are placed.
@@ -78,10 +78,9 @@ impl<'a> Script<'a> {
                     b')' => depth = depth.saturating_sub(1),
                     _ => {}
                 },
+                TokenKind::Word if seeks_cursor && is_one_of(token, &["all", "forward", "from", "in", "next"]) => {}
                 TokenKind::Word | TokenKind::QuotedName if seeks_cursor && token.start > start => {
-                    if !is_one_of(token, &["all", "forward", "from", "in", "next"]) {
-                        (cursor, seeks_cursor) = (range, false);
-                    }
+                    (cursor, seeks_cursor) = (range, false);
                 }
                 _ => {}
             }

@@ -1,0 +1,230 @@
+//! What names mean at a point in a query.
+
+use std::mem;
+
+use sqlparser::ast::Ident;
+use tidewatch_plan::{Aggregate, ColumnId, Relation};
+use tidewatch_types::{Error, Expr, Field, Result, SqlState};
+
+use super::Binder;
+use super::expr::Operand;
+use super::names::Name;
+use crate::catalog::Definition;
+use crate::parse::start;
+
+/// The state of one query, or of one expression outside any.
+#[derive(Default)]
+pub struct Frame {
+    pub scope: Scope,
+    pub clause: Clause,
+    /// The aggregate calls found so far. Each is bound as a column.
+    pub aggregates: Vec<(ColumnId, Aggregate)>,
+    /// The select list's set-returning call, which is bound as a column too.
+    pub series: Option<Relation>,
+    /// Where each column is named in a clause that allows aggregates, in case it is not grouped.
+    pub mentions: Vec<(ColumnId, usize)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Clause {
+    #[default]
+    SelectList,
+    /// `HAVING` or `ORDER BY`.
+    AfterGrouping,
+    AggregateArgument,
+    /// Any other, by the name that messages give it.
+    Other(&'static str),
+}
+
+#[derive(Clone, Default)]
+pub struct Scope {
+    /// What a qualified name can refer to.
+    pub ranges: Vec<Range>,
+    /// What a bare name can refer to, in the order of `*`.
+    pub columns: Vec<Named>,
+}
+
+/// An item of `FROM`.
+#[derive(Clone)]
+pub struct Range {
+    pub name: String,
+    /// The schema and name of the relation that it reads.
+    pub relation: Option<(String, String)>,
+    pub columns: Vec<Named>,
+    /// The columns of its primary key, which determine the others.
+    pub key: Vec<ColumnId>,
+}
+
+/// An expression with a name: a column in scope, or an item of a select list.
+#[derive(Clone)]
+pub struct Named {
+    pub field: Field,
+    pub expr: Expr,
+}
+
+impl Named {
+    pub fn column(field: Field, column: ColumnId) -> Self {
+        Self { expr: Expr::column(field.ty, column), field }
+    }
+
+    pub fn operand(&self, at: usize) -> Operand {
+        Operand::new(self.expr.clone(), at).with_modifier(self.field.modifier)
+    }
+}
+
+impl Range {
+    /// A relation whose columns are numbered from `first`.
+    pub fn of(relation: &Definition, first: ColumnId) -> Self {
+        let columns = relation.columns.iter().zip(first..).map(|(column, id)| Named::column(column.field.clone(), id));
+        Self {
+            name: relation.name.clone(),
+            relation: Some((relation.schema.clone(), relation.name.clone())),
+            columns: columns.collect(),
+            key: relation.primary_key().iter().flat_map(|key| &key.columns).map(|column| first + column).collect(),
+        }
+    }
+
+    pub fn derived(name: impl Into<String>, columns: Vec<Named>) -> Self {
+        Self { name: name.into(), relation: None, columns, key: Vec::new() }
+    }
+
+    pub fn aliased(self, alias: Option<&Ident>) -> Self {
+        Self { name: alias.map_or(self.name, |alias| alias.value.clone()), ..self }
+    }
+
+    /// The schema by which it may be qualified, which it loses with its own name.
+    fn schema(&self) -> Option<&str> {
+        self.relation.as_ref().filter(|(_, name)| *name == self.name).map(|(schema, _)| schema.as_str())
+    }
+}
+
+impl From<Range> for Scope {
+    fn from(range: Range) -> Self {
+        Self { columns: range.columns.clone(), ranges: vec![range] }
+    }
+}
+
+impl Scope {
+    /// Puts another scope beside this one.
+    pub fn extend(&mut self, other: Self) -> Result<()> {
+        for range in other.ranges {
+            let differ = |other: &Range| matches!((range.schema(), other.schema()), (Some(a), Some(b)) if a != b);
+            if self.ranges.iter().any(|other| other.name == range.name && !differ(other)) {
+                let message = format!("table name \"{}\" specified more than once", range.name);
+                return Err(Error::new(SqlState::DUPLICATE_ALIAS, message));
+            }
+            self.ranges.push(range);
+        }
+        self.columns.extend(other.columns);
+        Ok(())
+    }
+}
+
+impl Binder<'_> {
+    /// Binds something in a frame of its own, and returns the frame too.
+    pub(super) fn in_frame<T>(
+        &mut self,
+        scope: Scope,
+        clause: Clause,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Frame)> {
+        self.enclosing.push(mem::replace(&mut self.frame, Frame { scope, clause, ..Frame::default() }));
+        let bound = bind(self);
+        let frame = mem::replace(&mut self.frame, self.enclosing.pop().unwrap_or_default());
+        Ok((bound?, frame))
+    }
+
+    /// Binds something that sees `scope` and is no part of a select list.
+    pub(super) fn in_scope<T>(
+        &mut self,
+        scope: impl Into<Scope>,
+        clause: &'static str,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        Ok(self.in_frame(scope.into(), Clause::Other(clause), bind)?.0)
+    }
+
+    pub(super) fn in_clause<T>(&mut self, clause: Clause, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = mem::replace(&mut self.frame.clause, clause);
+        let bound = bind(self);
+        self.frame.clause = outer;
+        bound
+    }
+
+    pub(super) fn range(&self, name: Name<'_>) -> Result<&Range> {
+        let ranges = &self.frame.scope.ranges;
+        let mut found = ranges
+            .iter()
+            .filter(|range| range.name == name.name && (name.schema.is_none() || name.schema == range.schema()));
+        match (found.next(), found.next()) {
+            (Some(range), None) => return Ok(range),
+            (Some(_), Some(_)) => {
+                let message = format!("table reference \"{name}\" is ambiguous");
+                return Err(self.error(SqlState::AMBIGUOUS_ALIAS, message, name.at));
+            }
+            (None, _) => {}
+        }
+        let aliased = ranges.iter().find(|range| range.relation.as_ref().is_some_and(|(_, own)| own == name.name));
+        let message = |what| format!("{what} FROM-clause entry for table \"{}\"", name.name);
+        Err(match aliased {
+            Some(range) => self
+                .error(SqlState::UNDEFINED_TABLE, message("invalid reference to"), name.at)
+                .with_hint(format!("Perhaps you meant to reference the table alias \"{}\".", range.name)),
+            None => self.error(SqlState::UNDEFINED_TABLE, message("missing"), name.at),
+        })
+    }
+
+    pub(super) fn column(&mut self, qualifiers: &[Ident], ident: &Ident) -> Result<Operand> {
+        let (name, at) = (self.ident(ident)?, start(qualifiers.first().unwrap_or(ident).span));
+        let table = (!qualifiers.is_empty()).then(|| self.name_from(qualifiers.iter())).transpose()?;
+        let columns = match table {
+            Some(table) => &self.range(table)?.columns,
+            None => &self.frame.scope.columns,
+        };
+        let mut found = columns.iter().filter(|column| column.field.name == name);
+        let column = match (found.next(), found.next()) {
+            (Some(column), None) => column.clone(),
+            (Some(_), Some(_)) => {
+                let message = format!("column reference \"{name}\" is ambiguous");
+                return Err(self.error(SqlState::AMBIGUOUS_COLUMN, message, at));
+            }
+            (None, _) => return Err(self.unknown_column(table, name, at)),
+        };
+        self.mention(&column.expr, at);
+        Ok(Operand::new(column.expr, at).with_modifier(column.field.modifier))
+    }
+
+    pub(super) fn mention(&mut self, expr: &Expr, at: usize) {
+        if matches!(self.frame.clause, Clause::SelectList | Clause::AfterGrouping) {
+            expr.for_each_column(&mut |column| self.frame.mentions.push((column, at)));
+        }
+    }
+
+    fn unknown_column(&self, table: Option<Name<'_>>, name: &str, at: usize) -> Error {
+        let ranges = &self.frame.scope.ranges;
+        let message = match table {
+            Some(table) => format!("column {}.{name} does not exist", table.name),
+            None if ranges.iter().any(|range| range.name == name) => {
+                return self.unsupported("a whole-row reference", at);
+            }
+            None => format!("column \"{name}\" does not exist"),
+        };
+        let error = self.error(SqlState::UNDEFINED_COLUMN, message, at);
+        let mut columns =
+            ranges.iter().flat_map(|range| range.columns.iter().map(move |column| (range, &column.field.name)));
+        match columns.find(|(_, known)| resembles(known, name)) {
+            Some((range, known)) => {
+                error.with_hint(format!("Perhaps you meant to reference the column \"{}.{known}\".", range.name))
+            }
+            None => error,
+        }
+    }
+}
+
+/// Whether two names differ only in case, or in a stretch that is short and under half of the name.
+fn resembles(known: &str, name: &str) -> bool {
+    let (known, name) = (known.to_ascii_lowercase().into_bytes(), name.to_ascii_lowercase().into_bytes());
+    let prefix = known.iter().zip(&name).take_while(|(a, b)| a == b).count();
+    let suffix = known[prefix..].iter().rev().zip(name[prefix..].iter().rev()).take_while(|(a, b)| a == b).count();
+    known.len().max(name.len()) - prefix - suffix <= (name.len() / 2).min(2)
+}

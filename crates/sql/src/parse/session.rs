@@ -1,0 +1,108 @@
+//! Statements about transactions and settings, which need no binding.
+
+use tidewatch_types::Result;
+
+use super::Parser;
+use crate::Statement;
+
+/// Settings that have a phrase as well as a name.
+const PHRASES: [(&str, &str); 3] = [
+    ("TIME ZONE", "timezone"),
+    ("TRANSACTION ISOLATION LEVEL", "transaction_isolation"),
+    ("SESSION AUTHORIZATION", "session_authorization"),
+];
+
+impl Parser<'_> {
+    /// Reads what follows `verb`, if that starts such a statement.
+    pub(super) fn session_statement(&mut self, verb: &str) -> Result<Option<Statement>> {
+        Ok(Some(match verb {
+            "BEGIN" => {
+                self.eat_any(&["WORK", "TRANSACTION"]);
+                Statement::Begin { tag: "BEGIN", read_only: self.transaction_modes()? == Some(true) }
+            }
+            "START" => {
+                self.expect("TRANSACTION")?;
+                Statement::Begin { tag: "START TRANSACTION", read_only: self.transaction_modes()? == Some(true) }
+            }
+            "COMMIT" | "END" => self.end_transaction(verb, Statement::Commit)?,
+            "ROLLBACK" | "ABORT" => self.end_transaction(verb, Statement::Rollback)?,
+            "SET" => self.set()?,
+            "RESET" => Statement::Reset(self.unless_all(Self::setting_name)?),
+            "SHOW" => Statement::Show(self.unless_all(Self::setting_name)?),
+            "DEALLOCATE" => {
+                self.eat("PREPARE");
+                Statement::Deallocate(self.unless_all(Self::name)?.map(|name| name.value))
+            }
+            "DISCARD" => self.expect("ALL").map(|()| Statement::DiscardAll)?,
+            "FLUSH" => Statement::Flush,
+            _ => return Ok(None),
+        }))
+    }
+
+    fn unless_all<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+        (!self.eat("ALL")).then(|| rule(self)).transpose()
+    }
+
+    /// Returns whether the transaction is read-only, if that is said.
+    fn transaction_modes(&mut self) -> Result<Option<bool>> {
+        let mut read_only = None;
+        while !self.at_end() {
+            let mode = if self.eat("ISOLATION LEVEL") {
+                self.eat_any(&["SERIALIZABLE", "REPEATABLE READ", "READ COMMITTED", "READ UNCOMMITTED"])
+            } else {
+                self.eat_any(&["READ ONLY", "READ WRITE", "DEFERRABLE", "NOT DEFERRABLE"])
+            };
+            match mode.ok_or_else(|| self.unexpected())? {
+                "READ ONLY" => read_only = Some(true),
+                "READ WRITE" => read_only = Some(false),
+                _ => {}
+            }
+            self.eat(",");
+        }
+        Ok(read_only)
+    }
+
+    fn end_transaction(&mut self, verb: &str, statement: Statement) -> Result<Statement> {
+        self.eat_any(&["WORK", "TRANSACTION"]);
+        self.refuse(verb, &["AND CHAIN", "TO SAVEPOINT", "TO"])?;
+        self.eat("AND NO CHAIN");
+        Ok(statement)
+    }
+
+    fn setting_name(&mut self) -> Result<String> {
+        match PHRASES.iter().find(|(phrase, _)| self.eat(phrase)) {
+            Some((_, name)) => Ok((*name).into()),
+            None => {
+                let name = self.qualified_name()?;
+                let parts: Vec<_> = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect();
+                Ok(parts.join(".").to_ascii_lowercase())
+            }
+        }
+    }
+
+    fn set(&mut self) -> Result<Statement> {
+        if self.eat("SESSION CHARACTERISTICS AS TRANSACTION") {
+            return Ok(self.transaction_modes()?.map_or(Statement::Nothing("SET"), |read_only| Statement::Set {
+                name: "default_transaction_read_only".into(),
+                value: Some(if read_only { "on" } else { "off" }.into()),
+                local: false,
+            }));
+        }
+        let local = self.eat_any(&["LOCAL", "SESSION"]) == Some("LOCAL");
+        self.refuse("SET", &["ROLE", "AUTHORIZATION", "CONSTRAINTS", "TRANSACTION SNAPSHOT", "TIME ZONE INTERVAL"])?;
+        let name = match self.eat_any(&["TRANSACTION", "TIME ZONE", "NAMES", "SCHEMA"]) {
+            Some("TRANSACTION") => return Ok(Statement::SetTransaction { read_only: self.transaction_modes()? }),
+            Some("TIME ZONE") => "timezone".into(),
+            Some("NAMES") => "client_encoding".into(),
+            Some(_) => "search_path".into(),
+            None => {
+                let name = self.setting_name()?;
+                self.eat_any(&["TO", "="]).ok_or_else(|| self.unexpected())?;
+                name
+            }
+        };
+        let is_default = self.eat("DEFAULT") || (name == "timezone" && self.eat("LOCAL"));
+        let value = if is_default { None } else { Some(self.list(Self::plain_value)?.join(", ")) };
+        Ok(Statement::Set { name, value, local })
+    }
+}

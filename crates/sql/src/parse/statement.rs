@@ -1,0 +1,209 @@
+//! Tells statements apart, and reads subscriptions, cursors and prepared statements.
+
+use sqlparser::ast::{Expr, Query, SetExpr, Table, Value};
+use sqlparser::tokenizer::Token;
+use tidewatch_types::Result;
+
+use super::Parser;
+use super::syntax::{Read, Setting, Syntax};
+use crate::Statement;
+
+const QUERY_STARTS: [&str; 5] = ["SELECT", "VALUES", "TABLE", "WITH", "("];
+const WRITE_STARTS: [&str; 3] = ["INSERT", "UPDATE", "DELETE"];
+
+const REFUSED: &[&str] = &[
+    "ADVANCE CLOCK",
+    "ADVANCE STREAM",
+    "ALTER TABLE",
+    "ALTER",
+    "CALL",
+    "CHECKPOINT",
+    "CLUSTER",
+    "COMMENT",
+    "COMMIT PREPARED",
+    "DISCARD PLANS",
+    "DISCARD SEQUENCES",
+    "DISCARD TEMP",
+    "DISCARD TEMPORARY",
+    "DO",
+    "GRANT",
+    "IMPORT",
+    "LISTEN",
+    "LOAD",
+    "LOCK",
+    "MERGE",
+    "MOVE",
+    "NOTIFY",
+    "PREPARE TRANSACTION",
+    "REASSIGN",
+    "REFRESH MATERIALIZED VIEW",
+    "REINDEX",
+    "RELEASE",
+    "RETRY",
+    "REVOKE",
+    "ROLLBACK PREPARED",
+    "SAVEPOINT",
+    "SECURITY LABEL",
+    "UNLISTEN",
+];
+
+impl Parser<'_> {
+    pub fn statement(&mut self) -> Result<Syntax> {
+        if self.sees_query() || self.sees("SUBSCRIBE") {
+            return self.read().map(Syntax::Read);
+        }
+        if self.sees("CREATE") || self.sees("DROP") {
+            return self.ddl().map(|(tag, _)| Syntax::Ddl(tag));
+        }
+        if self.sees("EXECUTE") {
+            return self.execute().map(|(name, _)| Syntax::Execute(name));
+        }
+        self.refuse("", REFUSED)?;
+        let (at, verb) = (self.offset(), self.peek(0).to_ascii_uppercase());
+        self.library.advance_token();
+        match verb.as_str() {
+            "INSERT" => self.insert(),
+            "UPDATE" => self.update(),
+            "DELETE" => self.delete(),
+            "TRUNCATE" => self.truncate(),
+            "COPY" => self.copy(),
+            "EXPLAIN" => self.explain(),
+            "DECLARE" => self.declare(),
+            "FETCH" => self.fetch(),
+            "CLOSE" if self.eat("ALL") => Ok(Syntax::Complete(Statement::CloseAll)),
+            "CLOSE" => self.cursor_name().map(|()| Syntax::Complete(Statement::Close)),
+            "PREPARE" => self.prepare(),
+            "ANALYZE" | "ANALYSE" => self.maintain("ANALYZE"),
+            "VACUUM" => self.maintain("VACUUM"),
+            _ => self.session_statement(&verb)?.map(Syntax::Complete).ok_or_else(|| self.source.syntax_error(at)),
+        }
+    }
+
+    fn sees_query(&self) -> bool {
+        QUERY_STARTS.iter().any(|start| self.sees(start))
+    }
+
+    pub(super) fn read(&mut self) -> Result<Read> {
+        if !self.eat("SUBSCRIBE") {
+            return self.query().map(Read::Query);
+        }
+        self.eat("TO");
+        let query =
+            self.spanned(|parser| if parser.sees_query() { parser.query() } else { parser.whole_relation() })?;
+        Ok(Read::Subscribe { query, options: self.options()? })
+    }
+
+    /// A relation's name, as the query `TABLE name`.
+    fn whole_relation(&mut self) -> Result<Box<Query>> {
+        let first = self.name()?;
+        let table = match self.after(".", Self::name)? {
+            Some(second) => Table { schema_name: Some(first), table_name: Some(second) },
+            None => Table { schema_name: None, table_name: Some(first) },
+        };
+        Ok(Box::new(Query {
+            with: None,
+            body: Box::new(SetExpr::Table(Box::new(table))),
+            order_by: None,
+            limit_clause: None,
+            fetch: None,
+            locks: Vec::new(),
+            for_clause: None,
+            settings: None,
+            format_clause: None,
+            pipe_operators: Vec::new(),
+        }))
+    }
+
+    fn options(&mut self) -> Result<Vec<Setting>> {
+        let options = self.after("WITH", |parser| parser.parenthesized(|parser| parser.list(Self::option)))?;
+        Ok(options.unwrap_or_default())
+    }
+
+    /// `name [=] value`, where a word stands for itself and no value for `true`.
+    fn option(&mut self) -> Result<Setting> {
+        let name = self.label()?;
+        let word = |text: String| Expr::Value(Value::SingleQuotedString(text).with_span(name.span));
+        let value = if !self.eat("=") && (self.sees(",") || self.sees(")")) {
+            word("true".into())
+        } else if matches!(self.library.peek_token_ref().token, Token::Word(_)) && matches!(self.peek(1), "," | ")") {
+            word(self.plain_value()?)
+        } else {
+            self.expr()?
+        };
+        Ok(Setting { name, value })
+    }
+
+    fn explain(&mut self) -> Result<Syntax> {
+        self.refuse("EXPLAIN", &["ANALYZE", "ANALYSE", "VERBOSE", "EXECUTE", "DECLARE", "CREATE"])?;
+        self.refuse("EXPLAIN", &WRITE_STARTS)?;
+        if self.sees("(") && !QUERY_STARTS.iter().any(|start| self.peek(1).eq_ignore_ascii_case(start)) {
+            return Err(self.unsupported("EXPLAIN with options"));
+        }
+        self.read().map(Syntax::Explain)
+    }
+
+    /// Passes a cursor's name, which the source has already found.
+    fn cursor_name(&mut self) -> Result<()> {
+        let at = self.offset();
+        if self.name()?.value == self.source.cursor() { Ok(()) } else { Err(self.source.syntax_error(at)) }
+    }
+
+    fn declare(&mut self) -> Result<Syntax> {
+        self.cursor_name()?;
+        while self.eat_any(&["NO SCROLL", "INSENSITIVE", "ASENSITIVE"]).is_some() {}
+        self.refuse("a cursor that is", &["BINARY", "SCROLL"])?;
+        self.expect("CURSOR")?;
+        let hold = self.eat_any(&["WITH HOLD", "WITHOUT HOLD"]) == Some("WITH HOLD");
+        self.expect("FOR")?;
+        Ok(Syntax::Declare { read: self.read()?, hold })
+    }
+
+    fn fetch(&mut self) -> Result<Syntax> {
+        self.refuse("FETCH", &["PRIOR", "FIRST", "LAST", "ABSOLUTE", "RELATIVE", "BACKWARD"])?;
+        self.eat_any(&["NEXT", "FORWARD"]);
+        let count = if self.eat("ALL") {
+            None
+        } else if self.sees("-") || self.sees("0") {
+            return Err(self.unsupported("FETCH of no rows or backward"));
+        } else if let Ok(count) = self.peek(0).parse() {
+            self.library.advance_token();
+            Some(count)
+        } else {
+            Some(1)
+        };
+        self.eat_any(&["FROM", "IN"]);
+        self.cursor_name()?;
+        Ok(Syntax::Fetch { count, options: self.options()? })
+    }
+
+    fn prepare(&mut self) -> Result<Syntax> {
+        let name = self.name()?.value;
+        let types = self.optional_list(|parser| parser.delegate(|library| library.parse_data_type()))?;
+        self.expect("AS")?;
+        let body = self.offset();
+        if !(self.sees_query() || self.sees("SUBSCRIBE") || WRITE_STARTS.iter().any(|start| self.sees(start))) {
+            return Err(self.unexpected());
+        }
+        self.statement()?;
+        Ok(Syntax::Prepare { name, types, body })
+    }
+
+    /// The name and arguments of an `EXECUTE`.
+    pub fn execute(&mut self) -> Result<(String, Vec<Expr>)> {
+        self.expect("EXECUTE")?;
+        Ok((self.name()?.value, self.optional_list(Self::expr)?))
+    }
+
+    fn maintain(&mut self, tag: &'static str) -> Result<Syntax> {
+        self.optional_list(|parser| {
+            parser.label()?;
+            (!matches!(parser.peek(0), "," | ")")).then(|| parser.plain_value()).transpose()
+        })?;
+        while self.eat_any(&["FULL", "FREEZE", "VERBOSE", "ANALYZE", "ANALYSE"]).is_some() {}
+        let table = |parser: &mut Self| {
+            let name = parser.qualified_name()?;
+            parser.optional_list(Self::name).map(|_| name)
+        };
+        Ok(Syntax::Maintain { tag, tables: if self.at_end() { Vec::new() } else { self.list(table)? } })
+    }
+}

@@ -1,0 +1,160 @@
+//! Tidewatch's own statements and refusals, and what a caller is handed.
+
+use std::time::Duration;
+
+use tidewatch_types::{Field, SqlState, Value};
+
+use super::*;
+use crate::{Options, bind_view};
+
+#[test]
+fn refusals_name_the_construct() {
+    let cases = [
+        ("SELECT * FROM log LEFT JOIN quotes ON true", "LEFT JOIN"),
+        ("SELECT DISTINCT level FROM log", "DISTINCT"),
+        ("SELECT count(DISTINCT level) FROM log", "DISTINCT"),
+        ("SELECT count(*) FILTER (WHERE true) FROM log", "FILTER"),
+        ("SELECT sum(level) OVER () FROM log", "window function"),
+        ("SELECT 1 UNION SELECT 2", "UNION"),
+        ("WITH a AS (SELECT 1) SELECT 1", "WITH"),
+        ("SELECT (SELECT 1)", "subquery"),
+        ("SELECT 1 IN (SELECT 1)", "subquery"),
+        ("SELECT 1 = ANY (SELECT 1)", "subquery"),
+        ("SELECT NOT EXISTS (SELECT 1)", "EXISTS"),
+        ("SELECT * FROM log, generate_series(1, level)", "lateral"),
+        ("SELECT 1 FROM log GROUP BY ROLLUP (level)", "ROLLUP"),
+        ("SELECT * FROM log FOR UPDATE", "FOR UPDATE"),
+        ("SELECT * FROM log TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
+        ("SELECT * FROM log ORDER BY 1 FETCH FIRST 1 ROW WITH TIES", "WITH TIES"),
+        ("SELECT line COLLATE \"C\" FROM log", "COLLATE"),
+        ("SELECT 1 BETWEEN SYMMETRIC 2 AND 0", "SYMMETRIC"),
+        ("SELECT x'1f'", "bit string"),
+        ("SELECT STREAM * FROM log", "SELECT STREAM"),
+        ("SUBSCRIBE SELECT random()", "random()"),
+        ("SUBSCRIBE recent", "now()"),
+        ("CREATE MATERIALIZED VIEW v AS SELECT current_date", "current_date"),
+        ("UPDATE log SET level = 1 FROM quotes", "FROM"),
+        ("DELETE FROM big", "view"),
+        ("CREATE TABLE t (a serial)", "serial"),
+        ("CREATE TABLE t (a jsonb)", "jsonb"),
+        ("CREATE TABLE t (a int REFERENCES orders)", "foreign key"),
+        ("CREATE TABLE t (a int UNIQUE DEFERRABLE)", "DEFERRABLE"),
+        ("CREATE INDEX ON log (lower(line))", "expression"),
+        ("CREATE INDEX ON log (line) WHERE level > 1", "WHERE"),
+        ("CREATE STREAM s (a int)", "CREATE STREAM"),
+        ("ALTER TABLE log ADD a int", "ALTER TABLE"),
+        ("ROLLBACK TO SAVEPOINT a", "SAVEPOINT"),
+        ("COPY log FROM '/etc/passwd'", "file"),
+        ("EXPLAIN ANALYZE SELECT 1", "ANALYZE"),
+        ("FETCH BACKWARD FROM c", "BACKWARD"),
+    ];
+    for (sql, construct) in cases {
+        let error = failure(sql);
+        assert!(error.code == SqlState::FEATURE_NOT_SUPPORTED && error.message.contains(construct), "{sql}: {error}");
+    }
+    assert_eq!(failure("DELETE FROM tidewatch.templates").code, SqlState::INSUFFICIENT_PRIVILEGE);
+    assert_eq!(failure("DROP TABLE tidewatch.templates").code, SqlState::INSUFFICIENT_PRIVILEGE);
+}
+
+fn failure(sql: &str) -> tidewatch_types::Error {
+    try_bind(sql, &[]).and_then(|_| alter(&CATALOG, &source(sql))).unwrap_err()
+}
+
+#[test]
+fn every_spelling_of_subscribe_is_one_query() {
+    let spellings = [
+        "SUBSCRIBE TO public.log",
+        "subscribe select * from log",
+        "SUBSCRIBE TO (TABLE log) WITH (snapshot)",
+        "COPY (SUBSCRIBE log WITH (snapshot = off)) TO STDOUT CSV HEADER",
+        "DECLARE c NO SCROLL CURSOR WITH HOLD FOR SUBSCRIBE (SELECT line, level FROM log)",
+        "EXPLAIN SUBSCRIBE TO log",
+    ];
+    let first = bound("SUBSCRIBE log").statement;
+    spellings.iter().for_each(|sql| assert_eq!(select(&bound(sql).statement).query, select(&first).query, "{sql}"));
+}
+
+#[test]
+fn options_take_literals_and_parameters() {
+    let options = |sql, parameters: &[Value<'_>]| try_bind(sql, &[Some(Type::Text)])?.options(&source(sql), parameters);
+    assert_eq!(
+        options("SUBSCRIBE log WITH (snapshot = false, conflate = '250 ms', after = $1)", &["12".into()]),
+        Ok(Options { snapshot: false, conflate: Some(Duration::from_millis(250)), after: Some(12), timeout: None })
+    );
+    assert_eq!(options("FETCH ALL c WITH (timeout = '0 s')", &[]).unwrap().timeout, Some(Duration::ZERO));
+    assert_eq!(options("SUBSCRIBE log WITH (after = -1)", &[]).unwrap_err().code, SqlState::INVALID_PARAMETER_VALUE);
+    assert_eq!(options("SUBSCRIBE log WITH (timeout = '1 s')", &[]).unwrap_err().position, Some(21));
+}
+
+#[test]
+fn session_statements() {
+    let cases = [
+        ("BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY", r#"Begin { tag: "BEGIN", read_only: true }"#),
+        ("END WORK", "Commit"),
+        ("SET TIME ZONE -8", r#"Set { name: "timezone", value: Some("-8"), local: false }"#),
+        ("SET LOCAL DateStyle TO ISO, 'MDY'", r#"Set { name: "datestyle", value: Some("iso, MDY"), local: true }"#),
+        ("SET app.x = DEFAULT", r#"Set { name: "app.x", value: None, local: false }"#),
+        ("SHOW TRANSACTION ISOLATION LEVEL", r#"Show(Some("transaction_isolation"))"#),
+        ("DEALLOCATE PREPARE ALL", "Deallocate(None)"),
+        ("FETCH FORWARD 10 IN c", "Fetch { count: Some(10) }"),
+        ("CLOSE ALL", "CloseAll"),
+        ("VACUUM (ANALYZE, VERBOSE off) log", r#"Nothing("VACUUM")"#),
+    ];
+    cases.iter().for_each(|(sql, expected)| assert_eq!(format!("{:?}", bound(sql).statement), *expected));
+
+    let Statement::Prepare { types, source, .. } = bound("PREPARE p (int) AS SELECT $1, nope").statement else {
+        panic!()
+    };
+    assert_eq!(bind(&source, &types, &environment(&CATALOG)).unwrap_err().position, Some(31));
+    let Statement::Execute(execute) = bound("EXECUTE p ('7')").statement else { panic!() };
+    assert_eq!(execute.arguments(&[Type::Int4], &environment(&CATALOG)).unwrap()[0].as_constant(), Some(Value::Int(7)));
+}
+
+#[test]
+fn writes_yield_keys_and_whole_rows() {
+    use Type::{Int4, Int8, Text};
+    let cases: [(_, &[Type]); 4] = [
+        ("INSERT INTO log (level) VALUES (1)", &[Text, Int4, Int8]),
+        ("UPDATE log SET level = 1", &[Int8, Text, Int4, Int8]),
+        ("DELETE FROM log", &[Int8]),
+        ("DELETE FROM quotes", &[Text]),
+    ];
+    for (sql, types) in cases {
+        let Statement::Write(write) = bound(sql).statement else { panic!() };
+        assert_eq!(Vec::from_iter(write.query.outputs.iter().map(|output| output.ty)), types);
+    }
+    let Statement::CopyFrom(copy) = bound("COPY orders (trader, id) FROM STDIN").statement else { panic!() };
+    assert_eq!([copy.row[0].as_column(), copy.row[1].as_column()], [Some(1), Some(0)]);
+    assert_eq!(copy.checks[0].name, "orders_qty_check");
+}
+
+#[test]
+fn a_materialized_view_is_stored_only_for_plain_reads() {
+    let relation = |name| CATALOG.find("public", name).unwrap();
+    let tables = |sql| select(&bound(sql).statement).query.relation.tables();
+    assert_eq!(tables("TABLE totals"), [relation("totals").id]);
+    assert_eq!(tables("SUBSCRIBE totals"), [relation("orders").id]);
+    assert_eq!(
+        bind_view(relation("totals"), &environment(&CATALOG)).unwrap().relation.tables(),
+        [relation("orders").id]
+    );
+}
+
+#[test]
+fn a_view_does_not_see_later_columns() {
+    let mut catalog = define(&CATALOG, "CREATE VIEW pairs AS SELECT * FROM log, quotes").unwrap();
+    let read = |catalog: &Catalog| bind(&source("TABLE pairs"), &[], &environment(catalog)).unwrap().statement;
+    let mut log = (**catalog.find("public", "log").unwrap()).clone();
+    log.columns.push(Field::new("extra", Type::Bool).into());
+    catalog.insert(log.into());
+    assert_eq!(select(&read(&catalog)).query.outputs[2].ty, Type::Text);
+}
+
+#[test]
+fn cascade_drops_dependents_first() {
+    let alteration = alter(&CATALOG, &source("DROP TABLE orders CASCADE")).unwrap();
+    let names: Vec<_> = alteration.dropped.iter().map(|relation| relation.name.as_str()).collect();
+    assert_eq!(names, ["totals", "recent", "big", "orders_trader_symbol_key", "orders"]);
+    assert_eq!(alteration.notices[0].message, "drop cascades to 3 other objects");
+    assert_eq!(alteration.catalog.definitions().count(), 3);
+}

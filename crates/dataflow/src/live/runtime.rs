@@ -44,7 +44,8 @@ impl Workers {
 impl Dataflow {
     /// Starts `count` workers, of which the first runs `drive`.
     pub fn start(count: usize, drive: impl FnOnce(Self) + Send + 'static) -> Result<Workers> {
-        let mut jobs: Vec<Option<Box<dyn FnOnce(Worker) + Send>>> = vec![None];
+        type Job = Box<dyn FnOnce(Worker) + Send>;
+        let mut jobs: Vec<Option<Job>> = vec![None];
         let mut others = Vec::new();
         for _ in 1..count {
             let ((steps, inbox), (outbox, reports)) = (mpsc::channel(), mpsc::channel());

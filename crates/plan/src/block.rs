@@ -10,7 +10,6 @@ use crate::{ColumnId, Relation};
 pub(crate) struct Block<'q> {
     pub inputs: Vec<&'q Relation>,
     pub conjuncts: Vec<Expr>,
-    /// Each after those that it uses.
     pub computed: Vec<(ColumnId, Expr)>,
 }
 
@@ -20,6 +19,14 @@ impl<'q> Block<'q> {
         let mut block = Self::default();
         block.absorb(relation);
         conjuncts.into_iter().for_each(|conjunct| block.require(conjunct));
+        // An outer join whose padded rows would be dropped is an inner join.
+        while let Some(at) = block.inputs.iter().position(|input| block.drops_padding(input)) {
+            let later = block.inputs.split_off(at);
+            let computed = std::mem::take(&mut block.computed);
+            block.absorb(&later[0].inputs()[0]);
+            block.inputs.extend(&later[1..]);
+            block.computed.extend(computed);
+        }
         block
     }
 
@@ -39,6 +46,17 @@ impl<'q> Block<'q> {
             }
             _ => self.inputs.push(relation),
         }
+    }
+
+    fn drops_padding(&self, input: &Relation) -> bool {
+        let Relation::Optional(inner) = input else { return false };
+        let is_padded = |operand: &Expr| operand.as_column().is_some_and(|column| inner.columns().contains(&column));
+        self.conjuncts.iter().any(|conjunct| match (&conjunct.op, &conjunct.args[..]) {
+            (Op::Compare(_), operands) => operands.iter().any(is_padded),
+            (Op::Any(_), [operand, _]) => is_padded(operand),
+            (Op::Not, [test]) => test.op == Op::IsNull && is_padded(&test.args[0]),
+            _ => false,
+        })
     }
 
     fn require(&mut self, predicate: Expr) {
@@ -65,12 +83,19 @@ impl<'q> Block<'q> {
         let mut needs = columns_of(&self.conjuncts);
         needs.extend(wanted);
         needs.extend(self.inputs.iter().flat_map(|input| input.free_columns()));
-        for (column, expr) in self.computed.iter().rev() {
-            if needs.contains(column) {
-                needs.extend(columns_of([expr]));
+        self.sources(&needs)
+    }
+
+    /// `columns`, and all that goes into computing them.
+    pub fn sources(&self, columns: &Columns) -> Columns {
+        let (mut sources, mut open) = (columns.clone(), Vec::from_iter(&self.computed));
+        loop {
+            let reached: Vec<_> = open.extract_if(.., |(column, _)| sources.contains(column)).collect();
+            if reached.is_empty() {
+                return sources;
             }
+            sources.extend(columns_of(reached.into_iter().map(|(_, expr)| expr)));
         }
-        needs
     }
 }
 

@@ -2,11 +2,11 @@
 
 use tidewatch_types::{Expr, Value};
 
-use crate::{Generator, Match, Names, Operator, Plan, Range};
+use crate::{Aggregate, Generator, Match, Names, Operator, Plan, Range};
 
 impl Plan {
     pub fn explain(&self, names: &dyn Names) -> Vec<String> {
-        describe(self, names).lines
+        describe(self, names, &mut Vec::new()).lines
     }
 }
 
@@ -16,14 +16,24 @@ struct Described {
     columns: Vec<String>,
 }
 
-fn describe(plan: &Plan, names: &dyn Names) -> Described {
-    let inputs: Vec<_> = plan.inputs.iter().map(|input| describe(input, names)).collect();
+/// `shared` has the operators that are read more than once, with their columns. Each is spelled out only the first time.
+fn describe(plan: &Plan, names: &dyn Names, shared: &mut Vec<(Plan, Vec<String>)>) -> Described {
+    if let Some(at) = shared.iter().position(|(other, _)| other.is_same(plan)) {
+        return Described { lines: vec![format!("Rows #{}", at + 1)], columns: shared[at].1.clone() };
+    }
+    let mut inputs: Vec<Described> = Vec::new();
+    for input in &plan.inputs {
+        inputs.push(describe(input, names, shared));
+        if let (Operator::Recurse(spec), [base]) = (&plan.operator, &inputs[..]) {
+            shared.push((spec.working.clone(), [&base.columns[..], &["depth".into()]].concat()));
+        }
+    }
     let input = inputs.first().map_or(&[][..], |input| &input.columns);
     let show = |expr: &Expr| expr.display(&|column| input[column].clone()).to_string();
     let pick = |side: &[String], columns: &[usize]| columns.iter().map(|&at| side[at].clone()).collect::<Vec<_>>();
 
     let (title, columns) = match &plan.operator {
-        Operator::Unit => (None, Vec::new()),
+        Operator::Unit | Operator::Working => (None, Vec::new()),
         Operator::Bindings => {
             let constants = (1..plan.types.len()).map(|number| format!("${number}"));
             (Some("Bindings".to_owned()), std::iter::once("binding".to_owned()).chain(constants).collect())
@@ -39,6 +49,9 @@ fn describe(plan: &Plan, names: &dyn Names) -> Described {
                 Generator::Series(args) => {
                     (format!("Series: {}", args.iter().map(show).collect::<Vec<_>>().join(", ")), "series".to_owned())
                 }
+                Generator::Unnest(arrays) => {
+                    (format!("Unnest: {}", arrays.iter().map(show).collect::<Vec<_>>().join(", ")), "element".to_owned())
+                }
                 Generator::Members(array) => (format!("Each of: {}", show(array)), format!("any({})", show(array))),
             };
             let mut columns = pick(input, &expand.keep);
@@ -53,16 +66,16 @@ fn describe(plan: &Plan, names: &dyn Names) -> Described {
             let right = &inputs[1].columns;
             let keys = join.keys[0].iter().zip(&join.keys[1]).map(|(&a, &b)| format!("{} = {}", input[a], right[b]));
             let range = join.range.map(|range| bounds(range, &right[range.column], input));
-            let title = format!("Join{}", conditions(keys.chain(range)));
+            let title = format!("{}{}", if join.outer { "Outer join" } else { "Join" }, conditions(keys.chain(range)));
             (Some(title), [pick(input, &join.keep[0]), pick(right, &join.keep[1])].concat())
         }
         Operator::Aggregate(grouping) => {
             let group = &input[..grouping.group];
-            let call = |call: &crate::AggregateCall| {
-                format!("{}({})", format!("{:?}", call.function).to_lowercase(), input[call.argument])
+            let call = |call: &Aggregate| {
+                format!("{}({})", call.function.name(), call.arguments.iter().map(show).collect::<Vec<_>>().join(", "))
             };
             let calls: Vec<_> = grouping.aggregates.iter().map(call).collect();
-            (Some(format!("Aggregate: {}{}", calls.join(", "), listed(" by ", group))), [group, &calls].concat())
+            (Some(format!("Aggregate{}{}", listed(": ", &calls), listed(" by ", group))), [group, &calls].concat())
         }
         Operator::Top(top) => {
             let direction = |descending| if descending { " DESC" } else { "" };
@@ -77,6 +90,21 @@ fn describe(plan: &Plan, names: &dyn Names) -> Described {
                 Some(format!("Sort{by}{}{}{each}", count("limit", &top.limit), count("offset", &top.offset))),
                 input.to_vec(),
             )
+        }
+        Operator::Window(spec) => {
+            let calls: Vec<_> = spec.calls.iter().map(|call| format!("{}()", call.name())).collect();
+            let order: Vec<_> = spec.order.iter().map(|(at, _)| input[*at].clone()).collect();
+            let cutoff = spec.cutoff.map_or(String::new(), |(_, bound)| format!(" up to {}", input[bound]));
+            let (by, each) = (listed(" by ", &order), listed(" for each ", &input[..spec.partition]));
+            (Some(format!("Window: {}{by}{cutoff}{each}", calls.join(", "))), [input, &calls].concat())
+        }
+        Operator::Share => {
+            shared.push((plan.clone(), input.to_vec()));
+            (Some(format!("Rows #{}:", shared.len())), input.to_vec())
+        }
+        Operator::Recurse(spec) => {
+            let working = shared.iter().position(|(other, _)| other.is_same(&spec.working)).unwrap_or_default();
+            (Some(format!("Recursive union, as rows #{}", working + 1)), input.to_vec())
         }
         Operator::Union => (Some("Union".to_owned()), input.to_vec()),
     };

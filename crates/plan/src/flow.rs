@@ -27,7 +27,7 @@ pub(crate) struct Flow {
     pub columns: Vec<ColumnId>,
     /// Held back so that they share one operator with the next projection.
     filters: Vec<Expr>,
-    /// About how many rows there are for each row of the seed.
+    /// About how many rows there are; in a template, for each binding.
     pub rows: f64,
 }
 
@@ -36,6 +36,26 @@ impl Flow {
         let (columns, types): (Vec<_>, _) = columns.into_iter().unzip();
         let bound = columns.first() == Some(&BINDING);
         Self { plan: Plan::new(Node { operator, inputs, types, bound }), columns, filters: Vec::new(), rows }
+    }
+
+    /// The rows of flows that have the same columns.
+    pub fn union(flows: &[Self]) -> Self {
+        let rows = flows.iter().map(|flow| flow.rows).sum();
+        Self::new(Operator::Union, flows.iter().map(Self::plan).collect(), flows[0].typed_columns(), rows)
+    }
+
+    /// The output of an operator that keeps its input's columns, and may add some.
+    pub fn through(&self, operator: Operator, added: Vec<(ColumnId, Type)>) -> Self {
+        Self::new(operator, vec![self.plan()], [self.typed_columns(), added].concat(), self.rows)
+    }
+
+    /// The same rows, for use in more than one place.
+    pub fn shared(self) -> Self {
+        if self.plan.inputs.is_empty() { self } else { self.through(Operator::Share, Vec::new()) }
+    }
+
+    pub fn typed_columns(&self) -> Vec<(ColumnId, Type)> {
+        self.columns.iter().copied().zip(self.plan.types.iter().copied()).collect()
     }
 
     pub fn has(&self, column: ColumnId) -> bool {

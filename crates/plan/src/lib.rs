@@ -4,20 +4,28 @@
 //! template's bindings at every commit ([`plan_live`]).
 //!
 //! Both come from one idea. A relation is planned *for each row of a seed*, whose columns it may use as constants.
-//! A plain query's seed is a single empty row; a template's seed is the relation of its bindings.
+//! A plain query's seed is a single empty row; a template's seed is the relation of its bindings; a
+//! correlated subquery's is the distinct values that it is asked about.
 
-mod access;
+mod aggregate;
 mod block;
 mod catalog;
 mod explain;
 mod flow;
 mod identity;
 mod joins;
+mod opaque;
 mod plan;
 mod planner;
+mod pushdown;
 mod query;
+mod rewrite;
+mod window;
 
+pub use aggregate::*;
 pub use catalog::{IndexShape, Names, Statistics};
 pub use plan::*;
 pub use planner::{plan_live, plan_once};
 pub use query::*;
+pub use rewrite::CLOCK;
+pub use window::*;

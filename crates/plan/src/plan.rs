@@ -1,11 +1,12 @@
 //! How a query runs: a graph of operators, as plain data. Columns here are positions in an operator's input.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tidewatch_types::key::Direction;
 use tidewatch_types::{Expr, TableId, Type};
 
-use crate::AggregateFunction;
+use crate::{Aggregate, WindowCall};
 
 /// An operator and all that feeds it. Clones are the same operator, so one may feed several others.
 #[derive(Clone, Debug)]
@@ -32,8 +33,21 @@ pub enum Operator {
     Join(Arc<Join>),
     Aggregate(Arc<Grouping>),
     Top(Arc<Top>),
+    Window(Arc<Windowing>),
     /// The rows of all inputs.
     Union,
+    /// Its input's rows, computed once however many operators read them.
+    Share,
+    Recurse(Arc<Recursion>),
+    /// The rows that a [`Recursion`] sends round again: its own columns, then their depth.
+    Working,
+}
+
+impl Operator {
+    /// Whether, in a live plan, it keeps rows of its own.
+    pub fn holds_rows(&self) -> bool {
+        matches!(self, Self::Join(_) | Self::Aggregate(_) | Self::Top(_) | Self::Window(_) | Self::Recurse(_))
+    }
 }
 
 /// Keeps the rows that pass each filter in turn, and computes `outputs` from them.
@@ -55,6 +69,8 @@ pub enum Generator {
     Values(Vec<Vec<Expr>>),
     /// The arguments of `generate_series`.
     Series(Vec<Expr>),
+    /// Arrays' elements side by side, and their place from 1.
+    Unnest(Vec<Expr>),
     /// An array's elements, without repeats.
     Members(Expr),
 }
@@ -91,6 +107,11 @@ pub struct Join {
     pub keys: [Vec<usize>; 2],
     pub range: Option<Range>,
     pub keep: [Vec<usize>; 2],
+    /// Whether a left row with no partner is kept, with NULLs on the right. Such a join has no range.
+    pub outer: bool,
+    /// If set, only this many of the left's kept columns outlive the filter that makes the range exact. So when only a
+    /// row's bounds change, the right rows that stay within them need not be touched.
+    pub steady: Option<usize>,
 }
 
 /// Groups the input by its first `group` columns: those, then a column for each aggregate.
@@ -99,15 +120,7 @@ pub struct Join {
 #[derive(Debug)]
 pub struct Grouping {
     pub group: usize,
-    pub aggregates: Vec<AggregateCall>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct AggregateCall {
-    pub function: AggregateFunction,
-    pub argument: usize,
-    pub argument_type: Type,
-    pub ty: Type,
+    pub aggregates: Vec<Aggregate>,
 }
 
 /// Sorts the rows that agree in their first `partition` columns, and keeps a stretch of them.
@@ -118,6 +131,27 @@ pub struct Top {
     /// In a live plan, a count that depends on the binding is a column of the partition.
     pub limit: Expr,
     pub offset: Expr,
+}
+
+/// Sorts the rows that agree in their first `partition` columns, and adds a column for each call.
+#[derive(Debug)]
+pub struct Windowing {
+    pub partition: usize,
+    /// Rows that agree in these are peers.
+    pub order: Vec<(usize, Direction)>,
+    /// Orders peers. Rows that agree in these too are ordered by their packed values.
+    pub ties: Vec<(usize, Direction)>,
+    pub calls: Vec<WindowCall>,
+    /// A call and a column of the partition. Rows whose rank by that call is above that column's value, or all rows if it
+    /// is NULL, are left out. All calls are then rankings.
+    pub cutoff: Option<(usize, usize)>,
+}
+
+/// The rows of the first input, and of the second, which is computed from `working` and has its columns.
+#[derive(Debug)]
+pub struct Recursion {
+    pub working: Plan,
+    pub distinct: bool,
 }
 
 /// A template's plan. Its rows are a binding's id, the query's `outputs` columns, and then hidden ones.
@@ -144,15 +178,15 @@ impl Plan {
 
     /// Every operator once, each after its inputs.
     pub fn nodes(&self) -> Vec<&Self> {
-        fn visit<'a>(plan: &'a Plan, seen: &mut Vec<&'a Plan>) {
-            if !seen.iter().any(|other| other.is_same(plan)) {
-                plan.inputs.iter().for_each(|input| visit(input, seen));
-                seen.push(plan);
+        fn visit<'a>(plan: &'a Plan, seen: &mut HashSet<*const Node>, nodes: &mut Vec<&'a Plan>) {
+            if seen.insert(Arc::as_ptr(&plan.0)) {
+                plan.inputs.iter().for_each(|input| visit(input, seen, nodes));
+                nodes.push(plan);
             }
         }
-        let mut seen = Vec::new();
-        visit(self, &mut seen);
-        seen
+        let mut nodes = Vec::new();
+        visit(self, &mut HashSet::new(), &mut nodes);
+        nodes
     }
 
     /// The indexes that the plan reads, each as a table and its columns.

@@ -1,11 +1,24 @@
 //! What a query means, with names and types resolved and nothing yet decided about how to run it.
+//!
+//! Any relation may use columns from outside it: those of an enclosing query, or of earlier inputs of an enclosing
+//! [`Product`](Relation::Product). It then has rows for each of their rows. That one rule covers `LATERAL`, outer joins
+//! and every kind of subquery:
+//!
+//! | SQL | relation |
+//! |---|---|
+//! | `a LEFT JOIN b ON p` | `Product [a, Optional (Filter b p)]` |
+//! | `WHERE EXISTS (q)`, `WHERE x IN (q)` | `Product [a, Exists q]` |
+//! | a subquery in any other expression | `Product [a, Aggregate q]` with no group, so of exactly one row |
 
 use std::collections::BTreeSet;
 
 use tidewatch_types::key::Direction;
 use tidewatch_types::{Expr, TableId, Type};
 
-/// Names a column throughout one query, so that rewriting a query never renumbers it. Ids start at 1.
+use crate::{Aggregate, WindowCall};
+
+/// Names a column throughout one query, so that rewriting a query never renumbers it. Ids start at 1. A relation may be
+/// cloned with its ids, as long as no two copies' columns are ever in scope together.
 pub type ColumnId = usize;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -18,67 +31,41 @@ pub struct Query {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Relation {
     /// `columns` has all of the table's, in stored order. `key` is the positions of its primary key, if it has one.
-    Table {
-        table: TableId,
-        columns: Vec<(ColumnId, Type)>,
-        key: Option<Vec<usize>>,
-    },
-    Values {
-        columns: Vec<(ColumnId, Type)>,
-        rows: Vec<Vec<Expr>>,
-    },
+    Table { table: TableId, columns: Vec<(ColumnId, Type)>, key: Option<Vec<usize>> },
+    Values { columns: Vec<(ColumnId, Type)>, rows: Vec<Vec<Expr>> },
     /// `generate_series(start, stop, step)`, and a time zone's name if the column is a `timestamptz`.
-    Series {
-        column: (ColumnId, Type),
-        args: Vec<Expr>,
-    },
+    Series { column: (ColumnId, Type), args: Vec<Expr> },
+    /// The elements of arrays side by side, the shorter padded with NULL. There is a column for each array, and last a
+    /// `bigint` that counts the rows from 1.
+    Unnest { columns: Vec<(ColumnId, Type)>, arrays: Vec<Expr> },
     /// The cross product. Of no relations, it is one row with no columns.
     Product(Vec<Relation>),
-    Filter {
-        input: Box<Relation>,
-        predicate: Expr,
-    },
+    /// The input's rows, or one row of NULLs if it has none.
+    Optional(Box<Relation>),
+    /// One row with no columns if the input has any rows, and otherwise none.
+    Exists(Box<Relation>),
+    Filter { input: Box<Relation>, predicate: Expr },
     /// Adds columns to those of the input.
-    Compute {
-        input: Box<Relation>,
-        columns: Vec<(ColumnId, Expr)>,
-    },
+    Compute { input: Box<Relation>, columns: Vec<(ColumnId, Expr)> },
     /// Has only the columns named here. With no `group`, it has exactly one row.
-    Aggregate {
-        input: Box<Relation>,
-        group: Vec<(ColumnId, Expr)>,
-        aggregates: Vec<(ColumnId, Aggregate)>,
-    },
-    /// `ORDER BY … LIMIT … OFFSET`. The counts are `bigint`s that use no column; NULL means that there is none.
-    Top {
-        input: Box<Relation>,
-        order: Vec<SortKey>,
-        limit: Expr,
-        offset: Expr,
-    },
+    Aggregate { input: Box<Relation>, group: Vec<(ColumnId, Expr)>, aggregates: Vec<(ColumnId, Aggregate)> },
+    /// `ORDER BY … LIMIT … OFFSET` within each `partition`, whose columns it adds to the input's. The counts are `bigint`s
+    /// that use no column of the input; NULL means that there is none.
+    Top { input: Box<Relation>, partition: Vec<(ColumnId, Expr)>, order: Vec<SortKey>, limit: Expr, offset: Expr },
+    /// Adds a column for each call to those of the input.
+    Window { input: Box<Relation>, partition: Vec<Expr>, order: Vec<SortKey>, calls: Vec<(ColumnId, WindowCall)> },
+    /// `UNION ALL`. Has only `columns`, for which each branch has a list of `outputs`. `key` is those of them in which no
+    /// two rows agree, if there are any such.
+    Union { columns: Vec<(ColumnId, Type)>, branches: Vec<Relation>, outputs: Vec<Vec<Expr>>, key: Option<Vec<ColumnId>> },
+    /// The rows of the first branch, and for each row so far the rows of the second, which sees that row as `columns`.
+    /// If `distinct`, a row that has been seen is dropped.
+    Recursive { columns: Vec<(ColumnId, Type)>, branches: Box<[Relation; 2]>, outputs: [Vec<Expr>; 2], distinct: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SortKey {
     pub expr: Expr,
     pub direction: Direction,
-}
-
-/// Rows for which `argument` is NULL are left out. `count(*)` counts a constant.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Aggregate {
-    pub function: AggregateFunction,
-    pub argument: Expr,
-    pub ty: Type,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum AggregateFunction {
-    Count,
-    Sum,
-    Avg,
-    Min,
-    Max,
 }
 
 impl Query {
@@ -89,56 +76,77 @@ impl Query {
     }
 }
 
-/// One list of a relation's expressions, for shared and for mutable borrows.
-macro_rules! own_exprs {
-    ($relation:expr, $iter:ident, $($mut:tt)?) => {
+/// One list of a relation's inputs, for shared and for mutable borrows.
+macro_rules! inputs {
+    ($relation:expr, $one:path, $($mut:tt)?) => {
         match $relation {
-            Relation::Table { .. } | Relation::Product(_) => Vec::new(),
-            Relation::Values { rows, .. } => rows.$iter().flatten().collect(),
-            Relation::Series { args, .. } => args.$iter().collect(),
+            Relation::Table { .. } | Relation::Values { .. } | Relation::Series { .. } | Relation::Unnest { .. } => {
+                &$($mut)? []
+            }
+            Relation::Product(inputs) | Relation::Union { branches: inputs, .. } => inputs,
+            Relation::Recursive { branches, .. } => &$($mut)? branches[..],
+            Relation::Optional(input)
+            | Relation::Exists(input)
+            | Relation::Filter { input, .. }
+            | Relation::Compute { input, .. }
+            | Relation::Aggregate { input, .. }
+            | Relation::Top { input, .. }
+            | Relation::Window { input, .. } => $one(input),
+        }
+    };
+}
+
+/// Likewise for its own expressions.
+macro_rules! exprs {
+    ($relation:expr, $iter:ident, $exprs:ident, $($mut:tt)?) => {
+        match $relation {
+            Relation::Table { .. } | Relation::Product(_) | Relation::Optional(_) | Relation::Exists(_) => Vec::new(),
+            Relation::Values { rows, .. } | Relation::Union { outputs: rows, .. } => rows.$iter().flatten().collect(),
+            Relation::Recursive { outputs, .. } => outputs.$iter().flatten().collect(),
+            Relation::Series { args, .. } | Relation::Unnest { arrays: args, .. } => args.$iter().collect(),
             Relation::Filter { predicate, .. } => vec![predicate],
             Relation::Compute { columns, .. } => columns.$iter().map(|(_, expr)| expr).collect(),
             Relation::Aggregate { group, aggregates, .. } => {
-                let arguments = aggregates.$iter().map(|(_, aggregate)| &$($mut)? aggregate.argument);
-                group.$iter().map(|(_, expr)| expr).chain(arguments).collect()
+                let called = aggregates.$iter().flat_map(|(_, aggregate)| aggregate.$exprs());
+                group.$iter().map(|(_, expr)| expr).chain(called).collect()
             }
-            Relation::Top { order, limit, offset, .. } => {
-                order.$iter().map(|key| &$($mut)? key.expr).chain([limit, offset]).collect()
+            Relation::Top { partition, order, limit, offset, .. } => {
+                let order = order.$iter().map(|key| &$($mut)? key.expr);
+                partition.$iter().map(|(_, expr)| expr).chain(order).chain([limit, offset]).collect()
+            }
+            Relation::Window { partition, order, calls, .. } => {
+                let called = calls.$iter().flat_map(|(_, call)| call.$exprs());
+                partition.$iter().chain(order.$iter().map(|key| &$($mut)? key.expr)).chain(called).collect()
             }
         }
     };
 }
 
 impl Relation {
+    /// One row with no columns.
+    pub fn unit() -> Self {
+        Self::Product(Vec::new())
+    }
+
+    pub fn filter(self, predicate: Expr) -> Self {
+        Self::Filter { input: Box::new(self), predicate }
+    }
+
     pub fn inputs(&self) -> &[Self] {
-        match self {
-            Self::Table { .. } | Self::Values { .. } | Self::Series { .. } => &[],
-            Self::Product(inputs) => inputs,
-            Self::Filter { input, .. }
-            | Self::Compute { input, .. }
-            | Self::Aggregate { input, .. }
-            | Self::Top { input, .. } => std::slice::from_ref(input),
-        }
+        inputs!(self, std::slice::from_ref,)
     }
 
     pub fn inputs_mut(&mut self) -> &mut [Self] {
-        match self {
-            Self::Table { .. } | Self::Values { .. } | Self::Series { .. } => &mut [],
-            Self::Product(inputs) => inputs,
-            Self::Filter { input, .. }
-            | Self::Compute { input, .. }
-            | Self::Aggregate { input, .. }
-            | Self::Top { input, .. } => std::slice::from_mut(input),
-        }
+        inputs!(self, std::slice::from_mut, mut)
     }
 
     /// This relation's own expressions, without those of its inputs.
     pub fn exprs(&self) -> Vec<&Expr> {
-        own_exprs!(self, iter,)
+        exprs!(self, iter, exprs,)
     }
 
     pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
-        own_exprs!(self, iter_mut, mut)
+        exprs!(self, iter_mut, exprs_mut, mut)
     }
 
     /// The columns that this relation adds to, or has instead of, those of its inputs.
@@ -147,20 +155,26 @@ impl Relation {
             columns.iter().map(|(column, _)| *column).collect()
         }
         match self {
-            Self::Table { columns, .. } | Self::Values { columns, .. } => ids(columns),
+            Self::Table { columns, .. }
+            | Self::Values { columns, .. }
+            | Self::Unnest { columns, .. }
+            | Self::Union { columns, .. }
+            | Self::Recursive { columns, .. } => ids(columns),
             Self::Series { column, .. } => vec![column.0],
-            Self::Compute { columns, .. } => ids(columns),
+            Self::Compute { columns, .. } | Self::Top { partition: columns, .. } => ids(columns),
             Self::Aggregate { group, aggregates, .. } => [ids(group), ids(aggregates)].concat(),
-            Self::Product(_) | Self::Filter { .. } | Self::Top { .. } => Vec::new(),
+            Self::Window { calls, .. } => ids(calls),
+            Self::Product(_) | Self::Optional(_) | Self::Exists(_) | Self::Filter { .. } => Vec::new(),
         }
     }
 
     pub fn columns(&self) -> BTreeSet<ColumnId> {
-        let passed = if matches!(self, Self::Aggregate { .. }) { &[] } else { self.inputs() };
+        let hides = matches!(self, Self::Aggregate { .. } | Self::Exists(_) | Self::Union { .. } | Self::Recursive { .. });
+        let passed = if hides { &[] } else { self.inputs() };
         passed.iter().flat_map(Self::columns).chain(self.own_columns()).collect()
     }
 
-    /// The columns that it uses and does not make: those of an enclosing query.
+    /// The columns that it uses and does not make: those from outside it.
     pub fn free_columns(&self) -> BTreeSet<ColumnId> {
         let (mut used, mut made) = (BTreeSet::new(), BTreeSet::new());
         self.walk(&mut |relation| {
@@ -177,16 +191,26 @@ impl Relation {
         unused
     }
 
+    /// Whether it has exactly one row, whatever the tables hold.
+    pub fn is_single_row(&self) -> bool {
+        matches!(self, Self::Aggregate { group, .. } if group.is_empty())
+    }
+
     /// Visits this relation and all within it, inputs first.
     pub fn walk(&self, visit: &mut impl FnMut(&Self)) {
         self.inputs().iter().for_each(|input| input.walk(visit));
         visit(self);
     }
 
+    /// Like [`walk`](Self::walk), and may replace what it visits.
+    pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Self)) {
+        self.inputs_mut().iter_mut().for_each(|input| input.rewrite(change));
+        change(self);
+    }
+
     /// Visits each expression of this relation and its inputs, but not those within it.
     pub fn for_each_expr(&mut self, visit: &mut impl FnMut(&mut Expr)) {
-        self.inputs_mut().iter_mut().for_each(|input| input.for_each_expr(visit));
-        self.exprs_mut().into_iter().for_each(visit);
+        self.rewrite(&mut |relation| relation.exprs_mut().into_iter().for_each(&mut *visit));
     }
 
     /// The tables that it reads, once for each mention.

@@ -1,14 +1,16 @@
 //! How rows that are already at hand find their partners in one more input, and which index serves that.
 
 use tidewatch_types::expr::{Comparison, Op};
-use tidewatch_types::{Expr, TableId};
+use tidewatch_types::{Expr, TableId, Type};
 
 use crate::block::comparisons;
 use crate::flow::{Columns, Flow, columns_of};
-use crate::{ColumnId, IndexShape, Statistics};
+use crate::{ColumnId, IndexShape, Range, Statistics};
 
 /// The share of rows that a bound, or a filter that we know nothing about, is taken to keep.
 pub(crate) const SELECTIVITY: f64 = 0.4;
+/// How many rows can be scanned and hashed in the time of one index lookup.
+pub(crate) const LOOKUP_COST: f64 = 6.0;
 /// A template outlives the sizes that it was planned for, so no table is taken to stay smaller than this.
 pub(crate) const GROWN_ROWS: f64 = 1000.0;
 
@@ -83,6 +85,20 @@ pub(crate) struct Bounds {
     pub upper: Option<Expr>,
 }
 
+impl Bounds {
+    pub fn exprs(&self) -> Vec<&Expr> {
+        self.lower.iter().chain(&self.upper).collect()
+    }
+}
+
+impl Range {
+    /// `positions` are those of the [bounds' expressions](Bounds::exprs).
+    pub(crate) fn new(column: usize, bounds: &Bounds, positions: &[usize]) -> Self {
+        let (lower, upper) = (bounds.lower.as_ref().and(positions.first()), bounds.upper.as_ref().and(positions.last()));
+        Self { column, lower: lower.copied(), upper: upper.copied() }
+    }
+}
+
 /// A way into a table. Every inner expression in it is one of the table's columns.
 pub(crate) struct Access {
     pub equal: Vec<Link>,
@@ -98,7 +114,7 @@ pub(crate) struct Access {
 
 pub(crate) struct TableInput<'a> {
     pub table: TableId,
-    pub columns: Vec<ColumnId>,
+    pub columns: Vec<(ColumnId, Type)>,
     pub statistics: &'a dyn Statistics,
     /// A live plan may ask for an index that does not exist yet.
     pub live: bool,
@@ -111,7 +127,7 @@ impl TableInput<'_> {
     const FEW: f64 = 64.0;
 
     pub fn position(&self, column: &Expr) -> usize {
-        self.columns.iter().position(|&id| Some(id) == column.as_column()).expect("a link is to the table")
+        self.columns.iter().position(|&(id, _)| Some(id) == column.as_column()).expect("a link is to the table")
     }
 
     pub fn rows(&self) -> f64 {
@@ -125,7 +141,7 @@ impl TableInput<'_> {
     }
 
     pub fn access(&self, conjuncts: &[Expr], outer: &Flow) -> Access {
-        let inner = self.columns.iter().copied().collect();
+        let inner = self.columns.iter().map(|column| column.0).collect();
         let mut links = Links::find(conjuncts, outer, &inner).retain(|link| link.inner.as_column().is_some());
         links.equal.sort_by_key(|link| self.position(&link.inner));
         links.equal.dedup_by_key(|link| self.position(&link.inner));

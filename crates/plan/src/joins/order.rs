@@ -1,0 +1,132 @@
+//! Which input to join next. The choice is greedy, so dozens of tables are planned in moments.
+
+use tidewatch_types::expr::{Comparison, Op};
+
+use super::Joiner;
+use super::access::{GROWN_ROWS, Link, Links, SELECTIVITY};
+use crate::block::comparisons;
+use crate::flow::{Columns, columns_of};
+use crate::{CLOCK, Relation};
+
+/// An input of an earlier class goes first, however many rows it adds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Class {
+    /// A single value by which a table can then be read.
+    Key,
+    /// Tied to the rows at hand by an equality, or adding no rows.
+    Equal,
+    Ranged,
+    /// Computed for each row at hand.
+    Lateral,
+    Unlinked,
+    /// Drops no row by itself, so it is left until the rows are fewest. A filter waits for it.
+    Tested,
+    /// Likewise, and only the output does.
+    Shown,
+    /// Uses columns that are not at hand.
+    Blocked,
+}
+
+impl<'q> Joiner<'_, '_, 'q> {
+    /// Takes the next input from the block, and readies the rows at hand for it.
+    pub(super) fn take_best_input(&mut self) -> Option<&'q Relation> {
+        self.filter(false);
+        self.drop_unused_subqueries();
+        if self.block.inputs.len() > 1 {
+            // A join on a computed column, such as a view's, needs that column now.
+            let joined_on = self.block.conjuncts.iter().filter(|conjunct| matches!(conjunct.op, Op::Compare(_)));
+            let mut safe = columns_of(joined_on);
+            safe.retain(|id| {
+                let sources = self.block.sources(&[*id].into());
+                self.block.computed.iter().all(|(column, expr)| !sources.contains(column) || !self.is_risky(expr))
+            });
+            self.compute(&safe);
+        }
+        let costs = self.block.inputs.iter().map(|input| self.cost(input)).enumerate();
+        let (at, (class, _)) = costs.min_by(|(_, a), (_, b)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
+        if class >= Class::Tested {
+            self.filter_all();
+        }
+        self.compute(&self.block.inputs[at].free_columns());
+        Some(self.block.inputs.remove(at))
+    }
+
+    fn drop_unused_subqueries(&mut self) {
+        while self.block.inputs.iter().any(|input| input.is_single_row()) {
+            let (needs, before) = (self.needs(), self.block.inputs.len());
+            self.block.inputs.retain(|input| !input.is_single_row() || !input.columns().is_disjoint(&needs));
+            if self.block.inputs.len() == before {
+                return;
+            }
+        }
+    }
+
+    /// The input's class, and about how many rows it makes of each row at hand.
+    fn cost(&self, input: &Relation) -> (Class, f64) {
+        let (uses, columns, seeded) = (input.free_columns(), input.columns(), self.seed.columns());
+        if !self.can_provide(&uses) {
+            return (Class::Blocked, 0.0);
+        }
+        let tested = !self.block.sources(&columns_of(&self.block.conjuncts)).is_disjoint(&columns);
+        let feeds = self.block.inputs.iter().any(|other| !self.block.sources(&other.free_columns()).is_disjoint(&columns));
+        match input {
+            _ if input.is_single_row() && uses.is_subset(&seeded) && self.is_key(input, &columns) => return (Class::Key, 1.0),
+            Relation::Optional(_) if (tested || feeds) && !uses.is_subset(&seeded) => return (Class::Lateral, 1.0),
+            _ if input.is_single_row() || matches!(input, Relation::Optional(_)) => {
+                return (if tested || feeds { Class::Tested } else { Class::Shown }, 1.0);
+            }
+            _ if !uses.is_subset(&seeded) => return (Class::Lateral, 2.0),
+            _ => {}
+        }
+        let links = Links::find(&self.block.conjuncts, &self.flow, &columns);
+        let rows = match self.table(input) {
+            Some(table) => table.access(&self.block.conjuncts, &self.flow).matched,
+            None if links.equal.is_empty() => self.size(input),
+            None => 1.0,
+        };
+        let local = &columns | &seeded;
+        let filtered = self.block.conjuncts.iter().any(|conjunct| columns_of([conjunct]).is_subset(&local));
+        let first = self.at_seed || self.one_row;
+        let links = links.retain(|link: &Link| first || !columns_of([&link.outer]).is_subset(&seeded));
+        // Run once, the smallest input goes first. A template's state is smallest if its bindings narrow the first.
+        let narrowed = if self.planner.live || !self.seed.key.is_empty() { !uses.is_empty() } else { true };
+        let class = match links {
+            _ if first && narrowed || rows <= 1.0 || !links.equal.is_empty() || !links.lists.is_empty() => Class::Equal,
+            _ if !links.is_empty() => Class::Ranged,
+            _ => Class::Unlinked,
+        };
+        (class, rows * if filtered { SELECTIVITY } else { 1.0 })
+    }
+
+    /// Whether a table should be read by the value of this one-row input. Live, a moving bound is better joined last,
+    /// where a move touches only the rows that it passes.
+    fn is_key(&self, input: &Relation, columns: &Columns) -> bool {
+        let is_table_column = |id| {
+            self.block.inputs.iter().any(|other| matches!(other, Relation::Table { .. }) && other.columns().contains(&id))
+        };
+        input.tables() != [CLOCK]
+            && self.block.conjuncts.iter().flat_map(comparisons).any(|(column, comparison, value)| {
+                (comparison == Comparison::Eq || !self.planner.live)
+                    && column.as_column().is_some_and(is_table_column)
+                    && !self.block.sources(&columns_of([value])).is_disjoint(columns)
+            })
+    }
+
+    /// A rough count of a relation's rows.
+    pub(super) fn size(&self, relation: &Relation) -> f64 {
+        let largest = || relation.inputs().iter().map(|input| self.size(input)).fold(1.0, f64::max);
+        match relation {
+            Relation::Table { .. } => self.table(relation).map_or(1.0, |table| table.rows()),
+            Relation::Values { rows, .. } => rows.len() as f64,
+            Relation::Series { .. } | Relation::Recursive { .. } => GROWN_ROWS,
+            Relation::Unnest { .. } => 10.0,
+            _ if relation.is_single_row() => 1.0,
+            Relation::Aggregate { .. } => largest().powf(0.75),
+            Relation::Top { limit, partition, .. } if partition.is_empty() => {
+                largest().min(limit.as_constant().and_then(|limit| limit.as_int()).map_or(f64::MAX, |n| n as f64))
+            }
+            Relation::Filter { .. } => largest() * SELECTIVITY,
+            _ => largest(),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Joins the rows at hand to a table.
+
+use std::sync::Arc;
+
+use tidewatch_types::expr::Op;
+use tidewatch_types::{Expr, Type, Value};
+
+use super::Joiner;
+use super::access::{Access, GROWN_ROWS, LOOKUP_COST, Link, TableInput};
+use crate::block::Block;
+use crate::flow::{Columns, Flow, columns_of};
+use crate::planner::{Planner, Seed};
+use crate::{Generator, Match, Operator, Range, Relation};
+
+/// An `OR` of more arms than this is left as a filter.
+const MOST_ARMS: usize = 8;
+
+impl<'s> Joiner<'_, 's, '_> {
+    pub(super) fn table(&self, relation: &Relation) -> Option<TableInput<'s>> {
+        let Relation::Table { table, columns, .. } = relation else { return None };
+        let Planner { statistics, live, .. } = *self.planner;
+        Some(TableInput { table: *table, columns: columns.clone(), statistics, live })
+    }
+
+    pub(super) fn join_table(&mut self, input: &Relation) {
+        let table = self.table(input).expect("the input is a table");
+        let access = table.access(&self.block.conjuncts, &self.flow);
+        if access.index.is_empty() && self.join_by_arms(input, &table) {
+            return;
+        }
+        let lookups = self.flow.rows * (LOOKUP_COST + access.read);
+        if self.planner.live || self.one_row || !access.index.is_empty() && lookups <= table.rows().max(GROWN_ROWS) {
+            return self.match_table(&table, access);
+        }
+        let (share, columns) = (self.flow.rows * access.matched / table.rows(), input.columns());
+        let (local, rest) = std::mem::take(&mut self.block.conjuncts)
+            .into_iter()
+            .partition(|conjunct| columns_of([conjunct]).is_subset(&columns) && !self.is_risky(conjunct));
+        self.block.conjuncts = rest;
+        let right = self.planner.relation(input, local, &Seed::unit(), &(&self.needs() & &columns));
+        let rows = share * right.rows;
+        self.join_flows(right, &[], rows);
+    }
+
+    /// Serves `a = 1 OR b = 2` from an index for each arm. A row is taken from the first arm that it passes.
+    fn join_by_arms(&mut self, input: &Relation, table: &TableInput<'_>) -> bool {
+        let at_hand = &input.columns() | &self.flow.columns.iter().copied().collect();
+        let arms_of = |conjunct: &Expr| {
+            let arms = conjunct.args.iter().map(|arm| Block::new(input, vec![arm.clone()]).conjuncts);
+            arms.collect::<Vec<_>>()
+        };
+        let indexed = |conjunct: &Expr| {
+            conjunct.op == Op::Or
+                && conjunct.args.len() <= MOST_ARMS
+                && columns_of([conjunct]).is_subset(&at_hand)
+                && !self.is_risky(conjunct)
+                && arms_of(conjunct).iter().all(|arm| !table.access(arm, &self.flow).index.is_empty())
+        };
+        let Some(at) = self.block.conjuncts.iter().position(indexed) else { return false };
+        let disjunction = self.block.conjuncts.remove(at);
+        let wanted = self.needs();
+        let kept: Vec<_> = wanted.intersection(&at_hand).copied().collect();
+        let start = self.flow.clone().settle(&(&wanted | &columns_of([&disjunction]))).shared();
+
+        let mut branches = Vec::new();
+        for (number, mut conjuncts) in arms_of(&disjunction).into_iter().enumerate() {
+            conjuncts.extend(disjunction.args[..number].iter().map(|earlier| {
+                let passed = vec![earlier.clone(), Expr::constant(Type::Bool, Value::Bool(false))];
+                Expr::new(Type::Bool, Op::Not, vec![Expr::new(Type::Bool, Op::Coalesce, passed)])
+            }));
+            let access = table.access(&conjuncts, &start);
+            let (block, flow) = (Block { conjuncts, ..Block::default() }, start.clone());
+            let mut branch = Joiner { planner: self.planner, block, wanted: &wanted, flow, ..*self };
+            branch.match_table(table, access);
+            branches.push(branch.finish().select(&kept));
+        }
+        self.flow = Flow::union(&branches);
+        true
+    }
+
+    fn match_table(&mut self, table: &TableInput<'_>, access: Access) {
+        let Access { mut equal, list, range, index, matched, .. } = access;
+        let rows = self.flow.rows * matched;
+        // Until the match is made, the conjuncts that it will enforce keep their columns alive.
+        let enforced: Vec<_> = equal.iter().chain(&list).map(|l| self.block.conjuncts[l.conjunct].clone()).collect();
+        if let Some(list) = list {
+            let member = (self.planner.ids.fresh(), list.inner.ty);
+            self.expand(&[member], 1.0, Columns::new(), |flow| Generator::Members(flow.resolve(list.outer.clone())));
+            equal.push(Link { outer: Expr::column(member.1, member.0), ..list });
+            equal.sort_by_key(|link| table.position(&link.inner));
+        }
+        self.block.conjuncts.retain(|conjunct| !enforced.contains(conjunct));
+
+        let outer: Vec<_> = equal.iter().map(|link| &link.outer).chain(range.iter().flat_map(|r| r.exprs())).collect();
+        let keys = self.outer_keys(&outer);
+        let (needs, flow) = (self.needs(), &self.flow);
+        let (keys, kept) = (flow.positions(&keys), flow.among(&needs));
+        let read: Vec<_> = (0..table.columns.len()).filter(|&at| needs.contains(&table.columns[at].0)).collect();
+        let outputs = kept.iter().map(|&id| flow.typed(id)).chain(read.iter().map(|&at| table.columns[at])).collect();
+        let spec = Match {
+            table: table.table,
+            index,
+            range: range.map(|range| Range::new(table.position(&range.inner), &range, &keys[equal.len()..])),
+            equal: keys.into_iter().zip(equal.iter().map(|link| table.position(&link.inner))).collect(),
+            keep: flow.positions(&kept),
+            columns: read,
+        };
+        self.flow = Flow::new(Operator::Match(Arc::new(spec)), vec![flow.plan()], outputs, rows);
+    }
+}

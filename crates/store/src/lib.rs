@@ -1,1 +1,19 @@
 //! Copy-on-write tables and the log that makes them durable.
+//!
+//! A [`Table`] lives in memory, and a clone of it is a snapshot. The [`Disk`] keeps a copy of every table's rows and
+//! of the definitions that give them meaning, and is read only at start-up. The [`Log`] is the one thread that writes
+//! to it. Nothing here knows of SQL, plans or subscribers.
+
+mod change;
+mod directory;
+mod disk;
+mod index;
+mod log;
+mod sweeper;
+mod table;
+
+pub use change::RowChange;
+pub use disk::{Disk, Stored, Writes};
+pub use index::Index;
+pub use log::{Log, Logged};
+pub use table::{MAX_KEY_BYTES, Scan, Table, Violation};

@@ -1,0 +1,100 @@
+//! A second order of a table's rows.
+
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use imbl::ordmap::DiffItem;
+use tidewatch_types::{Key, Row, key, row};
+
+use crate::Table;
+
+/// Maps the key of `columns`, followed by the primary key, to the same shared row that the table holds.
+#[derive(Clone, Debug)]
+pub struct Index {
+    pub(crate) columns: Arc<[usize]>,
+    pub(crate) unique: bool,
+    pub(crate) rows: OrdMap<Key, Row>,
+}
+
+impl Index {
+    /// Indexes the rows that `table` has now. [`Table::add_index`] makes it follow later changes.
+    pub fn build(table: &Table, columns: &[usize]) -> Self {
+        let mut index = Self { columns: columns.into(), unique: false, rows: OrdMap::new() };
+        index.insert_all(table.rows.iter());
+        index
+    }
+
+    /// Brings an index of `from` up to date with `to`, a later version of that table. Skips what the two share.
+    pub fn catch_up(&mut self, from: &Table, to: &Table) {
+        for difference in from.rows.diff(&to.rows) {
+            match difference {
+                DiffItem::Add(key, new) => self.replace(key, None, Some(new)),
+                DiffItem::Update { old: (key, old), new: (_, new) } => self.replace(key, Some(old), Some(new)),
+                DiffItem::Remove(key, old) => self.replace(key, Some(old), None),
+            }
+        }
+    }
+
+    pub fn columns(&self) -> &[usize] {
+        &self.columns
+    }
+
+    pub fn is_unique(&self) -> bool {
+        self.unique
+    }
+
+    /// Sorts first: a tree is filled several times faster in key order.
+    pub(crate) fn insert_all<'a>(&mut self, rows: impl Iterator<Item = (&'a Key, &'a Row)>) {
+        let mut entries: Vec<_> = rows.map(|(key, row)| (key_of(row, &self.columns, key), row.clone())).collect();
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        self.rows.extend(entries);
+    }
+
+    /// Follows a change to the row whose primary key is `primary`.
+    pub(crate) fn replace(&mut self, primary: &Key, old: Option<&Row>, new: Option<&Row>) {
+        let new = new.map(|row| (key_of(row, &self.columns, primary), row));
+        if let Some(old) = old.map(|row| key_of(row, &self.columns, primary))
+            && new.as_ref().is_none_or(|(key, _)| *key != old)
+        {
+            self.rows.remove(&old);
+        }
+        if let Some((key, row)) = new {
+            self.rows.insert(key, row.clone());
+        }
+    }
+
+    /// A row that equals `row` in the indexed columns. NULL equals nothing.
+    pub(crate) fn rival(&self, row: &Row) -> Option<&Row> {
+        if self.has_null(row) {
+            return None;
+        }
+        let prefix = key_of(row, &self.columns, &[]);
+        self.rows.get_next(&prefix).filter(|(key, _)| key.starts_with(&prefix)).map(|(_, row)| row)
+    }
+
+    /// A row that equals another in the indexed columns.
+    pub(crate) fn duplicate(&self) -> Option<&Row> {
+        let mut last = None;
+        self.rows.values().filter(|row| !self.has_null(row)).find(|row| {
+            let prefix = Some(key_of(row, &self.columns, &[]));
+            std::mem::replace(&mut last, prefix.clone()) == prefix
+        })
+    }
+
+    fn has_null(&self, row: &Row) -> bool {
+        self.columns.iter().any(|&column| row::cell(row, column).is_null())
+    }
+}
+
+/// The key of some of a row's columns, followed by `suffix`.
+pub(crate) fn key_of(row: &Row, columns: &[usize], suffix: &[u8]) -> Key {
+    thread_local! {
+        static SCRATCH: std::cell::RefCell<Vec<u8>> = const { std::cell::RefCell::new(Vec::new()) };
+    }
+    SCRATCH.with_borrow_mut(|encoded| {
+        encoded.clear();
+        columns.iter().for_each(|&column| key::encode(&row::cell(row, column).value(), encoded));
+        encoded.extend_from_slice(suffix);
+        Key::new(encoded)
+    })
+}

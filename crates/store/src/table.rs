@@ -1,0 +1,283 @@
+//! A table's rows in key order, with its indexes.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use imbl::OrdMap;
+use imbl::ordmap::RangedIter;
+use imbl::shared_ptr::DefaultSharedPtr;
+use tidewatch_types::key::{KeyRange, PAST};
+use tidewatch_types::{Key, Row};
+
+use crate::index::key_of;
+use crate::{Index, RowChange};
+
+/// The longest primary key. The disk's keys hold 65,535 bytes, of which a few name the table.
+pub const MAX_KEY_BYTES: usize = 65_000;
+
+/// A clone is a snapshot, and shares all that neither side changes.
+#[derive(Clone, Debug)]
+pub struct Table {
+    key: Arc<[usize]>,
+    pub(crate) rows: OrdMap<Key, Row>,
+    indexes: Vec<Index>,
+}
+
+/// Why a table refused a row.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Violation {
+    /// Another row has the same values in these columns, which are the key or those of a unique index.
+    Duplicate {
+        columns: Arc<[usize]>,
+        row: Row,
+    },
+    KeyTooLong {
+        bytes: usize,
+    },
+}
+
+impl Table {
+    /// An empty table, stored by the columns at the positions `key`.
+    pub fn new(key: &[usize]) -> Self {
+        Self::from_sorted(key, [])
+    }
+
+    /// A table of rows that come with their keys, in key order.
+    pub fn from_sorted(key: &[usize], rows: impl IntoIterator<Item = (Key, Row)>) -> Self {
+        Self { key: key.into(), rows: rows.into_iter().collect(), indexes: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn key_columns(&self) -> &[usize] {
+        &self.key
+    }
+
+    pub fn key_of(&self, row: &Row) -> Key {
+        key_of(row, &self.key, &[])
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Row> {
+        self.rows.get(key)
+    }
+
+    /// All rows, in key order.
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = &Row> + ExactSizeIterator {
+        self.rows.values()
+    }
+
+    /// Whether both are clones of one table, with no row written since.
+    pub fn has_same_rows(&self, other: &Self) -> bool {
+        self.rows.ptr_eq(&other.rows)
+    }
+
+    /// The entries within `range` of the order that begins with `columns`, or `None` if there is no such order.
+    /// With no columns, that is the order of the key.
+    pub fn scan(&self, columns: &[usize], range: &KeyRange) -> Option<Scan<'_>> {
+        let rows = self.ordered_by(columns)?;
+        if range.start >= range.end {
+            return Some(Scan(Entries::Few(None)));
+        }
+        // No key is a prefix of another, so a whole key's range holds it alone. That spares a point read the cursor.
+        if (columns.is_empty() || *columns == *self.key)
+            && range.end.strip_suffix(&[PAST]) == Some(&range.start)
+            && let Some(entry) = rows.get_key_value(&range.start)
+        {
+            return Some(Scan(Entries::Few(Some(entry))));
+        }
+        Some(Scan(Entries::Range(rows.range::<_, Key>(&range.start..&range.end))))
+    }
+
+    /// The key that `row` has, or would have, in the order that [`scan`](Self::scan) reads for `columns`.
+    pub fn entry_key(&self, columns: &[usize], row: &Row) -> Key {
+        let primary = self.key_of(row);
+        if self.key.starts_with(columns) { primary } else { key_of(row, columns, &primary) }
+    }
+
+    /// Whether [`scan`](Self::scan) serves these columns: they are an index's, or the first of the key's.
+    pub fn is_ordered_by(&self, columns: &[usize]) -> bool {
+        self.ordered_by(columns).is_some()
+    }
+
+    fn ordered_by(&self, columns: &[usize]) -> Option<&OrdMap<Key, Row>> {
+        if self.key.starts_with(columns) { Some(&self.rows) } else { self.index(columns).map(|index| &index.rows) }
+    }
+
+    /// A row that equals `row` in `columns`, which are the key or an index's. NULL equals nothing in an index.
+    pub fn rival(&self, columns: &[usize], row: &Row) -> Option<&Row> {
+        if *columns == *self.key { self.get(&self.key_of(row)) } else { self.index(columns)?.rival(row) }
+    }
+
+    /// The range of keys in which [`rival`](Self::rival) looks.
+    pub fn rival_range(columns: &[usize], row: &Row) -> KeyRange {
+        KeyRange::prefixed(&key_of(row, columns, &[]))
+    }
+
+    pub fn indexes(&self) -> &[Index] {
+        &self.indexes
+    }
+
+    pub fn index(&self, columns: &[usize]) -> Option<&Index> {
+        self.indexes.iter().find(|index| *index.columns == *columns)
+    }
+
+    /// Adopts an index of exactly this table's rows, unless it has one on those columns.
+    pub fn add_index(&mut self, index: Index) {
+        if self.index(&index.columns).is_none() {
+            self.indexes.push(index);
+        }
+    }
+
+    /// Sees that there is an index on `columns`, and sets whether it refuses duplicates.
+    pub fn ensure_index(&mut self, columns: &[usize], unique: bool) -> Result<(), Violation> {
+        let mut index = self.index(columns).cloned().unwrap_or_else(|| Index::build(self, columns));
+        if unique
+            && !index.unique
+            && let Some(row) = index.duplicate()
+        {
+            return Err(Violation::Duplicate { columns: columns.into(), row: row.clone() });
+        }
+        index.unique = unique;
+        self.drop_index(columns);
+        self.indexes.push(index);
+        Ok(())
+    }
+
+    pub fn drop_index(&mut self, columns: &[usize]) {
+        self.indexes.retain(|index| *index.columns != *columns);
+    }
+
+    /// Makes a change, or refuses it and changes nothing. `old` is a row that the table holds.
+    pub fn apply(&mut self, change: &RowChange) -> Result<(), Violation> {
+        let (old, new) = self.keyed(change);
+        if let Some((key, row)) = &new {
+            if old.as_ref().is_none_or(|(old_key, _)| old_key != key) {
+                check_length(key)?;
+                if self.rows.contains_key(key) {
+                    return Err(Violation::Duplicate { columns: self.key.clone(), row: (*row).clone() });
+                }
+            }
+            self.check_unique(row, old.as_ref().map(|(key, _)| key))?;
+        }
+        self.replace(old, new);
+        Ok(())
+    }
+
+    /// Makes a change with no checks: `new` takes the place of any row with its key.
+    pub fn overwrite(&mut self, change: &RowChange) {
+        let (old, new) = self.keyed(change);
+        self.replace(old, new);
+    }
+
+    /// Inserts many rows faster than one by one. On a violation it says which row, and the table must be discarded.
+    pub fn insert_all(&mut self, rows: &[Row]) -> Result<(), (usize, Violation)> {
+        let keys: Vec<_> = rows.iter().map(|row| self.key_of(row)).collect();
+        for (at, (key, row)) in keys.iter().zip(rows).enumerate() {
+            check_length(key).map_err(|violation| (at, violation))?;
+            if self.rows.insert(key.clone(), row.clone()).is_some() {
+                return Err((at, Violation::Duplicate { columns: self.key.clone(), row: row.clone() }));
+            }
+            self.check_unique(row, None).map_err(|violation| (at, violation))?;
+            self.indexes.iter_mut().filter(|index| index.unique).for_each(|index| index.replace(key, None, Some(row)));
+        }
+        self.indexes.iter_mut().filter(|index| !index.unique).for_each(|index| index.insert_all(keys.iter().zip(rows)));
+        Ok(())
+    }
+
+    /// Deletes every row, and keeps the indexes.
+    pub fn clear(&mut self) {
+        self.rows.clear();
+        self.indexes.iter_mut().for_each(|index| index.rows.clear());
+    }
+
+    /// The effect of a sequence of changes, as one for each key. A row whose key changed is a delete and an insert.
+    pub fn net(&self, changes: impl IntoIterator<Item = RowChange>) -> Vec<RowChange> {
+        let mut net: Vec<RowChange> = Vec::new();
+        let mut places: HashMap<Key, usize> = HashMap::default();
+        let halves = |RowChange { old, new }| [old.map(|row| (row, false)), new.map(|row| (row, true))];
+        for (row, is_new) in changes.into_iter().flat_map(halves).flatten() {
+            match places.entry(self.key_of(&row)) {
+                Entry::Occupied(place) => net[*place.get()].new = is_new.then_some(row),
+                Entry::Vacant(place) => {
+                    place.insert(net.len());
+                    net.push(if is_new { RowChange::insert(row) } else { RowChange::delete(row) });
+                }
+            }
+        }
+        net.retain(|change| change.old.is_some() || change.new.is_some());
+        net
+    }
+
+    fn keyed<'a>(&self, change: &'a RowChange) -> (Keyed<'a>, Keyed<'a>) {
+        let keyed = |row: &'a Option<Row>| row.as_ref().map(|row| (self.key_of(row), row));
+        (keyed(&change.old), keyed(&change.new))
+    }
+
+    /// `replaced` is the key of the row that `row` takes the place of, which is no rival.
+    fn check_unique(&self, row: &Row, replaced: Option<&Key>) -> Result<(), Violation> {
+        let is_taken = |index: &&Index| index.rival(row).is_some_and(|rival| Some(&self.key_of(rival)) != replaced);
+        match self.indexes.iter().filter(|index| index.unique).find(is_taken) {
+            Some(index) => Err(Violation::Duplicate { columns: index.columns.clone(), row: row.clone() }),
+            None => Ok(()),
+        }
+    }
+
+    fn replace(&mut self, old: Keyed<'_>, new: Keyed<'_>) {
+        if let Some((key, _)) = old
+            && new.as_ref().is_none_or(|(new_key, _)| *new_key != key)
+        {
+            let removed = self.rows.remove(&key);
+            self.indexes.iter_mut().for_each(|index| index.replace(&key, removed.as_ref(), None));
+        }
+        if let Some((key, row)) = new {
+            let replaced = self.rows.insert(key.clone(), row.clone());
+            self.indexes.iter_mut().for_each(|index| index.replace(&key, replaced.as_ref(), Some(row)));
+        }
+    }
+}
+
+type Keyed<'a> = Option<(Key, &'a Row)>;
+
+fn check_length(key: &Key) -> Result<(), Violation> {
+    if key.len() > MAX_KEY_BYTES { Err(Violation::KeyTooLong { bytes: key.len() }) } else { Ok(()) }
+}
+
+/// Rows with their keys in the order scanned, from either end.
+pub struct Scan<'a>(Entries<'a>);
+
+enum Entries<'a> {
+    Few(Option<(&'a Key, &'a Row)>),
+    Range(RangedIter<'a, Key, Row, DefaultSharedPtr>),
+}
+
+impl<'a> Iterator for Scan<'a> {
+    type Item = (&'a Key, &'a Row);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        match &mut self.0 {
+            Entries::Few(entry) => entry.take(),
+            Entries::Range(entries) => entries.next(),
+        }
+    }
+}
+
+impl DoubleEndedIterator for Scan<'_> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Self::Item> {
+        match &mut self.0 {
+            Entries::Few(entry) => entry.take(),
+            Entries::Range(entries) => entries.next_back(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,75 @@
+//! Rows that more than one operator reads, and rows that go round a recursion.
+
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+
+use tidewatch_plan::{Plan, Recursion};
+
+use super::{Run, Source};
+use crate::changes::{Changes, Output, Stamp};
+use crate::operators::recurse::Recursor;
+
+/// An operator's batches, computed when its first reader asks and kept for the others.
+pub(super) struct Memo {
+    source: Source,
+    batches: Vec<Changes>,
+}
+
+/// One round of a recursion. It has its own memos for what depends on the rows that go round.
+pub(super) struct Round {
+    pub outer: Arc<Run>,
+    pub dependent: Arc<[Plan]>,
+}
+
+impl Run {
+    pub(super) fn shared(self: &Arc<Self>, plan: &Plan) -> Source {
+        if let Some(round) = self.round.as_ref().filter(|round| !round.dependent.iter().any(|it| it.is_same(plan))) {
+            return round.outer.shared(plan);
+        }
+        let known = self.memos().iter().find(|(other, _)| other.is_same(plan)).and_then(|(_, memo)| memo.upgrade());
+        let memo = known.unwrap_or_else(|| self.remember(plan, self.open(&plan.inputs[0]), Vec::new()));
+        let mut read = 0;
+        Box::new(move || {
+            let Memo { source, batches } = &mut *memo.lock().expect("a panic ends the run");
+            if read == batches.len() {
+                batches.extend(source()?);
+            }
+            Ok(batches.get(read).inspect(|_| read += 1).cloned())
+        })
+    }
+
+    fn memos(&self) -> MutexGuard<'_, Vec<(Plan, Weak<Mutex<Memo>>)>> {
+        self.memos.lock().expect("a panic ends the run")
+    }
+
+    /// The readers own a memo, for it refers back to the run.
+    fn remember(&self, plan: &Plan, source: Source, batches: Vec<Changes>) -> Arc<Mutex<Memo>> {
+        let memo = Arc::new(Mutex::new(Memo { source, batches }));
+        self.memos().insert(0, (plan.clone(), Arc::downgrade(&memo)));
+        memo
+    }
+
+    /// Runs a round only when its rows are asked for, so that a `LIMIT` can end an endless recursion.
+    pub(super) fn recurse(self: Arc<Self>, plan: &Plan, spec: &Recursion) -> Source {
+        let (step, working) = (plan.inputs[1].clone(), spec.working.clone());
+        let mut dependent = vec![working.clone()];
+        for node in step.nodes() {
+            let depends = node.inputs.iter().any(|input| dependent.iter().any(|it| it.is_same(input)));
+            dependent.extend(depends.then(|| node.clone()));
+        }
+        let (run, dependent) = (self.clone(), Arc::<[Plan]>::from(dependent));
+        let (mut recursor, mut source) = (Recursor::new(plan.types.len(), spec.distinct), self.open(&plan.inputs[0]));
+        self.pumped(plan, move |out| {
+            while let Some(changes) = source()? {
+                recursor.add(&changes);
+            }
+            let mut again = Output::new(&working);
+            let changed = recursor.round(Stamp::ONCE.commit, out, &mut again);
+            let round = Some(Round { outer: run.clone(), dependent: dependent.clone() });
+            let next = Arc::new(Self { round, ..Self::new(run.tables.clone(), run.context.clone(), run.bindings.clone()) });
+            let _rows = next.remember(&working, Box::new(|| Ok(None)), again.take());
+            // The last round's readers go only now, so that the memos which rounds share live on.
+            source = next.open(&step);
+            Ok(changed > 0)
+        })
+    }
+}

@@ -1,0 +1,46 @@
+//! Throwaway servers on loopback. Dropping one stops it and removes its data.
+
+mod postgres;
+mod process;
+mod tidewatch;
+
+use std::net::{Ipv4Addr, TcpListener};
+
+use anyhow::Result;
+
+pub use self::postgres::{Postgres, tool};
+pub use self::process::Process;
+pub use self::tidewatch::Tidewatch;
+use crate::settings::Settings;
+
+pub struct Servers {
+    pub ours: Tidewatch,
+    pub peer: Option<Postgres>,
+}
+
+impl Servers {
+    pub async fn start(settings: &Settings) -> Result<Self> {
+        let ours = Tidewatch::start(settings).await?;
+        let peer = if settings.no_peer { None } else { Some(Postgres::start().await?) };
+        Ok(Self { ours, peer })
+    }
+
+    /// Does something with the peer, if there is one.
+    pub async fn with_peer<T>(&self, work: impl AsyncFnOnce(&Postgres) -> Result<T>) -> Result<Option<T>> {
+        match &self.peer {
+            Some(peer) => work(peer).await.map(Some).map_err(|error| error.context("on PostgreSQL")),
+            None => Ok(None),
+        }
+    }
+}
+
+/// Ports that differ, and that were free a moment ago.
+fn free_ports<const N: usize>() -> Result<[u16; N]> {
+    let (mut ports, mut held) = ([0; N], Vec::new());
+    for port in &mut ports {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        *port = listener.local_addr()?.port();
+        held.push(listener);
+    }
+    Ok(ports)
+}

@@ -1,0 +1,50 @@
+//! The command line, and the sizes and times that follow from it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::workloads::Workload;
+
+/// Drives Tidewatch and PostgreSQL over their sockets, checks their answers, and compares their speed.
+///
+/// Exits with 1 if an answer is wrong or a server fails. A floor that is missed shows only in the table.
+#[derive(clap::Parser)]
+#[command(version)]
+pub struct Settings {
+    /// What to run [default: all]
+    #[arg(value_name = "WORKLOAD")]
+    pub workloads: Vec<Workload>,
+    /// Multiplies the numbers of rows and queries
+    #[arg(long, value_name = "F", default_value_t = 1.0, value_parser = parse_scale)]
+    pub scale: f64,
+    /// Passed to `tidewatch serve`
+    #[arg(long, value_name = "N")]
+    pub workers: Option<u16>,
+    /// Leave PostgreSQL out, and check live results against Tidewatch's own plain queries
+    #[arg(long)]
+    pub no_peer: bool,
+    /// The program to measure [default: the `tidewatch` beside this one]
+    #[arg(long, value_name = "PATH")]
+    pub server: Option<PathBuf>,
+}
+
+impl Settings {
+    /// A number of things, given how many there are at scale 1.
+    pub fn count(&self, full: usize) -> usize {
+        (full as f64 * self.scale).ceil() as usize
+    }
+
+    /// How long to keep up a load, given the seconds at scale 1. Small runs are shorter, but large ones are no longer.
+    pub fn period(&self, seconds: u64) -> Duration {
+        Duration::from_secs(self.count(seconds as usize).min(seconds as usize) as u64)
+    }
+
+    /// After this long a workload is given up.
+    pub fn time_limit(&self) -> Duration {
+        Duration::from_secs(600).mul_f64(self.scale.max(1.0))
+    }
+}
+
+fn parse_scale(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|scale| (0.002..=10.0).contains(scale)).ok_or("expected a number from 0.002 to 10")
+}

@@ -1,0 +1,48 @@
+//! What the workloads do over the PostgreSQL protocol, the same way on either server.
+
+use std::pin::pin;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use futures_util::SinkExt;
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+
+/// A row in PostgreSQL's text form.
+pub type Row = Vec<Option<String>>;
+
+pub async fn connect(url: &str) -> Result<Client> {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
+    tokio::spawn(connection);
+    Ok(client)
+}
+
+pub async fn rows(client: &Client, query: &str) -> Result<Vec<Row>> {
+    let messages = client.simple_query(query).await.with_context(|| query.to_owned())?;
+    let rows = messages.iter().filter_map(|message| match message {
+        SimpleQueryMessage::Row(row) => Some((0..row.len()).map(|at| row.get(at).map(String::from)).collect()),
+        _ => None,
+    });
+    Ok(rows.collect())
+}
+
+/// The one value of a query that counts something.
+pub async fn number(client: &Client, query: &str) -> Result<usize> {
+    let rows = rows(client, query).await?;
+    let number = rows.first().and_then(|row| row.first()?.as_ref()?.parse().ok());
+    number.with_context(|| format!("{query} gave {rows:?}, which is not a number"))
+}
+
+/// Loads a table from lines of CSV.
+pub async fn copy(client: &Client, table: &str, csv: &Bytes) -> Result<()> {
+    const CHUNK: usize = 64 << 10;
+    let mut sink = pin!(client.copy_in(&format!("COPY {table} FROM STDIN WITH (FORMAT csv)")).await?);
+    for chunk in csv.chunks(CHUNK) {
+        sink.feed(csv.slice_ref(chunk)).await?;
+    }
+    sink.finish().await.with_context(|| format!("loading {table}"))?;
+    Ok(())
+}
+
+pub fn csv(lines: impl Iterator<Item = String>) -> Bytes {
+    lines.map(|line| line + "\n").collect::<String>().into()
+}

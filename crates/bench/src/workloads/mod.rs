@@ -1,0 +1,57 @@
+//! The workloads. Each has a module that starts its servers, checks their answers and adds to the report.
+
+mod blotters;
+mod fanout;
+mod views;
+mod writes;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use tokio::time::timeout;
+
+use crate::market::blotter::Desk;
+use crate::report::Report;
+use crate::settings::Settings;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Workload {
+    /// A million live queries that differ in their constants
+    Blotters,
+    /// The same queries, with quotes changing as fast as the client can read
+    Fanout,
+    /// Ten thousand live queries of different shapes
+    Views,
+    /// Updates and selects by key, from pgbench
+    Writes,
+}
+
+/// Runs the chosen workloads. One that fails does not stop the rest.
+pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
+    let is_chosen = |workload: &&Workload| settings.workloads.is_empty() || settings.workloads.contains(workload);
+    let (mut desk, mut failed) = (None, Vec::new());
+    for &workload in Workload::value_variants().iter().filter(is_chosen) {
+        let name = format!("{workload:?}").to_lowercase();
+        eprintln!("{name}");
+        report.begin(&name);
+        let outcome = timeout(settings.time_limit(), workload.run(settings, &mut desk, report)).await;
+        if let Err(error) = outcome.context("out of time").flatten() {
+            eprintln!("  failed: {error:#}");
+            report.fail();
+            failed.push(name);
+        }
+    }
+    ensure!(failed.is_empty(), "{} failed", failed.join(" and "));
+    Ok(())
+}
+
+impl Workload {
+    /// `desk` carries the blotters' set-up to the workload that follows, which uses it or stops its servers.
+    async fn run(self, settings: &Settings, desk: &mut Option<Desk>, report: &mut Report) -> Result<()> {
+        match (self, desk.take().filter(|_| self == Self::Fanout)) {
+            (Self::Blotters, _) => blotters::run(settings, report).await.map(|used| *desk = Some(used)),
+            (Self::Fanout, desk) => fanout::run(settings, desk, report).await,
+            (Self::Views, _) => views::run(settings, report).await,
+            (Self::Writes, _) => writes::run(settings, report).await,
+        }
+    }
+}

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Deref;
 
+use crate::Type;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Boxed, so that a `Result` stays small on the paths that succeed.
@@ -51,6 +53,38 @@ impl Error {
     pub fn with_position(mut self, position: Option<usize>) -> Self {
         self.0.position = position;
         self
+    }
+}
+
+/// Errors that several types raise.
+impl Error {
+    #[cold]
+    pub(crate) fn invalid_text(ty: Type, text: &str) -> Self {
+        Self::new(SqlState::INVALID_TEXT_REPRESENTATION, format!("invalid input syntax for type {ty}: \"{text}\""))
+    }
+
+    #[cold]
+    pub(crate) fn division_by_zero() -> Self {
+        Self::new(SqlState::DIVISION_BY_ZERO, "division by zero")
+    }
+
+    /// `direction` is `overflow` or `underflow`.
+    #[cold]
+    pub(crate) fn float_out_of_range(direction: &str) -> Self {
+        Self::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("value out of range: {direction}"))
+    }
+
+    pub(crate) fn negative_square_root() -> Self {
+        Self::new(SqlState::INVALID_ARGUMENT_FOR_POWER_FUNCTION, "cannot take square root of a negative number")
+    }
+
+    pub(crate) fn zero_to_negative_power() -> Self {
+        Self::new(SqlState::INVALID_ARGUMENT_FOR_POWER_FUNCTION, "zero raised to a negative power is undefined")
+    }
+
+    pub(crate) fn complex_power() -> Self {
+        let message = "a negative number raised to a non-integer power yields a complex result";
+        Self::new(SqlState::INVALID_ARGUMENT_FOR_POWER_FUNCTION, message)
     }
 }
 
@@ -153,6 +187,7 @@ sql_states! {
     "42P05" DUPLICATE_PREPARED_STATEMENT
     "42P07" DUPLICATE_TABLE
     "42P08" AMBIGUOUS_PARAMETER
+    "42P09" AMBIGUOUS_ALIAS
     "42P10" INVALID_COLUMN_REFERENCE
     "42P16" INVALID_TABLE_DEFINITION
     "42P18" INDETERMINATE_DATATYPE
@@ -163,6 +198,7 @@ sql_states! {
     "54011" TOO_MANY_COLUMNS
     "55000" OBJECT_NOT_IN_PREREQUISITE_STATE
     "55006" OBJECT_IN_USE
+    "55P02" CANT_CHANGE_RUNTIME_PARAM
     "57014" QUERY_CANCELED
     "57P01" ADMIN_SHUTDOWN
     "58030" IO_ERROR

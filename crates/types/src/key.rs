@@ -119,7 +119,10 @@ pub struct Key(Repr);
 #[derive(Clone, Debug)]
 enum Repr {
     /// Zero past `length`.
-    Inline { length: u8, bytes: [u8; INLINE] },
+    Inline {
+        length: u8,
+        bytes: [u8; INLINE],
+    },
     Heap(triomphe::ThinArc<(), u8>),
 }
 

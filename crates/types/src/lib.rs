@@ -8,15 +8,23 @@
 //! | [`Batch`] of [`Column`]s | Arrow arrays | computing |
 //! | [`Row`] | packed values, exactly as written | storing |
 //! | [`Key`] | bytes that compare as the values do | finding, grouping and sorting |
+//!
+//! [`mod@format`] reads and writes values for clients, [`cast`] and [`function`] hold the rules by which expressions are
+//! typed, and an [`Expr`] computes over a batch.
 
 mod batch;
+pub mod cast;
 mod column;
 mod error;
 pub mod expr;
+pub mod format;
+pub mod function;
 mod interval;
 pub mod key;
+mod modifier;
 mod numeric;
 pub mod row;
+pub mod time;
 mod ty;
 mod value;
 
@@ -24,9 +32,11 @@ pub use batch::{BATCH_ROWS, Batch, BatchBuilder};
 pub use column::{Column, ColumnBuilder};
 pub use error::{Error, Result, SqlState};
 pub use expr::Expr;
+pub use function::Function;
 pub use interval::Interval;
 pub use key::Key;
 pub use numeric::Numeric;
 pub use row::Row;
+pub use time::Zone;
 pub use ty::{Field, Layout, Modifier, TableId, Type};
 pub use value::Value;

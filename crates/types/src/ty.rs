@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result, SqlState};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "u32", try_from = "u32")]
 pub enum Type {
@@ -41,6 +43,12 @@ pub enum Layout {
     Bytes,
     Interval,
     Array,
+}
+
+impl Layout {
+    /// In the order of their discriminants.
+    pub const ALL: [Self; 8] =
+        [Self::Bool, Self::Int, Self::Float, Self::Numeric, Self::Text, Self::Bytes, Self::Interval, Self::Array];
 }
 
 /// Each scalar type with its OID, its array's OID, its catalog name and its name in messages.
@@ -84,6 +92,48 @@ impl Type {
         Self::Array(&self.scalar().0)
     }
 
+    /// An array's element type. Any other type is its own.
+    pub fn element(self) -> Self {
+        if let Self::Array(element) = self { *element } else { self }
+    }
+
+    #[inline]
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Int2 | Self::Int4 | Self::Int8)
+    }
+
+    /// Whether an integer type has room for `value`.
+    #[inline]
+    pub(crate) fn holds(self, value: i64) -> bool {
+        match self {
+            Self::Int2 => i16::try_from(value).is_ok(),
+            Self::Int4 => i32::try_from(value).is_ok(),
+            _ => true,
+        }
+    }
+
+    /// Checks a computed integer, which is `None` if it overflowed, against this type's range.
+    #[inline]
+    pub(crate) fn checked_int(self, value: Option<i64>) -> Result<i64> {
+        #[cold]
+        fn out_of_range(ty: Type) -> Error {
+            Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("{ty} out of range"))
+        }
+        value.filter(|&value| self.holds(value)).ok_or_else(|| out_of_range(self))
+    }
+
+    /// The bytes of the binary form, or -1 if they vary.
+    pub fn wire_size(self) -> i16 {
+        match self {
+            Self::Bool => 1,
+            Self::Int2 => 2,
+            Self::Int4 | Self::Float4 | Self::Date => 4,
+            Self::Int8 | Self::Float8 | Self::Time | Self::Timestamp | Self::TimestampTz => 8,
+            Self::Interval => 16,
+            Self::Numeric | Self::Text | Self::Varchar | Self::Char | Self::Bytea | Self::Array(_) => -1,
+        }
+    }
+
     pub fn oid(self) -> u32 {
         if matches!(self, Self::Array(_)) { self.scalar().2 } else { self.scalar().1 }
     }
@@ -103,8 +153,7 @@ impl Type {
     }
 
     fn scalar(self) -> &'static (Type, u32, u32, &'static str, &'static str) {
-        let element = if let Self::Array(element) = self { *element } else { self };
-        SCALARS.iter().find(|entry| entry.0 == element).expect("every scalar type is listed")
+        SCALARS.iter().find(|entry| entry.0 == self.element()).expect("every scalar type is listed")
     }
 }
 

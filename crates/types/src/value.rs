@@ -1,8 +1,10 @@
 //! One value, borrowed where it can be.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
-use crate::{Interval, Numeric};
+use crate::key::float_rank;
+use crate::{Interval, Numeric, Result, row};
 
 /// `==` compares how values are written. SQL's equality and order are those of their [`Key`](crate::Key)s.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +36,33 @@ impl Value<'_> {
         if let Self::Text(value) = self { Some(value) } else { None }
     }
 
+    /// The order of two values of one type, which is that of their keys: NULL equals NULL, and comes last.
+    #[inline]
+    pub fn compare(&self, other: &Value<'_>) -> Ordering {
+        match (self, other) {
+            (Self::Bool(a), Value::Bool(b)) => a.cmp(b),
+            (Self::Int(a), Value::Int(b)) => a.cmp(b),
+            (Self::Float(a), Value::Float(b)) => float_rank(*a).cmp(&float_rank(*b)),
+            (Self::Numeric(a), Value::Numeric(b)) => a.compare(*b),
+            (Self::Text(a), Value::Text(b)) => a.cmp(b),
+            (Self::Bytes(a), Value::Bytes(b)) => a.cmp(b),
+            (Self::Interval(a), Value::Interval(b)) => a.span().cmp(&b.span()),
+            (Self::Array(a), Value::Array(b)) => compare_arrays(a, b),
+            _ => self.is_null().cmp(&other.is_null()),
+        }
+    }
+
+    /// The same value, without copying what this one owns.
+    #[inline]
+    pub fn borrowed(&self) -> Value<'_> {
+        match self {
+            Self::Text(text) => Value::Text(Cow::Borrowed(text)),
+            Self::Bytes(bytes) => Value::Bytes(Cow::Borrowed(bytes)),
+            Self::Array(elements) => Value::Array(Cow::Borrowed(elements)),
+            fixed => fixed.clone(),
+        }
+    }
+
     pub fn into_owned(self) -> Value<'static> {
         match self {
             Self::Null => Value::Null,
@@ -50,9 +79,32 @@ impl Value<'_> {
 
     pub fn array<'e>(elements: impl IntoIterator<Item = Value<'e>>) -> Value<'static> {
         let mut packed = Vec::new();
-        elements.into_iter().for_each(|element| crate::row::pack(&element, &mut packed));
+        elements.into_iter().for_each(|element| row::pack(&element, &mut packed));
         Value::Array(packed.into())
     }
+
+    /// The array of what `change` makes of each of some packed elements.
+    pub(crate) fn map_elements<'e>(
+        elements: &'e [u8],
+        change: impl FnMut(Value<'e>) -> Result<Value<'e>>,
+    ) -> Result<Value<'static>> {
+        Ok(Self::array(row::values(elements).map(change).collect::<Result<Vec<_>>>()?))
+    }
+
+    /// The bytes of a text, a byte string or an array, and 0 for any other value.
+    #[inline]
+    pub(crate) fn variable_length(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Bytes(bytes) | Self::Array(bytes) => bytes.len(),
+            _ => 0,
+        }
+    }
+}
+
+fn compare_arrays(a: &[u8], b: &[u8]) -> Ordering {
+    let difference = row::values(a).zip(row::values(b)).map(|(a, b)| a.compare(&b)).find(|order| order.is_ne());
+    difference.unwrap_or_else(|| row::cells(a).count().cmp(&row::cells(b).count()))
 }
 
 macro_rules! value_from {

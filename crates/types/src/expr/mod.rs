@@ -1,6 +1,16 @@
 //! Typed scalar expressions, evaluated a batch at a time.
 
-use crate::{Modifier, Row, Type, Value};
+mod compare;
+mod datum;
+mod display;
+mod evaluate;
+mod rows;
+
+pub(crate) use datum::{Datum, Operand};
+pub(crate) use evaluate::Call;
+use rows::Rows;
+
+use crate::{Function, Modifier, Row, Type, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Expr {
@@ -31,12 +41,17 @@ pub enum Op {
     /// Conditions and results in turn, then the `ELSE`.
     Case,
     Coalesce,
+    /// A function or an operator. If it is [`zoned`](Function::zoned), the last argument is the zone's name.
+    Call(&'static Function),
     /// `ARRAY[args]`.
     Array,
     /// To `ty`. If it depends on a time zone, the zone's name is `args[1]`.
     Cast,
     /// Rounds, pads or checks a value to fit a modifier. An explicit cast cuts text that an assignment refuses.
-    Fit { modifier: Modifier, explicit: bool },
+    Fit {
+        modifier: Modifier,
+        explicit: bool,
+    },
 }
 
 /// Which of a statement's literals a constant was read from.
@@ -105,6 +120,12 @@ impl Expr {
 
     pub fn as_constant(&self) -> Option<Value<'_>> {
         if let Op::Constant(value, _) = &self.op { value.values().next() } else { None }
+    }
+
+    /// The arguments without the session's zone, which a function may take after them.
+    pub(crate) fn written_args(&self) -> &[Self] {
+        let is_zoned = matches!(self.op, Op::Call(function) if function.zoned);
+        &self.args[..self.args.len() - usize::from(is_zoned)]
     }
 
     /// Whether this or any expression within it passes `test`.

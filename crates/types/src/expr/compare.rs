@@ -1,0 +1,142 @@
+//! Kernels that compare values, in the order of their keys.
+
+use std::cmp::Ordering;
+
+use arrow_buffer::BooleanBuffer;
+
+use super::datum::Native;
+use super::{Call, Comparison, Datum, Op, Operand, Rows};
+use crate::function::arguments::{Any, Array, Bool};
+use crate::function::results::run;
+use crate::function::{Kernel, kernel};
+use crate::key::float_rank;
+use crate::{Layout, Numeric, Result, Value, row};
+
+/// From this many rows on, it is quicker to sort a list once than to walk it for each.
+const ROWS_WORTH_SORTING: usize = 8;
+
+pub(super) const IS_NOT_DISTINCT: Kernel = kernel!((a: Any, b: Any) -> Bool = a.value.compare(&b.value).is_eq());
+
+fn comparison(call: &Call<'_>) -> Comparison {
+    let (Op::Compare(comparison) | Op::Any(comparison)) = call.expr.op else { unreachable!("it is a comparison") };
+    comparison
+}
+
+pub(super) fn compare(call: &Call<'_>) -> Result<Datum<'static>> {
+    let (comparison, left, right) = (comparison(call), &call.args[0], &call.args[1]);
+    let holds = |row| comparison.holds(left.get(row).compare(&right.get(row)));
+    if call.is_scalar {
+        return Ok(Datum::Scalar(Value::Bool(holds(0))));
+    }
+    let truth = match call.expr.args[0].ty.layout() {
+        Layout::Int => compare_natively(call, |a: i64, b| a == b, |a, b| a < b),
+        Layout::Float => {
+            compare_natively(call, |a, b| float_rank(a) == float_rank(b), |a, b| float_rank(a) < float_rank(b))
+        }
+        Layout::Numeric => compare_natively(call, |a: Numeric, b| a.compare(b).is_eq(), |a, b| a.compare(b).is_lt()),
+        Layout::Text => compare_natively(call, |a: &str, b| a == b, |a, b| a < b),
+        _ => BooleanBuffer::collect_bool(call.length, holds).into(),
+    };
+    Ok(Datum::boolean(&truth, &call.rows, call.length))
+}
+
+fn compare_natively<'a, T: Native<'a>>(
+    call: &Call<'a>,
+    equal: impl Fn(T, T) -> bool,
+    less: impl Fn(T, T) -> bool,
+) -> Rows {
+    let (left, right) = (Operand::new(&call.args[0]), Operand::new(&call.args[1]));
+    match comparison(call) {
+        Comparison::Eq => rows_where(call.length, left, right, equal),
+        Comparison::Ne => !rows_where(call.length, left, right, equal),
+        Comparison::Lt => rows_where(call.length, left, right, less),
+        Comparison::Ge => !rows_where(call.length, left, right, less),
+        Comparison::Gt => rows_where(call.length, right, left, less),
+        Comparison::Le => !rows_where(call.length, right, left, less),
+    }
+}
+
+/// Each shape of operands has a loop of its own, with no branch in it.
+fn rows_where<'a, T: Native<'a>>(
+    length: usize,
+    left: Operand<'a, T>,
+    right: Operand<'a, T>,
+    test: impl Fn(T, T) -> bool,
+) -> Rows {
+    Rows::from(match (left, right) {
+        (Operand::Same(a), Operand::Same(b)) => return Rows::all_if(test(a, b)),
+        (Operand::Same(a), Operand::Each(b)) => BooleanBuffer::collect_bool(length, |row| test(a, T::at(b, row))),
+        (Operand::Each(a), Operand::Same(b)) => BooleanBuffer::collect_bool(length, |row| test(T::at(a, row), b)),
+        (Operand::Each(a), Operand::Each(b)) => {
+            BooleanBuffer::collect_bool(length, |row| test(T::at(a, row), T::at(b, row)))
+        }
+    })
+}
+
+/// True if the comparison holds for an element. Otherwise NULL if it is NULL for one, and otherwise false.
+pub(super) fn any(call: &Call<'_>) -> Result<Datum<'static>> {
+    const BY_WALKING: Kernel =
+        kernel!(call (x: Any, elements: Array) -> Option<Bool> = walk(&x.value, comparison(call), elements));
+    match call.args {
+        [Datum::Column(values), Datum::Scalar(Value::Array(elements))] if call.length >= ROWS_WORTH_SORTING => {
+            let (list, comparison) = (SortedList::new(elements), comparison(call));
+            run::<Option<Bool>>(call, |row| Ok(list.any(&values.get(row), comparison)))
+        }
+        _ => BY_WALKING(call),
+    }
+}
+
+fn walk(value: &Value<'_>, comparison: Comparison, elements: &[u8]) -> Option<bool> {
+    let mut otherwise = Some(false);
+    for element in row::values(elements) {
+        if value.is_null() || element.is_null() {
+            otherwise = None;
+        } else if comparison.holds(value.compare(&element)) {
+            return Some(true);
+        }
+    }
+    otherwise
+}
+
+struct SortedList<'a> {
+    /// Without NULLs.
+    elements: Vec<Value<'a>>,
+    has_null: bool,
+}
+
+impl<'a> SortedList<'a> {
+    fn new(packed: &'a [u8]) -> Self {
+        let mut elements: Vec<_> = row::values(packed).collect();
+        let count = elements.len();
+        elements.retain(|element| !element.is_null());
+        elements.sort_unstable_by(Value::compare);
+        Self { has_null: elements.len() < count, elements }
+    }
+
+    fn any(&self, value: &Value<'_>, comparison: Comparison) -> Option<bool> {
+        let holds =
+            |element: Option<&Value<'_>>| element.is_some_and(|element| comparison.holds(value.compare(element)));
+        let is_found = match comparison {
+            _ if value.is_null() && !self.elements.is_empty() => return None,
+            Comparison::Eq => self.elements.binary_search_by(|element| element.compare(value)).is_ok(),
+            // If another comparison holds for any element, it holds for the least or the greatest.
+            _ => holds(self.elements.first()) || holds(self.elements.last()),
+        };
+        (is_found || !self.has_null).then_some(is_found)
+    }
+}
+
+impl Comparison {
+    /// Whether it is true of two values that have this order.
+    #[inline]
+    pub fn holds(self, order: Ordering) -> bool {
+        match self {
+            Self::Eq => order.is_eq(),
+            Self::Ne => order.is_ne(),
+            Self::Lt => order.is_lt(),
+            Self::Le => order.is_le(),
+            Self::Gt => order.is_gt(),
+            Self::Ge => order.is_ge(),
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Evaluates an expression for a batch.
+//!
+//! Each step is given the set of rows that reach it. It can fail only for those, and what it gives for the others means
+//! nothing. So `CASE`, `COALESCE`, `AND` and `OR` guard their arguments without copying any column, and whether a row
+//! fails depends on that row alone.
+
+use std::borrow::Cow;
+
+use super::{Context, Datum, Expr, Op, Rows, compare};
+use crate::function::arguments::{Any, Array, Variadic};
+use crate::function::results::{Inferred, check_length};
+use crate::function::{Kernel, kernel};
+use crate::{Batch, Column, Error, Layout, Result, SqlState, Type, Value, cast, row};
+
+impl Expr {
+    /// The value for each row.
+    pub fn evaluate(&self, batch: &Batch, context: &Context) -> Result<Column> {
+        Ok(match (Input { batch, context }).evaluate(self, &Rows::all_if(batch.rows > 0))? {
+            Datum::Scalar(value) => Column::repeat(self.ty.layout(), &value, batch.rows),
+            Datum::Column(column) => column.into_owned(),
+        })
+    }
+
+    /// The rows for which it is true, in order.
+    pub fn select(&self, batch: &Batch, context: &Context) -> Result<Vec<u32>> {
+        Ok(Input { batch, context }.filter(self, Rows::all_if(batch.rows > 0))?.to_vec(batch.rows))
+    }
+
+    /// The value of an expression that uses no column.
+    pub fn evaluate_constant(&self, context: &Context) -> Result<Value<'static>> {
+        Ok(match (Input { batch: &Batch::unit(), context }).evaluate(self, &Rows::All)? {
+            Datum::Scalar(value) => value.into_owned(),
+            Datum::Column(column) => column.get(0).into_owned(),
+        })
+    }
+
+    /// Whether it, or anything within it, can fail for some row.
+    pub fn can_fail(&self) -> bool {
+        self.any(&mut |expr| match expr.op {
+            Op::Call(function) => function.can_fail,
+            Op::Cast => cast::can_fail(expr.args[0].ty, expr.ty),
+            Op::Fit { explicit, .. } => !(explicit && expr.ty.layout() == Layout::Text),
+            _ => false,
+        })
+    }
+
+    /// Whether it can differ between two evaluations for the same row and context.
+    pub fn is_volatile(&self) -> bool {
+        self.any(&mut |expr| matches!(expr.op, Op::Call(function) if function.volatile))
+    }
+}
+
+/// One step of an evaluation, with its arguments ready.
+pub(crate) struct Call<'a> {
+    pub expr: &'a Expr,
+    pub args: &'a [Datum<'a>],
+    /// The rows to compute: those that reach the step, and have no NULL where it is strict. There is at least one.
+    pub rows: Rows,
+    /// How many rows the batch has.
+    pub length: usize,
+    /// Whether every row has the same result.
+    pub is_scalar: bool,
+}
+
+impl Call<'_> {
+    #[inline]
+    pub fn ty(&self) -> Type {
+        self.expr.ty
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Input<'a> {
+    batch: &'a Batch,
+    context: &'a Context,
+}
+
+impl<'a> Input<'a> {
+    fn evaluate(self, expr: &'a Expr, rows: &Rows) -> Result<Datum<'a>> {
+        if rows.is_empty() {
+            return Ok(Datum::NULL);
+        }
+        match &expr.op {
+            Op::Column(_) | Op::Parameter(_) | Op::Constant(..) | Op::Now => self.leaf(expr),
+            Op::Cast if cast::is_relabel(expr.args[0].ty, expr.ty) => self.evaluate(&expr.args[0], rows),
+            Op::IsNull | Op::Not => self.negation(expr, rows),
+            Op::And => self.connective(&expr.args, false, rows),
+            Op::Or => self.connective(&expr.args, true, rows),
+            Op::Case => self.case(expr, rows),
+            Op::Coalesce => self.coalesce(expr, rows),
+            Op::Call(function) => self.apply(expr, function.kernel, rows),
+            Op::Cast => self.apply(expr, cast::kernel(expr.args[0].ty, expr.ty), rows),
+            Op::Compare(_) => self.apply(expr, compare::compare, rows),
+            Op::Any(_) => self.apply(expr, compare::any, rows),
+            Op::IsNotDistinct => self.apply(expr, compare::IS_NOT_DISTINCT, rows),
+            Op::Array => self.apply(expr, ARRAY, rows),
+            Op::Fit { .. } => self.apply(expr, FIT, rows),
+        }
+    }
+
+    fn leaf(self, expr: &'a Expr) -> Result<Datum<'a>> {
+        Ok(Datum::Scalar(match expr.op {
+            Op::Column(at) if self.batch.rows > 1 => return Ok(Datum::Column(Cow::Borrowed(&self.batch.columns[at]))),
+            Op::Column(at) => self.batch.columns[at].get(0),
+            Op::Parameter(at) => self.context.parameters.get(at).map(Value::borrowed).ok_or_else(|| {
+                Error::new(SqlState::UNDEFINED_PARAMETER, format!("there is no parameter ${}", at + 1))
+            })?,
+            Op::Now => Value::Int(self.context.now),
+            _ => expr.as_constant().unwrap_or(Value::Null),
+        }))
+    }
+
+    /// Those of `rows` for which `expr` is true. Here a NULL rules a row out as early as a false does.
+    fn filter(self, expr: &'a Expr, rows: Rows) -> Result<Rows> {
+        match expr.op {
+            Op::And => expr.args.iter().try_fold(rows, |rows, arg| self.filter(arg, rows)),
+            _ => Ok(self.evaluate(expr, &rows)?.rows_that_are(true).and(&rows)),
+        }
+    }
+
+    /// Evaluates every argument, then runs a kernel on them. One or two arguments need no allocation.
+    fn apply(self, expr: &'a Expr, kernel: Kernel, rows: &Rows) -> Result<Datum<'a>> {
+        match &expr.args[..] {
+            [only] => self.run(expr, kernel, &[self.evaluate(only, rows)?], rows),
+            [left, right] => self.run(expr, kernel, &[self.evaluate(left, rows)?, self.evaluate(right, rows)?], rows),
+            args => {
+                let args = args.iter().map(|arg| self.evaluate(arg, rows)).collect::<Result<Vec<_>>>()?;
+                self.run(expr, kernel, &args, rows)
+            }
+        }
+    }
+
+    fn run(self, expr: &Expr, kernel: Kernel, args: &[Datum<'_>], rows: &Rows) -> Result<Datum<'a>> {
+        let strict = args.iter().enumerate().filter(|(position, _)| is_strict(expr, *position));
+        let rows = strict.fold(rows.clone(), |rows, (_, arg)| rows.and(&arg.present()));
+        if rows.is_empty() {
+            return Ok(Datum::NULL);
+        }
+        let length = self.batch.rows;
+        let is_volatile = matches!(expr.op, Op::Call(function) if function.volatile);
+        let is_scalar = length == 1 || (!is_volatile && args.iter().all(|arg| matches!(arg, Datum::Scalar(_))));
+        kernel(&Call { expr, args, rows, length, is_scalar })
+    }
+
+    /// `IS NULL` or `NOT`.
+    fn negation(self, expr: &'a Expr, rows: &Rows) -> Result<Datum<'a>> {
+        let arg = self.evaluate(&expr.args[0], rows)?;
+        Ok(match expr.op {
+            Op::IsNull => Datum::boolean(&!arg.present(), &Rows::All, self.batch.rows),
+            _ => Datum::boolean(&arg.rows_that_are(false), &arg.present(), self.batch.rows),
+        })
+    }
+
+    /// `OR`, which a true argument decides, or `AND`, which a false one does.
+    fn connective(self, args: &'a [Expr], decisive: bool, rows: &Rows) -> Result<Datum<'a>> {
+        let (mut open, mut has_no_null) = (rows.clone(), Rows::All);
+        for arg in args {
+            let arg = self.evaluate(arg, &open)?;
+            open = open.and(&!arg.rows_that_are(decisive));
+            has_no_null = has_no_null.and(&arg.present());
+            if open.is_empty() {
+                break;
+            }
+        }
+        let unknown = open.and(&!has_no_null);
+        Ok(Datum::boolean(&if decisive { !open } else { open }, &!unknown, self.batch.rows))
+    }
+
+    fn case(self, expr: &'a Expr, rows: &Rows) -> Result<Datum<'a>> {
+        let (mut open, mut choices) = (rows.clone(), Choices::default());
+        for branch in expr.args.chunks(2) {
+            let taken = match branch {
+                [condition, _] => self.evaluate(condition, &open)?.rows_that_are(true).and(&open),
+                _ => open.clone(),
+            };
+            choices.add(self.evaluate(&branch[branch.len() - 1], &taken)?, taken, &mut open);
+            if open.is_empty() {
+                break;
+            }
+        }
+        Ok(choices.merge(expr.ty, &open, self.batch.rows))
+    }
+
+    fn coalesce(self, expr: &'a Expr, rows: &Rows) -> Result<Datum<'a>> {
+        let (mut open, mut choices) = (rows.clone(), Choices::default());
+        for arg in &expr.args {
+            let value = self.evaluate(arg, &open)?;
+            let taken = value.present().and(&open);
+            choices.add(value, taken, &mut open);
+        }
+        Ok(choices.merge(expr.ty, &open, self.batch.rows))
+    }
+}
+
+/// Results that are each for some of the rows.
+#[derive(Default)]
+struct Choices<'a>(Vec<(Datum<'a>, Rows)>);
+
+impl<'a> Choices<'a> {
+    /// Chooses `result` for the rows `taken`, which are then no longer `open`.
+    fn add(&mut self, result: Datum<'a>, taken: Rows, open: &mut Rows) {
+        if !taken.is_empty() {
+            *open = open.and(&!taken.clone());
+            self.0.push((result, taken));
+        }
+    }
+
+    /// Rows that are still `open` are NULL.
+    fn merge(mut self, ty: Type, open: &Rows, length: usize) -> Datum<'a> {
+        if self.0.is_empty() || (self.0.len() == 1 && open.is_empty()) {
+            return self.0.pop().map_or(Datum::NULL, |(only, _)| only);
+        }
+        let mut sources = vec![&Datum::NULL; length];
+        for (result, rows) in &self.0 {
+            rows.to_vec(length).into_iter().for_each(|row| sources[row as usize] = result);
+        }
+        Column::from_values(ty.layout(), sources.iter().enumerate().map(|(row, source)| source.get(row))).into()
+    }
+}
+
+/// Whether a NULL in this position makes the result NULL.
+fn is_strict(expr: &Expr, position: usize) -> bool {
+    match expr.op {
+        Op::Call(function) => function.is_strict(position) || position >= expr.written_args().len(),
+        // NULL is not in an empty array.
+        Op::Any(_) => position == 1,
+        Op::Array | Op::IsNotDistinct => false,
+        _ => true,
+    }
+}
+
+const ARRAY: Kernel = kernel!((elements: Variadic<Any>) -> Result<Array> = {
+    let mut packed = Vec::new();
+    for element in elements {
+        row::pack(&element.value, &mut packed);
+        check_length(packed.len())?;
+    }
+    Ok(packed.into())
+});
+
+const FIT: Kernel = kernel!(call (x: Any) -> Result<Inferred> = match call.expr.op {
+    Op::Fit { modifier, explicit } => modifier.fit(call.ty(), x.value, explicit),
+    _ => unreachable!("this is the kernel of Op::Fit"),
+});

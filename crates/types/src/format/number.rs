@@ -1,0 +1,87 @@
+//! The text of integers and floats.
+
+use std::fmt::LowerExp;
+use std::io::Write;
+use std::num::IntErrorKind;
+use std::str::FromStr;
+
+use super::trim;
+use crate::{Error, Result, SqlState, Type};
+
+#[inline]
+pub(super) fn parse_int(ty: Type, text: &str) -> Result<i64> {
+    match trim(text).parse::<i64>() {
+        Ok(value) if ty.holds(value) => Ok(value),
+        Err(error) if !matches!(error.kind(), IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => {
+            Err(Error::invalid_text(ty, text))
+        }
+        _ => Err(out_of_range(format!("value \"{text}\""), ty)),
+    }
+}
+
+#[inline]
+pub(super) fn write_int(value: i64, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+pub(crate) fn parse_float(ty: Type, text: &str) -> Result<f64> {
+    let number = trim(text);
+    let value = if ty == Type::Float4 { number.parse::<f32>().map(f64::from) } else { number.parse() };
+    let value = value.map_err(|_| Error::invalid_text(ty, text))?;
+    let has_digits = || number.bytes().take_while(|byte| !byte.is_ascii_alphabetic()).any(|byte| byte > b'0');
+    if (value == 0.0 || value.is_infinite()) && has_digits() {
+        return Err(out_of_range(format!("\"{text}\""), ty));
+    }
+    Ok(value)
+}
+
+/// The fewest digits that read back as the same value.
+pub(super) fn write_float(ty: Type, value: f64, out: &mut Vec<u8>) {
+    let mut buffer = ryu::Buffer::new();
+    let is_real = ty == Type::Float4;
+    let plain = if is_real { f64::from(1e-4_f32)..1e6 } else { 1e-4..1e15 };
+    let text = match value {
+        _ if value.is_nan() => "NaN",
+        f64::INFINITY => "Infinity",
+        f64::NEG_INFINITY => "-Infinity",
+        _ if value != 0.0 && !plain.contains(&value.abs()) => {
+            return match is_real {
+                true => write_scientific(value as f32, f32::MANTISSA_DIGITS, out),
+                false => write_scientific(value, f64::MANTISSA_DIGITS, out),
+            };
+        }
+        _ if is_real => buffer.format_finite(value as f32),
+        _ => buffer.format_finite(value),
+    };
+    out.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes());
+}
+
+/// PostgreSQL passes over digits that lie exactly between two floats, though they would read back: it writes `1e23`
+/// as `9.999999999999999e+22`.
+fn write_scientific<F: LowerExp + FromStr + PartialEq>(value: F, bits: u32, out: &mut Vec<u8>) {
+    let shortest = format!("{value:e}");
+    let places = shortest.bytes().take_while(|&byte| byte != b'e').filter(u8::is_ascii_digit).count() - 1;
+    let nearest = |places| format!("{value:.places$e}");
+    for text in [nearest(places), shortest].into_iter().chain((places + 1..).map(nearest)) {
+        let (digits, exponent) = text.split_once('e').expect("it is written with an exponent");
+        let exponent: i32 = exponent.parse().expect("an exponent is an integer");
+        if text.parse().is_ok_and(|read: F| read == value) && !is_midpoint(digits, exponent, bits) {
+            return write!(out, "{digits}e{exponent:+03}").expect("a vector takes any write");
+        }
+    }
+}
+
+/// Whether the decimal takes exactly one more bit than a float has.
+fn is_midpoint(digits: &str, exponent: i32, bits: u32) -> bool {
+    let digits = digits.replace(['-', '.'], "");
+    let odd_part = || {
+        let whole: u128 = digits.parse().ok()?;
+        let zeros = u32::try_from(exponent + 1 - digits.len() as i32).ok()?;
+        (whole >> whole.trailing_zeros()).checked_mul(5_u128.checked_pow(zeros)?)
+    };
+    odd_part().is_some_and(|odd| odd.ilog2() == bits)
+}
+
+fn out_of_range(what: String, ty: Type) -> Error {
+    Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("{what} is out of range for type {ty}"))
+}

@@ -1,0 +1,117 @@
+//! Functions of text. Positions count characters from 1, and only ASCII letters have a case, as in the `C` locale.
+
+use std::borrow::Cow;
+
+use crate::cast::convert;
+use crate::format::write_text;
+use crate::function::arguments::{Any, Bool, Bytea, Int4, NonArray, Rest, SessionZone, Text, Typed, Variadic};
+use crate::function::define;
+use crate::function::results::check_length;
+use crate::{Error, Function, Result, SqlState, Type, Zone};
+
+pub(super) fn add(functions: &mut Vec<Function>) {
+    define! { functions;
+        "||"(a: Text, b: Text) -> Result<Text> = join(a, b);
+        "||"(a: Text, b: NonArray, zone: SessionZone) -> Result<Text> = with_text(b, &zone, |b| join(a, b));
+        "||"(a: NonArray, b: Text, zone: SessionZone) -> Result<Text> = with_text(a, &zone, |a| join(a, b));
+        "||"(a: Bytea, b: Bytea) -> Result<Bytea> = check_length(a.len() + b.len()).map(|()| [a, b].concat().into());
+        "concat"(parts: Variadic<Any>, zone: SessionZone) -> Result<Text> = concat(parts, &zone);
+
+        "length" | "char_length" | "character_length"(text: Text) -> Int4 = length(text);
+        "length"(bytes: Bytea) -> Int4 = bytes.len() as i64;
+        "strpos" | "position"(text: Text, part: Text) -> Int4 = text.find(part).map_or(0, |at| length(&text[..at]) + 1);
+        "^@" | "starts_with"(text: Text, prefix: Text) -> Bool = text.starts_with(prefix);
+
+        "lower"(text: Text) -> Text = text.to_ascii_lowercase().into();
+        "upper"(text: Text) -> Text = text.to_ascii_uppercase().into();
+        "chr"(code: Int4) -> Result<Text> = Ok(character(code)?.to_string().into());
+        "repeat"(text: Text, times: Int4) -> Result<Text> = repeat(text, times.max(0) as usize);
+        "replace"(text: Text, from: Text, to: Text) -> Result<Text> = replace(text, from, to);
+
+        "substr" | "substring"(text: Text, start: Int4) -> Text = split(text, start - 1).1.into();
+        "substr" | "substring"(text: Text, start: Int4, count: Int4) -> Result<Text> = substring(text, start, count);
+        "substring"(_text: Text, _pattern: Text) -> Result<Text> = Err(Error::unsupported("substring with a pattern"));
+        "substring"(_text: Text, _pattern: Text, _escape: Text) -> Result<Text> =
+            Err(Error::unsupported("substring with a pattern"));
+        "left"(text: Text, count: Int4) -> Text = split(text, if count < 0 { length(text) + count } else { count }).0.into();
+        "right"(text: Text, count: Int4) -> Text = split(text, if count < 0 { -count } else { length(text) - count }).1.into();
+
+        "btrim"(text: Text) -> Text = text.trim_matches(' ').into();
+        "ltrim"(text: Text) -> Text = text.trim_start_matches(' ').into();
+        "rtrim"(text: Text) -> Text = text.trim_end_matches(' ').into();
+        "btrim"(text: Text, set: Text) -> Text = text.trim_matches(|c| set.contains(c)).into();
+        "ltrim"(text: Text, set: Text) -> Text = text.trim_start_matches(|c| set.contains(c)).into();
+        "rtrim"(text: Text, set: Text) -> Text = text.trim_end_matches(|c| set.contains(c)).into();
+
+        "lpad"(text: Text, width: Int4) -> Result<Text> = join(&padding(text, width, " ")?, split(text, width).0);
+        "rpad"(text: Text, width: Int4) -> Result<Text> = join(split(text, width).0, &padding(text, width, " ")?);
+        "lpad"(text: Text, width: Int4, fill: Text) -> Result<Text> = join(&padding(text, width, fill)?, split(text, width).0);
+        "rpad"(text: Text, width: Int4, fill: Text) -> Result<Text> = join(split(text, width).0, &padding(text, width, fill)?);
+    }
+}
+
+fn length(text: &str) -> i64 {
+    text.chars().count() as i64
+}
+
+/// The first `count` characters, and the rest.
+fn split(text: &str, count: i64) -> (&str, &str) {
+    text.split_at(text.char_indices().nth(count.max(0) as usize).map_or(text.len(), |(at, _)| at))
+}
+
+fn join(a: &str, b: &str) -> Result<Cow<'static, str>> {
+    check_length(a.len() + b.len())?;
+    Ok([a, b].concat().into())
+}
+
+fn with_text<T>(argument: Typed<'_>, zone: &Zone, then: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    then(convert(argument.ty, Type::Text, argument.value, zone)?.as_text().unwrap_or_default())
+}
+
+fn concat(parts: Rest<'_>, zone: &Zone) -> Result<Cow<'static, str>> {
+    let mut text = Vec::new();
+    for part in parts {
+        write_text(part.ty, &part.value, zone, &mut text);
+        check_length(text.len())?;
+    }
+    Ok(String::from_utf8(text).expect("every text form is UTF-8").into())
+}
+
+fn substring(text: &str, start: i64, count: i64) -> Result<Cow<'_, str>> {
+    if count < 0 {
+        return Err(Error::new(SqlState::SUBSTRING_ERROR, "negative substring length not allowed"));
+    }
+    Ok(split(split(text, start - 1 + count).0, start - 1).1.into())
+}
+
+fn repeat(text: &str, times: usize) -> Result<Cow<'static, str>> {
+    check_length(text.len().saturating_mul(times))?;
+    Ok(text.repeat(times).into())
+}
+
+fn replace<'a>(text: &'a str, from: &str, to: &str) -> Result<Cow<'a, str>> {
+    if from.is_empty() {
+        return Ok(text.into());
+    }
+    if to.len() > from.len() {
+        check_length(text.len() + text.matches(from).count() * (to.len() - from.len()))?;
+    }
+    Ok(text.replace(from, to).into())
+}
+
+/// As much of `fill`, over and over, as brings `text` to `width` characters.
+fn padding(text: &str, width: i64, fill: &str) -> Result<Cow<'static, str>> {
+    let (missing, each) = ((width - length(text)).max(0), length(fill).max(1));
+    join(&repeat(fill, (missing / each) as usize)?, split(fill, missing % each).0)
+}
+
+fn character(code: i64) -> Result<char> {
+    let beyond_limit = |message: String| Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message);
+    match code {
+        ..0 => Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, "character number must be positive")),
+        0 => Err(beyond_limit("null character not permitted".into())),
+        0x11_0000.. => Err(beyond_limit(format!("requested character too large for encoding: {code}"))),
+        _ => char::from_u32(code as u32)
+            .ok_or_else(|| beyond_limit(format!("requested character not valid for encoding: {code}"))),
+    }
+}

@@ -1,0 +1,167 @@
+//! Functions and operators: what there are, which one a call means, and how each runs over a batch.
+//!
+//! A function is one entry of a `define!` table under `library/`, written on plain values:
+//!
+//! ```text
+//! "starts_with"(text: Text, prefix: Text) -> Bool = text.starts_with(prefix);
+//! "ceil" | "ceiling"(x: Float8) -> Float8 = x.ceil();
+//! "/"(a: Numeric, b: Numeric) -> Result<Numeric> = a.checked_div(b);
+//! #[volatile] "random"() -> Float8 = fastrand::f64();
+//! ```
+//!
+//! Everything else follows from the types. They give the signature that [`resolve`] matches, say whether the function
+//! can fail or needs the session's zone, and make the body into a loop over Arrow buffers. The loop skips a row for
+//! which an argument is NULL, unless that argument is an `Option` or `Variadic`. `arguments.rs` and `results.rs` list
+//! the types.
+
+pub(crate) mod arguments;
+mod library;
+mod resolve;
+pub(crate) mod results;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::LazyLock;
+
+pub use resolve::{Resolved, resolve};
+
+use crate::expr::{Call, Datum};
+use crate::{Result, Type};
+
+/// One overload of a function or an operator.
+pub struct Function {
+    pub name: &'static str,
+    /// Whether it takes the name of the session's time zone, as `text`, after the arguments that are written.
+    pub zoned: bool,
+    /// Whether two calls with the same arguments can differ.
+    pub volatile: bool,
+    pub can_fail: bool,
+    /// Without the zone.
+    parameters: Vec<Parameter>,
+    result: Pattern,
+    pub(crate) kernel: Kernel,
+}
+
+pub(crate) type Kernel = fn(&Call<'_>) -> Result<Datum<'static>>;
+
+/// The types that may stand in one place of a signature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pattern {
+    Exactly(Type),
+    Any,
+    NonArray,
+    /// The common type of the call's `Element`s and of the elements of its `Array`s.
+    Element,
+    Array,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Parameter {
+    pattern: Pattern,
+    role: Role,
+    /// Whether reading the argument can fail.
+    can_fail: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// NULL here makes the result NULL.
+    Strict,
+    Nullable,
+    /// The rest of the arguments: one or more, which may be NULL.
+    Variadic,
+    SessionZone,
+}
+
+impl Function {
+    /// An operator's name is made of punctuation.
+    pub fn is_operator(&self) -> bool {
+        is_operator(self.name)
+    }
+
+    /// Whether a NULL in this position makes the result NULL.
+    pub(crate) fn is_strict(&self, position: usize) -> bool {
+        self.parameters.get(position).is_some_and(|parameter| parameter.role == Role::Strict)
+    }
+
+    fn new<R: results::Output>(name: &'static str, all: &[Parameter], kernel: Kernel) -> Self {
+        let parameters: Vec<_> = all.iter().copied().filter(|parameter| parameter.role != Role::SessionZone).collect();
+        let can_fail = R::CAN_FAIL || parameters.iter().any(|parameter| parameter.can_fail);
+        let zoned = parameters.len() < all.len();
+        Self { name, zoned, volatile: false, can_fail, parameters, result: R::PATTERN, kernel }
+    }
+
+    fn is_variadic(&self) -> bool {
+        self.parameters.last().is_some_and(|parameter| parameter.role == Role::Variadic)
+    }
+
+    fn pattern(&self, position: usize) -> Pattern {
+        self.parameters[position.min(self.parameters.len() - 1)].pattern
+    }
+}
+
+fn is_operator(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| b"+-*/<>=~!@#%^&|`?".contains(&byte))
+}
+
+/// Each overload exists once, so its address is its identity.
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+fn overloads(name: &str) -> &'static [Function] {
+    static BY_NAME: LazyLock<HashMap<&str, Vec<Function>>> = LazyLock::new(|| {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        library::all().into_iter().for_each(|function| by_name.entry(function.name).or_default().push(function));
+        by_name
+    });
+    BY_NAME.get(name).map_or(&[], Vec::as_slice)
+}
+
+/// Makes a [`Kernel`] of a body that is written for one row. A name before the arguments is bound to the [`Call`].
+macro_rules! kernel {
+    (($($arg:ident: $ty:ty),*) -> $result:ty = $body:expr) => {
+        $crate::function::kernel!(call ($($arg: $ty),*) -> $result = $body)
+    };
+    ($call:ident ($($arg:ident: $ty:ty),*) -> $result:ty = $body:expr) => {
+        |$call| {
+            let mut _positions = 0..;
+            $(let mut $arg = <$ty as $crate::function::arguments::Argument>::reader($call, _positions.next().unwrap_or(0));)*
+            $crate::function::results::run::<$result>($call, |_row| {
+                $(let $arg = <$ty as $crate::function::arguments::Argument>::read(&mut $arg, _row)?;)*
+                Ok($crate::function::results::compute::<$result>(|| $body))
+            })
+        }
+    };
+}
+
+/// Adds a table of functions to a `Vec<Function>`.
+macro_rules! define {
+    ($functions:ident; $($(#[$flag:ident])? $($name:literal)|+ ($($arg:ident: $ty:ty),*) -> $result:ty = $body:expr;)*) => {$({
+        let parameters = [$(<$ty as $crate::function::arguments::Argument>::PARAMETER),*];
+        let kernel: $crate::function::Kernel = $crate::function::kernel!(($($arg: $ty),*) -> $result = $body);
+        let overload = |name| $crate::Function::new::<$result>(name, &parameters, kernel);
+        $(let overload = |name| $crate::Function { $flag: true, ..overload(name) };)?
+        $functions.extend([$($name),+].map(overload));
+    })*};
+}
+
+use define;
+pub(crate) use kernel;

@@ -1,0 +1,164 @@
+//! The types that a function's result is declared with, and how each row's result becomes part of a column.
+//!
+//! A body returns what it would get for an [argument](super::arguments) of the same type, except that text, bytes and
+//! arrays are a `Cow`, and an [`Element`] is a [`Value`]. `Option<T>` may be NULL, and `Result<T>` may fail.
+
+use std::borrow::Cow;
+
+use arrow_array::{BooleanArray, PrimitiveArray};
+
+use super::Pattern;
+use super::arguments::{Argument, Array, Bool, Bytea, Date, Element, Float, Int, Text, Time, Timestamp, TimestampTz};
+use crate::expr::{Call, Datum};
+use crate::{Column, ColumnBuilder, Error, Interval, Numeric, Result, SqlState, Value};
+
+/// The most bytes in one computed value.
+const MAX_VALUE_BYTES: usize = 256 << 20;
+/// The most bytes in one computed column, so that a batch of large values cannot exhaust memory either.
+const MAX_COLUMN_BYTES: usize = 1 << 30;
+
+pub(crate) trait Output {
+    const PATTERN: Pattern;
+    const CAN_FAIL: bool = false;
+    type Item<'a>;
+
+    fn value<'a>(item: Self::Item<'a>) -> Result<Value<'a>>;
+
+    /// Calls `each` for the rows that the call is for. The rest are NULL.
+    #[inline]
+    fn column<'a>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<Self::Item<'a>>) -> Result<Column> {
+        build(call, &mut |row| Self::value(each(row)?))
+    }
+}
+
+/// A result of whatever type the expression has, such as a cast's.
+pub(crate) type Inferred = Element;
+
+/// Runs a kernel's body: once if every row would give the same, and otherwise for each.
+#[inline]
+pub(crate) fn run<'a, R: Output>(
+    call: &Call<'_>,
+    mut each: impl FnMut(usize) -> Result<R::Item<'a>>,
+) -> Result<Datum<'static>> {
+    Ok(if call.is_scalar { Datum::Scalar(R::value(each(0)?)?.into_owned()) } else { R::column(call, each)?.into() })
+}
+
+/// Gives a body its return type, so that only one that is declared to fail can use `?`.
+#[inline]
+pub(crate) fn compute<'a, R: Output>(body: impl FnOnce() -> R::Item<'a>) -> R::Item<'a> {
+    body()
+}
+
+/// Refuses a value of this many bytes, before it is made.
+pub(crate) fn check_length(bytes: usize) -> Result<()> {
+    if bytes <= MAX_VALUE_BYTES { Ok(()) } else { Err(too_large("A computed value", MAX_VALUE_BYTES)) }
+}
+
+fn too_large(what: &str, limit: usize) -> Error {
+    Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "requested length too large")
+        .with_detail(format!("{what} may take {} MB.", limit >> 20))
+}
+
+fn build<'a>(call: &Call<'_>, each: &mut dyn FnMut(usize) -> Result<Value<'a>>) -> Result<Column> {
+    let mut column = ColumnBuilder::new(call.ty().layout(), call.length);
+    let mut bytes = 0;
+    for row in 0..call.length {
+        let value = if call.rows.contains(row) { each(row)? } else { Value::Null };
+        bytes += value.variable_length();
+        if bytes > MAX_COLUMN_BYTES {
+            return Err(too_large("The values computed for one batch of rows", MAX_COLUMN_BYTES));
+        }
+        column.push(&value);
+    }
+    Ok(column.finish())
+}
+
+#[inline]
+fn fill<T: Clone + Default>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<T>) -> Result<Vec<T>> {
+    let mut slots = vec![T::default(); call.length];
+    let mut fill_run = |start: usize, end: usize| -> Result<()> {
+        for (slot, row) in slots[start..end].iter_mut().zip(start..) {
+            *slot = each(row)?;
+        }
+        Ok(())
+    };
+    match call.rows.to_nulls(call.length) {
+        None => fill_run(0, call.length)?,
+        Some(nulls) => nulls.valid_slices().try_for_each(|(start, end)| fill_run(start, end))?,
+    }
+    Ok(slots)
+}
+
+/// Each line has a declared type, its item and its variant of [`Value`]. One of a fixed width also says how to make an
+/// item into a slot, and the slots into an array.
+macro_rules! outputs {
+    ($($declared:ident $(<$bits:ident>)?: $item:ty => $variant:ident $(, $slot:expr, $array:expr)?;)*) => {$(
+        impl$(<const $bits: u32>)? Output for $declared$(<$bits>)? {
+            const PATTERN: Pattern = Self::PARAMETER.pattern;
+            type Item<'a> = $item;
+
+            #[inline]
+            fn value<'a>(item: Self::Item<'a>) -> Result<Value<'a>> {
+                Ok(Value::$variant(item))
+            }
+
+            $(#[inline]
+            fn column<'a>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<Self::Item<'a>>) -> Result<Column> {
+                let slots = fill(call, |row| each(row).map($slot))?;
+                Ok(Column::$variant($array(slots.into(), call.rows.to_nulls(call.length))))
+            })?
+        }
+    )*};
+}
+
+outputs! {
+    Bool: bool => Bool, bool::from, BooleanArray::new;
+    Int<BITS>: i64 => Int, i64::from, PrimitiveArray::new;
+    Float<BITS>: f64 => Float, f64::from, PrimitiveArray::new;
+    Numeric: Numeric => Numeric, Numeric::to_slot, PrimitiveArray::new;
+    Date: i64 => Int, i64::from, PrimitiveArray::new;
+    Time: i64 => Int, i64::from, PrimitiveArray::new;
+    Timestamp: i64 => Int, i64::from, PrimitiveArray::new;
+    TimestampTz: i64 => Int, i64::from, PrimitiveArray::new;
+    Interval: Interval => Interval;
+    Text: Cow<'a, str> => Text;
+    Bytea: Cow<'a, [u8]> => Bytes;
+    Array: Cow<'a, [u8]> => Array;
+}
+
+impl Output for Element {
+    const PATTERN: Pattern = Pattern::Element;
+    type Item<'a> = Value<'a>;
+
+    #[inline]
+    fn value<'a>(item: Self::Item<'a>) -> Result<Value<'a>> {
+        Ok(item)
+    }
+}
+
+impl<T: Output> Output for Option<T> {
+    const PATTERN: Pattern = T::PATTERN;
+    const CAN_FAIL: bool = T::CAN_FAIL;
+    type Item<'a> = Option<T::Item<'a>>;
+
+    #[inline]
+    fn value<'a>(item: Self::Item<'a>) -> Result<Value<'a>> {
+        item.map_or(Ok(Value::Null), T::value)
+    }
+}
+
+impl<T: Output> Output for Result<T> {
+    const PATTERN: Pattern = T::PATTERN;
+    const CAN_FAIL: bool = true;
+    type Item<'a> = Result<T::Item<'a>>;
+
+    #[inline]
+    fn value<'a>(item: Self::Item<'a>) -> Result<Value<'a>> {
+        T::value(item?)
+    }
+
+    #[inline]
+    fn column<'a>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<Self::Item<'a>>) -> Result<Column> {
+        T::column(call, |row| each(row)?)
+    }
+}

@@ -1,0 +1,93 @@
+//! Square roots and powers of decimals.
+
+use std::sync::LazyLock;
+
+use num_bigint::{BigInt, Sign};
+
+use super::wide::{Wide, power_of_ten};
+use super::{MAX_DIGITS, MAX_SCALE, MIN_SIGNIFICANT, Numeric, overflow};
+use crate::{Error, Result};
+
+/// The scale of the fixed-point numbers below: enough for 38 digits of a result after 38 are lost to an exponent.
+const SCALE: i32 = 100;
+/// The greatest exponent that is applied by multiplying.
+const MAX_EXACT_EXPONENT: u32 = 256;
+
+static ONE: LazyLock<BigInt> = LazyLock::new(|| power_of_ten(SCALE));
+static LN_10: LazyLock<BigInt> = LazyLock::new(|| ln_fixed(&*ONE * 10));
+
+impl Numeric {
+    pub(crate) fn sqrt(self) -> Result<Self> {
+        if self.mantissa < 0 {
+            return Err(Error::negative_square_root());
+        }
+        let scale = (MIN_SIGNIFICANT - (self.leading().weight * 2 + 1)).max(self.scale.into());
+        Wide { mantissa: Wide::from(self).truncated(2 * (scale + 1)).sqrt(), scale: scale + 1 }.round(scale)
+    }
+
+    pub(crate) fn power(self, exponent: Self) -> Result<Self> {
+        let whole = exponent.round(0).ok().filter(|whole| whole.compare(exponent).is_eq()).map(|whole| whole.mantissa);
+        if self.mantissa == 0 && exponent.mantissa < 0 {
+            return Err(Error::zero_to_negative_power());
+        }
+        if self.mantissa < 0 && whole.is_none() {
+            return Err(Error::complex_power());
+        }
+        let small = whole.and_then(|whole| i32::try_from(whole).ok());
+        let mut scale = MIN_SIGNIFICANT.max(self.scale.into());
+        if let Some(exponent) = small.filter(|exponent| exponent.unsigned_abs() <= MAX_EXACT_EXPONENT) {
+            return self.exact_power(exponent, scale + 1).round(scale);
+        }
+        if self.mantissa == 0 {
+            return Self::default().round(if small.is_some() { scale } else { MIN_SIGNIFICANT });
+        }
+        let logarithm = ln(self.abs()) * exponent.mantissa / power_of_ten(exponent.scale.into());
+        // A result beyond these bounds is too large, or rounds to nothing, whatever its digits.
+        let bound = |tens: i32| &*LN_10 * tens;
+        let logarithm = logarithm.clamp(bound(-2 * MAX_SCALE), bound(2 * MAX_DIGITS));
+        let tens = i32::try_from(&logarithm / &*LN_10).map_err(|_| overflow())?;
+        if small.is_none() {
+            scale = (MIN_SIGNIFICANT - tens).max(self.scale.max(exponent.scale).into());
+        }
+        let magnitude = exp_fixed(logarithm - bound(tens));
+        let is_negative = self.mantissa < 0 && whole.is_some_and(|whole| whole % 2 != 0);
+        Wide { mantissa: if is_negative { -magnitude } else { magnitude }, scale: SCALE - tens }.round(scale)
+    }
+
+    /// Right to at least `scale` places.
+    fn exact_power(self, exponent: i32, scale: i32) -> Wide {
+        let mantissa = BigInt::from(self.mantissa).pow(exponent.unsigned_abs());
+        let own_scale = i32::from(self.scale) * exponent.abs();
+        match exponent {
+            0.. => Wide { mantissa, scale: own_scale },
+            _ => Wide { mantissa: power_of_ten(own_scale + scale) / mantissa, scale },
+        }
+    }
+}
+
+/// The natural logarithm of a positive number, in fixed point.
+fn ln(value: Numeric) -> BigInt {
+    let tens = value.whole_digits() - 1;
+    ln_fixed(Wide::from(value).truncated(SCALE - tens)) + &*LN_10 * tens
+}
+
+/// For `x` from 1 to 10. Square roots bring it near 1, where the series for `2 atanh((x - 1) / (x + 1))` is short.
+fn ln_fixed(x: BigInt) -> BigInt {
+    const ROOTS: u32 = 4;
+    let x = (0..ROOTS).fold(x, |x, _| (x * &*ONE).sqrt());
+    let ratio = (&x - &*ONE) * &*ONE / (&x + &*ONE);
+    let square = &ratio * &ratio / &*ONE;
+    let powers = std::iter::successors(Some(ratio), |power| Some(power * &square / &*ONE));
+    let terms = powers.take_while(is_nonzero).zip((1_u32..).step_by(2)).map(|(power, odd)| power / odd);
+    terms.sum::<BigInt>() << (ROOTS + 1)
+}
+
+/// Taylor's series, for a small `x`.
+fn exp_fixed(x: BigInt) -> BigInt {
+    let terms = std::iter::successors(Some((ONE.clone(), 1_u32)), |(term, n)| Some((term * &x / &*ONE / n, n + 1)));
+    terms.map(|(term, _)| term).take_while(is_nonzero).sum()
+}
+
+fn is_nonzero(value: &BigInt) -> bool {
+    value.sign() != Sign::NoSign
+}

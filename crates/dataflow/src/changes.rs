@@ -72,6 +72,15 @@ pub(crate) struct Run<'a> {
     pub rows: Range<usize>,
 }
 
+impl Run<'_> {
+    /// The rows of one commit's runs, in an order in which each is there by the time that it is removed.
+    pub fn additions_first(runs: &[Self]) -> impl Iterator<Item = (&Self, usize)> {
+        let rows = runs.iter().flat_map(|run| run.rows.clone().map(move |row| (run, row)));
+        let is_added = |(run, row): &(&Self, usize)| run.changes.stamps[*row].weight > 0;
+        rows.clone().filter(is_added).chain(rows.filter(move |row| !is_added(row)))
+    }
+}
+
 /// Calls `apply` for each commit in turn, with its rows from all of an operator's inputs.
 pub(crate) fn for_each_commit(mut inputs: Vec<Vec<Changes>>, mut apply: impl FnMut(u64, &[Run<'_>])) {
     inputs.iter_mut().flatten().for_each(Changes::sort_by_commit);
@@ -109,6 +118,7 @@ impl Output {
         Self { plan: plan.clone(), open: None, closed: Vec::new(), failures: Vec::new() }
     }
 
+    /// Columns that get no cell are NULL.
     #[inline]
     pub fn push<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>, stamp: Stamp) {
         let (builder, stamps) = self.open.get_or_insert_with(|| {

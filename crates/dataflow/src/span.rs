@@ -37,6 +37,15 @@ pub(crate) fn of_row(range: &Range, left: &Batch, row: usize) -> Option<Span> {
     Some(bound(range.lower, 0)?..=bound(range.upper, u64::MAX)?).filter(|span| !span.is_empty())
 }
 
+/// Spans that hold every value which is within one of two rows' ranges and not the other's.
+pub(crate) fn passed(range: &Range, a: &Span, b: &Span) -> Vec<Span> {
+    let between = |a: &u64, b: &u64| *a.min(b)..=*a.max(b);
+    match (range.lower.map(|_| between(a.start(), b.start())), range.upper.map(|_| between(a.end(), b.end()))) {
+        (Some(lower), Some(upper)) if lower.end() >= upper.start() => vec![*lower.start()..=*upper.end()],
+        (lower, upper) => lower.into_iter().chain(upper).collect(),
+    }
+}
+
 // Spans are filed by class. Those open at one end sort by their other end, so the ones that hold a rank are a prefix of
 // their class. Closed ones are classed by the bit length of their width and sort by their start, so the ones that hold
 // a rank all start a short way before it.

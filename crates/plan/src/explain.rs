@@ -49,9 +49,10 @@ fn describe(plan: &Plan, names: &dyn Names, shared: &mut Vec<(Plan, Vec<String>)
                 Generator::Series(args) => {
                     (format!("Series: {}", args.iter().map(show).collect::<Vec<_>>().join(", ")), "series".to_owned())
                 }
-                Generator::Unnest(arrays) => {
-                    (format!("Unnest: {}", arrays.iter().map(show).collect::<Vec<_>>().join(", ")), "element".to_owned())
-                }
+                Generator::Unnest(arrays) => (
+                    format!("Unnest: {}", arrays.iter().map(show).collect::<Vec<_>>().join(", ")),
+                    "element".to_owned(),
+                ),
                 Generator::Members(array) => (format!("Each of: {}", show(array)), format!("any({})", show(array))),
             };
             let mut columns = pick(input, &expand.keep);

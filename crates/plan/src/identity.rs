@@ -41,7 +41,9 @@ fn distinguish(relation: &Relation, roughly: bool) -> Option<Vec<(ColumnId, Type
         Relation::Unnest { columns, .. } => columns.last().map(|ordinal| vec![*ordinal]),
         Relation::Exists(_) => Some(Vec::new()),
         Relation::Aggregate { group, .. } => Some(typed(group)),
-        Relation::Top { partition, limit, .. } if !partition.is_empty() && limit.as_constant() == Some(Value::Int(1)) => {
+        Relation::Top { partition, limit, .. }
+            if !partition.is_empty() && limit.as_constant() == Some(Value::Int(1)) =>
+        {
             Some(typed(partition))
         }
         Relation::Union { columns, key, .. } => {
@@ -65,7 +67,8 @@ fn of_join(block: &Block<'_>, roughly: bool) -> Option<Vec<(ColumnId, Type)>> {
     let mut parts: Vec<_> = parts.collect::<Option<_>>()?;
     let mut unknown: Vec<_> = block.computed.iter().map(|(column, _)| *column).collect();
     // An input that depends on others cannot in turn determine them.
-    unknown.extend(block.inputs.iter().filter(|input| !input.free_columns().is_empty()).flat_map(|input| input.columns()));
+    unknown
+        .extend(block.inputs.iter().filter(|input| !input.free_columns().is_empty()).flat_map(|input| input.columns()));
     for (input, part) in block.inputs.iter().zip(&mut parts).rev().filter(|_| block.inputs.len() > 1) {
         let own: Vec<_> = input.columns().into_iter().chain(unknown.iter().copied()).collect();
         if part.iter().all(|(column, _)| is_fixed(*column, block, &own)) {

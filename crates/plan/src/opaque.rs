@@ -103,9 +103,11 @@ impl Planner<'_> {
         // A plain `LIMIT` with no order takes the first rows that it meets, and stops.
         let streams = !self.live && order.is_empty() && leading.is_empty();
         let order = [order, &if streams || !cuts { Vec::new() } else { input.natural_order() }].concat();
-        let (width, seeds, uses) = (leading.len(), demand.seed.flow.rows, columns_of(order.iter().map(|key| &key.expr)));
+        let (width, seeds, uses) =
+            (leading.len(), demand.seed.flow.rows, columns_of(order.iter().map(|key| &key.expr)));
         let demand = Demand { pushed: translate(&demand.pushed, partition), ..demand };
-        let (mut flow, order) = self.sortable(input, leading, uses, demand, |this, columns| this.place_order(columns, &order));
+        let (mut flow, order) =
+            self.sortable(input, leading, uses, demand, |this, columns| this.place_order(columns, &order));
         let [limit, offset] = counts.map(|count| flow.resolve(count.clone()));
         if let Some(limit) = limit.as_constant().and_then(|limit| limit.as_int()).filter(|_| partition.is_empty()) {
             flow.rows = flow.rows.min(seeds * limit.max(1) as f64);
@@ -136,11 +138,18 @@ impl Planner<'_> {
             (this.place_order(columns, order), this.place_order(columns, &ties))
         });
         let added = calls.iter().map(|(column, call)| (*column, call.ty)).collect();
-        let spec = Windowing { partition, order, ties, calls: calls.into_iter().map(|(_, call)| call).collect(), cutoff };
+        let spec =
+            Windowing { partition, order, ties, calls: calls.into_iter().map(|(_, call)| call).collect(), cutoff };
         flow.through(Operator::Window(Arc::new(spec)), added)
     }
 
-    fn union(&mut self, columns: &[(ColumnId, Type)], branches: &[Relation], outputs: &[Vec<Expr>], demand: Demand<'_>) -> Flow {
+    fn union(
+        &mut self,
+        columns: &[(ColumnId, Type)],
+        branches: &[Relation],
+        outputs: &[Vec<Expr>],
+        demand: Demand<'_>,
+    ) -> Flow {
         let flows = branches.iter().zip(outputs).map(|(branch, outputs)| {
             let mut defined = define(columns, outputs);
             let pushed = translate(&demand.pushed, &defined);
@@ -162,11 +171,22 @@ impl Planner<'_> {
         let carried = seed.carried(&(&(wanted | &step.free_columns()) | &columns_of(&outputs[1])));
         let base = self.project(base, Vec::new(), seed, [carried.clone(), define(columns, &outputs[0])].concat());
         let depth = self.ids.fresh();
-        let working = Flow::new(Operator::Working, Vec::new(), [base.typed_columns(), vec![(depth, Type::Int8)]].concat(), base.rows);
+        let working = Flow::new(
+            Operator::Working,
+            Vec::new(),
+            [base.typed_columns(), vec![(depth, Type::Int8)]].concat(),
+            base.rows,
+        );
         let next = [carried, define(columns, &outputs[1]), vec![(depth, working.expr(depth))]].concat();
-        let (spec, needs) = (Recursion { working: working.plan(), distinct }, columns_of(next.iter().map(|(_, expr)| expr)));
+        let (spec, needs) =
+            (Recursion { working: working.plan(), distinct }, columns_of(next.iter().map(|(_, expr)| expr)));
         let step = self.join_all(Block::new(step, Vec::new()), seed, Some(working), &needs).project(next);
-        Flow::new(Operator::Recurse(Arc::new(spec)), vec![base.plan(), step.plan()], base.typed_columns(), base.rows * 10.0)
+        Flow::new(
+            Operator::Recurse(Arc::new(spec)),
+            vec![base.plan(), step.plan()],
+            base.typed_columns(),
+            base.rows * 10.0,
+        )
     }
 }
 

@@ -47,8 +47,8 @@ pub fn plan_live(query: &Query, parameters: &[Type], statistics: &dyn Statistics
     let mut columns = vec![(BINDING, seed.flow.expr(BINDING))];
     columns.extend(query.outputs.iter().map(|expr| (planner.ids.fresh(), expr.clone())));
     let order = planner.place_order(&mut columns, &query.order);
-    let identity: Option<Vec<_>> =
-        identity.map(|ids| ids.into_iter().map(|(id, ty)| planner.place(&mut columns, &Expr::column(ty, id))).collect());
+    let identity: Option<Vec<_>> = identity
+        .map(|ids| ids.into_iter().map(|(id, ty)| planner.place(&mut columns, &Expr::column(ty, id))).collect());
     let flow = planner.project(&query.relation, Vec::new(), &seed, columns);
 
     let root = flow.plan();
@@ -124,7 +124,13 @@ impl<'a> Planner<'a> {
     }
 
     /// Like [`relation`](Self::relation), with exactly these columns.
-    pub fn project(&mut self, relation: &Relation, conjuncts: Vec<Expr>, seed: &Seed, columns: Vec<(ColumnId, Expr)>) -> Flow {
+    pub fn project(
+        &mut self,
+        relation: &Relation,
+        conjuncts: Vec<Expr>,
+        seed: &Seed,
+        columns: Vec<(ColumnId, Expr)>,
+    ) -> Flow {
         self.relation(relation, conjuncts, seed, &columns_of(columns.iter().map(|(_, expr)| expr))).project(columns)
     }
 }

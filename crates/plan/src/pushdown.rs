@@ -55,7 +55,11 @@ pub(crate) fn translate(conjuncts: &[Expr], definitions: &[(ColumnId, Expr)]) ->
 }
 
 /// For a conjunct such as `place <= 3`, the ranking call that it bounds and the bound. Rows past it need no rank.
-pub(crate) fn cutoff<'a>(calls: &[(ColumnId, WindowCall)], conjunct: &'a Expr, outside: &Columns) -> Option<(usize, &'a Expr)> {
+pub(crate) fn cutoff<'a>(
+    calls: &[(ColumnId, WindowCall)],
+    conjunct: &'a Expr,
+    outside: &Columns,
+) -> Option<(usize, &'a Expr)> {
     comparisons(conjunct).find_map(|(rank, comparison, bound)| {
         let call = calls.iter().position(|(column, _)| rank.as_column() == Some(*column))?;
         let bounds = matches!(comparison, Comparison::Eq | Comparison::Le | Comparison::Lt);

@@ -31,35 +31,79 @@ pub struct Query {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Relation {
     /// `columns` has all of the table's, in stored order. `key` is the positions of its primary key, if it has one.
-    Table { table: TableId, columns: Vec<(ColumnId, Type)>, key: Option<Vec<usize>> },
-    Values { columns: Vec<(ColumnId, Type)>, rows: Vec<Vec<Expr>> },
+    Table {
+        table: TableId,
+        columns: Vec<(ColumnId, Type)>,
+        key: Option<Vec<usize>>,
+    },
+    Values {
+        columns: Vec<(ColumnId, Type)>,
+        rows: Vec<Vec<Expr>>,
+    },
     /// `generate_series(start, stop, step)`, and a time zone's name if the column is a `timestamptz`.
-    Series { column: (ColumnId, Type), args: Vec<Expr> },
+    Series {
+        column: (ColumnId, Type),
+        args: Vec<Expr>,
+    },
     /// The elements of arrays side by side, the shorter padded with NULL. There is a column for each array, and last a
     /// `bigint` that counts the rows from 1.
-    Unnest { columns: Vec<(ColumnId, Type)>, arrays: Vec<Expr> },
+    Unnest {
+        columns: Vec<(ColumnId, Type)>,
+        arrays: Vec<Expr>,
+    },
     /// The cross product. Of no relations, it is one row with no columns.
     Product(Vec<Relation>),
     /// The input's rows, or one row of NULLs if it has none.
     Optional(Box<Relation>),
     /// One row with no columns if the input has any rows, and otherwise none.
     Exists(Box<Relation>),
-    Filter { input: Box<Relation>, predicate: Expr },
+    Filter {
+        input: Box<Relation>,
+        predicate: Expr,
+    },
     /// Adds columns to those of the input.
-    Compute { input: Box<Relation>, columns: Vec<(ColumnId, Expr)> },
+    Compute {
+        input: Box<Relation>,
+        columns: Vec<(ColumnId, Expr)>,
+    },
     /// Has only the columns named here. With no `group`, it has exactly one row.
-    Aggregate { input: Box<Relation>, group: Vec<(ColumnId, Expr)>, aggregates: Vec<(ColumnId, Aggregate)> },
+    Aggregate {
+        input: Box<Relation>,
+        group: Vec<(ColumnId, Expr)>,
+        aggregates: Vec<(ColumnId, Aggregate)>,
+    },
     /// `ORDER BY … LIMIT … OFFSET` within each `partition`, whose columns it adds to the input's. The counts are `bigint`s
     /// that use no column of the input; NULL means that there is none.
-    Top { input: Box<Relation>, partition: Vec<(ColumnId, Expr)>, order: Vec<SortKey>, limit: Expr, offset: Expr },
+    Top {
+        input: Box<Relation>,
+        partition: Vec<(ColumnId, Expr)>,
+        order: Vec<SortKey>,
+        limit: Expr,
+        offset: Expr,
+    },
     /// Adds a column for each call to those of the input.
-    Window { input: Box<Relation>, partition: Vec<Expr>, order: Vec<SortKey>, calls: Vec<(ColumnId, WindowCall)> },
+    Window {
+        input: Box<Relation>,
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        calls: Vec<(ColumnId, WindowCall)>,
+    },
     /// `UNION ALL`. Has only `columns`, for which each branch has a list of `outputs`. `key` is those of them in which no
     /// two rows agree, if there are any such.
-    Union { columns: Vec<(ColumnId, Type)>, branches: Vec<Relation>, outputs: Vec<Vec<Expr>>, key: Option<Vec<ColumnId>> },
+    Union {
+        columns: Vec<(ColumnId, Type)>,
+        branches: Vec<Relation>,
+        outputs: Vec<Vec<Expr>>,
+        key: Option<Vec<ColumnId>>,
+    },
     /// The rows of the first branch, and for each row so far the rows of the second, which sees that row as `columns`.
     /// If `distinct`, a row that has been seen is dropped.
-    Recursive { columns: Vec<(ColumnId, Type)>, branches: Box<[Relation; 2]>, outputs: [Vec<Expr>; 2], distinct: bool },
+    Recursive {
+        columns: Vec<(ColumnId, Type)>,
+        branches: Box<[Relation; 2]>,
+        outputs: [Vec<Expr>; 2],
+        distinct: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -169,7 +213,8 @@ impl Relation {
     }
 
     pub fn columns(&self) -> BTreeSet<ColumnId> {
-        let hides = matches!(self, Self::Aggregate { .. } | Self::Exists(_) | Self::Union { .. } | Self::Recursive { .. });
+        let hides =
+            matches!(self, Self::Aggregate { .. } | Self::Exists(_) | Self::Union { .. } | Self::Recursive { .. });
         let passed = if hides { &[] } else { self.inputs() };
         passed.iter().flat_map(Self::columns).chain(self.own_columns()).collect()
     }

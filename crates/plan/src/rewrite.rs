@@ -59,7 +59,9 @@ fn distinct_matches(input: &Relation, ids: &mut Ids) -> Relation {
         let group = vec![(ids.fresh(), Expr::constant(Type::Bool, Value::Bool(true)))];
         return Relation::Aggregate { input: Box::new(input.clone()), group, aggregates: Vec::new() };
     }
-    links.into_iter().fold(Relation::Aggregate { input: Box::new(rest), group, aggregates: Vec::new() }, Relation::filter)
+    links
+        .into_iter()
+        .fold(Relation::Aggregate { input: Box::new(rest), group, aggregates: Vec::new() }, Relation::filter)
 }
 
 /// Makes each expression of the time a subquery on [`CLOCK`]. A tick is then a change like any other, and a comparison
@@ -135,7 +137,8 @@ fn age_as_deadline(expr: &Expr) -> Option<Expr> {
             Type::Timestamp | Type::TimestampTz => (Type::Timestamp, call("interval_in_hours", vec![length.clone()])?),
             _ => return None,
         };
-        let deadline = call(sign, vec![Expr { ty, ..time.clone() }, length]).filter(|_| time.args.is_empty() || time.ty == ty)?;
+        let deadline =
+            call(sign, vec![Expr { ty, ..time.clone() }, length]).filter(|_| time.args.is_empty() || time.ty == ty)?;
         Some(row.clone().compare(comparison, deadline))
     })
 }

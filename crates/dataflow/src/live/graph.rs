@@ -5,21 +5,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use tidewatch_plan::{Expand, LivePlan, Operator, Plan};
+use tidewatch_plan::{Expand, Operator, Plan};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Batch, Error, Result, SqlState, Value, key};
 
 use super::matcher::Matcher;
 use super::parcel::{Parcel, owner};
+use super::template::{State, Template};
 use super::{BindingId, Control, Fault, Report, Step, TemplateId, Work, binding_rows};
-use crate::changes::{Changes, Failure, Output, Stamp};
+use crate::changes::{Changes, Failure, Output, Stamp, for_each_commit};
 use crate::match_index::Owner;
-use crate::operators::aggregate::Aggregator;
 use crate::operators::expand::Expansion;
-use crate::operators::join::Joiner;
-use crate::operators::sink::Sink;
-use crate::operators::top::Ranker;
-use crate::operators::{Stateful, map};
+use crate::operators::map;
 
 /// The most rows that a live query may generate from one batch.
 const MOST_GENERATED_ROWS: usize = 20_000_000;
@@ -56,30 +53,6 @@ pub(super) struct Graph {
     report: Report,
 }
 
-struct Template {
-    plan: Arc<LivePlan>,
-    /// The plan's operators, and last the entrance to `sink`.
-    nodes: Vec<Node>,
-    sink: Sink,
-}
-
-struct Node {
-    plan: Plan,
-    state: Option<Box<dyn Stateful>>,
-    stage: u32,
-    inbox: Vec<Vec<Changes>>,
-    routes: Vec<Route>,
-    /// Whether anything downstream remembers this operator's output. If not, adding a binding need not compute it.
-    remembered: bool,
-}
-
-struct Route {
-    node: u16,
-    port: usize,
-    /// The columns that decide which worker gets a row, if rows are exchanged.
-    key: Option<Vec<usize>>,
-}
-
 impl Graph {
     pub fn new(worker: usize, workers: usize) -> Self {
         let (templates, matcher, ready, outbox, report) = Default::default();
@@ -92,8 +65,8 @@ impl Graph {
             Work::Commits(_) => {}
             Work::Control(control) => self.control(control, Stamp { commit: step.commit, weight: 1 }),
             Work::Remove(templates) => {
-                let removed = templates.iter().filter_map(|id| Some((*id, self.templates.remove(id)?)));
-                self.matcher.remove(removed.flat_map(|(id, template)| template.addresses(id)));
+                let removed: Vec<_> = templates.iter().filter_map(|id| self.templates.remove(id)).collect();
+                self.matcher.remove(removed.iter().flat_map(Template::stateless).map(|(address, _)| address));
             }
         }
         for (address, out) in self.matcher.begin(step) {
@@ -110,19 +83,35 @@ impl Graph {
         while self.next_stage() == Some(stage) {
             let (_, address) = self.ready.pop_first().expect("the stage has an operator");
             // A fault in our own code ends one template's subscriptions, not all of them.
-            if catch_unwind(AssertUnwindSafe(|| self.run_node(address, step))).is_err() {
-                let error = Error::new(SqlState::INTERNAL_ERROR, "a live query's operator failed");
-                let fault = Fault { commit: step.commit, template: address.template, binding: None, error, weight: 1 };
-                self.report.faults.push(fault);
+            let panicked = |_| Err(Error::new(SqlState::INTERNAL_ERROR, "a live query's operator failed"));
+            if let Err(error) = catch_unwind(AssertUnwindSafe(|| self.run_node(address, step))).unwrap_or_else(panicked)
+            {
+                self.ready.retain(|(_, other)| other.template != address.template);
+                self.report.broken.push((address.template, error));
             }
         }
     }
 
-    pub fn receive(&mut self, Parcel { to, port, changes, .. }: Parcel) {
-        let node =
-            &mut self.templates.get_mut(&to.template).expect("all workers have the template").nodes[to.node as usize];
-        node.inbox[port].push(changes);
-        self.ready.insert((node.stage, to));
+    pub fn receive(&mut self, parcel: Parcel) {
+        let template = self.templates.get_mut(&parcel.to.template).expect("all workers have the template");
+        let sink = template.sink();
+        if let Some(serial) = &mut template.serial
+            && parcel.changes.stamps.iter().any(|stamp| Some(stamp.commit) != serial.commit)
+        {
+            let (to, port, mut parts) = (parcel.to, parcel.port, Vec::new());
+            for_each_commit(vec![vec![parcel.changes]], |commit, runs| {
+                let changes = runs[0].changes.slice(runs[0].rows.clone());
+                let part = Parcel { worker: self.worker, to, port, changes };
+                if Some(commit) == serial.commit { &mut parts } else { serial.later.entry(commit).or_default() }
+                    .push(part);
+            });
+            // The sink runs last, and then lets the next commit in.
+            self.ready.insert((0, sink));
+            return parts.into_iter().for_each(|part| self.receive(part));
+        }
+        let node = &mut template.nodes[parcel.to.node as usize];
+        node.inbox[parcel.port].push(parcel.changes);
+        self.ready.insert((node.stage, parcel.to));
     }
 
     /// Ends a step, once no worker has anything left to run.
@@ -130,8 +119,11 @@ impl Graph {
         self.matcher.end();
         let mut report = std::mem::take(&mut self.report);
         if let Work::Control(control) = &step.work {
-            let own = control.snapshots.iter().filter(|(_, binding)| self.owns(*binding));
-            report.snapshots.extend(own.map(|&(id, binding)| (binding, self.templates[&id].sink.snapshot(binding))));
+            for &(id, binding) in control.snapshots.iter().filter(|(id, binding)| self.owns(*id, *binding)) {
+                if let Some(State::Sink(sink)) = self.templates[&id].nodes.last().map(|node| &node.state) {
+                    report.snapshots.push((binding, sink.snapshot(binding)));
+                }
+            }
             report.loading.extend(self.matcher.loading());
             report.sizes.extend(control.measure.iter().map(|&id| (id, self.size(id))));
         }
@@ -140,12 +132,14 @@ impl Graph {
 
     fn control(&mut self, control: &Control, added: Stamp) {
         for (id, plan) in &control.install {
-            self.install(*id, plan);
+            let template = Template::new(*id, plan, self.workers);
+            template.stateless().for_each(|(address, plan)| self.matcher.install(address, plan));
+            self.templates.insert(*id, template);
             if id.0 as usize % self.workers == self.worker {
                 self.seed(*id, |operator| matches!(operator, Operator::Unit), &Changes::all(Batch::unit(), added));
             }
         }
-        let mut own: Vec<_> = control.bindings.iter().filter(|change| self.owns(change.binding)).collect();
+        let mut own: Vec<_> = control.bindings.iter().filter(|it| self.owns(it.template, it.binding)).collect();
         own.sort_by_key(|change| change.template);
         for changes in own.chunk_by(|a, b| a.template == b.template) {
             let id = changes[0].template;
@@ -155,86 +149,69 @@ impl Graph {
         }
     }
 
-    fn owns(&self, binding: BindingId) -> bool {
-        self.workers == 1 || {
+    fn owns(&self, template: TemplateId, binding: BindingId) -> bool {
+        let by_id = || {
             let mut encoded = Vec::new();
             key::encode(&Value::Int(binding.0.into()), &mut encoded);
-            owner(&encoded, self.workers) == self.worker
-        }
+            owner(&encoded, self.workers)
+        };
+        self.workers == 1 || self.templates[&template].serial.as_ref().map_or_else(by_id, |it| it.worker) == self.worker
     }
 
     fn seed(&mut self, id: TemplateId, is_seed: fn(&Operator) -> bool, changes: &Changes) {
-        let template = &self.templates[&id];
-        let is_seed = |address: &Address| is_seed(&template.nodes[address.node as usize].plan.operator);
-        let seeds: Vec<_> = template.addresses(id).take(template.nodes.len() - 1).filter(is_seed).collect();
+        let seeds = self.templates[&id].stateless().filter(|(_, plan)| is_seed(&plan.operator));
+        let seeds: Vec<_> = seeds.map(|(address, _)| address).collect();
         seeds.into_iter().for_each(|address| self.route(address, changes.clone()));
     }
 
-    fn install(&mut self, id: TemplateId, plan: &Arc<LivePlan>) {
-        let mut nodes: Vec<Node> = Vec::new();
-        let connect = |nodes: &mut Vec<Node>,
-                       plan: &Plan,
-                       inputs: &[Plan],
-                       key: &dyn Fn(usize) -> Option<Vec<usize>>| {
-            let (node, mut stage) = (nodes.len() as u16, 0);
-            for (port, input) in inputs.iter().enumerate() {
-                let input = nodes.iter_mut().find(|other| other.plan.is_same(input)).expect("inputs come first");
-                let key = key(port).filter(|_| self.workers > 1);
-                stage = stage.max(input.stage + u32::from(key.is_some()));
-                input.routes.push(Route { node, port, key });
-            }
-            let inbox = vec![Vec::new(); inputs.len()];
-            nodes.push(Node { plan: plan.clone(), state: None, stage, inbox, routes: Vec::new(), remembered: false });
-        };
-        for operator in plan.root.nodes() {
-            connect(&mut nodes, operator, &operator.inputs, &|port| exchange_key(&operator.operator, port));
-        }
-        let (scattered, keeps) = (nodes.iter().any(|node| node.stage > 0), plan.snapshot.is_none());
-        connect(&mut nodes, &plan.root, std::slice::from_ref(&plan.root), &|_| scattered.then(|| vec![0]));
-
-        for at in (0..nodes.len() - 1).rev() {
-            let remembers = |route: &Route| {
-                let next = &nodes[route.node as usize];
-                let is_sink = route.node as usize == nodes.len() - 1;
-                keeps || !is_sink && (next.remembered || matches!(next.plan.operator, Operator::Match(_)))
-            };
-            nodes[at].remembered = nodes[at].routes.iter().any(remembers);
-            let plan = nodes[at].plan.clone();
-            nodes[at].state = stateful(&plan);
-            if let Operator::Match(spec) = &plan.operator {
-                let stateless = |node: &&Plan| matches!(node.operator, Operator::Map(_) | Operator::Expand(_));
-                let at_seed = plan.inputs[0].nodes().iter().all(|node| node.inputs.is_empty() || stateless(node));
-                self.matcher.install(Address { template: id, node: at as u16 }, &plan, spec, at_seed);
-            }
-        }
-        self.templates.insert(id, Template { plan: plan.clone(), nodes, sink: Sink::new(plan) });
-    }
-
-    fn run_node(&mut self, address: Address, step: &Step) {
+    /// An error leaves the template's state unusable.
+    fn run_node(&mut self, address: Address, step: &Step) -> Result<()> {
         let template = self.templates.get_mut(&address.template).expect("a ready operator is installed");
-        let (is_sink, committing) =
-            (address.node as usize == template.nodes.len() - 1, matches!(step.work, Work::Commits(_)));
         let node = &mut template.nodes[address.node as usize];
         let inputs: Vec<_> = node.inbox.iter_mut().map(std::mem::take).collect();
-        if is_sink {
-            let publish = |commit, binding, delta| self.report.deltas.push((commit, binding, delta));
-            return template.sink.step(&inputs[0], committing.then_some(publish));
-        }
-        let (mut out, wanted, context) = (Output::new(&node.plan), committing || node.remembered, Context::default());
-        if let Some(state) = &mut node.state {
-            state.step(inputs, &mut out);
-            return self.emit(address, out);
-        }
-        for changes in inputs.into_iter().flatten() {
-            match &node.plan.operator {
-                Operator::Match(_) => self.matcher.join(address, &changes, step, wanted.then_some(&mut out)),
-                _ if !wanted => {}
-                Operator::Map(spec) => out.isolate(changes, &|changes| Ok(vec![map::apply(spec, changes, &context)?])),
-                Operator::Expand(spec) => out.isolate(changes, &|changes| expand_all(&node.plan, spec, changes)),
-                _ => out.give(changes),
+        let (mut out, committing) = (Output::new(&node.plan), matches!(step.work, Work::Commits(_)));
+        match &mut node.state {
+            State::Keyed(state) => state.step(inputs, &mut out),
+            State::None => {
+                let (wanted, context) = (committing || node.remembered, Context::default());
+                for changes in inputs.into_iter().flatten() {
+                    match &node.plan.operator {
+                        Operator::Match(_) => self.matcher.join(address, &changes, step, wanted.then_some(&mut out)),
+                        _ if !wanted => {}
+                        Operator::Map(spec) => {
+                            out.isolate(changes, &|rows| Ok(vec![map::apply(spec, rows, &context)?]))
+                        }
+                        Operator::Expand(spec) => out.isolate(changes, &|rows| expand_all(&node.plan, spec, rows)),
+                        _ => out.give(changes),
+                    }
+                }
+            }
+            State::Recursive(recursor, working) => {
+                let Operator::Recurse(spec) = &node.plan.operator else {
+                    unreachable!("only a recursion has this state")
+                };
+                let (working, mut again) = (Address { node: *working, ..address }, Output::new(&spec.working));
+                inputs.iter().flatten().for_each(|changes| recursor.add(changes));
+                let commit = template.serial.as_ref().and_then(|serial| serial.commit).unwrap_or(step.commit);
+                if recursor.round(commit, &mut out, &mut again)? {
+                    // Its inputs come before it, so they take this round's rows before it runs again.
+                    self.ready.insert((0, address));
+                }
+                self.emit(working, again);
+            }
+            State::Sink(sink) => {
+                let publish = |commit, binding, delta| self.report.deltas.push((commit, binding, delta));
+                sink.step(&inputs[0], committing.then_some(publish));
+                if let Some(serial) = &mut template.serial {
+                    let (commit, parcels) = serial.later.pop_first().unzip();
+                    serial.commit = commit;
+                    self.ready.extend(commit.map(|_| (0, address)));
+                    parcels.into_iter().flatten().for_each(|parcel| self.receive(parcel));
+                }
             }
         }
         self.emit(address, out);
+        Ok(())
     }
 
     fn emit(&mut self, from: Address, mut out: Output) {
@@ -273,34 +250,8 @@ impl Graph {
 
     fn size(&self, id: TemplateId) -> usize {
         let template = &self.templates[&id];
-        let states = template.nodes.iter().filter_map(|node| Some(node.state.as_ref()?.size()));
-        let interests = template.addresses(id).map(|address| self.matcher.size(address));
-        template.sink.size() + states.chain(interests).sum::<usize>()
-    }
-}
-
-impl Template {
-    fn addresses(&self, template: TemplateId) -> impl Iterator<Item = Address> + use<> {
-        (0..self.nodes.len() as u16).map(move |node| Address { template, node })
-    }
-}
-
-fn stateful(plan: &Plan) -> Option<Box<dyn Stateful>> {
-    Some(match &plan.operator {
-        Operator::Join(spec) => Box::new(Joiner::new(spec)),
-        Operator::Aggregate(spec) => Box::new(Aggregator::new(plan, spec, true)),
-        Operator::Top(spec) => Box::new(Ranker::new(spec)),
-        _ => return None,
-    })
-}
-
-/// The columns of an input whose equal values must meet on one worker.
-fn exchange_key(operator: &Operator, port: usize) -> Option<Vec<usize>> {
-    match operator {
-        Operator::Join(join) => Some(join.keys[port].clone()),
-        Operator::Aggregate(grouping) => Some((0..grouping.group).collect()),
-        Operator::Top(top) => Some((0..top.partition).collect()),
-        _ => None,
+        let interests = template.stateless().map(|(address, _)| self.matcher.size(address));
+        template.nodes.iter().map(|node| node.state.size()).chain(interests).sum()
     }
 }
 

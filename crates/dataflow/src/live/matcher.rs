@@ -14,7 +14,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
-use tidewatch_plan::{Match, Plan};
+use tidewatch_plan::{Match, Operator, Plan};
 use tidewatch_types::row::{self, Cell};
 use tidewatch_types::{BATCH_ROWS, Row, TableId};
 
@@ -89,7 +89,13 @@ impl Reader {
 }
 
 impl Matcher {
-    pub fn install(&mut self, address: Address, plan: &Plan, spec: &Arc<Match>, at_seed: bool) {
+    /// Takes on an operator, if it is a match.
+    pub fn install(&mut self, address: Address, plan: &Plan) {
+        let Operator::Match(spec) = &plan.operator else { return };
+        let at_seed = plan.inputs[0].nodes().iter().all(|node| {
+            use Operator::{Bindings, Expand, Map, Share, Unit};
+            matches!(node.operator, Unit | Bindings | Map(_) | Expand(_) | Share)
+        });
         let shape =
             Shape { equal: spec.equal.iter().map(|pair| pair.1).collect(), range: spec.range.map(|r| r.column) };
         let indexes = self.indexes.entry(spec.table).or_default();

@@ -7,6 +7,7 @@ mod graph;
 mod matcher;
 mod parcel;
 mod runtime;
+mod template;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -71,6 +72,8 @@ pub struct Report {
     /// A commit, a binding whose result it changed, and how. A control step has none.
     pub deltas: Vec<(u64, BindingId, Delta)>,
     pub faults: Vec<Fault>,
+    /// Templates whose state can no longer be trusted, and why. They must be removed before the next step.
+    pub broken: Vec<(TemplateId, Error)>,
     pub snapshots: Vec<(BindingId, Vec<Delta>)>,
     /// After a control step, the bindings whose rows are still being read, to add them or to remove them. Their results
     /// mean nothing yet. No binding stands for all of the template's.
@@ -94,6 +97,7 @@ impl Report {
     fn absorb(&mut self, other: Self) {
         self.deltas.extend(other.deltas);
         self.faults.extend(other.faults);
+        self.broken.extend(other.broken);
         self.snapshots.extend(other.snapshots);
         self.loading.extend(other.loading);
         self.sizes.extend(other.sizes);

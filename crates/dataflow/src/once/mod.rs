@@ -1,22 +1,26 @@
 //! Runs a plan once, on the caller's thread: each operator pulls batches from its inputs as it is asked for its own.
 
+mod shared;
+
 use std::iter;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use tidewatch_plan::{Expand, Grouping, Join, LivePlan, Match, Operator, Plan, Top};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{BATCH_ROWS, Batch, Result, Row};
 
+use self::shared::{Memo, Round};
 use crate::Tables;
 use crate::changes::{Changes, Output, Stamp};
 use crate::delta::{Delta, DeltaBuilder, Record};
 use crate::live::{BindingId, binding_rows};
 use crate::operators::aggregate::Aggregator;
 use crate::operators::expand::Expansion;
-use crate::operators::join::{Joiner, LEFT, RIGHT};
+use crate::operators::join::Joiner;
 use crate::operators::lookup::{Pairs, Search};
 use crate::operators::sort::{self, Sorter};
-use crate::operators::{map, top};
+use crate::operators::window::Windower;
+use crate::operators::{Stateful, map, top};
 
 /// A query's rows, computed as they are asked for. No batch is empty, and nothing follows an error.
 pub struct Batches {
@@ -26,7 +30,7 @@ pub struct Batches {
 }
 
 pub fn run_once(plan: &Plan, tables: Arc<dyn Tables>, context: Context) -> Batches {
-    Batches::new(plan, Run { tables, context, bindings: Batch::default() })
+    Batches::new(plan, Run::new(tables, context, Batch::default()))
 }
 
 /// The results of bindings of a template that has a [snapshot plan](LivePlan::snapshot), in parts, each with its
@@ -39,7 +43,7 @@ pub fn snapshot(
     let query = plan.snapshot.as_ref().expect("the template has a snapshot plan");
     let bindings = binding_rows(&plan, (0..).map(BindingId).zip(bindings));
     let (mut bytes, mut part) = (Vec::new(), DeltaBuilder::default());
-    Batches::new(query, Run { tables, context: Context::default(), bindings }).map(move |batch| {
+    Batches::new(query, Run::new(tables, Context::default(), bindings)).map(move |batch| {
         let (batch, mut parts) = (batch?, Vec::new());
         for row in 0..batch.rows {
             bytes.clear();
@@ -93,9 +97,15 @@ struct Run {
     tables: Arc<dyn Tables>,
     context: Context,
     bindings: Batch,
+    memos: Mutex<Vec<(Plan, Weak<Mutex<Memo>>)>>,
+    round: Option<Round>,
 }
 
 impl Run {
+    fn new(tables: Arc<dyn Tables>, context: Context, bindings: Batch) -> Self {
+        Self { tables, context, bindings, memos: Mutex::default(), round: None }
+    }
+
     fn open(self: &Arc<Self>, plan: &Plan) -> Source {
         let (run, input) = (self.clone(), |port: usize| self.open(&plan.inputs[port]));
         match &plan.operator {
@@ -119,6 +129,15 @@ impl Run {
             Operator::Aggregate(spec) => run.aggregate(plan, spec, (0..plan.inputs.len()).map(input).collect()),
             Operator::Top(spec) if spec.partition == 0 && spec.order.is_empty() => run.limit(spec.clone(), input(0)),
             Operator::Top(spec) => run.sort(plan.clone(), spec.clone(), input(0)),
+            Operator::Window(spec) => {
+                let (mut windower, mut input) = (Windower::new(plan, spec, false), input(0));
+                run.pumped(plan, move |out| {
+                    windower.step(vec![iter::from_fn(|| input().transpose()).collect::<Result<_>>()?], out);
+                    Ok(false)
+                })
+            }
+            Operator::Share | Operator::Working => self.shared(plan),
+            Operator::Recurse(spec) => run.recurse(plan, spec),
             Operator::Union => {
                 let mut inputs: Vec<_> = (0..plan.inputs.len()).rev().map(input).collect();
                 Box::new(move || {
@@ -185,11 +204,11 @@ impl Run {
                 let Some(next) = left()? else { return Ok(false) };
                 (changes, row) = (next, 0);
                 while let Some(held) = right()? {
-                    (0..held.rows()).for_each(|row| joiner.hold(RIGHT, &held, row));
+                    (0..held.rows()).for_each(|row| joiner.hold(&held, row));
                 }
             }
             while row < changes.rows() && !out.is_full() {
-                joiner.pass(LEFT, &changes, row, out);
+                joiner.pass(&changes, row, out);
                 row += 1;
             }
             Ok(true)

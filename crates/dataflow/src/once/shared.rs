@@ -57,19 +57,21 @@ impl Run {
             dependent.extend(depends.then(|| node.clone()));
         }
         let (run, dependent) = (self.clone(), Arc::<[Plan]>::from(dependent));
-        let (mut recursor, mut source) = (Recursor::new(plan.types.len(), spec.distinct), self.open(&plan.inputs[0]));
+        let (mut recursor, mut source) =
+            (Recursor::new(plan.types.len(), spec.distinct, false), self.open(&plan.inputs[0]));
         self.pumped(plan, move |out| {
             while let Some(changes) = source()? {
                 recursor.add(&changes);
             }
             let mut again = Output::new(&working);
-            let changed = recursor.round(Stamp::ONCE.commit, out, &mut again);
+            let more = recursor.round(Stamp::ONCE.commit, out, &mut again)?;
             let round = Some(Round { outer: run.clone(), dependent: dependent.clone() });
-            let next = Arc::new(Self { round, ..Self::new(run.tables.clone(), run.context.clone(), run.bindings.clone()) });
+            let next =
+                Arc::new(Self { round, ..Self::new(run.tables.clone(), run.context.clone(), run.bindings.clone()) });
             let _rows = next.remember(&working, Box::new(|| Ok(None)), again.take());
             // The last round's readers go only now, so that the memos which rounds share live on.
             source = next.open(&step);
-            Ok(changed > 0)
+            Ok(more)
         })
     }
 }

@@ -2,13 +2,19 @@
 //! have left, so a live result cannot drift from a fresh one.
 
 use arrow_buffer::i256;
-use tidewatch_plan::{AggregateCall, AggregateFunction};
+use tidewatch_plan::AggregateFunction;
 use tidewatch_types::key::{self, Direction};
 use tidewatch_types::{Column, Error, Interval, Layout, Numeric, Result, SqlState, Type, Value, row};
 
 use super::float_sum::FloatSum;
 use crate::bag::{Bag, Entry};
 use crate::changes::Stamp;
+
+pub(crate) struct AggregateCall {
+    pub function: AggregateFunction,
+    pub argument_type: Type,
+    pub ty: Type,
+}
 
 /// One aggregate's state for every group, each in its slot.
 pub(crate) trait Accumulator: Send {
@@ -27,7 +33,7 @@ pub(crate) fn new(call: AggregateCall, retracted: bool) -> Box<dyn Accumulator> 
     fn of<S: State>(call: AggregateCall) -> Box<dyn Accumulator> {
         Box::new(States::<S> { call, states: Vec::new(), scratch: Vec::new() })
     }
-    match (call.function, call.argument_type.layout()) {
+    match (call.function.clone(), call.argument_type.layout()) {
         (Count, _) => of::<Counter>(call),
         (Min | Max, _) if retracted => of::<AllValues>(call),
         (Min | Max, _) => of::<BestValue>(call),

@@ -58,7 +58,23 @@ impl Aggregator {
             groups: Vec::new(),
             free: Vec::new(),
             spellings: spelled.then(Vec::new),
-            accumulators: spec.aggregates.iter().map(|c| (c.argument, accumulators::new(*c, retracted))).collect(),
+            accumulators: spec
+                .aggregates
+                .iter()
+                .map(|c| {
+                    (
+                        c.arguments[0].as_column().unwrap_or(0),
+                        accumulators::new(
+                            accumulators::AggregateCall {
+                                function: c.function.clone(),
+                                argument_type: c.arguments[0].ty,
+                                ty: c.ty,
+                            },
+                            retracted,
+                        ),
+                    )
+                })
+                .collect(),
             touched: Vec::new(),
             rows_before: Vec::new(),
             scratch: Vec::new(),

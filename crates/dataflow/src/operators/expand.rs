@@ -1,4 +1,4 @@
-//! Rows made from rows: `VALUES`, `generate_series`, and the members of a list.
+//! Rows made from rows: `VALUES`, `generate_series`, `unnest`, and the members of a list.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -27,7 +27,7 @@ impl Expansion {
     pub fn new(spec: &Arc<Expand>, output: &[Type], input: Changes, context: &Context) -> Result<Self> {
         let args = match &spec.generator {
             Generator::Values(_) => &[],
-            Generator::Series(args) => &args[..],
+            Generator::Series(args) | Generator::Unnest(args) => &args[..],
             Generator::Members(array) => std::slice::from_ref(array),
         };
         let args = args.iter().map(|arg| arg.evaluate(&input.batch, context)).collect::<Result<_>>()?;
@@ -49,6 +49,7 @@ impl Expansion {
                 }
                 _ if self.next == self.input.rows() => break,
                 Generator::Series(_) => self.push_series(&mut made)?,
+                Generator::Unnest(_) => self.push_elements(&mut made),
                 Generator::Members(_) => self.push_members(&mut made),
             };
             sources.resize(made.rows(), source as u32);
@@ -90,6 +91,20 @@ impl Expansion {
             made.push_values([value]);
         }
         Ok(source)
+    }
+
+    fn push_elements(&mut self, made: &mut BatchBuilder) -> usize {
+        let arrays: Vec<_> = self.args.iter().map(|arg| arg.get(self.next)).collect();
+        let elements =
+            arrays.iter().map(|array| row::values(if let Value::Array(packed) = array { packed } else { &[] }));
+        let mut elements: Vec<_> = elements.collect();
+        for place in 1..=elements.iter().map(|values| values.clone().count()).max().unwrap_or(0) as i64 {
+            made.push_values(
+                elements.iter_mut().map(|values| values.next().unwrap_or(Value::Null)).chain([place.into()]),
+            );
+        }
+        self.next += 1;
+        self.next - 1
     }
 
     fn push_members(&mut self, made: &mut BatchBuilder) -> usize {

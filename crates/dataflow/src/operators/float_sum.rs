@@ -2,10 +2,10 @@
 //! or NaN.
 
 use arrow_buffer::i256;
-use tidewatch_plan::{AggregateCall, AggregateFunction};
+use tidewatch_plan::AggregateFunction;
 use tidewatch_types::{Error, Result, SqlState, Type, Value};
 
-use super::accumulators::State;
+use super::accumulators::{AggregateCall, State};
 
 /// A bin takes this many exponents. A term then has at most 53 + 31 bits, which leaves room for 2^43 of them.
 const BIN_BITS: u32 = 32;
@@ -93,12 +93,7 @@ mod tests {
     use super::*;
 
     fn sum(terms: &[(f64, i64)]) -> Result<Value<'static>> {
-        let call = AggregateCall {
-            function: AggregateFunction::Sum,
-            argument: 0,
-            argument_type: Type::Float8,
-            ty: Type::Float8,
-        };
+        let call = AggregateCall { function: AggregateFunction::Sum, argument_type: Type::Float8, ty: Type::Float8 };
         let mut sum = FloatSum::default();
         terms.iter().for_each(|&(term, weight)| sum.add(&call, Value::Float(term), weight, &mut Vec::new()));
         sum.finish(&call).map(Value::into_owned)

@@ -14,8 +14,8 @@ use crate::bag::{Bag, Entry};
 use crate::changes::{Changes, Output, Run, Stamp, for_each_commit};
 use crate::span::{self, Span};
 
-pub(crate) const LEFT: usize = 0;
-pub(crate) const RIGHT: usize = 1;
+const LEFT: usize = 0;
+const RIGHT: usize = 1;
 
 pub(crate) struct Joiner {
     spec: Arc<Join>,

@@ -7,9 +7,11 @@ mod float_sum;
 pub(crate) mod join;
 pub(crate) mod lookup;
 pub(crate) mod map;
+pub(crate) mod recurse;
 pub(crate) mod sink;
 pub(crate) mod sort;
 pub(crate) mod top;
+pub(crate) mod window;
 
 use crate::changes::{Changes, Output};
 

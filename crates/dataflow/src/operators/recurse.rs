@@ -10,14 +10,21 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
-use smallvec::SmallVec;
-use tidewatch_types::row::{self, Cell};
-use tidewatch_types::{Key, Value};
+use tidewatch_types::{Error, Key, Result, SqlState, Value, row};
 
 use crate::bag::{Bag, Entry};
 use crate::changes::{Changes, Output, Stamp};
 
+/// Live, a recursion holds up all other queries while it runs, so one that may be endless is stopped. A row deeper than
+/// this is an error in its own binding's result.
+const DEEPEST: i64 = 100_000;
+/// And this many rows in one commit end the template.
+const MOST_ROWS: usize = 20_000_000;
+
 pub(crate) struct Recursor {
+    live: bool,
+    /// How many rows have changed since it was last settled.
+    changed: usize,
     /// Of a row, without its depth.
     width: usize,
     /// Changes to be settled, by depth. An entry is a row's key, if rows are distinct, and then the row.
@@ -29,14 +36,14 @@ pub(crate) struct Recursor {
 #[derive(Default)]
 struct Support {
     /// For each depth, the ways in which the row is spelled there. Only settled changes are counted.
-    depths: SmallVec<[(i64, Bag); 1]>,
+    depths: Vec<(i64, Bag)>,
     /// The depth and spelling with which it is in the result.
     shown: Option<(i64, Key)>,
 }
 
 impl Recursor {
-    pub fn new(width: usize, distinct: bool) -> Self {
-        Self { width, pending: BTreeMap::new(), supports: distinct.then(HashMap::new) }
+    pub fn new(width: usize, distinct: bool, live: bool) -> Self {
+        Self { live, changed: 0, width, pending: BTreeMap::new(), supports: distinct.then(HashMap::new) }
     }
 
     /// Takes changes to the base, or to what follows from rows, which end with those rows' depth.
@@ -53,25 +60,42 @@ impl Recursor {
         }
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.pending.is_empty()
-    }
-
-    /// Settles the least depth, and gives how many rows that changed. All that follows from earlier rounds has been added.
-    pub fn round(&mut self, commit: u64, result: &mut Output, working: &mut Output) -> usize {
-        let Some((depth, changes)) = self.pending.pop_first() else { return 0 };
-        let (mut count, mut packed) = (0, Vec::new());
-        let mut emit = |row: &[u8], depth: i64, weight: i64| {
+    /// Settles the least depth, or says false if there is none. All that follows from earlier rounds has been added.
+    pub fn round(&mut self, commit: u64, result: &mut Output, working: &mut Output) -> Result<bool> {
+        let Some((depth, changes)) = self.pending.pop_first() else {
+            self.changed = 0;
+            return Ok(false);
+        };
+        let too_much = |what: String| {
+            Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, format!("a live recursive query {what}"))
+                .with_hint("Check that the recursion ends.")
+        };
+        if self.live && self.changed > MOST_ROWS {
+            return Err(too_much(format!("changed more than {MOST_ROWS} rows at once")));
+        }
+        let (live, mut packed, mut changed) = (self.live, Vec::new(), 0);
+        self.settle(depth, &changes, |row, depth, weight| {
+            if live && depth > DEEPEST {
+                return result.fail(
+                    row,
+                    too_much(format!("went more than {DEEPEST} rounds deep")),
+                    Stamp { commit, weight },
+                );
+            }
             packed.clear();
             row::pack(&Value::Int(depth), &mut packed);
-            let depth: Cell<'_> = row::cell(&packed, 0);
-            working.push(row::cells(row).chain([depth]), Stamp { commit, weight });
+            working.push(row::cells(row).chain(row::cells(&packed)), Stamp { commit, weight });
             result.push(row::cells(row), Stamp { commit, weight });
-            count += 1;
-        };
+            changed += 1;
+        });
+        self.changed += changed;
+        Ok(true)
+    }
+
+    /// Gives `emit` each row that enters or leaves the result, with its depth and weight.
+    fn settle(&mut self, depth: i64, changes: &Bag, mut emit: impl FnMut(&[u8], i64, i64)) {
         let Some(supports) = &mut self.supports else {
-            changes.iter().for_each(|entry| emit(entry.payload(), depth, entry.weight));
-            return count;
+            return changes.iter().for_each(|entry| emit(entry.payload(), depth, entry.weight));
         };
         let entries: Vec<_> = changes.iter().collect();
         for spellings in entries.chunk_by(|a, b| a.head() == b.head()) {
@@ -93,12 +117,13 @@ impl Recursor {
                 supports.remove(&key);
             }
         }
-        count
     }
 
     pub fn size(&self) -> usize {
         let held = |support: &Support| support.depths.iter().map(|(_, rows)| rows.size()).sum::<usize>();
-        self.supports.as_ref().map_or(0, |supports| supports.allocation_size() + supports.values().map(held).sum::<usize>())
+        self.supports
+            .as_ref()
+            .map_or(0, |supports| supports.allocation_size() + supports.values().map(held).sum::<usize>())
     }
 }
 

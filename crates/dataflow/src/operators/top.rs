@@ -13,7 +13,7 @@ use tidewatch_types::{Batch, Error, Expr, Key, Result, SqlState, key, row};
 
 use super::Stateful;
 use crate::bag::{Bag, Entry};
-use crate::changes::{Changes, Output, Stamp, for_each_commit};
+use crate::changes::{Changes, Output, Run, Stamp, for_each_commit};
 
 const BEFORE: usize = 0;
 const WITHIN: usize = 1;
@@ -64,33 +64,27 @@ impl Stateful for Ranker {
         let (mut bytes, mut touched) = (Vec::new(), Vec::new());
         for_each_commit(inputs, |commit, runs| {
             let mut moved = Bag::default();
-            // Additions go first, so that a row is there by the time it is removed.
-            for sign in [1, -1] {
-                for (run, row) in runs.iter().flat_map(|run| run.rows.clone().map(move |row| (run, row))) {
-                    let (batch, stamp) = (&run.changes.batch, run.changes.stamps[row]);
-                    if stamp.weight.signum() != sign {
-                        continue;
-                    }
-                    bytes.clear();
-                    batch.encode_key(row, 0..self.spec.partition, &mut bytes);
-                    let key = Key::new(&bytes);
-                    if !self.partitions.contains_key(&key) {
-                        match counts(&self.spec, &batch.slice(row, 1), &Context::default()) {
-                            Ok(wanted) => self.partitions.insert(key.clone(), Partition { wanted, ..<_>::default() }),
-                            Err(error) => {
-                                out.fail(&batch.row(row), error, stamp);
-                                continue;
-                            }
-                        };
-                    }
-                    bytes.clear();
-                    encode_order(&self.spec, batch, row, &mut bytes);
-                    let split = bytes.len();
-                    batch.pack(row, &mut bytes);
-                    let partition = self.partitions.get_mut(&key).expect("just made");
-                    partition.apply(Entry { bytes: &bytes, split, weight: stamp.weight }, &mut moved);
-                    touched.extend((!std::mem::replace(&mut partition.touched, true)).then_some(key));
+            for (run, row) in Run::additions_first(runs) {
+                let (batch, stamp) = (&run.changes.batch, run.changes.stamps[row]);
+                bytes.clear();
+                batch.encode_key(row, 0..self.spec.partition, &mut bytes);
+                let key = Key::new(&bytes);
+                if !self.partitions.contains_key(&key) {
+                    match counts(&self.spec, &batch.slice(row, 1), &Context::default()) {
+                        Ok(wanted) => self.partitions.insert(key.clone(), Partition { wanted, ..<_>::default() }),
+                        Err(error) => {
+                            out.fail(&batch.row(row), error, stamp);
+                            continue;
+                        }
+                    };
                 }
+                bytes.clear();
+                encode_order(&self.spec, batch, row, &mut bytes);
+                let split = bytes.len();
+                batch.pack(row, &mut bytes);
+                let partition = self.partitions.get_mut(&key).expect("just made");
+                partition.apply(Entry { bytes: &bytes, split, weight: stamp.weight }, &mut moved);
+                touched.extend((!std::mem::replace(&mut partition.touched, true)).then_some(key));
             }
             for key in touched.drain(..) {
                 let partition = self.partitions.get_mut(&key).expect("it was touched");

@@ -94,7 +94,8 @@ impl Bounds {
 impl Range {
     /// `positions` are those of the [bounds' expressions](Bounds::exprs).
     pub(crate) fn new(column: usize, bounds: &Bounds, positions: &[usize]) -> Self {
-        let (lower, upper) = (bounds.lower.as_ref().and(positions.first()), bounds.upper.as_ref().and(positions.last()));
+        let (lower, upper) =
+            (bounds.lower.as_ref().and(positions.first()), bounds.upper.as_ref().and(positions.last()));
         Self { column, lower: lower.copied(), upper: upper.copied() }
     }
 }

@@ -27,7 +27,8 @@ impl Joiner<'_, '_, '_> {
         let is_clock = input.is_single_row() && input.tables() == [CLOCK];
 
         // With nothing to tell the seed's rows apart, sharing the input among them would only copy its rows.
-        if self.at_seed && !optional && !is_clock && uses.is_subset(&seeded) && (!uses.is_empty() || seeded.len() <= 1) {
+        if self.at_seed && !optional && !is_clock && uses.is_subset(&seeded) && (!uses.is_empty() || seeded.len() <= 1)
+        {
             let flow = self.flow.clone().settle(&(&seeded | &self.needs()));
             let seed = Seed { flow, key: self.seed.key.clone() };
             self.flow = self.planner.opaque(input, Demand { pushed, seed: &seed, wanted: &self.needs() });
@@ -73,7 +74,8 @@ impl Joiner<'_, '_, '_> {
         let packed = self.planner.ids.fresh();
         let pack = Expr::new(Type::Bytea, Op::Pack, columns.iter().map(|&column| self.flow.expr(column)).collect());
         self.flow = self.flow.clone().extend(&(&self.needs() | columns), vec![(packed, pack)]).shared();
-        let key: Vec<_> = (per_binding && self.flow.has(BINDING)).then_some(BINDING).into_iter().chain([packed]).collect();
+        let key: Vec<_> =
+            (per_binding && self.flow.has(BINDING)).then_some(BINDING).into_iter().chain([packed]).collect();
         let values = self.flow.clone().select(&key.iter().chain(columns).copied().collect::<Vec<_>>());
         let distinct = Grouping { group: values.columns.len(), aggregates: Vec::new() };
         Seed { flow: values.through(Operator::Aggregate(Arc::new(distinct)), Vec::new()).shared(), key }
@@ -84,7 +86,8 @@ impl Joiner<'_, '_, '_> {
         let own: Columns = right.columns.iter().copied().filter(|&column| !self.flow.has(column)).collect();
         let links = Links::find(&self.block.conjuncts, &self.flow, &own);
         let range = links.range(|_| false).filter(|range| !self.is_risky(&range.inner));
-        let (left, right) = self.sides(right, shared, &own, links.equal, range.as_ref().map(|r| (r.exprs(), vec![&r.inner])));
+        let (left, right) =
+            self.sides(right, shared, &own, links.equal, range.as_ref().map(|r| (r.exprs(), vec![&r.inner])));
         // Run once, a join holds its right side and streams its left.
         let swap = !self.planner.live && range.is_none() && left.flow.rows < right.flow.rows;
         self.flow = if swap { join(right, left, None, rows) } else { join(left, right, range.as_ref(), rows) }.into();
@@ -119,7 +122,8 @@ impl Joiner<'_, '_, '_> {
         let tests: Vec<_> = self.block.conjuncts.extract_if(.., |conjunct| is_bound(conjunct)).collect();
         let needs = self.needs();
         self.block.conjuncts.extend(tests);
-        let (rows_side, mut bounds) = self.sides(single, shared, own, Vec::new(), Some((vec![&range.inner], range.exprs())));
+        let (rows_side, mut bounds) =
+            self.sides(single, shared, own, Vec::new(), Some((vec![&range.inner], range.exprs())));
         bounds.keep.sort_by_key(|column| !needs.contains(column));
         let steady = bounds.keep.iter().filter(|column| needs.contains(column)).count();
 
@@ -140,14 +144,18 @@ impl Joiner<'_, '_, '_> {
         further: Option<(Vec<&Expr>, Vec<&Expr>)>,
     ) -> (Side, Side) {
         equal.iter().rev().for_each(|link| _ = self.block.conjuncts.remove(link.conjunct));
-        let (shared, further) = (shared.iter().map(|&id| right.expr(id)).collect::<Vec<_>>(), further.unwrap_or_default());
+        let (shared, further) =
+            (shared.iter().map(|&id| right.expr(id)).collect::<Vec<_>>(), further.unwrap_or_default());
         let outer: Vec<_> = equal.iter().map(|link| &link.outer).chain(&shared).chain(further.0).collect();
         let inner: Vec<_> = equal.iter().map(|link| &link.inner).chain(&shared).chain(further.1).collect();
         let left_keys = self.outer_keys(&outer);
         let needs = self.needs();
         let (right, right_keys) = self.planner.materialize(right, &needs, &inner);
-        let side = |flow: Flow, mut keys: Vec<_>, wanted: &Columns| {
-            Side { keep: flow.among(wanted), ranged: keys.split_off(equal.len() + shared.len()), keys, flow }
+        let side = |flow: Flow, mut keys: Vec<_>, wanted: &Columns| Side {
+            keep: flow.among(wanted),
+            ranged: keys.split_off(equal.len() + shared.len()),
+            keys,
+            flow,
         };
         (side(self.flow.clone(), left_keys, &needs), side(right, right_keys, &(&needs & own)))
     }
@@ -168,7 +176,8 @@ struct Joined {
 }
 
 fn join(left: Side, right: Side, range: Option<&Bounds>, rows: f64) -> Joined {
-    let range = range.map(|range| Range::new(right.flow.position(right.ranged[0]), range, &left.flow.positions(&left.ranged)));
+    let range =
+        range.map(|range| Range::new(right.flow.position(right.ranged[0]), range, &left.flow.positions(&left.ranged)));
     let sides = [left, right];
     let keys = sides.each_ref().map(|side| side.flow.positions(&side.keys));
     let keep = sides.each_ref().map(|side| side.flow.positions(&side.keep));

@@ -90,7 +90,8 @@ impl Joiner<'_, '_, '_> {
         loop {
             self.filter(true);
             let done = self.block.inputs.is_empty();
-            let ready = |conjunct: &Expr| self.can_provide(&columns_of([conjunct])) && (done || !conjunct.is_volatile());
+            let ready =
+                |conjunct: &Expr| self.can_provide(&columns_of([conjunct])) && (done || !conjunct.is_volatile());
             let Some(at) = self.block.conjuncts.iter().position(ready) else { return };
             self.compute(&columns_of([&self.block.conjuncts[at]]));
             self.flow.filter(self.block.conjuncts.remove(at));

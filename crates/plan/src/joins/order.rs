@@ -68,9 +68,12 @@ impl<'q> Joiner<'_, '_, 'q> {
             return (Class::Blocked, 0.0);
         }
         let tested = !self.block.sources(&columns_of(&self.block.conjuncts)).is_disjoint(&columns);
-        let feeds = self.block.inputs.iter().any(|other| !self.block.sources(&other.free_columns()).is_disjoint(&columns));
+        let feeds =
+            self.block.inputs.iter().any(|other| !self.block.sources(&other.free_columns()).is_disjoint(&columns));
         match input {
-            _ if input.is_single_row() && uses.is_subset(&seeded) && self.is_key(input, &columns) => return (Class::Key, 1.0),
+            _ if input.is_single_row() && uses.is_subset(&seeded) && self.is_key(input, &columns) => {
+                return (Class::Key, 1.0);
+            }
             Relation::Optional(_) if (tested || feeds) && !uses.is_subset(&seeded) => return (Class::Lateral, 1.0),
             _ if input.is_single_row() || matches!(input, Relation::Optional(_)) => {
                 return (if tested || feeds { Class::Tested } else { Class::Shown }, 1.0);
@@ -102,7 +105,10 @@ impl<'q> Joiner<'_, '_, 'q> {
     /// where a move touches only the rows that it passes.
     fn is_key(&self, input: &Relation, columns: &Columns) -> bool {
         let is_table_column = |id| {
-            self.block.inputs.iter().any(|other| matches!(other, Relation::Table { .. }) && other.columns().contains(&id))
+            self.block
+                .inputs
+                .iter()
+                .any(|other| matches!(other, Relation::Table { .. }) && other.columns().contains(&id))
         };
         input.tables() != [CLOCK]
             && self.block.conjuncts.iter().flat_map(comparisons).any(|(column, comparison, value)| {

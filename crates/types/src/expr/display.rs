@@ -42,6 +42,7 @@ impl Display for Shown<'_> {
             Op::Case => self.write_case(f),
             Op::Coalesce => self.write_list("COALESCE(", ")", f),
             Op::Array => self.write_list("ARRAY[", "]", f),
+            Op::Pack => self.write_list("ROW(", ")", f),
             Op::Call(function) => match args {
                 [_] if function.is_operator() => write!(f, "{}{}", function.name, operand(0)),
                 [_, _] if function.is_operator() => write!(f, "{} {} {}", operand(0), function.name, operand(1)),

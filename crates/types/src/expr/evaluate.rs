@@ -10,7 +10,7 @@ use super::{Context, Datum, Expr, Op, Rows, compare};
 use crate::function::arguments::{Any, Array, Variadic};
 use crate::function::results::{Inferred, check_length};
 use crate::function::{Kernel, kernel};
-use crate::{Batch, Column, Error, Layout, Result, SqlState, Type, Value, cast, row};
+use crate::{Batch, Column, ColumnBuilder, Error, Layout, Result, SqlState, Type, Value, cast, row};
 
 impl Expr {
     /// The value for each row.
@@ -93,6 +93,7 @@ impl<'a> Input<'a> {
             Op::Compare(_) => self.apply(expr, compare::compare, rows),
             Op::Any(_) => self.apply(expr, compare::any, rows),
             Op::IsNotDistinct => self.apply(expr, compare::IS_NOT_DISTINCT, rows),
+            Op::Pack => self.pack(&expr.args, rows),
             Op::Array => self.apply(expr, ARRAY, rows),
             Op::Fit { .. } => self.apply(expr, FIT, rows),
         }
@@ -140,6 +141,17 @@ impl<'a> Input<'a> {
         let is_volatile = matches!(expr.op, Op::Call(function) if function.volatile);
         let is_scalar = length == 1 || (!is_volatile && args.iter().all(|arg| matches!(arg, Datum::Scalar(_))));
         kernel(&Call { expr, args, rows, length, is_scalar })
+    }
+
+    fn pack(self, args: &'a [Expr], rows: &Rows) -> Result<Datum<'a>> {
+        let args = args.iter().map(|arg| self.evaluate(arg, rows)).collect::<Result<Vec<_>>>()?;
+        let (mut column, mut packed) = (ColumnBuilder::new(Layout::Bytes, self.batch.rows), Vec::new());
+        for at in 0..self.batch.rows {
+            packed.clear();
+            args.iter().for_each(|arg| row::pack(&arg.get(at), &mut packed));
+            column.push(&Value::Bytes(packed[..].into()));
+        }
+        Ok(column.finish().into())
     }
 
     /// `IS NULL` or `NOT`.

@@ -45,6 +45,8 @@ pub enum Op {
     Call(&'static Function),
     /// `ARRAY[args]`.
     Array,
+    /// Its arguments as one `bytea`, which is equal for two rows just if they are written alike.
+    Pack,
     /// To `ty`. If it depends on a time zone, the zone's name is `args[1]`.
     Cast,
     /// Rounds, pads or checks a value to fit a modifier. An explicit cast cuts text that an assignment refuses.

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 use tidewatch_dataflow::{BindingId, Dataflow, Report, Step, TemplateId, Work};
-use tidewatch_types::{Error, Row, SqlState, Value};
+use tidewatch_types::{Error, Row, Value};
 use tokio::sync::oneshot;
 
 use super::audience::Audience;
@@ -102,11 +102,10 @@ impl Hub {
         report
     }
 
-    /// Drops the templates in which our own code has failed, since their state can no longer be trusted.
     fn drop_broken(&mut self, report: &Report) {
-        for fault in report.faults.iter().filter(|fault| fault.error.code == SqlState::INTERNAL_ERROR) {
-            tracing::error!(template = fault.template.0, "{}", fault.error);
-            self.drop_template(fault.template, &fault.error);
+        for (template, error) in &report.broken {
+            tracing::error!(template = template.0, "{error}");
+            self.drop_template(*template, error);
         }
         self.forget_dropped();
     }

@@ -1,0 +1,148 @@
+//! One template's operators on one worker, wired together.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tidewatch_plan::{LivePlan, Operator, Plan};
+
+use super::TemplateId;
+use super::graph::Address;
+use super::parcel::Parcel;
+use crate::changes::Changes;
+use crate::operators::Stateful;
+use crate::operators::aggregate::Aggregator;
+use crate::operators::join::Joiner;
+use crate::operators::recurse::Recursor;
+use crate::operators::sink::Sink;
+use crate::operators::top::Ranker;
+use crate::operators::window::Windower;
+
+pub(super) struct Template {
+    pub id: TemplateId,
+    /// The plan's operators, each after its inputs, and last the sink.
+    pub nodes: Vec<Node>,
+    pub plan: Arc<LivePlan>,
+    pub serial: Option<Serial>,
+}
+
+/// A recursive template's rows go round many times within a commit. So it runs on one worker, a commit at a time.
+pub(super) struct Serial {
+    pub worker: usize,
+    pub commit: Option<u64>,
+    /// Changes whose commit's turn has not come.
+    pub later: BTreeMap<u64, Vec<Parcel>>,
+}
+
+pub(super) struct Node {
+    pub plan: Plan,
+    pub state: State,
+    pub stage: u32,
+    pub inbox: Vec<Vec<Changes>>,
+    pub routes: Vec<Route>,
+    /// Whether anything downstream remembers this operator's output. If not, adding a binding need not compute it.
+    pub remembered: bool,
+}
+
+pub(super) enum State {
+    /// It has none, or it is a match, whose state is shared.
+    None,
+    Keyed(Box<dyn Stateful>),
+    /// With the node that its rows go round to.
+    Recursive(Recursor, u16),
+    Sink(Sink),
+}
+
+pub(super) struct Route {
+    pub node: u16,
+    pub port: usize,
+    /// The columns that decide which worker gets a row, if rows are exchanged.
+    pub key: Option<Vec<usize>>,
+}
+
+impl Template {
+    pub fn new(id: TemplateId, plan: &Arc<LivePlan>, workers: usize) -> Self {
+        let operators = plan.root.nodes();
+        let serial = operators.iter().any(|node| matches!(node.operator, Operator::Recurse(_)));
+        let serial = serial.then(|| Serial { worker: id.0 as usize % workers, commit: None, later: BTreeMap::new() });
+        let spread = workers > 1 && serial.is_none();
+        let mut template = Self { id, nodes: Vec::new(), plan: plan.clone(), serial };
+        for operator in operators {
+            let key = |port| exchange_key(&operator.operator, port).filter(|_| spread);
+            template.add(operator, &operator.inputs, template.state(operator), key);
+        }
+        // Rows that were never exchanged are on their binding's worker already.
+        let scattered = template.nodes.iter().any(|node| node.stage > 0);
+        let sink = State::Sink(Sink::new(plan));
+        template.add(&plan.root, std::slice::from_ref(&plan.root), sink, |_| scattered.then(|| vec![0]));
+
+        for at in (0..template.nodes.len()).rev() {
+            let remembers = |route: &Route| {
+                let next = &template.nodes[route.node as usize];
+                next.remembered || matches!((&next.state, &next.plan.operator), (State::None, Operator::Match(_)))
+            };
+            template.nodes[at].remembered = plan.snapshot.is_none() || template.nodes[at].routes.iter().any(remembers);
+        }
+        template
+    }
+
+    fn add(&mut self, plan: &Plan, inputs: &[Plan], state: State, key: impl Fn(usize) -> Option<Vec<usize>>) {
+        let (node, mut stage) = (self.nodes.len() as u16, 0);
+        for (port, input) in inputs.iter().enumerate() {
+            let (input, key) = (self.position(input), key(port));
+            stage = stage.max(self.nodes[input].stage + u32::from(key.is_some()));
+            self.nodes[input].routes.push(Route { node, port, key });
+        }
+        let inbox = vec![Vec::new(); inputs.len()];
+        self.nodes.push(Node { plan: plan.clone(), state, stage, inbox, routes: Vec::new(), remembered: false });
+    }
+
+    fn position(&self, plan: &Plan) -> usize {
+        self.nodes.iter().position(|node| node.plan.is_same(plan)).expect("inputs come first")
+    }
+
+    fn state(&self, plan: &Plan) -> State {
+        State::Keyed(match &plan.operator {
+            Operator::Join(spec) => Box::new(Joiner::new(spec)),
+            Operator::Aggregate(spec) => Box::new(Aggregator::new(plan, spec, true)),
+            Operator::Top(spec) => Box::new(Ranker::new(spec)),
+            Operator::Window(spec) => Box::new(Windower::new(plan, spec, true)),
+            Operator::Recurse(spec) => {
+                let recursor = Recursor::new(plan.types.len(), spec.distinct, true);
+                return State::Recursive(recursor, self.position(&spec.working) as u16);
+            }
+            _ => return State::None,
+        })
+    }
+
+    /// The operators that have no state of their own, seeds and matches among them.
+    pub fn stateless(&self) -> impl Iterator<Item = (Address, &Plan)> {
+        let stateless = (0..).zip(&self.nodes).filter(|(_, node)| matches!(node.state, State::None));
+        stateless.map(|(node, Node { plan, .. })| (Address { template: self.id, node }, plan))
+    }
+
+    pub fn sink(&self) -> Address {
+        Address { template: self.id, node: self.nodes.len() as u16 - 1 }
+    }
+}
+
+impl State {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::None => 0,
+            Self::Keyed(state) => state.size(),
+            Self::Recursive(recursor, _) => recursor.size(),
+            Self::Sink(sink) => sink.size(),
+        }
+    }
+}
+
+/// The columns of an input whose equal values must meet on one worker.
+fn exchange_key(operator: &Operator, port: usize) -> Option<Vec<usize>> {
+    match operator {
+        Operator::Join(join) => Some(join.keys[port].clone()),
+        Operator::Aggregate(grouping) => Some((0..grouping.group).collect()),
+        Operator::Top(top) => Some((0..top.partition).collect()),
+        Operator::Window(windowing) => Some((0..windowing.partition).collect()),
+        _ => None,
+    }
+}

@@ -1,7 +1,7 @@
 //! SQL text to typed statements.
 //!
 //! 1. A [`Script`] cuts text into statements. Each is a [`Source`], with a *shape*: its text without its literals.
-//! 2. [`bind`] parses a source, resolves it against a [`Catalog`], and lifts its constants out into slots.
+//! 2. [`bind()`] parses a source, resolves it against a [`Catalog`], and lifts its constants out into slots.
 //! 3. The [`Bound`] statement serves every source of that shape that it [fits](Bound::fits), and computes the slots'
 //!    values from the source's literals. So a caller that keeps bound statements by shape parses each shape once.
 //!

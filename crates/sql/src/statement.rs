@@ -78,6 +78,8 @@ pub struct Select {
     pub query: Arc<Query>,
     /// One for each of the query's outputs.
     pub fields: Arc<[Field]>,
+    /// Every relation that it names, and all that the views among them name.
+    pub reads: Arc<[TableId]>,
 }
 
 /// `INSERT`, `UPDATE` or `DELETE`. A *row* here is a whole stored row, with the hidden column if there is one, and an

@@ -13,6 +13,8 @@ mod statement;
 mod types;
 mod write;
 
+use std::collections::BTreeSet;
+
 use tidewatch_plan::{ColumnId, Query};
 use tidewatch_types::{Error, Expr, Result, SqlState, TableId, Type, Zone};
 
@@ -91,6 +93,7 @@ struct Progress {
     lifter: Lifter,
     options: Vec<(&'static str, Slot)>,
     template: String,
+    reads: BTreeSet<TableId>,
     used_user: bool,
     /// Whether [`Environment::inline_views`] made a difference.
     used_switch: bool,

@@ -72,7 +72,7 @@ impl Binder<'_> {
 
     fn lift(&mut self, Selection { mut query, fields }: Selection) -> Select {
         query.for_each_expr(&mut |expr| self.progress.lifter.lift(expr));
-        Select { query: Arc::new(query), fields: fields.into() }
+        Select { query: Arc::new(query), fields: fields.into(), reads: self.progress.reads.iter().copied().collect() }
     }
 
     fn copy_table(&mut self, table: &ObjectName, columns: &[Ident]) -> Result<Select> {

@@ -10,9 +10,9 @@ const MAX_DIGITS: u64 = 38;
 const MAX_SECOND_DIGITS: u64 = 6;
 
 /// PostgreSQL's types that Tidewatch lacks.
-const REFUSED: &str = "bigserial bit box cidr circle daterange inet int4range int8range json jsonb jsonpath line lseg \
-    macaddr money name numrange oid path point polygon regclass regnamespace regproc regtype serial serial2 serial4 \
-    serial8 smallserial time timetz tsquery tsrange tstzrange tsvector uuid varbit xml interval";
+const REFUSED: &str = "bigserial bit box char cidr circle daterange inet int4range int8range json jsonb jsonpath line \
+    lseg macaddr money name numrange oid path point polygon regclass regnamespace regproc regtype serial serial2 \
+    serial4 serial8 smallserial time timetz tsquery tsrange tstzrange tsvector uuid varbit xml interval";
 
 impl Binder<'_> {
     pub(super) fn data_type(&self, mut name: &DataType) -> Result<(Type, Modifier)> {

@@ -77,7 +77,8 @@ impl Postgres {
 
     /// Whether the word just taken can be a name.
     fn took_name(parser: &Parser<'_>) -> bool {
-        !matches!(&parser.get_current_token().token, Token::Word(word) if word.quote_style.is_none() && is_reserved(&word.value))
+        !matches!(&parser.get_current_token().token,
+            Token::Word(word) if word.quote_style.is_none() && is_reserved(&word.value))
     }
 }
 
@@ -104,6 +105,11 @@ impl Dialect for Postgres {
 
     fn is_custom_type_typed_string(&self, first: Keyword, qualified: bool) -> bool {
         STOCK.is_custom_type_typed_string(first, qualified)
+    }
+
+    /// Whether a word's own syntax is not retried as a name or a call. Only `overlay` has both, and needs that.
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        keyword != Keyword::OVERLAY
     }
 
     fn is_interval_qualifier(&self, keyword: Keyword) -> bool {
@@ -133,6 +139,7 @@ impl Dialect for Postgres {
             Token::Number(..) | Token::SingleQuotedString(_) | Token::Word(Word { keyword: Keyword::NULL, .. }) => {
                 Some(parser.parse_value().map(Expr::Value))
             }
+            Token::Colon => Some(parser.expected_ref("an expression", parser.peek_token_ref())),
             Token::Plus | Token::Minus => Some(Self::prefix_operator(parser, self.prec_value(Precedence::AtTz))),
             Token::CustomBinaryOperator(_) => Some(Self::prefix_operator(parser, self.prec_value(Precedence::PgOther))),
             Token::Word(word) if word.quote_style.is_none() => Self::prefix_word(parser, &word.clone()),

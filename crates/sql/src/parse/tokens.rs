@@ -89,7 +89,7 @@ pub fn tokenize(source: &Source<'_>) -> Result<Vec<TokenWithSpan>> {
                     tokens.push(TokenWithSpan::new(Token::make_keyword("is"), span));
                     Token::make_keyword("null")
                 } else {
-                    bare_word(&word)
+                    bare_word(&word, rest)
                 }
             }
             TokenKind::Word | TokenKind::QuotedName => Token::make_word(&name_value(text), Some('"')),
@@ -106,10 +106,11 @@ pub fn tokenize(source: &Source<'_>) -> Result<Vec<TokenWithSpan>> {
     Ok(tokens)
 }
 
-fn bare_word(word: &str) -> Token {
+fn bare_word(word: &str, rest: &str) -> Token {
+    let lacks_list = || Lexer::new(rest).next().is_none_or(|next| !rest[next.start..].starts_with('('));
     let mut token = Token::make_word(word, None);
     if let Token::Word(word) = &mut token
-        && is_foreign(word.keyword)
+        && (is_foreign(word.keyword) || (matches!(word.keyword, Keyword::CUBE | Keyword::ROLLUP) && lacks_list()))
     {
         word.keyword = Keyword::NoKeyword;
     }

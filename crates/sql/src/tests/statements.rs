@@ -133,6 +133,8 @@ fn a_materialized_view_is_stored_only_for_plain_reads() {
     let relation = |name| CATALOG.find("public", name).unwrap();
     let tables = |sql| select(&bound(sql).statement).query.relation.tables();
     assert_eq!(tables("TABLE totals"), [relation("totals").id]);
+    let reads = select(&bound("SUBSCRIBE totals").statement).reads.clone();
+    assert_eq!(*reads, ["orders", "big", "totals"].map(|name| relation(name).id));
     assert_eq!(tables("SUBSCRIBE totals"), [relation("orders").id]);
     assert_eq!(
         bind_view(relation("totals"), &environment(&CATALOG)).unwrap().relation.tables(),

@@ -211,7 +211,7 @@ impl Iterator for Lexer<'_> {
     }
 }
 
-/// The distance to the quote that continues a string. Two strings are one if only white space with a newline parts them.
+/// The distance to the quote that continues a string. Strings parted only by white space with a newline are one.
 pub fn continuation(rest: &[u8]) -> Option<usize> {
     let (mut at, mut newline) = (0, false);
     loop {

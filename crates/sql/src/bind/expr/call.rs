@@ -232,7 +232,7 @@ impl Binder<'_> {
 pub fn plain_arguments(args: &[FunctionArg]) -> Result<Vec<&ast::Expr>> {
     let plain = args.iter().map(|arg| match arg {
         FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
-        FunctionArg::Unnamed(_) => Err(Error::unsupported("* as an argument of a function other than count")),
+        FunctionArg::Unnamed(_) => Err(Error::unsupported("* as an argument, other than in count(*),")),
         FunctionArg::Named { .. } | FunctionArg::ExprNamed { .. } => Err(Error::unsupported("a named argument")),
     });
     plain.collect()

@@ -252,7 +252,8 @@ pub fn without_parentheses(mut expr: &ast::Expr) -> &ast::Expr {
 }
 
 pub fn is_default(expr: &ast::Expr) -> bool {
-    matches!(without_parentheses(expr), ast::Expr::Identifier(word) if word.quote_style.is_none() && word.value == "default")
+    matches!(without_parentheses(expr),
+        ast::Expr::Identifier(word) if word.quote_style.is_none() && word.value == "default")
 }
 
 /// The `And` or `Or` of one or more terms, flattened.

@@ -71,7 +71,7 @@ impl Binder<'_> {
         ast::TableWithJoins { relation, joins }: &ast::TableWithJoins,
         before: &Scope,
     ) -> Result<Joined> {
-        let mut joined = self.factor(relation, [before, before])?;
+        let mut joined = self.factor(relation, [before, &Scope::default()])?;
         for ast::Join { relation, global: _, join_operator } in joins {
             let constraint = match join_operator {
                 JoinOperator::CrossJoin(JoinConstraint::None) => None,
@@ -221,7 +221,7 @@ impl Binder<'_> {
         self.count_relation()?;
         // The arguments are bound where they can see leftward, so that a lateral reference is refused as one.
         let mut scope = before[0].clone();
-        scope.extend(before[1].clone()).ok();
+        scope.extend(before[1].clone())?;
         let (series, column) =
             self.in_scope(scope, "functions in FROM", |binder| binder.series(&plain_arguments(args)?, name.at))?;
         let field = Field::new(alias.map_or(name.name, |alias| &alias.name.value), column.ty);
@@ -232,6 +232,7 @@ impl Binder<'_> {
     pub(super) fn read(&mut self, name: Name<'_>) -> Result<Input> {
         let definition = self.relation(name)?;
         self.count_relation()?;
+        self.progress.reads.insert(definition.id);
         let is_plain_read = self.progress.purpose == Purpose::Read;
         self.progress.used_switch |= is_plain_read && matches!(definition.kind, Kind::MaterializedView(_));
         let mut input = match &definition.kind {

@@ -123,11 +123,11 @@ impl Binder<'_> {
         let (fields, mut outputs): (_, Vec<_>) = items.into_iter().map(|item| (item.field, item.expr)).unzip();
 
         // A sort key is computed once, as a column. An output that was copied to make it shows that same value.
-        let shown: Vec<_> = outputs.iter().map(|output| order.iter().position(|key| key.expr == *output)).collect();
+        let shown: Vec<_> = order.iter().map(|key| outputs.iter().position(|output| key.expr == *output)).collect();
         let mut relation = self.compute(relation, order.iter_mut().map(|key| &mut key.expr));
-        for (output, key) in outputs.iter_mut().zip(shown) {
-            if let Some(key) = key {
-                *output = order[key].expr.clone();
+        for (key, output) in order.iter().zip(shown) {
+            if let Some(output) = output {
+                outputs[output] = key.expr.clone();
             }
         }
         if tail.limit.is_some() || tail.offset.is_some() {

@@ -46,7 +46,10 @@ pub(crate) fn translate(conjuncts: &[Expr], definitions: &[(ColumnId, Expr)]) ->
         let mut inside = conjunct.clone();
         inside.rewrite(&mut |part| {
             if let Some((_, definition)) = definitions.iter().find(|(column, _)| part.as_column() == Some(*column)) {
-                *part = definition.clone();
+                // A column may be read as a type that holds its values unchanged, as `text` does a `varchar`'s.
+                let definition = definition.clone();
+                *part =
+                    if definition.ty == part.ty { definition } else { Expr::new(part.ty, Op::Cast, vec![definition]) };
             }
         });
         inside

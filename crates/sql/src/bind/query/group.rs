@@ -48,9 +48,9 @@ impl Binder<'_> {
         name: Name<'_>,
         args: &[FunctionArg],
     ) -> Result<Operand> {
-        let aggregate = match (function, args) {
+        let aggregate = match (&function, args) {
             (AggregateFunction::Count, [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]) => {
-                Aggregate { function, argument: Expr::constant(Type::Bool, true.into()), ty: Type::Int8 }
+                Aggregate::plain(function, Expr::constant(Type::Bool, true.into()), Type::Int8)
             }
             (AggregateFunction::Count, []) => {
                 let message = "count(*) must be used to call a parameterless aggregate function";
@@ -59,9 +59,9 @@ impl Binder<'_> {
             _ => {
                 let mut args =
                     self.in_clause(Clause::AggregateArgument, |binder| binder.exprs(plain_arguments(args)?))?;
-                let types = if let [only] = &args[..] { signature(function, self.type_of(only)) } else { None };
+                let types = if let [only] = &args[..] { signature(function.clone(), self.type_of(only)) } else { None };
                 let (argument, ty) = types.ok_or_else(|| self.no_function(name.name, &args, name.at))?;
-                Aggregate { function, argument: self.convert(args.remove(0), argument)?, ty }
+                Aggregate::plain(function, self.convert(args.remove(0), argument)?, ty)
             }
         };
         let fault = match self.frame.clause {
@@ -78,7 +78,7 @@ impl Binder<'_> {
     fn aggregate_column(&mut self, aggregate: Aggregate) -> Result<Expr> {
         let (ty, lifter) = (aggregate.ty, &mut self.progress.lifter);
         let mut known = self.frame.aggregates.iter().filter(|(_, known)| known.function == aggregate.function);
-        if let Some((id, _)) = known.find(|(_, known)| lifter.unify(&known.argument, &aggregate.argument)) {
+        if let Some((id, _)) = known.find(|(_, known)| lifter.unify(&known.arguments[0], &aggregate.arguments[0])) {
             return Ok(Expr::column(ty, *id));
         }
         let id = self.new_column();

@@ -132,7 +132,8 @@ impl Binder<'_> {
         }
         if tail.limit.is_some() || tail.offset.is_some() {
             let (offset, limit) = (self.row_count(tail.offset, "OFFSET")?, self.row_count(tail.limit, "LIMIT")?);
-            relation = Relation::Top { input: Box::new(relation), order: order.clone(), limit, offset };
+            relation =
+                Relation::Top { input: Box::new(relation), partition: Vec::new(), order: order.clone(), limit, offset };
         }
         Ok(Selection { query: Query { relation, outputs, order }, fields })
     }

@@ -9,8 +9,8 @@
 //! | [`Row`] | packed values, exactly as written | storing |
 //! | [`Key`] | bytes that compare as the values do | finding, grouping and sorting |
 //!
-//! [`mod@format`] reads and writes values for clients, [`cast`] and [`function`] hold the rules by which expressions are
-//! typed, and an [`Expr`] computes over a batch.
+//! [`mod@format`] reads and writes values for clients, [`cast`] and [`function`] hold the rules by which expressions
+//! are typed, and an [`Expr`] computes over a batch.
 
 mod batch;
 pub mod cast;
@@ -24,6 +24,8 @@ pub mod key;
 mod modifier;
 mod numeric;
 pub mod row;
+#[cfg(test)]
+mod tests;
 pub mod time;
 mod ty;
 mod value;

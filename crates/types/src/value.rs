@@ -19,7 +19,7 @@ pub enum Value<'a> {
     Text(Cow<'a, str>),
     Bytes(Cow<'a, [u8]>),
     Interval(Interval),
-    /// The elements, packed as a [`row`](crate::row).
+    /// The elements, packed as a [`row`].
     Array(Cow<'a, [u8]>),
 }
 

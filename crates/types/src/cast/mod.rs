@@ -6,7 +6,7 @@ mod convert;
 pub use convert::convert;
 pub(crate) use convert::kernel;
 
-use crate::Type;
+use crate::{Error, SqlState, Type};
 
 /// Where a cast may be made. Each context allows the casts of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -115,7 +115,21 @@ pub fn common_type(types: &[Option<Type>]) -> Option<Type> {
     known.all(|ty| ty.category() == common.category() && is_implicit(ty, common)).then_some(common)
 }
 
+/// Why types have no [`common_type`]. `construct` is what holds them, such as `CASE`.
+pub fn no_common_type(construct: &str, types: &[Option<Type>]) -> Error {
+    let mut known = types.iter().flatten().copied();
+    let first = known.next().unwrap_or(Type::Text);
+    if let Some(other) = known.clone().find(|ty| ty.category() != first.category()) {
+        let message = format!("{construct} types {first} and {other} cannot be matched");
+        return Error::new(SqlState::DATATYPE_MISMATCH, message);
+    }
+    let other = known.find(|&ty| common_type(&[Some(first), Some(ty)]).is_none()).unwrap_or(first);
+    Error::new(SqlState::CANNOT_COERCE, format!("{construct} could not convert type {other} to {first}"))
+}
+
 /// The type to which both sides of a comparison are cast, or `None` if they do not compare.
+///
+/// Opposite a `char`, a `varchar` or an unknown loses its trailing spaces too, so it goes to `text` by way of `char`.
 pub fn comparison_type(left: Option<Type>, right: Option<Type>) -> Option<Type> {
     let common = match (left, right) {
         (Some(a), Some(b)) if a == b => a,

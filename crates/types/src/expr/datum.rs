@@ -114,7 +114,8 @@ natives! {
     bool: Bool, |value| *value, |array| -> &'a BooleanArray { array }, |slots, row| slots.value(row);
     i64: Int, |value| *value, |array| -> &'a [i64] { array.values() }, |slots, row| slots[row];
     f64: Float, |value| *value, |array| -> &'a [f64] { array.values() }, |slots, row| slots[row];
-    Numeric: Numeric, |value| *value, |array| -> &'a [i256] { array.values() }, |slots, row| Numeric::from_slot(slots[row]);
+    Numeric: Numeric, |value| *value, |array| -> &'a [i256] { array.values() },
+        |slots, row| Numeric::from_slot(slots[row]);
     &'a str: Text, |value| value, |array| -> &'a LargeStringArray { array }, |slots, row| slots.value(row);
     &'a [u8]: Bytes | Array, |value| value, |array| -> &'a LargeBinaryArray { array }, |slots, row| slots.value(row);
     Interval: Interval, |value| *value, |array| -> &'a [IntervalMonthDayNano] { array.values() },

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use super::{Context, Datum, Expr, Op, Rows, compare};
 use crate::function::arguments::{Any, Array, Variadic};
-use crate::function::results::{Inferred, check_length};
+use crate::function::results::{Inferred, build_column, check_length};
 use crate::function::{Kernel, kernel};
 use crate::{Batch, Column, Error, Layout, Result, SqlState, Type, Value, cast, row};
 
@@ -16,7 +16,7 @@ impl Expr {
     /// The value for each row.
     pub fn evaluate(&self, batch: &Batch, context: &Context) -> Result<Column> {
         Ok(match (Input { batch, context }).evaluate(self, &Rows::all_if(batch.rows > 0))? {
-            Datum::Scalar(value) => Column::repeat(self.ty.layout(), &value, batch.rows),
+            Datum::Scalar(value) => build_column(self.ty, batch.rows, |_| Ok(value.borrowed()))?,
             Datum::Column(column) => column.into_owned(),
         })
     }
@@ -178,7 +178,7 @@ impl<'a> Input<'a> {
                 break;
             }
         }
-        Ok(choices.merge(expr.ty, &open, self.batch.rows))
+        choices.merge(expr.ty, &open, self.batch.rows)
     }
 
     fn coalesce(self, expr: &'a Expr, rows: &Rows) -> Result<Datum<'a>> {
@@ -188,7 +188,7 @@ impl<'a> Input<'a> {
             let taken = value.present().and(&open);
             choices.add(value, taken, &mut open);
         }
-        Ok(choices.merge(expr.ty, &open, self.batch.rows))
+        choices.merge(expr.ty, &open, self.batch.rows)
     }
 }
 
@@ -206,15 +206,15 @@ impl<'a> Choices<'a> {
     }
 
     /// Rows that are still `open` are NULL.
-    fn merge(mut self, ty: Type, open: &Rows, length: usize) -> Datum<'a> {
+    fn merge(mut self, ty: Type, open: &Rows, length: usize) -> Result<Datum<'a>> {
         if self.0.is_empty() || (self.0.len() == 1 && open.is_empty()) {
-            return self.0.pop().map_or(Datum::NULL, |(only, _)| only);
+            return Ok(self.0.pop().map_or(Datum::NULL, |(only, _)| only));
         }
         let mut sources = vec![&Datum::NULL; length];
         for (result, rows) in &self.0 {
             rows.to_vec(length).into_iter().for_each(|row| sources[row as usize] = result);
         }
-        Column::from_values(ty.layout(), sources.iter().enumerate().map(|(row, source)| source.get(row))).into()
+        build_column(ty, length, |row| Ok(sources[row].get(row))).map(Datum::from)
     }
 }
 

@@ -46,12 +46,12 @@ pub(super) fn parse(element: Type, text: &str, zone: &Zone) -> Result<Value<'sta
     if literal.starts_with('[') && literal.contains('=') {
         return Err(Error::unsupported("an array with explicit bounds"));
     }
-    let inside = trim(literal.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).ok_or_else(malformed)?);
-    if inside.starts_with('{') && inside.ends_with('}') {
+    let inside = literal.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).ok_or_else(malformed)?;
+    if trim(inside).starts_with('{') && trim(inside).ends_with('}') {
         return Err(multidimensional());
     }
     let (mut packed, mut item) = (Vec::new(), String::new());
-    let mut rest = Some(inside).filter(|inside| !inside.is_empty());
+    let mut rest = Some(inside).filter(|inside| !trim(inside).is_empty());
     while let Some(items) = rest {
         let mut chars = items.trim_start_matches(is_space).chars();
         item.clear();

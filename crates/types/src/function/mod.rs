@@ -9,7 +9,7 @@
 //! #[volatile] "random"() -> Float8 = fastrand::f64();
 //! ```
 //!
-//! Everything else follows from the types. They give the signature that [`resolve`] matches, say whether the function
+//! Everything else follows from the types. They give the signature that [`resolve()`] matches, say whether the function
 //! can fail or needs the session's zone, and make the body into a loop over Arrow buffers. The loop skips a row for
 //! which an argument is NULL, unless that argument is an `Option` or `Variadic`. `arguments.rs` and `results.rs` list
 //! the types.
@@ -142,8 +142,9 @@ macro_rules! kernel {
     };
     ($call:ident ($($arg:ident: $ty:ty),*) -> $result:ty = $body:expr) => {
         |$call| {
-            let mut _positions = 0..;
-            $(let mut $arg = <$ty as $crate::function::arguments::Argument>::reader($call, _positions.next().unwrap_or(0));)*
+            let _position = 0;
+            $(let mut $arg = <$ty as $crate::function::arguments::Argument>::reader($call, _position);
+            let _position = _position + 1;)*
             $crate::function::results::run::<$result>($call, |_row| {
                 $(let $arg = <$ty as $crate::function::arguments::Argument>::read(&mut $arg, _row)?;)*
                 Ok($crate::function::results::compute::<$result>(|| $body))
@@ -154,7 +155,9 @@ macro_rules! kernel {
 
 /// Adds a table of functions to a `Vec<Function>`.
 macro_rules! define {
-    ($functions:ident; $($(#[$flag:ident])? $($name:literal)|+ ($($arg:ident: $ty:ty),*) -> $result:ty = $body:expr;)*) => {$({
+    ($functions:ident; $(
+        $(#[$flag:ident])? $($name:literal)|+ ($($arg:ident: $ty:ty),*) -> $result:ty = $body:expr;
+    )*) => {$({
         let parameters = [$(<$ty as $crate::function::arguments::Argument>::PARAMETER),*];
         let kernel: $crate::function::Kernel = $crate::function::kernel!(($($arg: $ty),*) -> $result = $body);
         let overload = |name| $crate::Function::new::<$result>(name, &parameters, kernel);

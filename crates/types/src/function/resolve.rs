@@ -1,7 +1,7 @@
 //! Picks the overload that a call means, by the steps of PostgreSQL's manual, "Type Conversion".
 
 use super::{Function, Pattern, is_operator, library, overloads};
-use crate::cast::{Category, common_type, is_implicit};
+use crate::cast::{Category, common_type, is_implicit, no_common_type};
 use crate::{Error, Result, SqlState, Type};
 
 #[derive(Clone, Debug)]
@@ -99,13 +99,11 @@ fn guess_categories(candidates: &mut Vec<Resolved>, args: &[Option<Type>]) {
 }
 
 fn undefined(name: &str, args: &[Option<Type>]) -> Error {
-    if let ("greatest" | "least", Some(first)) = (name, args.iter().flatten().next()) {
-        let other = args.iter().flatten().find(|&&other| common_type(&[Some(*first), Some(other)]).is_none());
-        let message = format!("{} types {first} and {} cannot be matched", name.to_uppercase(), other.unwrap_or(first));
-        return Error::new(SqlState::DATATYPE_MISMATCH, message);
+    if matches!(name, "greatest" | "least") && !args.is_empty() {
+        return no_common_type(&name.to_uppercase(), args);
     }
     let call = describe(name, args);
-    match (is_operator(name), library::is_missing(name)) {
+    match (is_operator(name), library::is_missing(name, args)) {
         (true, true) => Error::unsupported(format!("operator {call}")),
         (false, true) => Error::unsupported(format!("function {call}")),
         (true, false) => Error::new(SqlState::UNDEFINED_FUNCTION, format!("operator does not exist: {call}"))

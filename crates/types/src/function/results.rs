@@ -10,11 +10,12 @@ use arrow_array::{BooleanArray, PrimitiveArray};
 use super::Pattern;
 use super::arguments::{Argument, Array, Bool, Bytea, Date, Element, Float, Int, Text, Time, Timestamp, TimestampTz};
 use crate::expr::{Call, Datum};
-use crate::{Column, ColumnBuilder, Error, Interval, Numeric, Result, SqlState, Value};
+use crate::{Column, ColumnBuilder, Error, Interval, Numeric, Result, SqlState, Type, Value};
 
 /// The most bytes in one computed value.
 const MAX_VALUE_BYTES: usize = 256 << 20;
-/// The most bytes in one computed column, so that a batch of large values cannot exhaust memory either.
+/// The most bytes in one computed column, so that a batch of large values cannot exhaust memory either. This is the
+/// one failure that no single row causes.
 const MAX_COLUMN_BYTES: usize = 1 << 30;
 
 pub(crate) trait Output {
@@ -27,7 +28,9 @@ pub(crate) trait Output {
     /// Calls `each` for the rows that the call is for. The rest are NULL.
     #[inline]
     fn column<'a>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<Self::Item<'a>>) -> Result<Column> {
-        build(call, &mut |row| Self::value(each(row)?))
+        build_column(call.ty(), call.length, |row| {
+            if call.rows.contains(row) { Self::value(each(row)?) } else { Ok(Value::Null) }
+        })
     }
 }
 
@@ -59,11 +62,16 @@ fn too_large(what: &str, limit: usize) -> Error {
         .with_detail(format!("{what} may take {} MB.", limit >> 20))
 }
 
-fn build<'a>(call: &Call<'_>, each: &mut dyn FnMut(usize) -> Result<Value<'a>>) -> Result<Column> {
-    let mut column = ColumnBuilder::new(call.ty().layout(), call.length);
+/// A column of the value that `each` gives for each row, unless it grows too large.
+pub(crate) fn build_column<'a>(
+    ty: Type,
+    length: usize,
+    mut each: impl FnMut(usize) -> Result<Value<'a>>,
+) -> Result<Column> {
+    let mut column = ColumnBuilder::new(ty.layout(), length);
     let mut bytes = 0;
-    for row in 0..call.length {
-        let value = if call.rows.contains(row) { each(row)? } else { Value::Null };
+    for row in 0..length {
+        let value = each(row)?;
         bytes += value.variable_length();
         if bytes > MAX_COLUMN_BYTES {
             return Err(too_large("The values computed for one batch of rows", MAX_COLUMN_BYTES));

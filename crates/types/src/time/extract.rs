@@ -31,15 +31,28 @@ impl Source<'_> {
         if grows_forever(unit) && self.infinity().is_some() {
             return Ok(self.infinity());
         }
-        // PostgreSQL adds a fraction to the whole seconds, which rounds twice.
-        let in_two_steps = |micros: i64, per_unit: i64| {
+        Ok(self.extract(name)?.map(|field| self.float_field(unit, field)))
+    }
+
+    /// PostgreSQL works some fields out in floats, step by step. Taking the same steps rounds them alike.
+    fn float_field(self, unit: Unit, exact: Numeric) -> f64 {
+        let from_micros = |micros: i64, per_unit: i64| {
             (micros / SECOND * (SECOND / per_unit)) as f64 + (micros % SECOND) as f64 / per_unit as f64
         };
-        Ok(self.extract(name)?.map(|field| match unit {
-            Unit::Second => in_two_steps(field.mantissa as i64, SECOND),
-            Unit::Millisecond => in_two_steps(field.mantissa as i64, 1000),
-            _ => field.to_f64(),
-        }))
+        let day_seconds = (DAY / SECOND) as f64;
+        let julian = |(days, time)| (days + JULIAN_DAY) as f64 + from_micros(time, SECOND) / day_seconds;
+        match (self, unit) {
+            (_, Unit::Second) => from_micros(exact.mantissa as i64, SECOND),
+            (_, Unit::Millisecond) => from_micros(exact.mantissa as i64, 1000),
+            (Self::Timestamp(at), Unit::Julian) => julian(split(at)),
+            (Self::TimestampTz(at, zone), Unit::Julian) => julian(split(at + zone.offset_at(at))),
+            (Self::Interval(Interval { months, days, micros }), Unit::Epoch) => {
+                let days = [f64::from(months / 12) * 365.25, f64::from(months % 12) * 30.0, days.into()];
+                days.iter().fold(micros as f64 / SECOND as f64, |seconds, days| seconds + days * day_seconds)
+            }
+            (Self::Timestamp(_) | Self::TimestampTz(..), Unit::Epoch) => exact.mantissa as f64 / SECOND as f64,
+            _ => exact.to_f64(),
+        }
     }
 
     fn ty(self) -> Type {
@@ -95,7 +108,7 @@ fn seconds(micros: i128) -> Numeric {
 fn timestamp_field(unit: Unit, local: i64) -> Option<Numeric> {
     let (days, time) = split(local);
     if unit == Unit::Julian {
-        let fraction = seconds(time.into()).checked_div(seconds(DAY.into()));
+        let fraction = Numeric::from(time).checked_div(DAY.into());
         return fraction.and_then(|fraction| fraction.checked_add((days + JULIAN_DAY).into())).ok();
     }
     clock_field(unit, time).or_else(|| calendar_field(unit, days).map(Numeric::from))

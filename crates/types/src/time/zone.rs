@@ -60,12 +60,13 @@ impl Zone {
     /// as `-8`, or `INTERVAL '-08:00'`. Failing those, it takes an abbreviation such as `PST`.
     pub fn named(name: &str) -> Result<Self> {
         let zone = Self::hours_east(name).or_else(|| Self::with_rules(name)).or_else(|| Self::abbreviated(name));
-        zone.ok_or_else(|| Self::unrecognized(name))
+        zone.ok_or_else(|| invalid(format!("invalid value for parameter \"TimeZone\": \"{name}\"")))
     }
 
     /// Reads a name as `AT TIME ZONE` does: an abbreviation comes first, and a bare number is hours west.
     pub(crate) fn in_value(name: &str) -> Result<Self> {
-        Self::abbreviated(name).or_else(|| Self::with_rules(name)).ok_or_else(|| Self::unrecognized(name))
+        let zone = Self::abbreviated(name).or_else(|| Self::with_rules(name));
+        zone.ok_or_else(|| invalid(format!("time zone \"{name}\" not recognized")))
     }
 
     /// What `SHOW TimeZone` prints. [`Zone::named`] reads it back.
@@ -156,10 +157,10 @@ impl Zone {
         let clock = clock.trim_end_matches(":00");
         Self::fixed(if east < 0 { format!("<-{clock}>+{clock}") } else { format!("<+{clock}>-{clock}") }, east)
     }
+}
 
-    fn unrecognized(name: &str) -> Error {
-        Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("time zone \"{name}\" not recognized"))
-    }
+fn invalid(message: String) -> Error {
+    Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
 }
 
 /// `[±]h[:m[:s]]`, in microseconds.

@@ -69,7 +69,7 @@ impl Parts {
     }
 
     fn word(&mut self, word: &str) -> Parsed<()> {
-        if let Some(month) = token::month(word) {
+        if let Some(month) = token::month(word).filter(|_| !self.is_time_only) {
             // In `2 Jan`, the number that was taken for the month is the day.
             if !self.is_month_named && self.day.is_none() {
                 self.day = self.month.take();

@@ -18,7 +18,8 @@ pub(super) fn add(functions: &mut Vec<Function>) {
         "floor"(x: Float8) -> Float8 = x.floor();
         "ceil" | "ceiling"(x: Float8) -> Float8 = x.ceil();
         "sign"(x: Float8) -> Float8 = f64::from(i8::from(x > 0.0) - i8::from(x < 0.0));
-        "|/" | "sqrt"(x: Float8) -> Result<Float8> = if x < 0.0 { Err(Error::negative_square_root()) } else { Ok(x.sqrt()) };
+        "|/" | "sqrt"(x: Float8) -> Result<Float8> =
+            if x < 0.0 { Err(Error::negative_square_root()) } else { Ok(x.sqrt()) };
         "^" | "power" | "pow"(base: Float8, exponent: Float8) -> Result<Float8> = power(base, exponent);
         #[volatile] "random"() -> Float8 = fastrand::f64();
     }

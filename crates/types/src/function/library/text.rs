@@ -33,8 +33,10 @@ pub(super) fn add(functions: &mut Vec<Function>) {
         "substring"(_text: Text, _pattern: Text) -> Result<Text> = Err(Error::unsupported("substring with a pattern"));
         "substring"(_text: Text, _pattern: Text, _escape: Text) -> Result<Text> =
             Err(Error::unsupported("substring with a pattern"));
-        "left"(text: Text, count: Int4) -> Text = split(text, if count < 0 { length(text) + count } else { count }).0.into();
-        "right"(text: Text, count: Int4) -> Text = split(text, if count < 0 { -count } else { length(text) - count }).1.into();
+        "left"(text: Text, count: Int4) -> Text =
+            split(text, if count < 0 { length(text) + count } else { count }).0.into();
+        "right"(text: Text, count: Int4) -> Text =
+            split(text, if count < 0 { -count } else { length(text) - count }).1.into();
 
         "btrim"(text: Text) -> Text = text.trim_matches(' ').into();
         "ltrim"(text: Text) -> Text = text.trim_start_matches(' ').into();
@@ -45,8 +47,10 @@ pub(super) fn add(functions: &mut Vec<Function>) {
 
         "lpad"(text: Text, width: Int4) -> Result<Text> = join(&padding(text, width, " ")?, split(text, width).0);
         "rpad"(text: Text, width: Int4) -> Result<Text> = join(split(text, width).0, &padding(text, width, " ")?);
-        "lpad"(text: Text, width: Int4, fill: Text) -> Result<Text> = join(&padding(text, width, fill)?, split(text, width).0);
-        "rpad"(text: Text, width: Int4, fill: Text) -> Result<Text> = join(split(text, width).0, &padding(text, width, fill)?);
+        "lpad"(text: Text, width: Int4, fill: Text) -> Result<Text> =
+            join(&padding(text, width, fill)?, split(text, width).0);
+        "rpad"(text: Text, width: Int4, fill: Text) -> Result<Text> =
+            join(split(text, width).0, &padding(text, width, fill)?);
     }
 }
 

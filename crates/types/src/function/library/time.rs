@@ -14,8 +14,10 @@ pub(super) fn add(functions: &mut Vec<Function>) {
     define! { functions;
         "timezone"(zone: Parsed<Zone>, at: TimestampTz) -> Result<Timestamp> = zone.to_local(at);
         "timezone"(zone: Parsed<Zone>, local: Timestamp) -> Result<TimestampTz> = zone.to_instant(local);
-        "timezone"(east: Interval, at: TimestampTz) -> Result<Timestamp> = shift(at, Interval::from_micros(offset(east)?));
-        "timezone"(east: Interval, local: Timestamp) -> Result<TimestampTz> = shift(local, Interval::from_micros(-offset(east)?));
+        "timezone"(east: Interval, at: TimestampTz) -> Result<Timestamp> =
+            shift(at, Interval::from_micros(offset(east)?));
+        "timezone"(east: Interval, local: Timestamp) -> Result<TimestampTz> =
+            shift(local, Interval::from_micros(-offset(east)?));
         "to_timestamp"(seconds: Float8) -> Result<TimestampTz> = from_unix(seconds);
         #[volatile] "clock_timestamp"() -> TimestampTz = time::now();
     }
@@ -45,7 +47,8 @@ fn add_arithmetic(functions: &mut Vec<Function>) {
 
         "+"(at: TimestampTz, by: Interval, zone: SessionZone) -> Result<TimestampTz> = shift_in(&zone, at, by);
         "+"(by: Interval, at: TimestampTz, zone: SessionZone) -> Result<TimestampTz> = shift_in(&zone, at, by);
-        "-"(at: TimestampTz, by: Interval, zone: SessionZone) -> Result<TimestampTz> = shift_in(&zone, at, by.checked_neg()?);
+        "-"(at: TimestampTz, by: Interval, zone: SessionZone) -> Result<TimestampTz> =
+            shift_in(&zone, at, by.checked_neg()?);
         "-"(end: TimestampTz, start: TimestampTz) -> Result<Interval> = time::between(start, end);
 
         "+"(a: Interval, b: Interval) -> Result<Interval> = a.checked_add(b);
@@ -74,7 +77,8 @@ fn add_fields(functions: &mut Vec<Function>) {
         "extract"(unit: Unit, at: TimestampTz, zone: SessionZone) -> Result<Option<Numeric>> =
             Source::TimestampTz(at, &zone).extract(&unit);
 
-        "date_part"(unit: Unit, date: Date) -> Result<Option<Float8>> = Source::Timestamp(midnight(date)?).date_part(&unit);
+        "date_part"(unit: Unit, date: Date) -> Result<Option<Float8>> =
+            Source::Timestamp(midnight(date)?).date_part(&unit);
         "date_part"(unit: Unit, time: Time) -> Result<Option<Float8>> = Source::Time(time).date_part(&unit);
         "date_part"(unit: Unit, at: Timestamp) -> Result<Option<Float8>> = Source::Timestamp(at).date_part(&unit);
         "date_part"(unit: Unit, by: Interval) -> Result<Option<Float8>> = Source::Interval(by).date_part(&unit);

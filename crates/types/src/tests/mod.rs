@@ -1,0 +1,6 @@
+//! Tests that span the crate: against PostgreSQL's recorded answers, and of laws that hold for all values.
+
+mod answers;
+mod evaluation;
+mod laws;
+mod limits;

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub(crate) use calendar::Date;
 pub(crate) use extract::Source;
-pub(crate) use truncate::{truncate_interval, truncate_timestamp, truncate_zoned};
+pub(crate) use truncate::{bin, truncate_interval, truncate_timestamp, truncate_zoned};
 pub(crate) use unit::{Unit, UnitName};
 pub use zone::Zone;
 

@@ -1,8 +1,8 @@
-//! `date_trunc`: the start of the unit that holds a time.
+//! `date_trunc` and `date_bin`: the start of the period that holds a time.
 
 use super::calendar::weekday;
-use super::{DAY, Date, HOUR, MINUTE, SECOND, Unit, UnitName, Zone, is_infinite, join, timestamp};
-use crate::{Interval, Result, Type};
+use super::{DAY, Date, HOUR, MINUTE, SECOND, Unit, UnitName, Zone, is_infinite, join, out_of_range, timestamp};
+use crate::{Error, Interval, Result, SqlState, Type};
 
 pub(crate) fn truncate_timestamp(name: &UnitName, at: i64) -> Result<i64> {
     truncate(name, Type::Timestamp, at, &Zone::utc())
@@ -23,6 +23,27 @@ pub(crate) fn truncate_interval(name: &UnitName, interval: Interval) -> Result<I
         _ => months(unit) as i32,
     };
     Ok(Interval { months: interval.months / step * step, days: 0, micros: 0 })
+}
+
+/// Periods of length `stride` lie end to end, and one of them starts at `origin`.
+pub(crate) fn bin(stride: Interval, at: i64, origin: i64) -> Result<i64> {
+    if is_infinite(at) {
+        return Ok(at);
+    }
+    if is_infinite(origin) {
+        return Err(out_of_range("origin"));
+    }
+    if stride.months != 0 {
+        let message = "timestamps cannot be binned into intervals containing months or years";
+        return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+    }
+    let stride = i64::from(stride.days).checked_mul(DAY).and_then(|days| days.checked_add(stride.micros));
+    let stride = stride.ok_or_else(|| out_of_range("interval"))?;
+    if stride <= 0 {
+        return Err(Error::new(SqlState::DATETIME_FIELD_OVERFLOW, "stride must be greater than zero"));
+    }
+    let elapsed = at.checked_sub(origin).ok_or_else(|| out_of_range("interval"))?;
+    timestamp(at.checked_sub(elapsed.rem_euclid(stride)))
 }
 
 fn truncate(name: &UnitName, ty: Type, at: i64, zone: &Zone) -> Result<i64> {

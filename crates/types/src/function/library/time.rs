@@ -57,6 +57,9 @@ fn add_arithmetic(functions: &mut Vec<Function>) {
         "*"(interval: Interval, factor: Float8) -> Result<Interval> = interval.multiply(factor);
         "*"(factor: Float8, interval: Interval) -> Result<Interval> = interval.multiply(factor);
         "/"(interval: Interval, divisor: Float8) -> Result<Interval> = interval.divide(divisor);
+        // The planner's own: an equal interval that adds alike in every month and zone.
+        "interval_in_hours"(interval: Interval) -> Result<Interval> =
+            Interval::checked(Some(0), Some(0), interval.span().try_into().ok());
     }
 }
 
@@ -69,6 +72,10 @@ fn add_fields(functions: &mut Vec<Function>) {
             time::truncate_zoned(&unit, at, &zone);
         "date_trunc"(unit: Unit, at: TimestampTz, zone: Parsed<Zone>) -> Result<TimestampTz> =
             time::truncate_zoned(&unit, at, &zone);
+        "date_bin"(stride: Interval, at: Timestamp, origin: Timestamp) -> Result<Timestamp> =
+            time::bin(stride, at, origin);
+        "date_bin"(stride: Interval, at: TimestampTz, origin: TimestampTz) -> Result<TimestampTz> =
+            time::bin(stride, at, origin);
 
         "extract"(unit: Unit, date: Date) -> Result<Option<Numeric>> = Source::Date(date).extract(&unit);
         "extract"(unit: Unit, time: Time) -> Result<Option<Numeric>> = Source::Time(time).extract(&unit);

@@ -8,6 +8,9 @@ use crate::Aggregate;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct WindowCall {
     pub function: WindowFunction,
+    /// An aggregate has its own instead.
+    pub arguments: Vec<Expr>,
+    pub frame: Frame,
     pub ty: Type,
 }
 
@@ -16,17 +19,111 @@ pub enum WindowFunction {
     RowNumber,
     Rank,
     DenseRank,
-    /// Over the whole partition.
+    PercentRank,
+    CumeDist,
+    Ntile,
+    /// These two always have three arguments: the value, the offset and the default.
+    Lag,
+    Lead,
+    FirstValue,
+    LastValue,
+    NthValue,
+    /// It is not `distinct`, and has no `order` of its own.
     Aggregate(Aggregate),
 }
 
+/// The rows around a row from which its value is computed. Its expressions are the same in all of a partition's rows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub units: FrameUnits,
+    pub start: FrameBound,
+    pub end: FrameBound,
+    pub exclusion: Exclusion,
+    /// The name of the time zone in which an offset is added to a `timestamptz`.
+    pub zone: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FrameUnits {
+    Rows,
+    /// With an offset, the window is ordered by one key: a number, a timestamp, a time or an interval.
+    Range,
+    Groups,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum FrameBound {
+    Unbounded,
+    Preceding(Expr),
+    CurrentRow,
+    Following(Expr),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Exclusion {
+    NoOthers,
+    CurrentRow,
+    Group,
+    Ties,
+}
+
+static NAMES: &[(&str, WindowFunction)] = &[
+    ("row_number", WindowFunction::RowNumber),
+    ("rank", WindowFunction::Rank),
+    ("dense_rank", WindowFunction::DenseRank),
+    ("percent_rank", WindowFunction::PercentRank),
+    ("cume_dist", WindowFunction::CumeDist),
+    ("ntile", WindowFunction::Ntile),
+    ("lag", WindowFunction::Lag),
+    ("lead", WindowFunction::Lead),
+    ("first_value", WindowFunction::FirstValue),
+    ("last_value", WindowFunction::LastValue),
+    ("nth_value", WindowFunction::NthValue),
+];
+
+impl WindowFunction {
+    /// The function of this name, unless it is an aggregate.
+    pub fn named(name: &str) -> Option<Self> {
+        NAMES.iter().find(|(known, _)| *known == name).map(|(_, function)| function.clone())
+    }
+
+    /// Whether the frame makes a difference to it.
+    pub fn uses_frame(&self) -> bool {
+        matches!(self, Self::FirstValue | Self::LastValue | Self::NthValue | Self::Aggregate(_))
+    }
+}
+
+/// The rows up to the current one's last peer.
+impl Default for Frame {
+    fn default() -> Self {
+        let (start, end) = (FrameBound::Unbounded, FrameBound::CurrentRow);
+        Self { units: FrameUnits::Range, start, end, exclusion: Exclusion::NoOthers, zone: None }
+    }
+}
+
+/// One list of a call's expressions, for shared and for mutable borrows.
+macro_rules! exprs {
+    ($call:expr, $exprs:ident) => {{
+        let WindowCall { function, arguments, frame: Frame { start, end, zone, .. }, .. } = $call;
+        let offsets = [start, end].into_iter().filter_map(|bound| match bound {
+            FrameBound::Preceding(offset) | FrameBound::Following(offset) => Some(offset),
+            FrameBound::Unbounded | FrameBound::CurrentRow => None,
+        });
+        let aggregated = if let WindowFunction::Aggregate(aggregate) = function { Some(aggregate.$exprs()) } else { None };
+        aggregated.into_iter().flatten().chain(arguments).chain(offsets).chain(zone).collect()
+    }};
+}
+
 impl WindowCall {
+    /// A call with no arguments and the default frame.
+    pub fn plain(function: WindowFunction, ty: Type) -> Self {
+        Self { function, arguments: Vec::new(), frame: Frame::default(), ty }
+    }
+
     pub fn name(&self) -> &str {
         match &self.function {
-            WindowFunction::RowNumber => "row_number",
-            WindowFunction::Rank => "rank",
-            WindowFunction::DenseRank => "dense_rank",
             WindowFunction::Aggregate(aggregate) => aggregate.function.name(),
+            function => NAMES.iter().find(|(_, known)| known == function).map_or("", |(name, _)| name),
         }
     }
 
@@ -36,13 +133,10 @@ impl WindowCall {
     }
 
     pub fn exprs(&self) -> Vec<&Expr> {
-        if let WindowFunction::Aggregate(aggregate) = &self.function { aggregate.exprs().collect() } else { Vec::new() }
+        exprs!(self, exprs)
     }
 
     pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
-        match &mut self.function {
-            WindowFunction::Aggregate(aggregate) => aggregate.exprs_mut().collect(),
-            _ => Vec::new(),
-        }
+        exprs!(self, exprs_mut)
     }
 }

@@ -40,7 +40,7 @@ pub(crate) fn new(call: AggregateCall, retracted: bool) -> Box<dyn Accumulator> 
         (Sum | Avg, Layout::Int) => of::<IntSum>(call),
         (Sum | Avg, Layout::Float) => of::<FloatSum>(call),
         (Sum | Avg, Layout::Interval) => of::<IntervalSum>(call),
-        (Sum | Avg, _) => of::<NumericSum>(call),
+        _ => of::<NumericSum>(call),
     }
 }
 

@@ -1,0 +1,113 @@
+//! The two listeners.
+
+use std::io::{self, ErrorKind};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinSet;
+
+use crate::failure::{Failure, Outcome};
+use crate::home::{Addresses, DEFAULT_ADDRESSES};
+use crate::server::Server;
+use crate::{http, pg};
+
+const BACKLOG: u32 = 4096;
+/// Accepting fails for want of file descriptors, and trying again at once would only spin.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// Where to listen for PostgreSQL clients; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_ADDRESSES.sql, value_parser = parse_address)]
+    sql: SocketAddr,
+    /// Where to listen for HTTP and WebSocket clients
+    #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_ADDRESSES.http, value_parser = parse_address)]
+    http: SocketAddr,
+    /// Let pages from this origin, such as https://example.com, open the WebSocket; may be repeated
+    #[arg(long, value_name = "ORIGIN", value_parser = parse_origin)]
+    allow_origin: Vec<String>,
+    /// Allow listening beyond this machine, though nothing is encrypted
+    #[arg(long)]
+    insecure: bool,
+}
+
+pub struct Listeners {
+    sql: TcpListener,
+    http: TcpListener,
+    pub addresses: Addresses,
+    pub allowed_origins: Vec<String>,
+}
+
+impl Options {
+    pub fn bind(&self) -> Outcome<Listeners> {
+        let (sql, http) = (self.listen("--sql", self.sql)?, self.listen("--http", self.http)?);
+        let addresses = Addresses { sql: sql.local_addr()?, http: http.local_addr()? };
+        Ok(Listeners { sql, http, addresses, allowed_origins: self.allow_origin.clone() })
+    }
+
+    fn listen(&self, flag: &str, address: SocketAddr) -> Outcome<TcpListener> {
+        if !address.ip().is_loopback() && !self.insecure {
+            let message = format!("{flag} {address} can be reached from other machines, and nothing is encrypted");
+            return Err(
+                Failure::new(message).with_hint("Listen on 127.0.0.1, or pass --insecure on a network you trust.")
+            );
+        }
+        listen(address).map_err(|cause| match cause.kind() {
+            ErrorKind::AddrInUse => Failure::new(format_args!("{address} is already in use")).with_hint(format!(
+                "Stop what is listening there, or choose another port with {flag}; {flag} {} picks a free one.",
+                SocketAddr::new(address.ip(), 0)
+            )),
+            _ => Failure::new(format_args!("could not listen on {address}: {cause}"))
+                .with_hint(format!("Choose another address with {flag}.")),
+        })
+    }
+}
+
+impl Listeners {
+    /// Takes connections until the result is dropped.
+    pub fn accept(self, server: &Arc<Server>) -> JoinSet<()> {
+        let (server, routes) = (server.clone(), http::routes(server.clone()));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(accept(self.sql, move |stream| pg::serve(stream, server.clone())));
+        tasks.spawn(accept(self.http, move |stream| http::serve(stream, routes.clone())));
+        tasks
+    }
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    // Connections inherit this. It ends a quiet subscription whose client's machine has vanished.
+    socket.set_keepalive(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+async fn accept<F: Future<Output = ()> + Send + 'static>(listener: TcpListener, serve: impl Fn(TcpStream) -> F) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let _ = stream.set_nodelay(true);
+                tokio::spawn(serve(stream));
+            }
+            Err(cause) => {
+                tracing::warn!("could not accept a connection: {cause}");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
+
+fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let found = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or("expected a host and a port, such as 127.0.0.1:7432")
+}
+
+fn parse_origin(text: &str) -> Result<String, &'static str> {
+    let origin = text.trim_end_matches('/');
+    let is_valid = origin.split_once("://").is_some_and(|(_, host)| !host.contains(['/', '*']));
+    if is_valid { Ok(origin.into()) } else { Err("expected a scheme and a host, such as http://localhost:5173") }
+}

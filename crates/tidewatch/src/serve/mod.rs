@@ -1,0 +1,146 @@
+//! `tidewatch serve`: opens the database, listens, and stops cleanly when asked.
+
+mod access;
+mod listen;
+
+use std::io::{self, IsTerminal, Write};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tidewatch_engine::Database;
+use tidewatch_types::SqlState;
+use tokio::sync::watch;
+
+pub use self::access::{Access, Keeping};
+use self::listen::Listeners;
+pub use self::listen::Options as ListenOptions;
+use crate::failure::{Failure, Outcome};
+use crate::home::{DEFAULT_DATA, Home};
+use crate::password::Password;
+use crate::script::Splitter;
+use crate::server::Server;
+use crate::signals::StopSignals;
+use crate::socket::LINGER;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Where the data is kept
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_DATA)]
+    data: PathBuf,
+    /// Keep nothing on disk
+    #[arg(long, conflicts_with = "data")]
+    memory: bool,
+    #[command(flatten)]
+    listen: ListenOptions,
+    /// Threads that keep live queries current [default: half the cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    workers: Option<u16>,
+    /// SQL to apply, in one transaction, if the database is new
+    #[arg(long, value_name = "FILE")]
+    init: Option<PathBuf>,
+    /// How far a subscriber may fall behind before it is ended
+    #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = parse_size)]
+    max_lag: usize,
+}
+
+pub async fn run(options: Options) -> Outcome {
+    let listeners = options.listen.bind()?;
+    let data = (!options.memory).then_some(options.data);
+    let workers = options.workers.map_or_else(default_workers, usize::from);
+    let database =
+        open(tidewatch_engine::Options { data: data.clone(), workers, backlog_bytes: options.max_lag }).await?;
+    match &options.init {
+        Some(path) if database.is_new() => {
+            let script = std::fs::read_to_string(path).map_err(|cause| Failure::file("read", path, cause))?;
+            apply(&database, &script, path).await?;
+        }
+        Some(path) => tracing::info!("not applying {}: the database is not new", path.display()),
+        None => {}
+    }
+    let started = Started::new(database, listeners, data.map_or(Keeping::Memory, Keeping::Disk))?;
+    started.run(|_| String::new()).await
+}
+
+fn default_workers() -> usize {
+    (std::thread::available_parallelism().map_or(1, NonZero::get) / 2).max(1)
+}
+
+async fn open(options: tidewatch_engine::Options) -> Outcome<Database> {
+    let data = options.data.clone().unwrap_or_default();
+    if options.data.is_some() {
+        Home(data.clone()).create()?;
+    }
+    Database::open(options).await.map_err(|error| match error.code {
+        SqlState::OBJECT_IN_USE => Failure::new(format_args!("{} is locked by another server", data.display()))
+            .with_hint("Stop that server, or choose another directory with --data."),
+        _ => error.into(),
+    })
+}
+
+/// All or nothing, so a database whose script failed is still new at the next start.
+pub async fn apply(database: &Database, script: &str, path: &Path) -> Outcome {
+    let mut session = database.session();
+    session.execute("BEGIN", &[]).await?;
+    for statement in Splitter::split(script) {
+        let place = |failure: Failure| failure.within(&statement, Some(path));
+        statement.check_stays_in_transaction().map_err(place)?;
+        session.execute(&statement.text, &[]).await.map_err(|error| place(error.into()))?;
+    }
+    session.execute("COMMIT", &[]).await?;
+    Ok(())
+}
+
+/// A server that has all it needs to take connections.
+pub struct Started {
+    server: Arc<Server>,
+    listeners: Listeners,
+    access: Access,
+    signals: StopSignals,
+}
+
+impl Started {
+    pub fn new(database: Database, listeners: Listeners, keeping: Keeping) -> Outcome<Self> {
+        let signals = StopSignals::new()?;
+        let access = Access::new(keeping, listeners.addresses)?;
+        let server = Arc::new(Server {
+            database,
+            password: Password::new(&access.password),
+            addresses: listeners.addresses,
+            allowed_origins: listeners.allowed_origins.clone(),
+            backends: Default::default(),
+            stopping: watch::Sender::new(false),
+        });
+        Ok(Self { server, listeners, access, signals })
+    }
+
+    /// Serves until told to stop. `advice` is printed after the usual start-up lines.
+    pub async fn run(mut self, advice: impl FnOnce(&Access) -> String) -> Outcome {
+        let lines = self.access.banner(io::stdout().is_terminal()) + &advice(&self.access);
+        // A server is of use even if nobody reads its output.
+        let _ = io::stdout().write_all(lines.as_bytes());
+        let accepting = self.listeners.accept(&self.server);
+        self.signals.wait().await;
+
+        tracing::info!("stopping");
+        drop(accepting);
+        let _ = tokio::time::timeout(2 * LINGER, self.server.end_connections()).await;
+        tokio::select! {
+            () = self.server.database.close() => Ok(()),
+            () = self.signals.wait() => Err(Failure::new("stopped without waiting; no acknowledged commit is lost")),
+        }
+    }
+}
+
+fn parse_size(text: &str) -> Result<usize, &'static str> {
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let scale = match unit.trim().to_ascii_lowercase().as_str() {
+        "" | "b" => Some(1),
+        "k" | "kb" | "kib" => Some(1 << 10),
+        "m" | "mb" | "mib" => Some(1 << 20),
+        "g" | "gb" | "gib" => Some(1 << 30),
+        _ => None,
+    };
+    let size = digits.parse::<usize>().ok().zip(scale).and_then(|(count, scale)| count.checked_mul(scale));
+    size.filter(|size| *size > 0).ok_or("expected a size such as 512kB, 64MB or 2GB")
+}

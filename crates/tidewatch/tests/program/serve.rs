@@ -1,0 +1,79 @@
+//! Starting and stopping the server.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::raw::{Raw, query};
+use crate::support::{PASSWORD, Server, connect, rows, tidewatch};
+use crate::{ORDERS, complaint, output};
+
+const ANY_PORTS: [&str; 4] = ["--sql", "127.0.0.1:0", "--http", "127.0.0.1:0"];
+
+#[tokio::test]
+async fn a_password_is_made_once_kept_private_and_not_logged() {
+    let server = Server::start_with(tempfile::tempdir().unwrap(), |c| c.arg("serve").env_remove("TIDEWATCH_PASSWORD"));
+    let file = server.folder().join("tidewatch-data/password");
+    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
+    let password = fs::read_to_string(&file).unwrap().trim().to_owned();
+
+    let mut server = server.restart();
+    connect(server.config().password(&password)).await.unwrap();
+    let mut shell = tidewatch(&server.folder());
+    assert!(output(shell.env_remove("TIDEWATCH_PASSWORD").args(["sql", "-c", "SELECT 6 * 7"])).contains("42"));
+
+    assert!(server.process.signal("INT").success());
+    let printed: String = server.process.lines.by_ref().map(Result::unwrap).collect();
+    let log = fs::read_to_string(server.folder().join("log")).unwrap();
+    assert!(!(server.banner + &printed + &log).contains(&password));
+}
+
+#[test]
+fn what_stands_in_the_way_of_starting_is_named() {
+    let server = Server::start(&["serve"]);
+    let start = |arguments: &[&str]| complaint(tidewatch(&server.folder()).arg("serve").args(arguments));
+    let taken = server.http.to_string();
+    let said = start(&["--sql", "127.0.0.1:0", "--http", &taken]);
+    assert!(said.starts_with(&format!("error: {taken} is already in use\nhint: ")) && said.contains("--http"));
+    assert!(start(&ANY_PORTS).starts_with("error: tidewatch-data is locked by another server\nhint: "));
+    assert!(start(&["--sql", "0.0.0.0:0"]).contains("--insecure"));
+    assert!(!server.banner.contains(PASSWORD));
+}
+
+#[tokio::test]
+async fn init_runs_once_and_again_only_if_it_failed() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("app.sql");
+    fs::write(&file, format!("{ORDERS};\nSELECT\n  nope;")).unwrap();
+    let said = complaint(tidewatch(folder.path()).args(["serve", "--init", "app.sql"]).args(ANY_PORTS));
+    assert!(said.contains("42703") && said.contains("app.sql:4"), "{said}");
+
+    fs::write(&file, ORDERS).unwrap();
+    let server = Server::start_with(folder, |command| command.args(["serve", "--init", "app.sql"])).restart();
+    assert_eq!(rows(&server.connect().await, "SELECT count(*) FROM orders").await, ["2"]);
+}
+
+#[tokio::test]
+async fn a_stopping_server_tells_its_clients_and_keeps_its_data() {
+    let mut server = Server::start(&["serve"]);
+    let mut raw = Raw::connect(&server).await;
+    raw.exchange([query(ORDERS)]).await;
+    raw.send([query("SUBSCRIBE orders")]).await;
+    raw.until("columns").await;
+    assert!(server.process.signal("TERM").success());
+    assert!(raw.until("closed").await.ends_with("57P01, closed"));
+
+    let server = server.restart();
+    assert_eq!(rows(&server.connect().await, "SELECT count(*) FROM orders").await, ["2"]);
+}
+
+#[test]
+fn the_health_check_needs_no_password() {
+    let server = Server::in_memory();
+    let mut socket = TcpStream::connect(server.http).unwrap();
+    socket.write_all(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").unwrap();
+    let mut response = String::new();
+    socket.read_to_string(&mut response).unwrap();
+    assert!(response.starts_with("HTTP/1.1 200 OK") && response.ends_with("{\"status\":\"ok\"}\n"), "{response}");
+}

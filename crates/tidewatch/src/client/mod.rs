@@ -20,7 +20,8 @@ use crate::server::{DATABASE, USER};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(clap::Args, Clone)]
+#[derive(clap::Args)]
+#[group(skip)]
 pub struct Options {
     /// The server's data directory, which holds its addresses and password [default: tidewatch-data]
     #[arg(long, value_name = "DIR", conflicts_with = "url")]

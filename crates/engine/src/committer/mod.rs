@@ -1,0 +1,180 @@
+//! The one place where the database changes.
+//!
+//! The committer is a lock around the *head*, the newest root, which may not be on disk yet. A writer takes the lock,
+//! works on its own task, leaves a new head, and lets go before it waits for the sync. So writers never conflict, and
+//! one sync serves all who came while the last was under way. Readers see only the *published* root, which is synced.
+
+mod leases;
+mod publisher;
+mod stored;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::SystemTime;
+
+use tidewatch_sql::Catalog;
+use tidewatch_store::{Disk, Log, RowChange};
+use tidewatch_types::{Error, Result, Row, SqlState, TableId, row};
+use tokio::sync::{Mutex, MutexGuard, oneshot};
+
+pub(crate) use leases::IndexLease;
+
+use self::leases::Leases;
+use self::publisher::{Entry, Publisher};
+use crate::Options;
+use crate::live::Live;
+use crate::root::{Commit, Root};
+use crate::work::offload;
+
+pub(crate) struct Committer {
+    head: Mutex<Arc<Root>>,
+    publisher: Arc<Publisher>,
+    /// With no log, a commit is published at once.
+    log: Option<Log<Entry>>,
+    leases: Leases,
+    /// The next key for a row of a table that has no primary key.
+    row_id: AtomicI64,
+}
+
+/// The right to commit. It must not be held while waiting on a client.
+pub(crate) struct Head<'a> {
+    committer: &'a Committer,
+    root: MutexGuard<'a, Arc<Root>>,
+}
+
+/// Says when a root has been synced and published.
+#[must_use]
+pub(crate) struct Receipt(Option<oneshot::Receiver<Result<()>>>);
+
+impl Committer {
+    pub fn open(options: &Options) -> Result<Self> {
+        let (disk, root) = match &options.data {
+            Some(path) => Disk::open(path).and_then(|(disk, stored)| Ok((Some(disk), stored::load(stored)?)))?,
+            None => {
+                // Nothing is remembered, so only the clock can keep a commit's number from being used twice.
+                let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
+                (None, Root::new(micros as u64, Catalog::default(), |_| Vec::new())?)
+            }
+        };
+        let root = Arc::new(root);
+        let publisher = Arc::new(Publisher::new(root.clone(), Live::start(root.clone(), options)?));
+        let synced = publisher.clone();
+        let log = disk.map(|disk| Log::start(disk, move |entries, outcome| synced.publish(entries, &outcome)));
+        let row_id = AtomicI64::new(last_row_id(&root) + 1);
+        Ok(Self { head: Mutex::new(root), publisher, log: log.transpose()?, leases: Leases::default(), row_id })
+    }
+
+    /// The newest root that is on disk. It holds every commit that has been acknowledged.
+    pub fn published(&self) -> Arc<Root> {
+        self.publisher.root()
+    }
+
+    pub fn live(&self) -> &Live {
+        &self.publisher.live
+    }
+
+    /// Fails once writes have stopped.
+    pub fn health(&self) -> Result<()> {
+        self.publisher.stopped.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Reserves keys for `count` rows of a table that has no primary key, and returns the first.
+    pub fn reserve_row_ids(&self, count: usize) -> i64 {
+        self.row_id.fetch_add(count as i64, Ordering::Relaxed)
+    }
+
+    pub async fn lock(&self) -> Result<Head<'_>> {
+        let root = self.head.lock().await;
+        self.health().map(|()| Head { committer: self, root })
+    }
+
+    /// Commits `rows` as the whole contents of a system table.
+    pub async fn replace_rows(&self, id: TableId, rows: Vec<Row>) -> Result<()> {
+        let head = self.lock().await?;
+        let mut root = Root::clone(head.root());
+        let table = root.table_mut(id)?;
+        let removed = table.rows().cloned().map(RowChange::delete);
+        let mut changes = table.net(removed.chain(rows.into_iter().map(RowChange::insert)));
+        changes.retain(|change| change.old != change.new);
+        changes.iter().for_each(|change| table.overwrite(change));
+        let receipt = if changes.is_empty() { head.release() } else { head.commit(root, vec![(id, changes)]) };
+        receipt.synced().await
+    }
+
+    /// Lets the commits that are under way finish, and refuses later ones.
+    pub async fn close(&self) {
+        let _head = self.head.lock().await;
+        self.publisher.stopped.set(closed()).ok();
+        offload(|| self.stop_threads());
+    }
+
+    fn stop_threads(&self) {
+        self.log.iter().for_each(Log::close);
+        self.live().close();
+    }
+}
+
+impl Drop for Committer {
+    fn drop(&mut self) {
+        self.stop_threads();
+    }
+}
+
+fn closed() -> Error {
+    Error::new(SqlState::ADMIN_SHUTDOWN, "the database is closed")
+}
+
+fn last_row_id(root: &Root) -> i64 {
+    let keyless = root.catalog.definitions().filter(|definition| definition.hidden_column().is_some());
+    let last = keyless.filter_map(|definition| {
+        let last = root.tables.get(&definition.id)?.rows().next_back()?;
+        row::cell(last, definition.columns.len()).value().as_int()
+    });
+    last.max().unwrap_or(0)
+}
+
+impl Head<'_> {
+    pub fn root(&self) -> &Arc<Root> {
+        &self.root
+    }
+
+    /// Makes `root`, which is the head with `changes` made to it, the next commit.
+    pub fn commit(self, mut root: Root, changes: Vec<(TableId, Vec<RowChange>)>) -> Receipt {
+        root.commit = self.root.commit + 1;
+        let catalog_before = (!root.has_same_catalog(&self.root)).then(|| self.root.catalog.clone());
+        if catalog_before.is_some() {
+            self.committer.leases.drop_unused_indexes(&mut root);
+        }
+        let commit = Commit { number: root.commit, changes };
+        self.append(Entry { root: Arc::new(root), commit: Some(commit), catalog_before, synced: None })
+    }
+
+    /// Lets go without a commit. What was learned from the head must still be kept back until the receipt is good.
+    pub fn release(self) -> Receipt {
+        let root = self.root.clone();
+        if Arc::ptr_eq(&root, &self.committer.published()) { Receipt(None) } else { self.rearrange(root) }
+    }
+
+    /// Puts in the head's place a root that has the same rows.
+    fn rearrange(self, root: Arc<Root>) -> Receipt {
+        self.append(Entry { root, commit: None, catalog_before: None, synced: None })
+    }
+
+    fn append(mut self, entry: Entry) -> Receipt {
+        *self.root = entry.root.clone();
+        let Some(log) = &self.committer.log else {
+            self.committer.publisher.publish(vec![entry], &Ok(()));
+            return Receipt(None);
+        };
+        let (synced, receipt) = oneshot::channel();
+        log.append(Entry { synced: Some(synced), ..entry });
+        Receipt(Some(receipt))
+    }
+}
+
+impl Receipt {
+    pub async fn synced(self) -> Result<()> {
+        let Some(outcome) = self.0 else { return Ok(()) };
+        outcome.await.unwrap_or_else(|_| Err(closed()))
+    }
+}

@@ -1,0 +1,65 @@
+//! What happens once commits are on disk: readers see them, then live queries, and only then their writers hear.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::RwLock;
+use tidewatch_sql::Catalog;
+use tidewatch_types::{Error, Result};
+use tokio::sync::oneshot;
+
+use crate::live::Live;
+use crate::root::{Commit, Root};
+
+/// A root on its way to being published.
+pub(super) struct Entry {
+    pub root: Arc<Root>,
+    /// None if the root has the same rows and catalog as the one before it.
+    pub commit: Option<Commit>,
+    /// The catalog that it replaces, if it changes the catalog.
+    pub catalog_before: Option<Arc<Catalog>>,
+    pub synced: Option<oneshot::Sender<Result<()>>>,
+}
+
+pub(super) struct Publisher {
+    root: RwLock<Arc<Root>>,
+    pub live: Live,
+    /// Why writes have stopped, once they have.
+    pub stopped: OnceLock<Error>,
+}
+
+impl Publisher {
+    pub fn new(root: Arc<Root>, live: Live) -> Self {
+        Self { root: RwLock::new(root), live, stopped: OnceLock::new() }
+    }
+
+    pub fn root(&self) -> Arc<Root> {
+        self.root.read().clone()
+    }
+
+    pub fn publish(&self, mut entries: Vec<Entry>, outcome: &Result<()>) {
+        // Old roots are freed last, for that takes time which no writer should wait out.
+        let _replaced = match outcome {
+            Ok(()) => Some(self.show(&mut entries)),
+            Err(cause) => {
+                self.stopped.set(cause.clone()).ok();
+                None
+            }
+        };
+        for synced in entries.iter_mut().filter_map(|entry| entry.synced.take()) {
+            synced.send(outcome.clone()).ok();
+        }
+    }
+
+    /// Returns the root that was published before. A change to the catalog goes to live queries in a group of its own.
+    fn show(&self, entries: &mut [Entry]) -> Arc<Root> {
+        let before = self.root();
+        for group in entries.chunk_by_mut(|a, b| a.catalog_before.is_none() && b.catalog_before.is_none()) {
+            let root = group[group.len() - 1].root.clone();
+            let replaced = std::mem::replace(&mut *self.root.write(), root.clone());
+            if !Arc::ptr_eq(&replaced, &root) {
+                self.live.committed(root, group.iter_mut().filter_map(|entry| entry.commit.take()).collect());
+            }
+        }
+        before
+    }
+}

@@ -1,0 +1,116 @@
+//! `DECLARE`, `FETCH` and `CLOSE`. A subscription's cursor needs no transaction, as if it were `WITH HOLD`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tidewatch_types::{Batch, Error, Field, Result, SqlState};
+
+use super::block::Block;
+use super::{Session, Then};
+use crate::compiled::Compiled;
+use crate::job::Call;
+use crate::{Next, Reply, Rows, Tag};
+
+/// The most that one `FETCH` takes from a subscription, whose writers could otherwise keep it going for ever.
+const MOST_CHANGES: usize = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct Cursors {
+    open: HashMap<String, Rows>,
+    /// Those that this transaction declared, and whether each outlives a commit.
+    declared: Vec<(String, bool)>,
+}
+
+impl Cursors {
+    pub fn columns(&self, name: &str) -> Option<Arc<[Field]>> {
+        self.open.get(name).map(|rows| rows.columns().clone())
+    }
+
+    pub fn close(&mut self, name: &str) -> Result<()> {
+        self.declared.retain(|(declared, _)| declared != name);
+        self.open.remove(name).map(drop).ok_or_else(|| unknown(name))
+    }
+
+    pub fn close_all(&mut self) {
+        *self = Self::default();
+    }
+
+    pub fn end_transaction(&mut self, committed: bool) {
+        for (name, _) in self.declared.drain(..).filter(|(_, is_held)| !(committed && *is_held)) {
+            self.open.remove(&name);
+        }
+    }
+
+    fn get(&mut self, name: &str) -> Result<&mut Rows> {
+        self.open.get_mut(name).ok_or_else(|| unknown(name))
+    }
+}
+
+fn unknown(name: &str) -> Error {
+    Error::new(SqlState::INVALID_CURSOR_NAME, format!("cursor \"{name}\" does not exist"))
+}
+
+impl Session {
+    pub(super) async fn declare(&mut self, call: Call, compiled: &Compiled, hold: bool, then: Then) -> Result<Reply> {
+        let (name, is_held) = (call.prepared.source().cursor().into_owned(), hold || compiled.is_live());
+        if self.cursors.open.contains_key(&name) {
+            return Err(Error::new(SqlState::DUPLICATE_CURSOR, format!("cursor \"{name}\" already exists")));
+        }
+        if !is_held && self.block == Block::None {
+            let message = "DECLARE CURSOR can only be used in transaction blocks";
+            return Err(Error::new(SqlState::NO_ACTIVE_SQL_TRANSACTION, message));
+        }
+        let rows = if compiled.is_live() {
+            self.subscribe(&call, then).await?
+        } else {
+            let Reply::Rows(mut rows) = self.read(call, compiled).await? else { unreachable!("a query gives rows") };
+            // It must not keep a root once its transaction has ended.
+            if hold {
+                rows.complete()?;
+            }
+            rows
+        };
+        self.cursors.open.insert(name.clone(), rows);
+        self.cursors.declared.push((name, is_held));
+        Ok(Reply::done("DECLARE CURSOR"))
+    }
+
+    pub(super) async fn fetch(&mut self, call: &Call, count: Option<u64>, then: Then) -> Result<Reply> {
+        let source = call.prepared.source();
+        let timeout = self.recompile(call)?.bound.options(source, &call.parameters)?.timeout;
+        let (name, mut most) = (source.cursor(), count.map_or(usize::MAX, |count| count as usize));
+        if self.cursors.get(&name)?.is_endless() {
+            self.commit_so_far(then).await?;
+            most = most.min(MOST_CHANGES);
+        }
+        let rows = self.cursors.get(&name)?;
+        let batches = if most == 0 { Vec::new() } else { take(rows, most, timeout).await? };
+        Ok(Reply::Rows(Rows::of_batches(Tag::counted("FETCH", 0), rows.columns().clone(), batches)))
+    }
+}
+
+/// Waits for one row, then takes those that are ready.
+async fn take(rows: &mut Rows, most: usize, timeout: Option<Duration>) -> Result<Vec<Batch>> {
+    let is_endless = rows.is_endless();
+    let first = match (rows.try_next(most)?, timeout) {
+        (Next::Batch(batch), _) => Some(batch),
+        (Next::End, _) | (Next::Pending, Some(Duration::ZERO)) => None,
+        (Next::Pending, Some(timeout)) => tokio::time::timeout(timeout, rows.next(most)).await.unwrap_or(Ok(None))?,
+        (Next::Pending, None) => rows.next(most).await?,
+    };
+    let Some(first) = first else { return Ok(Vec::new()) };
+    let (mut left, mut batches) = (most - first.rows, vec![first]);
+    while left > 0 {
+        match rows.try_next(left) {
+            Ok(Next::Batch(batch)) => {
+                left -= batch.rows;
+                batches.push(batch);
+            }
+            Err(error) if !is_endless => return Err(error),
+            // Changes that have been taken must not be lost. The next `FETCH` meets a subscription's error again.
+            _ => break,
+        }
+    }
+    Ok(batches)
+}

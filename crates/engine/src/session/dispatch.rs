@@ -1,0 +1,222 @@
+//! What each kind of statement does.
+
+use std::sync::Arc;
+
+use tidewatch_sql::Statement;
+use tidewatch_sql::statement::{Action, CopyFrom, Execute, Select};
+use tidewatch_types::expr::Context;
+use tidewatch_types::{Error, Result, SqlState, Value};
+
+use super::block::Block;
+use super::prepared::explain_columns;
+use super::{Prepared, Session, Then};
+use crate::compiled::Compiled;
+use crate::job::{Call, Job};
+use crate::live::{self, ChangeRows};
+use crate::work::guard;
+use crate::{CopyIn, CopyOut, Reply, Rows, SubscribeOptions};
+
+impl Session {
+    pub(super) async fn dispatch(
+        &mut self,
+        prepared: &Prepared,
+        parameters: Vec<Value<'static>>,
+        then: Then,
+    ) -> Result<Reply> {
+        let (scope, inline_views) = (self.settings.scope().clone(), self.block != Block::None);
+        let mut call = Call { prepared: prepared.clone(), parameters, scope, inline_views };
+        let mut compiled = prepared.last_compiled();
+        self.check_not_failed(&compiled.bound.statement)?;
+        if let Statement::Execute(execute) = &compiled.bound.statement {
+            call = guard(|| self.executed(execute, call))?;
+            compiled = call.prepared.last_compiled();
+        }
+        // The rarer statements' futures are boxed, so that the common ones' stay small.
+        match &compiled.bound.statement {
+            Statement::Write(write) => self.write(Job::Statement(call), command(&write.action)).await,
+            Statement::Ddl(ddl) => self.write(Job::Statement(call), ddl.tag).await,
+            Statement::Truncate(_) => self.write(Job::Statement(call), "TRUNCATE TABLE").await,
+            Statement::Explain(_) => Box::pin(self.explain(call)).await,
+            Statement::Declare { hold, .. } => Box::pin(self.declare(call, &compiled, *hold, then)).await,
+            Statement::CopyTo(_, format) if compiled.is_live() => {
+                let rows = Box::pin(self.subscribe(&call, then)).await?;
+                Ok(Reply::CopyOut(CopyOut::new(rows, format, self.zone())))
+            }
+            Statement::Select(_) | Statement::CopyTo(..) => self.read(call, &compiled).await,
+            Statement::Subscribe(_) => Box::pin(self.subscribe(&call, then)).await.map(Reply::Rows),
+            Statement::CopyFrom(_) => self.copy_from(&call, then),
+            Statement::Fetch { count } => Box::pin(self.fetch(&call, *count, then)).await,
+            Statement::Commit => Box::pin(self.end(true)).await,
+            Statement::Rollback => Box::pin(self.end(false)).await,
+            Statement::Flush => Box::pin(self.flush(then)).await,
+            statement => self.control(statement, &call),
+        }
+    }
+
+    /// Runs a statement that touches only the session.
+    fn control(&mut self, statement: &Statement, call: &Call) -> Result<Reply> {
+        let command = match statement {
+            Statement::Begin { tag, read_only } => return Ok(self.begin(tag, *read_only)),
+            Statement::Show(name) => return self.settings.show(name.as_deref()).map(Reply::Rows),
+            Statement::SetTransaction { read_only } => {
+                self.warn_outside_block("SET TRANSACTION");
+                read_only.iter().for_each(|&read_only| self.settings.set_read_only(read_only));
+                "SET"
+            }
+            Statement::Set { name, value, local } => {
+                if *local {
+                    self.warn_outside_block("SET LOCAL");
+                }
+                self.settings.set(name, value.as_deref(), *local).map(|()| "SET")?
+            }
+            Statement::Reset(Some(name)) => self.settings.set(name, None, false).map(|()| "RESET")?,
+            Statement::Reset(None) => {
+                self.settings.reset_all();
+                "RESET"
+            }
+            Statement::Close => self.cursors.close(&call.prepared.source().cursor()).map(|()| "CLOSE CURSOR")?,
+            Statement::CloseAll => {
+                self.cursors.close_all();
+                "CLOSE CURSOR ALL"
+            }
+            Statement::Prepare { name, types, source } => {
+                if self.statements.contains_key(name) {
+                    let message = format!("prepared statement \"{name}\" already exists");
+                    return Err(Error::new(SqlState::DUPLICATE_PREPARED_STATEMENT, message));
+                }
+                let prepared = self.prepare_source(source.clone(), types)?;
+                self.statements.insert(name.clone(), prepared);
+                "PREPARE"
+            }
+            Statement::Deallocate(name) => self.deallocate(name.as_ref()),
+            Statement::DiscardAll => self.discard_all()?,
+            Statement::Nothing(command) => command,
+            _ => return Err(Error::unsupported("this statement within PREPARE")),
+        };
+        Ok(Reply::done(command))
+    }
+
+    /// The statement as it is compiled against the catalog that the session sees now.
+    pub(super) fn recompile(&self, call: &Call) -> Result<Arc<Compiled>> {
+        let root = self.visible_root();
+        call.prepared.compile(self.caller.database.cache(), &call.scope.environment(&root.catalog, call.inline_views))
+    }
+
+    /// The call that an `EXECUTE` stands for.
+    fn executed(&self, execute: &Execute, call: Call) -> Result<Call> {
+        let prepared = self.statements.get(&execute.name).cloned().ok_or_else(|| {
+            let message = format!("prepared statement \"{}\" does not exist", execute.name);
+            Error::new(SqlState::INVALID_SQL_STATEMENT_NAME, message)
+        })?;
+        let root = self.visible_root();
+        let arguments = execute.arguments(prepared.parameters(), &call.scope.environment(&root.catalog, true))?;
+        let context = Context { parameters: Vec::new(), now: self.began };
+        let parameters =
+            arguments.iter().map(|argument| argument.evaluate_constant(&context)).collect::<Result<_>>()?;
+        Ok(Call { prepared, parameters, ..call })
+    }
+
+    fn deallocate(&mut self, name: Option<&String>) -> &'static str {
+        let Some(name) = name else {
+            self.statements.clear();
+            self.deallocated = vec![None];
+            return "DEALLOCATE ALL";
+        };
+        if self.statements.remove(name).is_none() {
+            self.deallocated.push(Some(name.clone()));
+        }
+        "DEALLOCATE"
+    }
+
+    fn discard_all(&mut self) -> Result<&'static str> {
+        if self.block == Block::Explicit {
+            return Err(Error::new(
+                SqlState::ACTIVE_SQL_TRANSACTION,
+                "DISCARD ALL cannot run inside a transaction block",
+            ));
+        }
+        self.cursors.close_all();
+        self.settings.reset_all();
+        self.deallocate(None);
+        Ok("DISCARD ALL")
+    }
+
+    fn warn_outside_block(&mut self, command: &str) {
+        if self.block == Block::None {
+            self.warn(
+                SqlState::NO_ACTIVE_SQL_TRANSACTION,
+                &format!("{command} can only be used in transaction blocks"),
+            );
+        }
+    }
+
+    fn copy_from(&mut self, call: &Call, then: Then) -> Result<Reply> {
+        self.check_writable("COPY FROM")?;
+        let compiled = self.recompile(call)?;
+        let Statement::CopyFrom(statement) = &compiled.bound.statement else {
+            unreachable!("a statement keeps its kind")
+        };
+        let parameters = compiled.bound.arguments(call.prepared.source(), &call.parameters)?;
+        let (context, zone) = (Context { parameters, now: self.began }, self.zone().clone());
+        Ok(Reply::CopyIn(CopyIn::new(CopyFrom::clone(statement), context, zone, self.caller.clone(), then)))
+    }
+
+    async fn explain(&mut self, call: Call) -> Result<Reply> {
+        let root = if self.block == Block::None { self.root_for(&call).await? } else { self.visible_root() };
+        let compiled = self.recompile(&call)?;
+        let lines = guard(|| match compiled.is_live() {
+            true => live::explain_subscribe(&self.caller.database, &compiled),
+            false => Ok(compiled.plan(&query_of(&compiled).query, &root).plan.explain(&*root)),
+        })?;
+        Ok(Reply::Rows(Rows::of_text("EXPLAIN", explain_columns(), lines.into_iter().map(|line| vec![line]).collect())))
+    }
+
+    /// Live queries see only what is committed. So that a script can write and then watch, its writes are committed.
+    pub(super) async fn commit_so_far(&mut self, then: Then) -> Result<()> {
+        if self.block == Block::Implicit && self.transaction.as_ref().is_some_and(|it| it.has_written()) {
+            self.commit_implicit().await?;
+            self.open_block(then);
+        }
+        Ok(())
+    }
+
+    async fn flush(&mut self, then: Then) -> Result<Reply> {
+        self.commit_so_far(then).await?;
+        let database = &self.caller.database;
+        let flushed = async {
+            database.live().flush().await;
+            Ok(Reply::done("FLUSH"))
+        };
+        self.caller.canceller.unless_cancelled(flushed).await
+    }
+
+    pub(super) async fn subscribe(&mut self, call: &Call, then: Then) -> Result<Rows> {
+        self.commit_so_far(then).await?;
+        if self.transaction.as_ref().is_some_and(|transaction| transaction.has_altered()) {
+            let message = "SUBSCRIBE cannot run in a transaction that has changed the catalog";
+            return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, message).with_hint("Commit first."));
+        }
+        let (database, canceller) = (&self.caller.database, &self.caller.canceller);
+        let root = database.committer().published();
+        let compiled = call.prepared.compile(database.cache(), &call.scope.environment(&root.catalog, true))?;
+        drop(root);
+        let (bound, source) = (&compiled.bound, call.prepared.source());
+        let (slots, options) =
+            guard(|| Ok((bound.arguments(source, &call.parameters)?, bound.options(source, &call.parameters)?)))?;
+        let options = SubscribeOptions { snapshot: options.snapshot, after: options.after, conflate: options.conflate };
+        let changes = ChangeRows::open(database, &compiled, slots, options).await?;
+        Ok(Rows::of_subscription(&query_of(&compiled).fields, changes, canceller.clone()))
+    }
+}
+
+fn query_of(compiled: &Compiled) -> &Select {
+    compiled.select().expect("the statement is of a query")
+}
+
+fn command(action: &Action) -> &'static str {
+    match action {
+        Action::Insert(_) => "INSERT",
+        Action::Update => "UPDATE",
+        Action::Delete => "DELETE",
+    }
+}

@@ -1,0 +1,270 @@
+//! `SET`, `RESET` and `SHOW`. A value is taken only if it is honoured, or if it could make no difference here.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use tidewatch_sql::{Catalog, Environment};
+use tidewatch_types::{Error, Field, Result, SqlState, Type, Value, Zone, format};
+
+use crate::Rows;
+
+/// The name as it is shown, the default, and what may be set.
+type Setting = (&'static str, &'static str, Takes);
+
+enum Takes {
+    Nothing,
+    Anything,
+    Boolean,
+    TimeZone,
+    /// These, in any case.
+    OneOf(&'static [&'static str]),
+    /// Only what means the default, or is met by it. Case, spaces and quotes aside, it is one of these.
+    Default(&'static [&'static str]),
+}
+
+const ISOLATION: Takes = Takes::Default(&["serializable", "repeatableread", "readcommitted", "readuncommitted"]);
+const ON: Takes = Takes::Default(&["on", "true", "yes", "1"]);
+const NO_TIMEOUT: Takes = Takes::Default(&["0", "0ms", "0s"]);
+/// From the most talkative.
+const LEVELS: &[&str] =
+    &["debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "notice", "warning", "error"];
+
+const READ_ONLY: &str = "transaction_read_only";
+const DEFAULT_READ_ONLY: &str = "default_transaction_read_only";
+const USER: &str = "session_authorization";
+
+static SETTINGS: [Setting; 30] = [
+    ("application_name", "", Takes::Anything),
+    ("bytea_output", "hex", Takes::Default(&["hex"])),
+    ("client_encoding", "UTF8", Takes::Default(&["utf8", "utf-8", "unicode", "sql_ascii"])),
+    ("client_min_messages", "notice", Takes::OneOf(LEVELS)),
+    ("DateStyle", "ISO, MDY", Takes::Default(&["iso", "mdy", "iso,mdy", "mdy,iso", "iso,us"])),
+    ("default_transaction_isolation", "serializable", ISOLATION),
+    (DEFAULT_READ_ONLY, "off", Takes::Boolean),
+    // Any of these asks for the shortest form that reads back exactly.
+    ("extra_float_digits", "1", Takes::OneOf(&["1", "2", "3"])),
+    ("idle_in_transaction_session_timeout", "0", NO_TIMEOUT),
+    ("idle_session_timeout", "0", NO_TIMEOUT),
+    ("in_hot_standby", "off", Takes::Nothing),
+    ("integer_datetimes", "on", Takes::Nothing),
+    ("IntervalStyle", "postgres", Takes::Default(&["postgres"])),
+    ("is_superuser", "on", Takes::Nothing),
+    ("jit", "off", Takes::Boolean),
+    ("lc_collate", "C", Takes::Nothing),
+    ("lc_ctype", "C", Takes::Nothing),
+    ("lock_timeout", "0", NO_TIMEOUT),
+    ("max_identifier_length", "63", Takes::Nothing),
+    ("search_path", "\"$user\", public", Takes::Default(&["public", "$user,public", "pg_catalog,public"])),
+    ("server_encoding", "UTF8", Takes::Nothing),
+    ("server_version", "15.0", Takes::Nothing),
+    ("server_version_num", "150000", Takes::Nothing),
+    (USER, "admin", Takes::Nothing),
+    ("standard_conforming_strings", "on", ON),
+    ("statement_timeout", "0", NO_TIMEOUT),
+    // Turning it off allows a commit to be lost, and does not ask for that.
+    ("synchronous_commit", "on", Takes::OneOf(&["on", "off", "local", "remote_write", "remote_apply"])),
+    ("TimeZone", "UTC", Takes::TimeZone),
+    ("transaction_isolation", "serializable", ISOLATION),
+    (READ_ONLY, "off", Takes::Boolean),
+];
+
+/// Clients are told of these at the start, and whenever they change.
+const REPORTED: [&str; 13] = [
+    "application_name",
+    "client_encoding",
+    "DateStyle",
+    DEFAULT_READ_ONLY,
+    "in_hot_standby",
+    "integer_datetimes",
+    "IntervalStyle",
+    "is_superuser",
+    "server_encoding",
+    "server_version",
+    USER,
+    "standard_conforming_strings",
+    "TimeZone",
+];
+
+/// The values of a session's settings at one time.
+#[derive(Clone, Default)]
+pub(crate) struct Scope {
+    pub zone: Zone,
+    database: Option<String>,
+    /// Those that have been set, by the names that are shown.
+    values: BTreeMap<String, String>,
+}
+
+impl Scope {
+    pub fn environment<'a>(&'a self, catalog: &'a Catalog, inline_views: bool) -> Environment<'a> {
+        let (user, database) = (self.values.get(USER).map_or("admin", |user| user), self.database.as_deref());
+        Environment { catalog, zone: &self.zone, user, database: database.unwrap_or("tidewatch"), inline_views }
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        match self.values.get(name) {
+            Some(value) => Some(value),
+            None if name == READ_ONLY => self.get(DEFAULT_READ_ONLY),
+            None => find(name).map(|setting| setting.1),
+        }
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let (name, default, takes) = match find(name) {
+            Some((name, default, takes)) => (*name, *default, takes),
+            // As in PostgreSQL, a name with a dot is the application's own.
+            None if name.contains('.') => (name, "", &Takes::Anything),
+            None => return Err(unrecognized(name)),
+        };
+        let refused = || Error::unsupported(format_args!("setting \"{name}\" to \"{value}\""));
+        let value = match takes {
+            Takes::Nothing => {
+                let message = format!("parameter \"{name}\" cannot be changed");
+                return Err(Error::new(SqlState::CANT_CHANGE_RUNTIME_PARAM, message));
+            }
+            Takes::Anything => value,
+            Takes::Boolean => boolean(name, value)?,
+            Takes::TimeZone => {
+                self.zone = Zone::named(value)?;
+                self.zone.name()
+            }
+            Takes::OneOf(all) => all.iter().find(|known| known.eq_ignore_ascii_case(value)).ok_or_else(refused)?,
+            Takes::Default(spellings) => {
+                let plain = value.to_ascii_lowercase().replace([' ', '"', '\''], "");
+                spellings.contains(&&*plain).then_some(default).ok_or_else(refused)?
+            }
+        };
+        self.values.insert(name.into(), value.into());
+        Ok(())
+    }
+}
+
+fn find(name: &str) -> Option<&'static Setting> {
+    SETTINGS.iter().find(|setting| setting.0.eq_ignore_ascii_case(name))
+}
+
+fn shown_name(name: &str) -> &str {
+    find(name).map_or(name, |setting| setting.0)
+}
+
+fn boolean(name: &str, value: &str) -> Result<&'static str> {
+    match format::parse_text(Type::Bool, value, &Zone::utc()) {
+        Ok(value) => Ok(on_or_off(value == Value::Bool(true))),
+        Err(_) => {
+            Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("parameter \"{name}\" requires a Boolean value")))
+        }
+    }
+}
+
+fn on_or_off(is_on: bool) -> &'static str {
+    if is_on { "on" } else { "off" }
+}
+
+fn unrecognized(name: &str) -> Error {
+    Error::new(SqlState::UNDEFINED_OBJECT, format!("unrecognized configuration parameter \"{name}\""))
+}
+
+/// The columns of `SHOW name`, or of `SHOW ALL`.
+pub(super) fn columns(name: Option<&str>) -> Arc<[Field]> {
+    let names = name.map_or(vec!["name", "setting", "description"], |name| vec![shown_name(name)]);
+    names.into_iter().map(|name| Field::new(name, Type::Text)).collect()
+}
+
+/// Settings follow transactions: a rollback undoes a `SET`, and any end undoes a `SET LOCAL`.
+pub(super) struct Settings {
+    current: Arc<Scope>,
+    /// What the session started with.
+    initial: Arc<Scope>,
+    /// What the transaction leaves if it is rolled back, and if it is committed. None if it has set nothing.
+    afterwards: Option<[Arc<Scope>; 2]>,
+    /// What the client was last told of.
+    reported: Option<Arc<Scope>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        static DEFAULTS: LazyLock<Arc<Scope>> = LazyLock::new(Arc::default);
+        Self { current: DEFAULTS.clone(), initial: DEFAULTS.clone(), afterwards: None, reported: None }
+    }
+}
+
+impl Settings {
+    pub fn scope(&self) -> &Arc<Scope> {
+        &self.current
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        let values = &self.current.values;
+        values.get(READ_ONLY).or_else(|| values.get(DEFAULT_READ_ONLY)).is_some_and(|value| value == "on")
+    }
+
+    /// Whether the client wants notices of this severity.
+    pub fn shows(&self, severity: &str) -> bool {
+        let rank = |level: &str| LEVELS.iter().position(|known| known.eq_ignore_ascii_case(level));
+        rank(severity) >= self.current.get("client_min_messages").and_then(rank)
+    }
+
+    pub fn start_with(&mut self, name: &str, value: &str) -> Result<()> {
+        let scope = Arc::make_mut(&mut self.current);
+        match name {
+            "user" => drop(scope.values.insert(USER.into(), value.into())),
+            "database" => scope.database = Some(value.into()),
+            _ => scope.set(name, value)?,
+        }
+        self.initial = self.current.clone();
+        Ok(())
+    }
+
+    /// With no value, it goes back to what the session started with.
+    pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+        let initial = self.initial.clone();
+        let value = value.or_else(|| initial.get(shown_name(name))).unwrap_or_default();
+        let [_, committed] = self.afterwards();
+        if !local && name != READ_ONLY {
+            Arc::make_mut(committed).set(name, value)?;
+        }
+        Arc::make_mut(&mut self.current).set(name, value)
+    }
+
+    /// Lasts until the transaction ends.
+    pub fn set_read_only(&mut self, read_only: bool) {
+        self.afterwards();
+        Arc::make_mut(&mut self.current).values.insert(READ_ONLY.into(), on_or_off(read_only).into());
+    }
+
+    pub fn reset_all(&mut self) {
+        let was_read_only = self.is_read_only();
+        self.afterwards()[1] = self.initial.clone();
+        self.current = self.initial.clone();
+        self.set_read_only(was_read_only);
+    }
+
+    fn afterwards(&mut self) -> &mut [Arc<Scope>; 2] {
+        self.afterwards.get_or_insert_with(|| [self.current.clone(), self.current.clone()])
+    }
+
+    pub fn end_transaction(&mut self, committed: bool) {
+        if let Some([if_rolled_back, if_committed]) = self.afterwards.take() {
+            self.current = if committed { if_committed } else { if_rolled_back };
+        }
+    }
+
+    pub fn show(&self, name: Option<&str>) -> Result<Rows> {
+        let value = |name| self.current.get(name).map(String::from).ok_or_else(|| unrecognized(name));
+        let rows = match name {
+            Some(name) => vec![vec![value(shown_name(name))?]],
+            None => {
+                SETTINGS.iter().map(|(name, ..)| Ok(vec![name.to_string(), value(name)?])).collect::<Result<_>>()?
+            }
+        };
+        Ok(Rows::of_text("SHOW", columns(name), rows))
+    }
+
+    pub fn take_reports(&mut self) -> Vec<(&'static str, String)> {
+        if self.reported.as_ref().is_some_and(|reported| Arc::ptr_eq(reported, &self.current)) {
+            return Vec::new();
+        }
+        let before = self.reported.replace(self.current.clone());
+        let is_news = |name: &&str| before.as_ref().is_none_or(|before| before.get(name) != self.current.get(name));
+        REPORTED.into_iter().filter(is_news).filter_map(|name| Some((name, self.current.get(name)?.into()))).collect()
+    }
+}

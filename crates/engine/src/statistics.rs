@@ -1,0 +1,94 @@
+//! What the planner is told about tables. Distinct counts are estimated from a sample.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use parking_lot::Mutex;
+use tidewatch_plan::{IndexShape, Statistics};
+use tidewatch_store::Table;
+use tidewatch_types::{Row, TableId, row};
+
+use crate::root::Root;
+
+const SAMPLE_ROWS: usize = 2048;
+/// Bounds the time that sampling takes. Of a table too large to cross in such steps, only the two ends are seen.
+const LONGEST_STEP: usize = 512;
+
+/// The latest estimates, shared by all roots of a database.
+#[derive(Default)]
+pub(crate) struct Samples(Mutex<HashMap<TableId, Estimate>>);
+
+struct Estimate {
+    rows: usize,
+    /// For each column.
+    distinct: Vec<f64>,
+}
+
+impl Samples {
+    pub fn forget(&self, table: TableId) {
+        self.0.lock().remove(&table);
+    }
+
+    fn distinct(&self, id: TableId, table: &Table, column: usize) -> f64 {
+        let of_column = |estimate: &Estimate| estimate.distinct.get(column).copied().unwrap_or(1.0);
+        if let Some(estimate) = self.0.lock().get(&id).filter(|estimate| within(2, estimate.rows, table.len())) {
+            return of_column(estimate);
+        }
+        let estimate = Estimate::of(table);
+        of_column(self.0.lock().entry(id).insert_entry(estimate).get())
+    }
+}
+
+/// Whether neither count is more than `factor` times the other.
+pub(crate) fn within(factor: usize, a: usize, b: usize) -> bool {
+    a.max(b) <= a.min(b) * factor
+}
+
+impl Estimate {
+    fn of(table: &Table) -> Self {
+        let sample = sample(table);
+        let width = sample.first().map_or(0, |row| row::cells(row).count());
+        Self { rows: table.len(), distinct: (0..width).map(|column| distinct(&sample, column, table.len())).collect() }
+    }
+}
+
+fn sample(table: &Table) -> Vec<&Row> {
+    let step = (table.len() / SAMPLE_ROWS).clamp(1, LONGEST_STEP);
+    let mut rows = table.rows();
+    let pick = |turn: usize| {
+        // Uneven steps, so as not to fall in with a column that repeats at a fixed period.
+        let skipped = FixedState::default().hash_one(turn) as usize % (2 * step - 1);
+        if turn.is_multiple_of(2) { rows.nth(skipped) } else { rows.nth_back(skipped) }
+    };
+    (0..2 * SAMPLE_ROWS).map_while(pick).collect()
+}
+
+/// The estimator of Haas and Stokes, as in PostgreSQL: values seen only once suggest more that were not seen.
+fn distinct(sample: &[&Row], column: usize, rows: usize) -> f64 {
+    let mut counts: HashMap<&[u8], usize> = HashMap::default();
+    sample.iter().for_each(|row| *counts.entry(row::cell(row, column).packed()).or_default() += 1);
+    let (sampled, once) = (sample.len() as f64, counts.values().filter(|&&count| count == 1).count() as f64);
+    sampled * counts.len() as f64 / (sampled - once + once * sampled / rows as f64)
+}
+
+impl Statistics for Root {
+    fn rows(&self, table: TableId) -> usize {
+        self.tables.get(&table).map_or(0, |table| table.len())
+    }
+
+    fn distinct(&self, id: TableId, column: usize) -> f64 {
+        match self.tables.get(&id) {
+            Some(table) if table.key_columns() == [column] => table.len().max(1) as f64,
+            Some(table) => self.samples.distinct(id, table, column),
+            None => 1.0,
+        }
+    }
+
+    fn indexes(&self, table: TableId) -> Vec<IndexShape> {
+        let Some(table) = self.tables.get(&table) else { return Vec::new() };
+        let others = table.indexes().iter().map(|index| (index.columns(), index.is_unique()));
+        let all = [(table.key_columns(), true)].into_iter().chain(others);
+        all.map(|(columns, unique)| IndexShape { columns: columns.into(), unique }).collect()
+    }
+}

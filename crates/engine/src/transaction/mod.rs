@@ -1,0 +1,194 @@
+//! A private copy of the database, and the record of what was done to it.
+//!
+//! A transaction that begins under the committer's lock can simply become the head. Any other is *optimistic*: it
+//! begins from the published root and records the key ranges that it reads. If they hold the same rows at the head,
+//! it would have done just the same there, so its changes are replayed there. Commit order is thus a serial order.
+
+mod reads;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tidewatch_sql::statement::Alteration;
+use tidewatch_store::{RowChange, Table};
+use tidewatch_types::key::KeyRange;
+use tidewatch_types::{Error, Result, SqlState, TableId, Zone};
+
+pub(crate) use reads::Reader;
+
+use self::reads::Reads;
+use crate::Canceller;
+use crate::committer::{Head, Receipt};
+use crate::root::Root;
+use crate::work::{offload, perform};
+
+/// How many rows and ranges a commit may check or merge without leaving the async runtime.
+const BRIEF_COMMIT: usize = 1024;
+
+/// After any error it must be dropped, for a statement that fails is not undone.
+pub(crate) struct Transaction {
+    base: Arc<Root>,
+    root: Arc<Root>,
+    /// Also has the tables that were made, dropped or given other indexes.
+    written: BTreeMap<TableId, Written>,
+    /// Kept only if it is optimistic.
+    reads: Option<Arc<Reads>>,
+    /// The value of `now()`.
+    pub began: i64,
+}
+
+#[derive(Default)]
+struct Written {
+    /// In the order in which they were made.
+    changes: Vec<RowChange>,
+    statements: usize,
+}
+
+impl Transaction {
+    /// For a root that cannot be overtaken: the locked head, or one that will only be read.
+    pub fn new(root: Arc<Root>, began: i64) -> Self {
+        Self { base: root.clone(), root, written: BTreeMap::new(), reads: None, began }
+    }
+
+    pub fn optimistic(root: Arc<Root>, began: i64) -> Self {
+        Self { reads: Some(Arc::default()), ..Self::new(root, began) }
+    }
+
+    pub fn root(&self) -> &Arc<Root> {
+        &self.root
+    }
+
+    pub fn has_written(&self) -> bool {
+        !self.written.is_empty() || self.has_altered()
+    }
+
+    pub fn has_altered(&self) -> bool {
+        !self.root.has_same_catalog(&self.base)
+    }
+
+    /// The tables as they are now. Later writes do not show in it.
+    pub fn reader(&self, canceller: &Canceller) -> Arc<Reader> {
+        Arc::new(Reader { root: self.root.clone(), reads: self.reads.clone(), canceller: canceller.clone() })
+    }
+
+    /// Notes a read that did not go through a [`Reader`].
+    pub fn note_read(&self, table: TableId, index: &[usize], range: impl FnOnce() -> KeyRange) {
+        if let Some(reads) = &self.reads {
+            reads.note(table, index, range());
+        }
+    }
+
+    /// What is done to the table must be passed to [`note_changes`](Self::note_changes).
+    pub fn table_mut(&mut self, id: TableId) -> Result<&mut Table> {
+        Arc::make_mut(&mut self.root).table_mut(id)
+    }
+
+    /// Takes one statement's changes, which touch no row twice.
+    pub fn note_changes(&mut self, id: TableId, mut changes: Vec<RowChange>) {
+        if changes.is_empty() {
+            return;
+        }
+        let written = self.written.entry(id).or_default();
+        written.statements += 1;
+        if written.changes.is_empty() { written.changes = changes } else { written.changes.append(&mut changes) }
+    }
+
+    pub fn truncate(&mut self, id: TableId) -> Result<()> {
+        self.note_read(id, &[], || KeyRange::prefixed(&[]));
+        let table = self.table_mut(id)?;
+        let changes = table.rows().cloned().map(RowChange::delete).collect();
+        table.clear();
+        self.note_changes(id, changes);
+        Ok(())
+    }
+
+    pub fn alter(&mut self, alteration: Alteration, zone: &Zone) -> Result<()> {
+        for table in Arc::make_mut(&mut self.root).alter(alteration, zone)? {
+            self.written.entry(table).or_default();
+        }
+        Ok(())
+    }
+
+    /// Moves the transaction onto `head`, or fails with `40001` if it would not have done the same there.
+    pub fn rebase(&mut self, head: &Arc<Root>) -> Result<()> {
+        if Arc::ptr_eq(&self.base, head) {
+            return Ok(());
+        }
+        let is_brief = self.is_brief() && !self.has_altered() && self.reads.as_ref().is_none_or(|it| it.are_few());
+        self.root = Arc::new(perform(is_brief, || self.replay(head))?);
+        self.base = head.clone();
+        Ok(())
+    }
+
+    fn replay(&self, head: &Root) -> Result<Root> {
+        let mut root = head.clone();
+        if self.has_altered() {
+            if !head.has_same_catalog(&self.base) {
+                return Err(conflict("concurrent changes to the catalog"));
+            }
+            root.catalog = self.root.catalog.clone();
+        }
+        for (&id, written) in &self.written {
+            let is_untouched = self.base.tables.get(&id).map(Arc::as_ptr) == head.tables.get(&id).map(Arc::as_ptr);
+            match self.root.tables.get(&id) {
+                None => drop(root.tables.remove(&id)),
+                Some(table) if is_untouched => drop(root.tables.insert(id, table.clone())),
+                Some(_) => {
+                    written.replay(&mut root, id, self.has_altered()).ok_or_else(|| conflict("concurrent update"))?
+                }
+            }
+        }
+        if self.reads.as_ref().is_some_and(|reads| !reads.hold(&self.base, head)) {
+            return Err(conflict("read/write dependencies among transactions"));
+        }
+        Ok(root)
+    }
+
+    /// `head` is the root that the transaction began from, or was [rebased](Self::rebase) onto.
+    pub fn commit(self, head: Head<'_>) -> Receipt {
+        if !self.has_written() {
+            return head.release();
+        }
+        let is_brief = self.is_brief();
+        let root = Arc::unwrap_or_clone(self.root);
+        let net = |(id, written): (TableId, Written)| Some((id, written.into_net(root.tables.get(&id)?)));
+        let net = || self.written.into_iter().filter_map(net).filter(|(_, changes)| !changes.is_empty()).collect();
+        let changes = if is_brief { net() } else { offload(net) };
+        head.commit(root, changes)
+    }
+
+    fn is_brief(&self) -> bool {
+        self.written.values().map(|written| written.changes.len()).sum::<usize>() <= BRIEF_COMMIT
+    }
+}
+
+impl Written {
+    /// Gives up if a row that it changes is no longer the version that it saw, or one that it adds has a rival.
+    fn replay(&self, root: &mut Root, id: TableId, is_altered: bool) -> Option<()> {
+        let table = root.table_mut(id).ok()?;
+        for change in &self.changes {
+            if let Some(old) = &change.old {
+                table.get(&table.key_of(old)).filter(|current| current.is_same(old))?;
+            }
+            table.apply(change).ok()?;
+        }
+        if is_altered { root.declare_indexes(id, &Zone::utc()).ok() } else { Some(()) }
+    }
+
+    fn into_net(self, table: &Table) -> Vec<RowChange> {
+        let keeps_key = |change: &RowChange| match (&change.old, &change.new) {
+            (Some(old), Some(new)) => table.key_of(old) == table.key_of(new),
+            _ => true,
+        };
+        let only_inserts = self.changes.iter().all(|change| change.old.is_none());
+        if only_inserts || self.statements == 1 && self.changes.iter().all(keeps_key) {
+            return self.changes;
+        }
+        table.net(self.changes)
+    }
+}
+
+pub(crate) fn conflict(cause: &str) -> Error {
+    Error::new(SqlState::SERIALIZATION_FAILURE, format!("could not serialize access due to {cause}"))
+        .with_hint("The transaction might succeed if retried.")
+}

@@ -1,0 +1,79 @@
+//! Running a statement's work: off the async runtime if it is long, shielded from panics, and open to cancelling.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tidewatch_types::{Error, Result, SqlState};
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::Notify;
+
+/// Lets the runtime move this thread's other tasks elsewhere while `work` runs, if it has anywhere to move them.
+pub(crate) fn offload<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current() {
+        Ok(runtime) if runtime.runtime_flavor() == RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}
+
+/// Turns a panic into an error. Statements change only their own copy of the database, so none leaves damage behind.
+pub(crate) fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::new(SqlState::INTERNAL_ERROR, format!("internal error: {}", cause.unwrap_or("panic"))))
+    })
+}
+
+/// Guards `work`, and offloads it unless it is so brief that moving tasks would cost more.
+pub(crate) fn perform<T>(is_brief: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if is_brief { guard(work) } else { offload(|| guard(work)) }
+}
+
+/// Cancels what a [`Session`](crate::Session) is doing, from any thread.
+#[derive(Clone, Debug, Default)]
+pub struct Canceller(Arc<Request>);
+
+#[derive(Debug, Default)]
+struct Request {
+    pending: AtomicBool,
+    made: Notify,
+}
+
+impl Canceller {
+    /// Ends the statement that is running or waiting with `57014`. If there is none, nothing happens.
+    pub fn cancel(&self) {
+        self.0.pending.store(true, Ordering::SeqCst);
+        self.0.made.notify_waiters();
+    }
+
+    pub(crate) fn reset(&self) {
+        self.0.pending.store(false, Ordering::Relaxed);
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.0.pending.load(Ordering::SeqCst) {
+            return Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to user request"));
+        }
+        Ok(())
+    }
+
+    /// Waits for `work`, or drops it when cancelled.
+    pub(crate) async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.check()?;
+        let mut work = pin!(work);
+        loop {
+            let cancelled = async {
+                let made = self.0.made.notified();
+                self.check()?;
+                made.await;
+                self.check()
+            };
+            tokio::select! {
+                biased;
+                result = &mut work => return result,
+                checked = cancelled => checked?,
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The engine, through its public API.
+
+mod client;
+mod copy;
+mod cursors;
+mod durability;
+mod live;
+mod pipelines;
+mod sessions;
+mod transactions;
+mod writes;

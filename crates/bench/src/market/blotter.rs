@@ -107,8 +107,9 @@ impl<'a> Requerier<'a> {
     pub async fn connect(market: &'a Market, peer: &Postgres) -> Result<Self> {
         let writer = market.peer_writer(peer).await?;
         let affected = async |key| {
-            let written = format!("SELECT FROM orders w WHERE w.{key} = $1 AND w.trader = b.trader AND w.qty >= b.qty");
-            writer.client.prepare(&batched(&format!("WHERE EXISTS ({written})"))).await
+            let showing = "SELECT a.id FROM orders w JOIN blotters a ON w.trader = a.trader AND w.qty >= a.qty";
+            // Given `EXISTS` in place of the array, the planner reads all the blotters.
+            writer.client.prepare(&batched(&format!("WHERE b.id = ANY (ARRAY({showing} WHERE w.{key} = $1))"))).await
         };
         Ok(Self { of_order: affected("id").await?, of_quote: affected("symbol").await?, writer })
     }

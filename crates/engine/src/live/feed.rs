@@ -173,7 +173,7 @@ impl Feed {
     }
 
     /// Waits until the hub has fixed where the feed's one subscription starts.
-    pub(crate) async fn started(&self) -> Result<()> {
+    pub(crate) async fn started(&mut self) -> Result<()> {
         self.inbox.refusal().await.map_or(Ok(()), Err)
     }
 

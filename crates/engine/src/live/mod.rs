@@ -43,7 +43,7 @@ pub(crate) struct Live {
 impl Live {
     pub fn start(root: Arc<Root>, options: &Options) -> Result<Self> {
         let queue = Arc::new(Queue::new(root.commit));
-        let (shared, max_lag) = (queue.clone(), options.max_lag);
+        let (shared, max_lag) = (queue.clone(), options.backlog_bytes);
         let workers =
             Dataflow::start(options.workers, move |dataflow| Hub::new(dataflow, root, shared, max_lag).run())?;
         Ok(Self { queue, templates: Templates::default(), workers: Mutex::new(Some(workers)) })

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tidewatch_dataflow::{BindingId, Delta};
 use tidewatch_sql::catalog::{Kind, TEMPLATES};
-use tidewatch_sql::{Catalog, Environment, bind_view};
+use tidewatch_sql::{Catalog, bind_view};
 use tidewatch_store::{RowChange, Table};
-use tidewatch_types::{Error, Result, Row, SqlState, TableId, Value, Zone, row};
+use tidewatch_types::{Error, Result, Row, SqlState, TableId, Value, row};
 use tokio::sync::oneshot;
 
 use super::bindings::Bindings;
@@ -36,7 +36,7 @@ pub(crate) async fn root_with_views(database: &Database, tables: &[TableId]) -> 
     let mut views = Vec::new();
     for definition in tables.iter().filter_map(|&table| published.catalog.get(table)) {
         let Kind::MaterializedView(view) = &definition.kind else { continue };
-        let environment = database.environment(&published.catalog, &Zone::utc());
+        let environment = database.environment(&published.catalog);
         let query = Arc::new(guard(|| bind_view(definition, &environment))?);
         let shape = Shape { query, reads: [definition.id].into(), kept: true };
         views.push((definition.id, live.templates.get(database, shape, &view.query.text).await?));
@@ -121,7 +121,7 @@ impl Views {
         *queue.with_views.write() = Some(root.clone());
 
         for (wanted, reply) in std::mem::take(&mut self.readers) {
-            let missing = wanted.iter().find(|id| !root.tables.contains_key(id));
+            let missing = wanted.iter().find(|&id| !root.tables.contains_key(id));
             let answer = match missing.map(|&id| self.views.iter().find(|(_, view)| view.id == id)) {
                 None => Ok(root.clone()),
                 Some(None) => Err(Error::new(SqlState::UNDEFINED_TABLE, "the materialized view was dropped")),

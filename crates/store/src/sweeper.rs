@@ -67,12 +67,14 @@ fn sweep(database: &Database, entries: &Keyspace, table: TableId, stopping: &Ato
             std::mem::replace(&mut batch, database.batch()).commit()?;
         }
     }
-    batch.remove(entries, table_prefix(DROPPED, table));
     batch.commit()?;
     // Deleted rows take space until they are compacted, which a database with few writes might never be.
-    if bytes > BYTES_WORTH_COMPACTING.max(entries.disk_space() / 4) {
-        entries.rotate_memtable_and_wait()?;
-        entries.major_compact()?;
+    if bytes <= BYTES_WORTH_COMPACTING.max(entries.disk_space() / 4) {
+        return entries.remove(table_prefix(DROPPED, table));
     }
-    Ok(())
+    entries.rotate_memtable_and_wait()?;
+    entries.major_compact()?;
+    // fjall deletes the files that a compaction replaced only when it next rotates a memtable that is not empty.
+    entries.remove(table_prefix(DROPPED, table))?;
+    entries.rotate_memtable().map(drop)
 }

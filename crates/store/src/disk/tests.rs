@@ -54,21 +54,23 @@ fn a_gap_before_the_last_commit_is_named_until_it_is_accepted() {
 }
 
 #[test]
-fn a_dropped_table_is_gone_at_once_and_swept_later() {
+fn a_dropped_table_gives_its_space_back() {
     let home = tempfile::tempdir().unwrap();
     let (mut disk, _) = Disk::open(home.path()).unwrap();
-    let text = "x".repeat(1000);
-    commit(&mut disk, 1, &(0..3000).map(|id| RowChange::insert(row(id, &text))).collect::<Vec<_>>());
+    let mut random = fastrand::Rng::with_seed(1);
+    let insert = |id| RowChange::insert(row(id, &String::from_iter((0..1000).map(|_| random.alphanumeric()))));
+    commit(&mut disk, 1, &(0..3000).map(insert).collect::<Vec<_>>());
+    disk.entries.rotate_memtable_and_wait().unwrap();
     let mut writes = disk.writes();
     writes.drop_table(TABLE);
     writes.sync(2).unwrap();
-    drop(disk);
-    let (disk, stored) = Disk::open(home.path()).unwrap();
-    assert!(stored.rows.is_empty());
     while disk.entries.contains_key(table_prefix(DROPPED, TABLE)).unwrap() {
         std::thread::yield_now();
     }
-    assert_eq!(disk.entries.len().unwrap(), 1);
+    let files = disk.entries.path().join("tables");
+    drop(disk);
+    assert!(fs::read_dir(files).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>() < 100_000);
+    assert_eq!(reopen(home.path()), Ok((2, Vec::new())));
 }
 
 #[test]

@@ -39,7 +39,7 @@ pub enum Statement {
     /// `tag` is `BEGIN` or `START TRANSACTION`. Serializable transactions meet any isolation level that is asked for.
     Begin {
         tag: &'static str,
-        read_only: bool,
+        read_only: Option<bool>,
     },
     /// `SET TRANSACTION`, with the access mode if one is given.
     SetTransaction {

@@ -120,7 +120,7 @@ impl CopyOut {
             } else {
                 scratch.clear();
                 format::write_text(field.ty, &value, &self.zone, scratch);
-                text::write_field(scratch, &self.format, out);
+                text::write_field(scratch, self.width(), &self.format, out);
             }
         }
         out.push(b'\n');
@@ -131,7 +131,7 @@ fn names(rows: &Rows, format: &CopyFormat) -> Lines {
     let mut line = Vec::new();
     for (at, field) in rows.columns().iter().enumerate() {
         line.extend((at > 0).then_some(format.delimiter));
-        text::write_field(field.name.as_bytes(), format, &mut line);
+        text::write_field(field.name.as_bytes(), rows.columns().len(), format, &mut line);
     }
     line.push(b'\n');
     Lines::of(line)

@@ -169,8 +169,8 @@ fn number(input: &[u8], radix: u32, most: usize) -> (u8, &[u8]) {
     (value as u8, &input[count..])
 }
 
-/// Writes a value that is not NULL.
-pub(super) fn write_field(text: &[u8], format: &CopyFormat, out: &mut Vec<u8>) {
+/// Writes a value that is not NULL, in a row of `width` columns.
+pub(super) fn write_field(text: &[u8], width: usize, format: &CopyFormat, out: &mut Vec<u8>) {
     if format.encoding != CopyEncoding::Csv {
         for &byte in text {
             match ESCAPES.iter().find(|escape| byte < b' ' && escape.1 == byte) {
@@ -182,7 +182,7 @@ pub(super) fn write_field(text: &[u8], format: &CopyFormat, out: &mut Vec<u8>) {
         return;
     }
     let has_special = memchr3(format.delimiter, format.quote, b'\n', text).or_else(|| memchr(b'\r', text)).is_some();
-    if !has_special && text != format.null.as_bytes() && text != END_MARKER {
+    if !has_special && text != format.null.as_bytes() && (width > 1 || text != END_MARKER) {
         return out.extend_from_slice(text);
     }
     out.push(format.quote);

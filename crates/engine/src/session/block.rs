@@ -150,15 +150,15 @@ impl Session {
         reply
     }
 
-    pub(super) fn begin(&mut self, tag: &'static str, read_only: bool) -> Reply {
+    pub(super) fn begin(&mut self, tag: &'static str, read_only: Option<bool>) -> Reply {
         if self.block == Block::Explicit {
             self.warn(SqlState::ACTIVE_SQL_TRANSACTION, "there is already a transaction in progress");
         }
         // What an implicit transaction has done so far becomes part of the block.
         self.block = Block::Explicit;
         self.history.clear_steps();
-        if read_only {
-            self.settings.set_read_only(true);
+        if let Some(read_only) = read_only {
+            self.settings.set_read_only(read_only);
         }
         Reply::done(tag)
     }

@@ -33,6 +33,7 @@ async fn a_setting_that_would_not_be_honoured_is_refused() {
     }
     client.ask("SET default_transaction_read_only = on").await;
     assert_eq!(client.code("CREATE TABLE t (a int)").await, "25006");
+    assert_eq!(client.ask("BEGIN READ WRITE; CREATE TABLE t (a int); COMMIT").await, "COMMIT");
 }
 
 #[tokio::test]

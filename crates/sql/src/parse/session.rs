@@ -18,11 +18,11 @@ impl Parser<'_> {
         Ok(Some(match verb {
             "BEGIN" => {
                 self.eat_any(&["WORK", "TRANSACTION"]);
-                Statement::Begin { tag: "BEGIN", read_only: self.transaction_modes()? == Some(true) }
+                Statement::Begin { tag: "BEGIN", read_only: self.transaction_modes()? }
             }
             "START" => {
                 self.expect("TRANSACTION")?;
-                Statement::Begin { tag: "START TRANSACTION", read_only: self.transaction_modes()? == Some(true) }
+                Statement::Begin { tag: "START TRANSACTION", read_only: self.transaction_modes()? }
             }
             "COMMIT" | "END" => self.end_transaction(verb, Statement::Commit)?,
             "ROLLBACK" | "ABORT" => self.end_transaction(verb, Statement::Rollback)?,

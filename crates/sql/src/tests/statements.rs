@@ -89,7 +89,7 @@ fn options_take_literals_and_parameters() {
 #[test]
 fn session_statements() {
     let cases = [
-        ("BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY", r#"Begin { tag: "BEGIN", read_only: true }"#),
+        ("BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY", r#"Begin { tag: "BEGIN", read_only: Some(true) }"#),
         ("END WORK", "Commit"),
         ("SET TIME ZONE -8", r#"Set { name: "timezone", value: Some("-8"), local: false }"#),
         ("SET LOCAL DateStyle TO ISO, 'MDY'", r#"Set { name: "datestyle", value: Some("iso, MDY"), local: true }"#),

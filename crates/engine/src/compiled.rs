@@ -109,9 +109,10 @@ fn indexes(table: &Table) -> impl Iterator<Item = &[usize]> {
 fn most_rows(plan: &Plan, root: &Root) -> f64 {
     let growth = |node: &Plan| match &node.operator {
         Operator::Match(spec) => rows_found(spec, root),
+        Operator::Recurse(_) => f64::INFINITY,
         Operator::Expand(spec) => match &spec.generator {
             Generator::Values(rows) => rows.len() as f64,
-            Generator::Members(_) => LIST_LENGTH,
+            Generator::Members(_) | Generator::Unnest(_) => LIST_LENGTH,
             Generator::Series(_) => f64::INFINITY,
         },
         _ => 1.0,

@@ -40,6 +40,13 @@ struct Target {
 }
 
 impl Options {
+    /// Holds to the server that is found now, so that a later search cannot turn up another while it is down.
+    fn pin(&mut self) {
+        if self.url.is_none() && self.data.is_none() {
+            self.data = Home::usual().map(|home| home.0);
+        }
+    }
+
     fn target(&self) -> Outcome<Target> {
         let (mut target, home) = match (&self.url, &self.data) {
             (Some(url), _) => (Target::from_url(url)?, None),

@@ -22,7 +22,7 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// A flat struct is read in one pass, where an enum tagged by `type` would be buffered first.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object")]
+#[serde(deny_unknown_fields)]
 struct Fields<'a> {
     #[serde(borrow)]
     r#type: Text<'a>,
@@ -55,6 +55,10 @@ impl<'a> Envelope<'a> {
 /// Reads a signed-in client's message. Its id goes to `id` as JSON, even if the rest is wrong.
 pub fn parse<'a>(message: &'a [u8], id: &mut Vec<u8>) -> Result<Request<'a>> {
     id.clear();
+    // The parser would also take an array, as the fields in order.
+    if !message.trim_ascii_start().starts_with(b"{") {
+        return Err(malformed("expected a JSON object"));
+    }
     let fields: Fields = serde_json::from_slice(message).map_err(|cause| diagnose(message, cause, id))?;
     let has_id = write_id(fields.id, id);
     match fields.r#type.0.as_ref() {

@@ -63,7 +63,7 @@ impl Connection<'_> {
             value.map_err(|error| error.with_context(format!("{} parameter ${}", portal_title(&name), at + 1)))
         });
         let progress = Progress::Bound(parameters.collect::<Result<_>>()?);
-        let formats = match prepared.columns() {
+        let formats = match self.session.columns(&prepared) {
             Some(columns) => Formats::new(bind.result_column_format_codes, columns.len(), "result column")?,
             None => Formats::default(),
         };
@@ -74,20 +74,22 @@ impl Connection<'_> {
 
     pub(super) fn describe(&mut self, describe: Describe) -> Result<()> {
         let name = describe.name.unwrap_or_default();
-        let (prepared, formats) = match describe.target_type {
+        let text = Formats::default();
+        let (columns, formats) = match describe.target_type {
             TARGET_TYPE_BYTE_STATEMENT => {
                 let prepared = self.statements.get(&name).ok_or_else(|| no_statement(&name))?;
                 self.wire.send(ParameterDescription::new(prepared.parameters().iter().map(|ty| ty.oid()).collect()));
-                (prepared, &Formats::default())
+                (self.session.columns(prepared), &text)
             }
-            TARGET_TYPE_BYTE_PORTAL => {
-                let portal = self.portals.get(&name).ok_or_else(|| no_portal(&name))?;
-                (&portal.prepared, &portal.formats)
-            }
+            TARGET_TYPE_BYTE_PORTAL => match self.portals.get(&name) {
+                Some(portal) => (self.session.columns(&portal.prepared), &portal.formats),
+                // To PostgreSQL a cursor is a portal, and psycopg describes it as one.
+                None => (Some(self.session.cursor_columns(&name).ok_or_else(|| no_portal(&name))?), &text),
+            },
             other => return Err(violation(format_args!("invalid DESCRIBE message subtype {other}"))),
         };
-        match prepared.columns() {
-            Some(columns) => rows::describe(self.wire, columns, formats),
+        match columns {
+            Some(columns) => rows::describe(self.wire, &columns, formats),
             None => self.wire.send(NoData::new()),
         }
         Ok(())
@@ -96,7 +98,10 @@ impl Connection<'_> {
     pub(super) async fn execute(&mut self, execute: Execute) -> Step {
         let name = execute.name.unwrap_or_default();
         let limit = usize::try_from(execute.max_rows).ok().filter(|limit| *limit > 0).unwrap_or(usize::MAX);
-        let mut portal = self.portals.remove(&name).ok_or_else(|| no_portal(&name))?;
+        let mut portal = self.portals.remove(&name).ok_or_else(|| match self.session.cursor_columns(&name) {
+            Some(_) => Error::unsupported("an Execute message for a declared cursor").with_hint("Use FETCH."),
+            None => no_portal(&name),
+        })?;
         let step = self.advance(&name, &mut portal, limit).await;
         self.portals.insert(name, portal);
         step

@@ -10,7 +10,7 @@ use futures_util::{SinkExt, TryStreamExt};
 use tokio_postgres::Client;
 use tokio_postgres::error::ErrorPosition;
 
-use crate::raw::{Raw, bind, execute, parse, query, sync};
+use crate::raw::{Raw, bind, describe_portal, execute, parse, query, sync};
 use crate::support::{Server, connect, rows};
 use crate::{code, with_orders};
 
@@ -89,6 +89,14 @@ async fn a_portal_gives_its_rows_in_instalments_until_its_transaction_ends() {
     let replies = raw.exchange([series, bind(&[b"3"]), execute(2), execute(2), execute(2), sync()]).await;
     assert_eq!(replies, "parsed, bound, 1, 2, suspended, 3, SELECT 1, SELECT 0, ready I");
     assert_eq!(raw.exchange([execute(0), sync()]).await, "34000, ready I");
+}
+
+#[tokio::test]
+async fn a_declared_cursor_is_described_as_a_portal() {
+    let server = Server::in_memory();
+    let mut raw = Raw::connect(&server).await;
+    raw.exchange([query("BEGIN; DECLARE c CURSOR FOR SELECT 1")]).await;
+    assert_eq!(raw.exchange([describe_portal("c"), sync()]).await, "columns, ready T");
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use futures_util::{SinkExt, StreamExt};
 use pgwire::api::client::Config;
 use pgwire::api::client::auth::DefaultStartupHandler;
 use pgwire::error::ErrorInfo;
-use pgwire::messages::extendedquery::{Bind, Execute, Flush, Parse, Sync};
+use pgwire::messages::extendedquery::{Bind, Describe, Execute, Flush, Parse, Sync};
 use pgwire::messages::simplequery::Query;
 use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Request};
 use pgwire::tokio::client::PgWireClient;
@@ -84,6 +84,10 @@ pub fn parse(sql: &str) -> Request {
 pub fn bind(parameters: &[&[u8]]) -> Request {
     let parameters = parameters.iter().map(|bytes| Some(bytes.to_vec().into())).collect();
     Request::Bind(Bind::new(None, None, Vec::new(), parameters, Vec::new()))
+}
+
+pub fn describe_portal(name: &str) -> Request {
+    Request::Describe(Describe::new(b'P', Some(name.into())))
 }
 
 pub fn execute(limit: i32) -> Request {

@@ -23,7 +23,8 @@ pub struct Options {
     http: Option<String>,
 }
 
-pub async fn run(options: Options) -> Outcome {
+pub async fn run(mut options: Options) -> Outcome {
+    options.server.pin();
     let sql = options.sql.clone();
     let (sender, events) = mpsc::channel(16);
     let show =

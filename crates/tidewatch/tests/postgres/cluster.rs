@@ -1,0 +1,108 @@
+//! A throwaway PostgreSQL cluster, in UTC and the C collation, that listens only on a socket in its own folder.
+
+use std::fs::{self, File};
+use std::os::unix::fs::chown;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+use crate::client::Client;
+
+/// It also names the socket, so it is set here and not left to `PGPORT`.
+const PORT: u16 = 5432;
+
+pub struct Cluster {
+    /// A child and not a daemon, so that Ctrl-C stops it too.
+    server: Child,
+    home: Home,
+}
+
+struct Home {
+    folder: TempDir,
+    programs: PathBuf,
+    /// PostgreSQL refuses to run as root, so root runs it as this user and group.
+    owner: Option<(u32, u32)>,
+}
+
+impl Cluster {
+    pub fn start() -> Self {
+        let home = Home::new();
+        let mut initdb = home.command("initdb");
+        initdb.args(["--username=admin", "--auth=trust", "--locale=C", "--encoding=UTF8", "--no-sync"]);
+        assert!(initdb.status().unwrap().success(), "initdb failed:\n{}", home.log());
+
+        let mut postgres = home.command("postgres");
+        postgres.args(["--listen_addresses=", "--timezone=UTC", "--fsync=off", "--jit=off", "--autovacuum=off"]);
+        postgres.arg(format!("--port={PORT}")).arg("-k").arg(home.folder.path());
+        Self { server: postgres.spawn().unwrap(), home }
+    }
+
+    /// Waits until the server is ready.
+    pub fn connect(&self) -> Client {
+        let socket = self.home.folder.path().join(format!(".s.PGSQL.{PORT}"));
+        let deadline = Instant::now() + Duration::from_secs(30);
+        while Instant::now() < deadline {
+            if let Some(client) = UnixStream::connect(&socket).ok().and_then(|s| Client::new(s, "postgres", "").ok()) {
+                return client;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        panic!("PostgreSQL did not start:\n{}", self.home.log());
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        let stopped = self.home.command("pg_ctl").args(["stop", "--mode=immediate"]).status();
+        if !stopped.is_ok_and(|status| status.success()) {
+            self.server.kill().ok();
+        }
+        self.server.wait().ok();
+    }
+}
+
+impl Home {
+    fn new() -> Self {
+        let programs = programs().expect(
+            "these tests need PostgreSQL's server programs, and found no initdb through pg_config or under \
+             /usr/lib/postgresql; on Debian or Ubuntu, `apt-get install postgresql`",
+        );
+        let id = |which| output("id", &[which, "postgres"]).and_then(|id| id.parse().ok());
+        let is_root = output("id", &["-u"]).as_deref() == Some("0");
+        let owner =
+            is_root.then(|| id("-u").zip(id("-g")).expect("root needs a user named postgres to run PostgreSQL"));
+        let folder = tempfile::tempdir().unwrap();
+        chown(folder.path(), owner.map(|ids| ids.0), owner.map(|ids| ids.1)).unwrap();
+        Self { folder, programs, owner }
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let log = File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
+        let mut command = Command::new(self.programs.join(program));
+        command.current_dir(&self.folder).env("PGDATA", "data").stdout(log.try_clone().unwrap()).stderr(log);
+        if let Some((user, group)) = self.owner {
+            command.uid(user).gid(group);
+        }
+        command
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+    }
+}
+
+fn programs() -> Option<PathBuf> {
+    let versions = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten().flatten();
+    let configured = output("pg_config", &["--bindir"]).map(PathBuf::from);
+    let mut folders = configured.into_iter().chain(versions.map(|version| version.path().join("bin")));
+    folders.find(|folder| folder.join("initdb").exists())
+}
+
+fn output(program: &str, args: &[&str]) -> Option<String> {
+    let output = Command::new(program).args(args).output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}

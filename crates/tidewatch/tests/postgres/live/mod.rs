@@ -1,0 +1,30 @@
+//! A live result is the query's result: at every commit, each subscriber holds what PostgreSQL answers there.
+//!
+//! A round is a random [`Scenario`], played first on PostgreSQL and then on a server of one worker and one of three.
+//! `TIDEWATCH_SEED` is the first round's seed, and `TIDEWATCH_ROUNDS` the number of rounds. A seed fixes all that the
+//! clients do, but not how the server's threads interleave.
+
+mod play;
+mod reading;
+mod scenario;
+
+use self::scenario::Scenario;
+use crate::cluster::Cluster;
+
+#[test]
+fn subscribers_hold_the_answer_at_every_commit() {
+    let (first, rounds) = (setting("TIDEWATCH_SEED", 1), setting("TIDEWATCH_ROUNDS", 6));
+    let cluster = Cluster::start();
+    let mut postgres = cluster.connect();
+    for seed in first..first + rounds {
+        let scenario = Scenario::new(seed, &mut postgres);
+        for workers in [1, 3] {
+            println!("TIDEWATCH_SEED={seed}, {workers} workers");
+            play::play(&scenario, workers);
+        }
+    }
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}

@@ -1,0 +1,108 @@
+//! Random queries and transactions, and PostgreSQL's answer to each query after each transaction.
+
+use fastrand::Rng;
+
+use crate::client::{Call, Client, Outcome, Reply, Row, sorted};
+use crate::generate::{Query, Shape, View, writes};
+
+const SHAPES: usize = 16;
+const DRAWS: usize = 4;
+const TRANSACTIONS: usize = 48;
+
+/// A *tick* counts the transactions that have committed. Each writes its own to the table `clock`, so that a
+/// subscription to that table tells which commit it was.
+pub struct Scenario {
+    pub seed: u64,
+    pub setup: Vec<String>,
+    pub views: Vec<View>,
+    pub transactions: Vec<Transaction>,
+    pub questions: Vec<Question>,
+}
+
+pub struct Transaction {
+    pub sql: String,
+    pub outcome: Outcome,
+}
+
+pub struct Question {
+    pub query: Query,
+    /// One for each tick, from zero. Sorted, unless the query has an order.
+    pub answers: Vec<Vec<Row>>,
+    /// To the query with its parameters, at the last tick.
+    pub last_reply: Reply,
+}
+
+impl Scenario {
+    pub fn new(seed: u64, postgres: &mut Client) -> Self {
+        let random = &mut Rng::with_seed(seed);
+        let mut setup = writes::setup(random);
+        setup.push("CREATE TABLE clock (tick int); INSERT INTO clock VALUES (0)".to_owned());
+        let shapes: Vec<_> = (0..SHAPES).map(|number| Shape::new(random, number)).collect();
+        let queries = shapes.iter().flat_map(|shape| [(); DRAWS].map(|()| shape.draw(random)));
+        let questions = queries.map(|query| Question { query, answers: Vec::new(), last_reply: Reply::default() });
+        let questions = questions.collect();
+        let views = shapes.into_iter().flat_map(|shape| shape.views).collect();
+        let mut scenario = Self { seed, setup, views, transactions: Vec::new(), questions };
+        scenario.consult(postgres, random);
+        scenario
+    }
+
+    fn consult(&mut self, postgres: &mut Client, random: &mut Rng) {
+        postgres.rows("DEALLOCATE ALL; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+        postgres.rows(&self.setup.join("; "));
+        // PostgreSQL keeps only a plain view current.
+        for View { name, sql, .. } in &self.views {
+            postgres.rows(&format!("CREATE VIEW {name} AS {sql}"));
+        }
+        for (number, question) in self.questions.iter().enumerate() {
+            postgres.rows(&format!("PREPARE q{number} AS {}", question.query.literal));
+        }
+        self.note_answers(postgres);
+        for _ in 0..TRANSACTIONS {
+            let sql = format!("{}; UPDATE clock SET tick = tick + 1", writes::transaction(random));
+            let outcome = postgres.run(&sql, &[]);
+            if outcome.is_ok() {
+                self.note_answers(postgres);
+            }
+            self.transactions.push(Transaction { sql, outcome });
+        }
+        for question in &mut self.questions {
+            question.last_reply = question.ask(postgres);
+        }
+    }
+
+    fn note_answers(&mut self, postgres: &mut Client) {
+        let all: String = (0..self.questions.len()).map(|number| format!("EXECUTE q{number};")).collect();
+        let replies = postgres.run(&all, &[]).expect("no generated query fails");
+        for (question, reply) in self.questions.iter_mut().zip(replies) {
+            question.answers.push(question.arrange(reply.rows));
+        }
+    }
+
+    /// A query as a failure shows it: with its parameters, and the views that it may read.
+    pub fn describe(&self, query: &Query) -> String {
+        let mut text = format!("{} with {:?}", query.sql, query.parameters);
+        for view in self.views.iter().rev() {
+            if text.contains(&format!("{} ", view.name)) {
+                text += &format!("\n{}", view.create());
+            }
+        }
+        text
+    }
+}
+
+impl Question {
+    /// Runs it as a plain query.
+    pub fn ask(&self, client: &mut Client) -> Reply {
+        let Query { sql, parameters, .. } = &self.query;
+        let outcome = client.call(Call { sql, parameters, ..Call::default() });
+        let reply =
+            outcome.unwrap_or_else(|failure| panic!("{sql} with {parameters:?}\nfailed: {failure:?}")).remove(0);
+        Reply { rows: self.arrange(reply.rows), ..reply }
+    }
+
+    /// Puts a whole result in the form in which it is compared.
+    pub fn arrange(&self, rows: Vec<Row>) -> Vec<Row> {
+        if self.query.is_ordered { rows } else { sorted(rows) }
+    }
+}

@@ -1,0 +1,12 @@
+//! Holds the server against a real PostgreSQL: `cargo test --workspace --test postgres`.
+//!
+//! Each test starts a throwaway cluster of its own, and fails if PostgreSQL's server programs are not installed.
+
+mod client;
+mod cluster;
+mod generate;
+mod live;
+mod scripts;
+#[allow(dead_code, reason = "the program's tests use the rest")]
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,85 +1,70 @@
-//! What the catalog knows of one relation. A definition is stored as it stands, so it holds SQL as text.
+//! What the catalog knows of one object. A definition is stored as it stands, so it holds SQL as text.
 
 use serde::{Deserialize, Serialize};
 use tidewatch_types::{Field, TableId, Type};
 
+use super::{Aggregate, Function, Identity, Index, PrimaryKey, Sequence, StoredSql, Table, is_system_schema};
+
+/// Its id stands for a meaning: a table whose rows are rewritten, or a view or a function that is replaced, gets a new
+/// one. So whatever was compiled against an id is right for as long as the catalog has that id.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Definition {
     pub id: TableId,
+    /// Empty for a schema.
     pub schema: String,
     pub name: String,
-    /// The columns that SQL can see. An index has none.
+    /// The columns that SQL can see, of a table, a view, or a function that returns rows.
     pub columns: Vec<Column>,
     pub kind: Kind,
+    pub comment: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
+    Schema,
     Table(Table),
     Index(Index),
     View(View),
     MaterializedView(View),
+    Sequence(Sequence),
+    Function(Function),
+    Aggregate(Box<Aggregate>),
 }
 
+/// It has at most one of `default`, `identity` and `generated`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
     pub field: Field,
     pub not_null: bool,
     pub default: Option<StoredSql>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Table {
-    pub primary_key: Option<PrimaryKey>,
-    /// In order of name, which is the order in which they are tested.
-    pub checks: Vec<Check>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PrimaryKey {
-    pub name: String,
-    pub columns: Vec<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Check {
-    pub name: String,
-    pub condition: StoredSql,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Index {
-    /// A table or a materialized view.
-    pub table: TableId,
-    pub columns: Vec<usize>,
-    pub unique: bool,
-    /// Whether it enforces a `UNIQUE` constraint, and so goes only with its table.
-    pub constraint: bool,
+    pub identity: Option<Identity>,
+    /// `GENERATED ALWAYS AS (…) STORED`, over the table's other columns.
+    pub generated: Option<StoredSql>,
+    pub comment: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct View {
     pub query: StoredSql,
-    /// The relations that the query names, with the number of columns that each had. The query never sees later
-    /// columns, so `*` keeps its meaning.
-    pub reads: Vec<(TableId, usize)>,
-}
-
-/// An expression or a query, with the time zone of the session that wrote it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StoredSql {
-    pub text: String,
-    pub zone: String,
 }
 
 impl Definition {
+    pub fn new(id: TableId, schema: &str, name: &str, columns: Vec<Column>, kind: Kind) -> Self {
+        Self { id, schema: schema.into(), name: name.into(), columns, kind, comment: None }
+    }
+
+    /// Whether it belongs to the server, so that SQL can only read it.
+    pub fn is_system(&self) -> bool {
+        is_system_schema(if self.kind == Kind::Schema { &self.name } else { &self.schema })
+    }
+
     /// Whether rows are stored under its id.
     pub fn is_stored(&self) -> bool {
         matches!(self.kind, Kind::Table(_) | Kind::MaterializedView(_))
     }
 
-    pub fn primary_key(&self) -> Option<&PrimaryKey> {
-        if let Kind::Table(table) = &self.kind { table.primary_key.as_ref() } else { None }
+    pub fn as_table(&self) -> Option<&Table> {
+        if let Kind::Table(table) = &self.kind { Some(table) } else { None }
     }
 
     pub fn as_index(&self) -> Option<&Index> {
@@ -88,6 +73,23 @@ impl Definition {
 
     pub fn as_view(&self) -> Option<&View> {
         if let Kind::View(view) | Kind::MaterializedView(view) = &self.kind { Some(view) } else { None }
+    }
+
+    pub fn as_sequence(&self) -> Option<&Sequence> {
+        if let Kind::Sequence(sequence) = &self.kind { Some(sequence) } else { None }
+    }
+
+    pub fn primary_key(&self) -> Option<&PrimaryKey> {
+        self.as_table()?.primary_key.as_ref()
+    }
+
+    /// The types that a function or an aggregate takes, which tell it from others of its name.
+    pub fn argument_types(&self) -> Option<Vec<Type>> {
+        match &self.kind {
+            Kind::Function(function) => Some(function.parameters.iter().map(|parameter| parameter.ty).collect()),
+            Kind::Aggregate(aggregate) => Some(aggregate.arguments.clone()),
+            _ => None,
+        }
     }
 
     /// The type of the column that follows the visible ones and is the storage key, where there is no primary key.
@@ -113,13 +115,41 @@ impl Definition {
         self.columns.iter().position(|column| column.field.name == name)
     }
 
-    /// The relations without which it cannot exist.
-    pub(super) fn dependencies(&self) -> Vec<TableId> {
-        match &self.kind {
-            Kind::Table(_) => Vec::new(),
-            Kind::Index(index) => vec![index.table],
-            Kind::View(view) | Kind::MaterializedView(view) => view.reads.iter().map(|(id, _)| *id).collect(),
+    /// Visits all the SQL that it holds.
+    pub(crate) fn for_each_sql(&mut self, visit: &mut impl FnMut(&mut StoredSql)) {
+        let own: Vec<_> = match &mut self.kind {
+            Kind::Schema | Kind::Index(_) | Kind::Sequence(_) => Vec::new(),
+            Kind::Table(table) => table.checks.iter_mut().map(|check| &mut check.condition).collect(),
+            Kind::View(view) | Kind::MaterializedView(view) => vec![&mut view.query],
+            Kind::Function(Function { parameters, body, .. }) => {
+                parameters.iter_mut().flat_map(|parameter| &mut parameter.default).chain([body]).collect()
+            }
+            Kind::Aggregate(aggregate) => {
+                let folds = std::iter::once(&mut aggregate.plain).chain(&mut aggregate.moving);
+                folds.flat_map(|fold| fold.inverse.iter_mut().chain(&mut fold.finish).chain([&mut fold.step])).collect()
+            }
+        };
+        let columns = self.columns.iter_mut().flat_map(|column| column.default.iter_mut().chain(&mut column.generated));
+        columns.chain(own).for_each(visit);
+    }
+
+    /// Visits the id of each object that it needs, which may be itself. A table's own parts are left out: its primary
+    /// key's index and its identities' sequences need it instead.
+    pub(crate) fn for_each_reference(&mut self, visit: &mut impl FnMut(&mut TableId)) {
+        self.for_each_sql(&mut |sql| sql.uses.iter_mut().for_each(|used| visit(&mut used.id)));
+        match &mut self.kind {
+            Kind::Table(table) => {
+                table.foreign_keys.iter_mut().flat_map(|key| [&mut key.table, &mut key.index]).for_each(visit);
+            }
+            Kind::Index(Index { table, .. }) | Kind::Sequence(Sequence { owner: Some((table, _)), .. }) => visit(table),
+            _ => {}
         }
+    }
+
+    pub(crate) fn references(&self) -> Vec<TableId> {
+        let mut ids = Vec::new();
+        self.clone().for_each_reference(&mut |id| ids.push(*id));
+        ids
     }
 }
 
@@ -127,16 +157,25 @@ impl Kind {
     /// What messages call it.
     pub fn noun(&self) -> &'static str {
         match self {
+            Self::Schema => "schema",
             Self::Table(_) => "table",
             Self::Index(_) => "index",
             Self::View(_) => "view",
             Self::MaterializedView(_) => "materialized view",
+            Self::Sequence(_) => "sequence",
+            Self::Function(_) => "function",
+            Self::Aggregate(_) => "aggregate",
         }
+    }
+
+    /// Whether it is a function or an aggregate. These have names of their own, apart from those of relations.
+    pub fn is_routine(&self) -> bool {
+        matches!(self, Self::Function(_) | Self::Aggregate(_))
     }
 }
 
 impl From<Field> for Column {
     fn from(field: Field) -> Self {
-        Self { field, not_null: false, default: None }
+        Self { field, not_null: false, default: None, identity: None, generated: None, comment: None }
     }
 }

@@ -1,47 +1,66 @@
-//! The relations that exist. A clone is cheap, and no change to one copy shows in another.
+//! The objects that exist. A clone is cheap, and no change to one copy shows in another.
 
 mod definition;
+mod routine;
+mod search_path;
+mod stored_sql;
+mod table;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 use tidewatch_types::{Field, TableId, Type};
 
 pub use definition::*;
+pub use routine::*;
+pub use search_path::*;
+pub use stored_sql::*;
+pub use table::*;
 
-/// The schema of names that are not qualified.
+/// The schema that a new database has, which can be dropped like any other.
 pub const PUBLIC: &str = "public";
+pub const PUBLIC_ID: TableId = TableId(990);
+/// The schema of built-in functions and types, which is searched before any other.
+pub const PG_CATALOG: &str = "pg_catalog";
 /// The schema in which the server describes itself. SQL can only read it.
 pub const SYSTEM: &str = "tidewatch";
+/// Their ids follow that of `public`.
+const SYSTEM_SCHEMAS: [&str; 3] = [SYSTEM, PG_CATALOG, "information_schema"];
 
 /// `tidewatch.templates (id bigint PRIMARY KEY, sql text, bindings bigint, subscriptions bigint, bytes bigint)`.
 pub const TEMPLATES: TableId = TableId(1);
 
 /// Lower ids are kept for the system's relations.
-const FIRST_USER_ID: TableId = TableId(1000);
+pub const FIRST_USER_ID: TableId = TableId(1000);
 
 #[derive(Clone, Debug)]
 pub struct Catalog {
     definitions: OrdMap<TableId, Arc<Definition>>,
-    names: OrdMap<(String, String), TableId>,
-    /// Pairs of a relation and one that depends on it.
+    /// By schema and name. Relations and schemas have one to a name, and functions any number.
+    names: OrdSet<(String, String, TableId)>,
+    /// Pairs of an object and one that depends on it.
     dependents: OrdSet<(TableId, TableId)>,
     next_id: TableId,
     version: u64,
 }
 
-/// Holds only the system's relations.
+/// Holds only the schema `public` and the system's own.
 impl Default for Catalog {
     fn default() -> Self {
         let mut catalog = Self {
             definitions: OrdMap::new(),
-            names: OrdMap::new(),
+            names: OrdSet::new(),
             dependents: OrdSet::new(),
             next_id: FIRST_USER_ID,
             version: 0,
         };
+        for (name, id) in [PUBLIC].into_iter().chain(SYSTEM_SCHEMAS).zip(PUBLIC_ID.0..) {
+            catalog.insert(Arc::new(Definition::new(TableId(id), "", name, Vec::new(), Kind::Schema)));
+        }
         catalog.insert(Arc::new(templates()));
+        catalog.insert(Arc::new(clock()));
         catalog
     }
 }
@@ -56,23 +75,68 @@ impl Catalog {
         self.definitions.get(&id)
     }
 
+    /// A table, a view, an index or a sequence.
     pub fn find(&self, schema: &str, name: &str) -> Option<&Arc<Definition>> {
-        self.get(*self.names.get(&(schema.to_owned(), name.to_owned()))?)
+        self.named(schema, name).find(|definition| !definition.kind.is_routine())
     }
 
-    /// In order of creation, so each comes after those that it depends on.
+    pub fn schema(&self, name: &str) -> Option<&Arc<Definition>> {
+        self.find("", name)
+    }
+
+    /// All that has a name: at most one relation, and any functions and aggregates.
+    pub fn named(&self, schema: &str, name: &str) -> impl Iterator<Item = &Arc<Definition>> + use<'_> {
+        let key = |id| (schema.to_owned(), name.to_owned(), TableId(id));
+        self.names.range(key(0)..=key(u32::MAX)).filter_map(|(.., id)| self.get(*id))
+    }
+
+    /// What a schema holds, in order of name. The empty name holds the schemas.
+    pub fn contents(&self, schema: &str) -> impl Iterator<Item = &Arc<Definition>> + use<'_> {
+        let key = |schema| (schema, String::new(), TableId(0));
+        self.names.range(key(schema.to_owned())..key(format!("{schema}\0"))).filter_map(|(.., id)| self.get(*id))
+    }
+
+    /// In order of id.
     pub fn definitions(&self) -> impl Iterator<Item = &Arc<Definition>> {
         self.definitions.values()
     }
 
-    /// The indexes on a relation and the views that name it, in order of creation.
+    /// Each definition that differs from an earlier catalog's, as it was and as it is.
+    pub fn changes<'a>(&'a self, before: &'a Self) -> impl Iterator<Item = [Option<&'a Arc<Definition>>; 2]> {
+        before.definitions.diff(&self.definitions).map(|difference| match difference {
+            DiffItem::Add(_, new) => [None, Some(new)],
+            DiffItem::Update { old: (_, old), new: (_, new) } => [Some(old), Some(new)],
+            DiffItem::Remove(_, old) => [Some(old), None],
+        })
+    }
+
+    /// All that refers to an object, in order of id.
     pub fn dependents(&self, id: TableId) -> impl Iterator<Item = &Arc<Definition>> {
         self.dependents.range((id, TableId(0))..=(id, TableId(u32::MAX))).filter_map(|(_, other)| self.get(*other))
     }
 
-    /// A table's indexes, those of `UNIQUE` constraints included. The primary key is not among them.
+    /// A table's indexes, those of its primary key and its `UNIQUE` constraints included.
     pub fn indexes(&self, table: TableId) -> impl Iterator<Item = (&Arc<Definition>, &Index)> {
         self.dependents(table).filter_map(|definition| Some((definition, definition.as_index()?)))
+    }
+
+    /// The columns by which a table must be kept in order besides its storage key, and whether they are unique. They
+    /// are those of its indexes, and those of its foreign keys so that the rows which refer to a key are found quickly.
+    pub fn orders(&self, id: TableId) -> impl Iterator<Item = (&[usize], bool)> {
+        let indexes = self.indexes(id).filter(|(_, index)| !index.primary);
+        let table = self.get(id).and_then(|table| table.as_table());
+        let stored_by = table.and_then(|table| table.primary_key.as_ref()).map_or(&[][..], |key| &key.columns);
+        let keys = table.into_iter().flat_map(|table| &table.foreign_keys).map(|key| (&*key.columns, false));
+        let keys = keys.filter(|(columns, _)| !stored_by.starts_with(columns));
+        indexes.map(|(_, index)| (&*index.columns, index.unique)).chain(keys)
+    }
+
+    /// The foreign keys that refer to a table, each with the table that has it.
+    pub fn referrers(&self, id: TableId) -> impl Iterator<Item = (&Arc<Definition>, &ForeignKey)> {
+        self.dependents(id).flat_map(move |child| {
+            let keys = child.as_table().into_iter().flat_map(|table| &table.foreign_keys);
+            keys.filter(move |key| key.table == id).map(move |key| (child, key))
+        })
     }
 
     /// The id that the next relation will get.
@@ -85,12 +149,13 @@ impl Catalog {
         self.next_id = self.next_id.max(next);
     }
 
-    /// Adds a definition without checking it. Stored definitions may be put back in any order.
+    /// Adds a definition, or replaces the one with its id, without checking it. Stored definitions may be put back in any order.
     pub fn insert(&mut self, definition: Arc<Definition>) {
         let id = definition.id;
+        self.remove(id);
         self.reserve_ids(TableId(id.0 + 1));
-        self.names.insert((definition.schema.clone(), definition.name.clone()), id);
-        self.dependents.extend(definition.dependencies().into_iter().map(|dependency| (dependency, id)));
+        self.names.insert((definition.schema.clone(), definition.name.clone(), id));
+        self.dependents.extend(definition.references().into_iter().map(|dependency| (dependency, id)));
         self.definitions.insert(id, definition);
         self.version = new_version();
     }
@@ -98,13 +163,17 @@ impl Catalog {
     /// Removes one definition, whatever depends on it.
     pub fn remove(&mut self, id: TableId) -> Option<Arc<Definition>> {
         let definition = self.definitions.remove(&id)?;
-        self.names.remove(&(definition.schema.clone(), definition.name.clone()));
-        for dependency in definition.dependencies() {
+        self.names.remove(&(definition.schema.clone(), definition.name.clone(), id));
+        for dependency in definition.references() {
             self.dependents.remove(&(dependency, id));
         }
         self.version = new_version();
         Some(definition)
     }
+}
+
+pub fn is_system_schema(name: &str) -> bool {
+    SYSTEM_SCHEMAS.contains(&name)
 }
 
 /// Counted for the whole process, because concurrent transactions each change a copy of the same catalog.
@@ -113,15 +182,21 @@ fn new_version() -> u64 {
     LAST.fetch_add(1, Ordering::Relaxed) + 1
 }
 
+fn clock() -> Definition {
+    let columns = vec![Field::new("now", Type::TimestampTz).into()];
+    Definition { id: tidewatch_plan::CLOCK, name: "clock".into(), columns, kind: Kind::Table(Table::default()), ..templates() }
+}
+
 fn templates() -> Definition {
     let columns = ["id", "sql", "bindings", "subscriptions", "bytes"]
         .map(|name| Field::new(name, if name == "sql" { Type::Text } else { Type::Int8 }).into());
-    let primary_key = Some(PrimaryKey { name: "templates_pkey".into(), columns: vec![0] });
+    let primary_key = Some(PrimaryKey { index: TEMPLATES, columns: vec![0] });
     Definition {
         id: TEMPLATES,
         schema: SYSTEM.into(),
         name: "templates".into(),
         columns: columns.into(),
-        kind: Kind::Table(Table { primary_key, checks: Vec::new() }),
+        kind: Kind::Table(Table { primary_key, ..Table::default() }),
+        comment: None,
     }
 }

@@ -20,9 +20,12 @@ pub mod expr;
 pub mod format;
 pub mod function;
 mod interval;
+pub mod json;
 pub mod key;
 mod modifier;
 mod numeric;
+mod picture;
+mod regex;
 pub mod row;
 #[cfg(test)]
 mod tests;

@@ -3,6 +3,7 @@
 //! A [`Binder`] works on one text. The definition of a view, a default or a check is another text, so it gets a binder
 //! of its own, which shares the statement's [`Progress`].
 
+mod aggregate;
 mod ddl;
 mod expr;
 mod insert;
@@ -10,18 +11,21 @@ mod names;
 mod query;
 mod scope;
 mod statement;
+mod subquery;
 mod types;
+mod window;
 mod write;
 
 use std::collections::BTreeSet;
 
-use tidewatch_plan::{ColumnId, Query};
+use tidewatch_plan::{ColumnId, Query, Relation};
 use tidewatch_types::{Error, Expr, Result, SqlState, TableId, Type, Zone};
 
-use crate::catalog::{Definition, StoredSql};
+use crate::catalog::{Definition, StoredSql, Use};
 use crate::parse::{Parser, parse, too_complex};
-use crate::template::{Lifter, Premises, Slot, pinned_literals};
+use crate::template::{Lifter, Premises, Slot, pinned_literals, time_literals};
 use crate::{Bound, Catalog, Source};
+use query::CommonTable;
 use scope::Frame;
 
 /// How deeply expressions may nest, so that whatever recurses over them later needs no check of its own.
@@ -30,6 +34,8 @@ const MAX_DEPTH: usize = 400;
 const QUERY_DEPTH: usize = 4;
 /// How many tables and subqueries a statement may read, counting those within views.
 const MAX_RELATIONS: usize = 500;
+/// How deeply relations may lie within each other. A query takes several levels, and so may a join or a set operation.
+const MAX_HEIGHT: usize = 600;
 /// How many nodes may be copied by forms that use an operand twice, such as `BETWEEN`.
 const MAX_COPIES: usize = 2_000_000;
 
@@ -40,6 +46,8 @@ pub struct Environment<'a> {
     pub zone: &'a Zone,
     pub user: &'a str,
     pub database: &'a str,
+    /// As the setting is written.
+    pub search_path: &'a str,
     /// Whether a plain read computes a materialized view from its definition, rather than read its stored result.
     /// Live queries, writes and view definitions always do.
     pub inline_views: bool,
@@ -56,10 +64,12 @@ pub fn bind(source: &Source<'_>, declared: &[Option<Type>], environment: &Enviro
     let Progress { lifter: Lifter { slots, .. }, options, template, used_user, used_switch, .. } = progress;
     let premises = Premises {
         pinned: pinned_literals(source, slots.iter().chain(options.iter().map(|(_, slot)| slot))),
+        times: time_literals(&slots),
         declared: declared.to_vec(),
         catalog: environment.catalog.version(),
         zone: environment.zone.clone(),
-        user: used_user.then(|| environment.user.into()),
+        search_path: environment.search_path.into(),
+        user: (used_user || environment.may_find_user_schema()).then(|| environment.user.into()),
         inline_views: used_switch.then_some(environment.inline_views),
     };
     Ok(Bound { statement, parameters, template, slots, options, premises })
@@ -115,14 +125,18 @@ struct Binder<'a> {
     frame: Frame,
     /// The queries around it, outermost first.
     enclosing: Vec<Frame>,
-    /// The relations that this text names, with how many of their columns it sees.
-    reads: Vec<(TableId, usize)>,
+    /// The queries of `WITH` that are in scope, outermost first.
+    common_tables: Vec<CommonTable>,
+    /// The relations and functions that this text names.
+    uses: Vec<Use>,
+    /// Whether `uses` was settled when the text was stored, so that its names are looked up nowhere else.
+    is_settled: bool,
 }
 
 impl<'a> Binder<'a> {
     fn new(source: &'a Source<'a>, environment: Environment<'a>, progress: &'a mut Progress) -> Self {
-        let (frame, enclosing, reads) = Default::default();
-        Self { source, environment, progress, lifts: false, parameters: None, frame, enclosing, reads }
+        let (frame, enclosing, common_tables, uses, is_settled) = Default::default();
+        Self { source, environment, progress, lifts: false, parameters: None, frame, enclosing, common_tables, uses, is_settled }
     }
 
     /// Parses stored SQL by `rule` and binds it, in the zone in which it was written.
@@ -133,7 +147,10 @@ impl<'a> Binder<'a> {
         bind: impl FnOnce(&mut Binder<'_>, S) -> Result<T>,
     ) -> Result<T> {
         let (source, zone) = (Source::single(&sql.text)?.unwrap_or_default(), Zone::named(&sql.zone)?);
-        let mut binder = Binder::new(&source, Environment { zone: &zone, ..self.environment }, self.progress);
+        let search_path = sql.search_path.as_deref().unwrap_or(self.environment.search_path);
+        let mut binder =
+            Binder::new(&source, Environment { zone: &zone, search_path, ..self.environment }, self.progress);
+        (binder.uses, binder.is_settled) = (sql.uses.clone(), sql.search_path.is_none());
         // A place in that text would point at something else in the user's.
         parse(&source, rule, |syntax| bind(&mut binder, syntax)).map_err(|error| error.with_position(None))
     }
@@ -160,17 +177,45 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
+    fn check_height(&self, relation: &Relation) -> Result<()> {
+        if relation.height() > MAX_HEIGHT {
+            return Err(too_complex(format!("Joins, subqueries and their clauses may nest {MAX_HEIGHT} deep.")));
+        }
+        Ok(())
+    }
+
     /// Copies of copies grow exponentially, so all are counted.
     fn copy(&mut self, expr: &Expr) -> Result<Expr> {
-        let copies = &mut self.progress.copies;
-        let exceeds = expr.any(&mut |_| {
-            *copies += 1;
-            *copies > MAX_COPIES
+        self.count_terms(terms(expr)).map(|()| expr.clone())
+    }
+
+    /// A copy, for a `construct` that reads a relation twice and must find the same rows.
+    fn copy_relation(&mut self, relation: &Relation, construct: &str) -> Result<Relation> {
+        let copy = Query { relation: relation.clone(), outputs: Vec::new(), order: Vec::new() };
+        relation.walk(&mut |part| self.progress.relations += usize::from(part.inputs().is_empty()));
+        self.count_copy(&copy, Some(construct)).map(|()| copy.relation)
+    }
+
+    /// Counts a copy of a query, which must not be volatile if it is for a construct that `repeats` it.
+    fn count_copy(&mut self, query: &Query, repeats: Option<&str>) -> Result<()> {
+        let mut count = 0;
+        let is_unrepeatable = query.any_expr(|expr| {
+            count += terms(expr);
+            repeats.is_some() && expr.is_volatile()
         });
-        if exceeds {
+        if let Some(construct) = repeats.filter(|_| is_unrepeatable) {
+            return Err(Error::unsupported(format!("a volatile function in {construct}")));
+        }
+        query.relation.walk(&mut |_| count += 1);
+        self.count_relation().and_then(|()| self.count_terms(count))
+    }
+
+    fn count_terms(&mut self, terms: usize) -> Result<()> {
+        self.progress.copies += terms;
+        if self.progress.copies > MAX_COPIES {
             return Err(too_complex(format!("Its expressions expand to more than {MAX_COPIES} terms.")));
         }
-        Ok(expr.clone())
+        Ok(())
     }
 
     fn new_column(&mut self) -> ColumnId {
@@ -190,6 +235,10 @@ impl<'a> Binder<'a> {
     fn unsupported(&self, construct: impl std::fmt::Display, at: usize) -> Error {
         self.source.place(Error::unsupported(construct), at)
     }
+}
+
+fn terms(expr: &Expr) -> usize {
+    1 + expr.args.iter().map(terms).sum::<usize>()
 }
 
 /// Refuses the first of some constructs that is present.

@@ -32,6 +32,7 @@ fn is_foreign(keyword: Keyword) -> bool {
         CLUSTER,
         CONNECT,
         CONVERT,
+        CUBE,
         DISTRIBUTE,
         DIV,
         EXPLAIN,
@@ -50,6 +51,7 @@ fn is_foreign(keyword: Keyword) -> bool {
         REGEXP,
         RESPECT,
         RLIKE,
+        ROLLUP,
         SAFE_CAST,
         SAMPLE,
         SEMI,
@@ -60,6 +62,7 @@ fn is_foreign(keyword: Keyword) -> bool {
         SUBSTR,
         TOP,
         TRY_CAST,
+        UNNEST,
         UNPIVOT,
         VALUE,
         VIEW,
@@ -89,7 +92,7 @@ pub fn tokenize(source: &Source<'_>) -> Result<Vec<TokenWithSpan>> {
                     tokens.push(TokenWithSpan::new(Token::make_keyword("is"), span));
                     Token::make_keyword("null")
                 } else {
-                    bare_word(&word, rest)
+                    bare_word(&word)
                 }
             }
             TokenKind::Word | TokenKind::QuotedName => Token::make_word(&name_value(text), Some('"')),
@@ -103,14 +106,14 @@ pub fn tokenize(source: &Source<'_>) -> Result<Vec<TokenWithSpan>> {
         };
         tokens.push(TokenWithSpan::new(converted, span));
     }
+    super::respell::respell(&mut tokens);
     Ok(tokens)
 }
 
-fn bare_word(word: &str, rest: &str) -> Token {
-    let lacks_list = || Lexer::new(rest).next().is_none_or(|next| !rest[next.start..].starts_with('('));
+fn bare_word(word: &str) -> Token {
     let mut token = Token::make_word(word, None);
     if let Token::Word(word) = &mut token
-        && (is_foreign(word.keyword) || (matches!(word.keyword, Keyword::CUBE | Keyword::ROLLUP) && lacks_list()))
+        && is_foreign(word.keyword)
     {
         word.keyword = Keyword::NoKeyword;
     }
@@ -124,11 +127,13 @@ fn refused_word(word: &str, rest: &str) -> Option<&'static str> {
         "b" | "x" if rest.starts_with('\'') => Some("a bit string"),
         "n" if rest.starts_with('\'') => Some("a national character string"),
         "u" if rest.starts_with("&'") || rest.starts_with("&\"") => Some("U& quoting"),
+        "by" if following.next()?.1 == "distinct" => Some("GROUP BY DISTINCT"),
         "between" => match following.next()?.1.as_str() {
             "symmetric" => Some("BETWEEN SYMMETRIC"),
             "asymmetric" => Some("BETWEEN ASYMMETRIC"),
             _ => None,
         },
+        "similar" if following.next()?.1 != "to" => Some("substring(… SIMILAR … ESCAPE …)"),
         "select" if following.next()?.1 == "stream" => {
             let starts_list = match following.next()? {
                 (TokenKind::Word, word) => !is_reserved(&word),

@@ -43,9 +43,13 @@ impl Lifter {
 
     pub fn pin(&mut self, expr: &Expr) {
         if let Op::Constant(_, Some(origin)) = expr.op {
-            self.literals.insert(origin.literal, None);
+            self.pin_literal(origin);
         }
         expr.args.iter().for_each(|arg| self.pin(arg));
+    }
+
+    pub fn pin_literal(&mut self, origin: Origin) {
+        self.literals.insert(origin.literal, None);
     }
 
     /// Whether two expressions compute the same. If they do, their literals are pinned so that it stays true.
@@ -56,6 +60,12 @@ impl Lifter {
             self.pin(right);
         }
         same
+    }
+
+    /// Like [`unify`](Self::unify), for all of some pairs or none. Two copies of one expression need no pins.
+    pub fn unify_all<'e>(&mut self, pairs: impl Iterator<Item = (&'e Expr, &'e Expr)>) -> bool {
+        let pairs: Vec<_> = pairs.filter(|(left, right)| left != right).collect();
+        pairs.iter().all(|(left, right)| self.same(left, right)) && pairs.iter().all(|(left, right)| self.unify(left, right))
     }
 
     fn same(&self, left: &Expr, right: &Expr) -> bool {

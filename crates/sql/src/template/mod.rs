@@ -6,6 +6,7 @@ mod slot;
 
 use tidewatch_types::{Result, Type, Value, Zone};
 
+use crate::text::{Relative, string_value};
 use crate::{Environment, Source, Statement};
 pub use lift::{Lifter, USER, ZONE};
 pub use options::{FETCH_OPTIONS, OptionList, Options, SUBSCRIBE_OPTIONS};
@@ -28,9 +29,12 @@ pub struct Bound {
 pub struct Premises {
     /// The literals that are in no slot, as they were written.
     pub pinned: Vec<(usize, Box<str>)>,
+    /// The literals that slots read as dates or times. None of them is relative to the present.
+    pub times: Vec<usize>,
     pub declared: Vec<Option<Type>>,
     pub catalog: u64,
     pub zone: Zone,
+    pub search_path: String,
     /// These two are `None` if they made no difference.
     pub user: Option<String>,
     pub inline_views: Option<bool>,
@@ -44,8 +48,10 @@ impl Bound {
         let premises = &self.premises;
         premises.catalog == environment.catalog.version()
             && premises.pinned.iter().all(|(literal, spelling)| source.spelling(*literal) == &**spelling)
+            && !premises.times.iter().any(|&literal| is_relative(source.spelling(literal)))
             && premises.declared == declared
             && premises.zone.name() == environment.zone.name()
+            && premises.search_path == environment.search_path
             && premises.user.as_ref().is_none_or(|user| user == environment.user)
             && premises.inline_views.is_none_or(|inline| inline == environment.inline_views)
     }
@@ -88,4 +94,21 @@ pub fn pinned_literals<'s>(source: &Source<'_>, slots: impl Iterator<Item = &'s 
         .filter(|&literal| !lifted[literal])
         .map(|literal| (literal, source.spelling(literal).into()))
         .collect()
+}
+
+/// The literals that `slots` read as dates or times.
+pub fn time_literals(slots: &[Slot]) -> Vec<usize> {
+    let mut literals = Vec::new();
+    for slot in slots {
+        slot.for_each_leaf(&mut |leaf| match leaf {
+            Slot::Literal(origin, ty) if Relative::can_be(*ty) => literals.push(origin.literal),
+            _ => {}
+        });
+    }
+    literals
+}
+
+fn is_relative(spelling: &str) -> bool {
+    !matches!(spelling.as_bytes(), [b'\'', b'0'..=b'9', ..])
+        && string_value(spelling).is_ok_and(|text| Relative::read(&text).is_some())
 }

@@ -2,6 +2,7 @@
 
 mod lexer;
 mod literal;
+mod relative;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,6 +11,7 @@ use tidewatch_types::{Error, Result, SqlState};
 
 pub use lexer::{Lexer, Token, TokenKind};
 pub use literal::{Class, NAME_LENGTH, clip, name_value, string_value};
+pub use relative::Relative;
 
 /// The longest statement that has a shape. A longer one is bulk data, which is unlikely to come again.
 const LONGEST_SHAPE: usize = 64 * 1024;

@@ -31,7 +31,7 @@ pub struct Reply {
 
 /// Two failures are equal if a program could not tell them apart: their messages may differ.
 pub struct Failure {
-    code: String,
+    pub code: String,
     pub position: Option<String>,
     message: String,
 }

@@ -4,6 +4,8 @@
 
 mod client;
 mod cluster;
+mod documents;
+mod functions;
 mod generate;
 mod live;
 mod scripts;

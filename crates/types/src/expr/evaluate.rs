@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use super::{Context, Datum, Expr, Op, Rows, compare};
+use super::{Context, Datum, Expr, Op, Rows, compare, list};
 use crate::function::arguments::{Any, Array, Variadic};
 use crate::function::results::{Inferred, build_column, check_length};
 use crate::function::{Kernel, kernel};
@@ -37,7 +37,7 @@ impl Expr {
     /// Whether it, or anything within it, can fail for some row.
     pub fn can_fail(&self) -> bool {
         self.any(&mut |expr| match expr.op {
-            Op::Call(function) => function.can_fail,
+            Op::Call(function) | Op::Quantified { operator: function, .. } => function.can_fail_with(&expr.args),
             Op::Cast => cast::can_fail(expr.args[0].ty, expr.ty),
             Op::Fit { explicit, .. } => !(explicit && expr.ty.layout() == Layout::Text),
             _ => false,
@@ -91,7 +91,8 @@ impl<'a> Input<'a> {
             Op::Call(function) => self.apply(expr, function.kernel, rows),
             Op::Cast => self.apply(expr, cast::kernel(expr.args[0].ty, expr.ty), rows),
             Op::Compare(_) => self.apply(expr, compare::compare, rows),
-            Op::Any(_) => self.apply(expr, compare::any, rows),
+            Op::Any(_) => self.apply(expr, list::any, rows),
+            Op::Quantified { .. } => self.apply(expr, list::QUANTIFIED, rows),
             Op::IsNotDistinct => self.apply(expr, compare::IS_NOT_DISTINCT, rows),
             Op::Pack => self.pack(&expr.args, rows),
             Op::Array => self.apply(expr, ARRAY, rows),
@@ -235,7 +236,7 @@ fn is_strict(expr: &Expr, position: usize) -> bool {
     match expr.op {
         Op::Call(function) => function.is_strict(position) || position >= expr.written_args().len(),
         // NULL is not in an empty array.
-        Op::Any(_) => position == 1,
+        Op::Any(_) | Op::Quantified { .. } => position == 1,
         Op::Array | Op::IsNotDistinct => false,
         _ => true,
     }

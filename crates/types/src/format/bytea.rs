@@ -8,7 +8,11 @@ pub(super) const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
 pub(super) fn write(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(b"\\x");
-    out.extend(bytes.iter().flat_map(|&byte| [byte >> 4, byte & 15].map(|digit| HEX_DIGITS[usize::from(digit)])));
+    out.extend(hex(bytes));
+}
+
+pub(super) fn hex(bytes: &[u8]) -> impl Iterator<Item = u8> {
+    bytes.iter().flat_map(|&byte| [byte >> 4, byte & 15].map(|digit| HEX_DIGITS[usize::from(digit)]))
 }
 
 pub(super) fn parse(text: &str) -> Result<Cow<'_, [u8]>> {
@@ -19,7 +23,7 @@ pub(super) fn parse(text: &str) -> Result<Cow<'_, [u8]>> {
     }
 }
 
-fn parse_hex(hex: &str) -> Result<Vec<u8>> {
+pub(super) fn parse_hex(hex: &str) -> Result<Vec<u8>> {
     let invalid = |message: String| Error::new(SqlState::INVALID_PARAMETER_VALUE, message);
     let digit = |c: char| c.to_digit(16).ok_or_else(|| invalid(format!("invalid hexadecimal digit: \"{c}\"")));
     let mut bytes = Vec::with_capacity(hex.len() / 2);
@@ -32,7 +36,7 @@ fn parse_hex(hex: &str) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn parse_escaped(mut rest: &[u8]) -> Result<Vec<u8>> {
+pub(super) fn parse_escaped(mut rest: &[u8]) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(rest.len());
     loop {
         let (byte, length) = match *rest {

@@ -5,14 +5,23 @@
 mod array;
 mod binary;
 mod bytea;
+pub(crate) mod encoding;
+mod identifier;
 mod json;
 mod number;
+mod quote;
 mod time;
 
+pub use array::multidimensional;
+pub(crate) use array::not_from_one;
 pub use binary::{parse_binary, write_binary};
+pub(crate) use identifier::{byte_to_text, text_to_byte};
+pub(crate) use json::write_json_time;
 pub use json::{write_json, write_json_string};
 pub(crate) use number::parse_float;
+pub use quote::{quote_identifier, quote_literal};
 
+use crate::json::{Jsonb, validate};
 use crate::{Error, Result, SqlState, Type, Value, Zone};
 
 /// Reads a value's text. `zone` is for a `timestamptz` that names none.
@@ -27,6 +36,12 @@ pub fn parse_text<'a>(ty: Type, text: &'a str, zone: &Zone) -> Result<Value<'a>>
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz => Value::Int(time::parse(ty, text, zone)?),
         Type::Interval => Value::Interval(time::parse_interval(text)?),
         Type::Bytea => Value::Bytes(bytea::parse(text)?),
+        Type::Uuid => Value::Bytes(identifier::parse_uuid(text)?.to_vec().into()),
+        Type::Json => validate(text).map(|()| text.into())?,
+        Type::Jsonb => Value::Jsonb(Jsonb::parse(text)?.into()),
+        Type::Name => identifier::parse_name(without_nul(text)?).into(),
+        Type::Oid => Value::Int(identifier::parse_oid(text)?),
+        Type::Byte => byte_to_text(identifier::parse_byte(text)).into(),
         Type::Array(element) => array::parse(*element, text, zone)?,
     })
 }
@@ -37,14 +52,17 @@ pub fn write_text(ty: Type, value: &Value<'_>, zone: &Zone, out: &mut Vec<u8>) {
     match value {
         Value::Null => {}
         Value::Bool(value) => out.push(if *value { b't' } else { b'f' }),
-        Value::Int(value) if ty.is_integer() => number::write_int(*value, out),
+        Value::Int(value) if ty.is_integer() || ty == Type::Oid => number::write_int(*value, out),
         Value::Int(value) => time::write(ty, *value, time::Style::Sql(zone), out),
         Value::Float(value) => number::write_float(ty, *value, out),
         Value::Numeric(value) => value.write(out),
+        Value::Text(text) if ty == Type::Byte => identifier::write_byte(text_to_byte(text), out),
         Value::Text(text) => out.extend_from_slice(text.as_bytes()),
+        Value::Bytes(bytes) if ty == Type::Uuid => identifier::write_uuid(bytes, out),
         Value::Bytes(bytes) => bytea::write(bytes, out),
         Value::Interval(interval) => time::write_interval(*interval, out),
         Value::Array(elements) => array::write(ty.element(), elements, zone, out),
+        Value::Jsonb(document) => Jsonb(document).write(out),
     }
 }
 
@@ -85,7 +103,7 @@ fn parse_bool(text: &str) -> Result<bool> {
 }
 
 #[inline]
-fn is_space(c: char) -> bool {
+pub(crate) fn is_space(c: char) -> bool {
     matches!(c, ' ' | '\t'..='\r')
 }
 

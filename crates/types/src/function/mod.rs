@@ -15,6 +15,7 @@
 //! the types.
 
 pub(crate) mod arguments;
+pub(crate) mod containers;
 mod library;
 mod resolve;
 pub(crate) mod results;
@@ -24,10 +25,12 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
+pub use results::check_length;
 pub use resolve::{Resolved, resolve};
 
 use crate::expr::{Call, Datum};
-use crate::{Result, Type};
+use crate::regex::Regex;
+use crate::{Expr, Result, Type};
 
 /// One overload of a function or an operator.
 pub struct Function {
@@ -36,7 +39,11 @@ pub struct Function {
     pub zoned: bool,
     /// Whether two calls with the same arguments can differ.
     pub volatile: bool,
+    /// Whether it serves some syntax, and is no function of PostgreSQL's.
+    pub internal: bool,
     pub can_fail: bool,
+    /// Whether it needs an equality or an order for the elements of its first argument.
+    compares: bool,
     /// Without the zone.
     parameters: Vec<Parameter>,
     result: Pattern,
@@ -47,13 +54,16 @@ pub(crate) type Kernel = fn(&Call<'_>) -> Result<Datum<'static>>;
 
 /// The types that may stand in one place of a signature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pattern {
+pub enum Pattern {
     Exactly(Type),
     Any,
     NonArray,
     /// The common type of the call's `Element`s and of the elements of its `Array`s.
     Element,
     Array,
+    /// Like `Element` and `Array`, but one must be of a known type, and none is cast.
+    AnyElement,
+    AnyArray,
 }
 
 #[derive(Clone, Copy)]
@@ -80,6 +90,23 @@ impl Function {
         is_operator(self.name)
     }
 
+    /// What each written argument may be. If it [`is_variadic`](Self::is_variadic), the last may be repeated.
+    pub fn signature(&self) -> impl Iterator<Item = Pattern> {
+        self.parameters.iter().map(|parameter| parameter.pattern)
+    }
+
+    /// Whether it can fail for some row, given these arguments. A match against a sound pattern cannot.
+    pub(crate) fn can_fail_with(&self, args: &[Expr]) -> bool {
+        let Some(pattern) = args.get(1).and_then(Expr::as_constant).filter(|_| self.can_fail) else {
+            return self.can_fail;
+        };
+        match self.name {
+            "~~" | "!~~" | "~~*" | "!~~*" => pattern.as_text().is_some_and(|pattern| pattern.ends_with('\\')),
+            "~" | "!~" | "~*" | "!~*" => pattern.as_text().is_some_and(|text| Regex::new(text, <_>::default()).is_err()),
+            _ => true,
+        }
+    }
+
     /// Whether a NULL in this position makes the result NULL.
     pub(crate) fn is_strict(&self, position: usize) -> bool {
         self.parameters.get(position).is_some_and(|parameter| parameter.role == Role::Strict)
@@ -89,10 +116,10 @@ impl Function {
         let parameters: Vec<_> = all.iter().copied().filter(|parameter| parameter.role != Role::SessionZone).collect();
         let can_fail = R::CAN_FAIL || parameters.iter().any(|parameter| parameter.can_fail);
         let zoned = parameters.len() < all.len();
-        Self { name, zoned, volatile: false, can_fail, parameters, result: R::PATTERN, kernel }
+        Self { name, zoned, volatile: false, internal: false, compares: false, can_fail, parameters, result: R::PATTERN, kernel }
     }
 
-    fn is_variadic(&self) -> bool {
+    pub fn is_variadic(&self) -> bool {
         self.parameters.last().is_some_and(|parameter| parameter.role == Role::Variadic)
     }
 
@@ -126,12 +153,18 @@ impl fmt::Debug for Function {
     }
 }
 
+static BY_NAME: LazyLock<HashMap<&str, Vec<Function>>> = LazyLock::new(|| {
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    library::all().into_iter().for_each(|function| by_name.entry(function.name).or_default().push(function));
+    by_name
+});
+
+/// Every overload of every function and operator, in no order.
+pub fn all() -> impl Iterator<Item = &'static Function> {
+    BY_NAME.values().flatten()
+}
+
 fn overloads(name: &str) -> &'static [Function] {
-    static BY_NAME: LazyLock<HashMap<&str, Vec<Function>>> = LazyLock::new(|| {
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        library::all().into_iter().for_each(|function| by_name.entry(function.name).or_default().push(function));
-        by_name
-    });
     BY_NAME.get(name).map_or(&[], Vec::as_slice)
 }
 

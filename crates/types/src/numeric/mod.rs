@@ -5,6 +5,8 @@
 
 mod power;
 mod text;
+mod variance;
+mod whole;
 mod wide;
 
 use std::cmp::Ordering;

@@ -1,11 +1,12 @@
-//! Square roots and powers of decimals.
+//! Square roots, powers and logarithms of decimals.
 
+use std::f64::consts::{self, LOG10_E};
 use std::sync::LazyLock;
 
 use num_bigint::{BigInt, Sign};
 
 use super::wide::{Wide, power_of_ten};
-use super::{MAX_DIGITS, MAX_SCALE, MIN_SIGNIFICANT, Numeric, overflow};
+use super::{MAX_DIGITS, MAX_SCALE, MIN_SIGNIFICANT, Numeric};
 use crate::{Error, Result};
 
 /// The scale of the fixed-point numbers below: enough for 38 digits of a result after 38 are lost to an exponent.
@@ -42,16 +43,45 @@ impl Numeric {
             return Self::default().round(if small.is_some() { scale } else { MIN_SIGNIFICANT });
         }
         let logarithm = ln(self.abs()) * exponent.mantissa / power_of_ten(exponent.scale.into());
-        // A result beyond these bounds is too large, or rounds to nothing, whatever its digits.
-        let bound = |tens: i32| &*LN_10 * tens;
-        let logarithm = logarithm.clamp(bound(-2 * MAX_SCALE), bound(2 * MAX_DIGITS));
-        let tens = i32::try_from(&logarithm / &*LN_10).map_err(|_| overflow())?;
+        let (magnitude, tens) = exp(logarithm);
         if small.is_none() {
             scale = (MIN_SIGNIFICANT - tens).max(self.scale.max(exponent.scale).into());
         }
-        let magnitude = exp_fixed(logarithm - bound(tens));
         let is_negative = self.mantissa < 0 && whole.is_some_and(|whole| whole % 2 != 0);
         Wide { mantissa: if is_negative { -magnitude } else { magnitude }, scale: SCALE - tens }.round(scale)
+    }
+
+    pub(crate) fn exp(self) -> Result<Self> {
+        let (mantissa, tens) = exp(Wide::from(self).truncated(SCALE));
+        let weight = (self.to_f64() * LOG10_E).clamp(-1e3, 1e3) as i32;
+        Wide { mantissa, scale: SCALE - tens }.round((MIN_SIGNIFICANT - weight).max(self.scale.into()))
+    }
+
+    pub(crate) fn ln(self) -> Result<Self> {
+        let scale = (MIN_SIGNIFICANT - self.logarithm_weight()?).max(self.scale.into());
+        Wide { mantissa: ln(self), scale: SCALE }.round(scale)
+    }
+
+    pub(crate) fn log(self, base: Self) -> Result<Self> {
+        let base_weight = base.logarithm_weight()?;
+        let scale = (MIN_SIGNIFICANT + base_weight - self.logarithm_weight()?).max(self.scale.max(base.scale).into());
+        let divisor = Some(ln(base)).filter(is_nonzero).ok_or_else(Error::division_by_zero)?;
+        Wide { mantissa: ln(self) * &*ONE / divisor, scale: SCALE }.round(scale)
+    }
+
+    /// PostgreSQL's estimate of the power of ten of the logarithm's first digit, by which it picks a scale.
+    fn logarithm_weight(self) -> Result<i32> {
+        if self.mantissa <= 0 {
+            return Err(Error::no_logarithm(self.mantissa == 0));
+        }
+        let tenths = |mantissa| self.compare(Self { mantissa, scale: 1 });
+        if tenths(9).is_ge() && tenths(11).is_le() {
+            let excess = self.checked_sub(1.into())?;
+            return Ok(if excess.mantissa == 0 { 0 } else { excess.whole_digits() - 1 });
+        }
+        let dropped = 4 * (self.leading().weight - 1);
+        let kept = u32::try_from(Wide::from(self).truncated(-dropped)).expect("it has at most eight digits");
+        Ok((f64::from(kept).ln() + f64::from(dropped) * consts::LN_10).abs().log10() as i32)
     }
 
     /// Right to at least `scale` places.
@@ -69,6 +99,15 @@ impl Numeric {
 fn ln(value: Numeric) -> BigInt {
     let tens = value.whole_digits() - 1;
     ln_fixed(Wide::from(value).truncated(SCALE - tens)) + &*LN_10 * tens
+}
+
+/// `e` to a fixed-point power, as a fixed-point number and the power of ten that multiplies it.
+fn exp(power: BigInt) -> (BigInt, i32) {
+    // A result beyond these bounds is too large, or rounds to nothing, whatever its digits.
+    let bound = |tens: i32| &*LN_10 * tens;
+    let power = power.clamp(bound(-2 * MAX_SCALE), bound(2 * MAX_DIGITS));
+    let tens = i32::try_from(&power / &*LN_10).expect("it is within the bounds");
+    (exp_fixed(power - bound(tens)), tens)
 }
 
 /// For `x` from 1 to 10. Square roots bring it near 1, where the series for `2 atanh((x - 1) / (x + 1))` is short.

@@ -52,7 +52,7 @@ impl Date {
         Self { day: self.day.min(moved.days_in_month()), ..moved }
     }
 
-    fn days_in_month(self) -> i64 {
+    pub fn days_in_month(self) -> i64 {
         match self.month {
             2 if self.year % 4 == 0 && (self.year % 100 != 0 || self.year % 400 == 0) => 29,
             2 => 28,
@@ -63,13 +63,19 @@ impl Date {
 }
 
 /// 0 for Monday, to 6 for Sunday.
-pub(super) fn weekday(days: i64) -> i64 {
+pub(crate) fn weekday(days: i64) -> i64 {
     (days + 5).rem_euclid(7)
 }
 
 /// The ISO 8601 year and week: a week belongs to the year of its Thursday.
-pub(super) fn iso_week(days: i64) -> (i64, i64) {
+pub(crate) fn iso_week(days: i64) -> (i64, i64) {
     let thursday = days - weekday(days) + 3;
     let year = Date::from_days(thursday).year;
     (year, (thursday - Date::new_year(year).days()) / 7 + 1)
+}
+
+/// The Monday of an ISO 8601 year's first week, which is the one that holds 4 January.
+pub(crate) fn iso_year_start(year: i64) -> i64 {
+    let fourth = Date::new_year(year).days() + 3;
+    fourth - weekday(fourth)
 }

@@ -10,7 +10,7 @@ mod zone;
 
 use std::ops::Range;
 
-pub(crate) use calendar::Date;
+pub(crate) use calendar::{Date, iso_week, iso_year_start, weekday};
 pub(crate) use extract::Source;
 pub(crate) use truncate::{bin, truncate_interval, truncate_timestamp, truncate_zoned};
 pub(crate) use unit::{Unit, UnitName};
@@ -26,7 +26,7 @@ pub const DAY: i64 = 24 * HOUR;
 pub const UNIX_EPOCH: i64 = -10_957 * DAY;
 
 /// The Julian day number of 2000-01-01.
-const JULIAN_DAY: i64 = 2_451_545;
+pub(crate) const JULIAN_DAY: i64 = 2_451_545;
 /// From 4714-11-24 BC to the end of 5874897.
 const DATES: Range<i64> = -JULIAN_DAY..2_145_031_949;
 /// From 4714-11-24 BC to the end of 294276.

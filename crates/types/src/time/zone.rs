@@ -101,6 +101,16 @@ impl Zone {
         i64::from(offset.seconds()) * SECOND
     }
 
+    /// What the zone is called at an instant, such as `CEST`. A fixed offset has the letters that its rule begins with.
+    pub(crate) fn abbreviation_at(&self, instant: i64) -> String {
+        let name = self.name();
+        match self.0.as_ref().filter(|zone| zone.1.iana_name().is_some() || zone.1.to_fixed_offset().is_err()) {
+            Some(zone) => zone.1.to_offset_info(within_rules(instant)).abbreviation().into(),
+            None if name.starts_with('<') => name[1..].chars().take_while(|&c| c != '>').collect(),
+            None => name.chars().take_while(char::is_ascii_alphabetic).collect(),
+        }
+    }
+
     fn new(name: impl Into<String>, rules: TimeZone) -> Self {
         Self(Some(Arc::new((name.into(), rules))))
     }

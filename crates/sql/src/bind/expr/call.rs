@@ -1,17 +1,17 @@
 //! Operators and function calls.
 
-use sqlparser::ast::{self, BinaryOperator, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArguments};
+use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, FunctionArguments};
 use tidewatch_types::expr::{Op, Origin};
 use tidewatch_types::{Error, Expr, Modifier, Result, SqlState, Type, Value, function};
 
 use super::Operand;
 use super::compare::comparison;
+use super::json::TAKES_ROWS;
 use super::operand::Form;
-use crate::bind::query::aggregate_function;
-use crate::bind::scope::Clause;
+use crate::bind::aggregate::WrittenCall;
+use crate::bind::query::returns_set;
 use crate::bind::types::precision;
 use crate::bind::{Binder, Purpose, refuse};
-use crate::catalog::PUBLIC;
 use crate::parse::start;
 use crate::template::{Slot, USER};
 use crate::text::{Lexer, TokenKind};
@@ -39,9 +39,7 @@ impl Binder<'_> {
         match (comparison(op), op) {
             (Some(_), _) if chained => Err(self.source.syntax_error(self.operator_before(&right))),
             (Some(comparison), _) => Ok(Operand::new(self.compare(left, comparison, right)?, at)),
-            (None, BinaryOperator::Overlaps | BinaryOperator::PGCustomBinaryOperator(_)) => {
-                Err(self.unsupported(op, at))
-            }
+            (None, BinaryOperator::PGCustomBinaryOperator(_)) => Err(self.unsupported(op, at)),
             (None, _) => self.infix(&op.to_string(), left, right),
         }
     }
@@ -61,7 +59,7 @@ impl Binder<'_> {
         self.infix(operator, text, pattern)
     }
 
-    fn infix(&mut self, operator: &str, left: Operand, right: Operand) -> Result<Operand> {
+    pub(super) fn infix(&mut self, operator: &str, left: Operand, right: Operand) -> Result<Operand> {
         let types = [self.type_of(&left), self.type_of(&right)];
         let resolved = function::resolve(operator, &types)
             .map_err(|error| self.source.place(error, self.operator_before(&right)))?;
@@ -70,7 +68,7 @@ impl Binder<'_> {
     }
 
     /// Where the operator before an operand is written, which sqlparser's tree does not say.
-    pub(super) fn operator_before(&self, operand: &Operand) -> usize {
+    pub(in crate::bind) fn operator_before(&self, operand: &Operand) -> usize {
         let text = self.source.text();
         let operators = Lexer::new(text).take_while(|token| token.start < operand.at).filter(|token| {
             let is_word = |word: &&str| text[token.start..token.end].eq_ignore_ascii_case(word);
@@ -101,38 +99,36 @@ impl Binder<'_> {
     }
 
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Operand> {
-        let ast::Function { name, uses_odbc_syntax: _, parameters, args, within_group, filter, null_treatment, over } =
-            function;
+        let ast::Function { name, parameters, args, null_treatment, .. } = function;
         let name = self.name(name)?;
-        let (distinct, args, ordered) = match args {
-            FunctionArguments::None => (false, &[][..], false),
-            FunctionArguments::Subquery(_) => return Err(self.unsupported("a subquery in an expression", name.at)),
-            FunctionArguments::List(ast::FunctionArgumentList { duplicate_treatment, args, clauses }) => {
-                (*duplicate_treatment == Some(DuplicateTreatment::Distinct), &args[..], !clauses.is_empty())
-            }
-        };
+        if let FunctionArguments::Subquery(query) = args {
+            return self.array_subquery(query);
+        }
         refuse([
-            (over.is_some(), "a window function"),
-            (filter.is_some(), "FILTER"),
-            (!within_group.is_empty(), "WITHIN GROUP"),
-            (distinct, "DISTINCT in an aggregate"),
-            (ordered, "ORDER BY in an aggregate"),
             (null_treatment.is_some(), "IGNORE NULLS"),
             (!matches!(parameters, FunctionArguments::None), "a second list of arguments"),
             (name.name == "row", "a row constructor"),
-            (name.name == "grouping", "GROUPING"),
             (name.name == "current_time", "type time with time zone"),
         ])
         .map_err(|error| self.source.place(error, name.at))?;
 
         let full_name = name.to_string();
         let built_in = name.built_in().unwrap_or(&full_name);
-        if let Some(function) = aggregate_function(built_in) {
-            return self.aggregate(function, name, args);
+        let written = WrittenCall::new(name, function).map_err(|error| self.source.place(error, name.at))?;
+        if let Some(operand) = self.aggregate_or_window(&written)? {
+            return Ok(operand);
+        }
+        let args = written.args;
+        if TAKES_ROWS.contains(&built_in) {
+            return self.json_function(built_in, args, name.at);
+        }
+        if built_in == "make_interval" {
+            return self.make_interval(args, name.at);
         }
         let args = plain_arguments(args).map_err(|error| self.source.place(error, name.at))?;
         match (built_in, &args[..]) {
-            ("generate_series", _) => self.series_in_select_list(&args, name.at),
+            ("grouping", _) => self.grouping_call(&args, name.at),
+            _ if returns_set(built_in) => self.set_in_select_list(built_in, &args, name.at),
             ("current_timestamp" | "localtimestamp" | "localtime", [ast::Expr::Value(digits)]) => {
                 let digits = digits.to_string().parse().map_err(|_| self.source.syntax_error(start(digits.span)))?;
                 let time = self.call(built_in, Vec::new(), name.at)?;
@@ -144,16 +140,22 @@ impl Binder<'_> {
     }
 
     /// Any scalar function, those that the binder itself supplies included.
-    pub(super) fn call(&mut self, name: &str, mut args: Vec<Operand>, at: usize) -> Result<Operand> {
+    pub(in crate::bind) fn call(&mut self, name: &str, mut args: Vec<Operand>, at: usize) -> Result<Operand> {
         let text = |text: &str| Ok(Operand::new(Expr::constant(Type::Text, text.into()), at));
+        let identifier = |name: &str| Ok(Operand::new(Expr::constant(Type::Name, name.into()), at));
         match (name, args.len()) {
-            ("now" | "current_timestamp" | "transaction_timestamp", 0) => self.clock(name, Type::TimestampTz, at),
-            ("localtimestamp", 0) => self.clock(name, Type::Timestamp, at),
-            ("localtime", 0) => self.clock(name, Type::Time, at),
-            ("current_date", 0) => self.clock(name, Type::Date, at),
+            ("now" | "current_timestamp" | "transaction_timestamp", 0) => self.clock(Type::TimestampTz, at),
+            ("statement_timestamp", 0) => self.clock(Type::TimestampTz, at),
+            ("age", 1) => self.age(args.remove(0), at),
+            ("localtimestamp", 0) => self.clock(Type::Timestamp, at),
+            ("localtime", 0) => self.clock(Type::Time, at),
+            ("current_date", 0) => self.clock(Type::Date, at),
             ("current_user" | "current_role" | "session_user" | "user", 0) => self.user(name, at),
-            ("current_database" | "current_catalog", 0) => text(self.environment.database),
-            ("current_schema", 0) => text(PUBLIC),
+            ("current_database" | "current_catalog", 0) => identifier(self.environment.database),
+            ("current_schema", 0) => match self.environment.schemas().next() {
+                Some(schema) => identifier(&schema.name),
+                None => Ok(Operand::new(Expr::constant(Type::Name, Value::Null), at)),
+            },
             ("version", 0) => text(crate::VERSION),
             ("coalesce", 1..) => self.coalesce(args, at),
             ("nullif", 2) => self.nullif(args.remove(0), args.remove(0), at),
@@ -164,7 +166,7 @@ impl Binder<'_> {
         }
     }
 
-    fn apply(&mut self, name: &str, args: Vec<Operand>, at: usize) -> Result<Operand> {
+    pub(in crate::bind) fn apply(&mut self, name: &str, args: Vec<Operand>, at: usize) -> Result<Operand> {
         let types: Vec<_> = args.iter().map(|arg| self.type_of(arg)).collect();
         let resolved = function::resolve(name, &types).map_err(|error| self.source.place(error, at))?;
         self.resolved_call(resolved, args, at)
@@ -181,8 +183,7 @@ impl Binder<'_> {
         Ok(Operand::new(Expr::new(resolved.result, Op::Call(function), args), at))
     }
 
-    fn clock(&mut self, name: &str, ty: Type, at: usize) -> Result<Operand> {
-        self.refuse_when_live(if name == "now" { "now()" } else { name }, at)?;
+    pub(super) fn clock(&mut self, ty: Type, at: usize) -> Result<Operand> {
         Ok(Operand::new(self.cast_expr(Expr::new(Type::TimestampTz, Op::Now, Vec::new()), ty), at))
     }
 
@@ -192,7 +193,7 @@ impl Binder<'_> {
         }
         self.progress.used_user = true;
         let user = Value::from(self.environment.user.to_owned());
-        Ok(Operand::new(self.progress.lifter.constant(Type::Text, user.clone(), USER, Slot::Fixed(user)), at))
+        Ok(Operand::new(self.progress.lifter.constant(Type::Name, user.clone(), USER, Slot::Fixed(user)), at))
     }
 
     fn refuse_when_live(&self, what: &str, at: usize) -> Result<()> {
@@ -214,17 +215,6 @@ impl Binder<'_> {
         let types: Vec<_> = types.iter().map(|ty| ty.map_or("unknown".into(), |ty| ty.to_string())).collect();
         self.error(code, format!("function {name}({}) {fault}", types.join(", ")), at)
             .with_hint(format!("{hint} You might need to add explicit type casts."))
-    }
-
-    fn series_in_select_list(&mut self, args: &[&ast::Expr], at: usize) -> Result<Operand> {
-        if self.frame.clause != Clause::SelectList {
-            return Err(self.unsupported("a set-returning function outside FROM and the select list", at));
-        }
-        let (series, column) = self.series(args, at)?;
-        match self.frame.series.replace(series) {
-            Some(_) => Err(self.unsupported("more than one set-returning function in a select list", at)),
-            None => Ok(Operand::new(column, at)),
-        }
     }
 }
 

@@ -1,15 +1,20 @@
 //! Scalar expressions.
 
+mod array;
 mod call;
 mod compare;
 mod conditional;
+mod json;
 mod naming;
 mod operand;
+mod row;
+mod standard;
+mod time;
 
 use std::sync::LazyLock;
 
 use sqlparser::ast::{self, BinaryOperator, CastKind, InTarget, TrimWhereField, UnaryOperator};
-use tidewatch_types::expr::{Op, Origin};
+use tidewatch_types::expr::{Comparison, Op, Origin};
 use tidewatch_types::format::parse_text;
 use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value};
 
@@ -17,7 +22,7 @@ use super::Binder;
 use crate::parse::{SESSION_WORDS, start};
 use crate::template::no_parameter;
 pub use call::plain_arguments;
-pub use naming::column_name;
+pub use naming::{column_name, namesake};
 use operand::Form;
 pub use operand::Operand;
 
@@ -31,7 +36,7 @@ pub static ONE: LazyLock<ast::Expr> =
 impl Binder<'_> {
     pub(super) fn expr(&mut self, expr: &ast::Expr) -> Result<Operand> {
         let expr = without_parentheses(expr);
-        self.nested(1, |binder| binder.any_expr(expr))
+        self.nested(1, |binder| binder.row_test(expr).unwrap_or_else(|| binder.any_expr(expr)))
     }
 
     pub(super) fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e ast::Expr>) -> Result<Vec<Operand>> {
@@ -58,9 +63,11 @@ impl Binder<'_> {
                 self.cast(expr, data_type)
             }
             Written::Array(ast::Array { elem, named: true }) => self.array(elem, None),
+            Written::CompoundFieldAccess { root, access_chain } => self.subscripted(root, access_chain),
             Written::Function(function) => self.function(function),
             Written::Prefixed { prefix, value } => self.prefix_operator(prefix, value),
             Written::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => self.chain(expr, op),
+            Written::BinaryOp { left, op: BinaryOperator::Overlaps, right } => self.overlaps(left, right),
             Written::BinaryOp { left, op, right } => self.binary_operator(left, op, right),
             Written::UnaryOp { op: UnaryOperator::Not, expr } => {
                 let operand = self.expr(expr)?;
@@ -81,6 +88,12 @@ impl Binder<'_> {
             Written::In { expr, target: InTarget::List(items), negated, global: false } => {
                 self.in_list(expr, items).map(|test| if *negated { test.negated() } else { test })
             }
+            Written::In { expr, target: InTarget::Subquery(query), negated, global: false } => {
+                let test = self.compare_with_query(expr, Comparison::Eq, query, true)?;
+                Ok(if *negated { test.negated() } else { test })
+            }
+            Written::Exists { subquery, negated } => self.exists(subquery).map(|test| if *negated { test.negated() } else { test }),
+            Written::Subquery(query) => self.scalar_subquery(query),
             Written::AnyOp { left, compare_op, right, is_some: _ } => self.quantified(left, compare_op, right, false),
             Written::AllOp { left, compare_op, right } => self.quantified(left, compare_op, right, true),
             Written::Like { negated, any: false, expr, pattern, escape_char } => {
@@ -89,6 +102,10 @@ impl Binder<'_> {
             Written::ILike { negated, any: false, expr, pattern, escape_char } => {
                 self.like(if *negated { "!~~*" } else { "~~*" }, expr, pattern, escape_char.as_deref())
             }
+            Written::SimilarTo { negated, expr, pattern, escape_char } => {
+                self.similar_to(*negated, expr, pattern, escape_char.as_deref())
+            }
+            Written::Collate { expr, collation } => self.collate(expr, collation),
             Written::Case { case_token, end_token: _, operand, conditions, else_result } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref(), start(case_token.0.span))
             }
@@ -182,24 +199,6 @@ impl Binder<'_> {
         self.explicit_cast(operand, target)
     }
 
-    /// `ARRAY[…]`, whose elements are cast to `element` if that is given.
-    fn array(&mut self, elements: &[ast::Expr], element: Option<Type>) -> Result<Operand> {
-        let elements = self.exprs(elements)?;
-        if elements.iter().any(|element| matches!(self.type_of(element), Some(Type::Array(_)))) {
-            return Err(Error::unsupported("an array of more than one dimension"));
-        }
-        let at = elements.first().map_or(0, |first| first.at);
-        let ty = match element {
-            Some(ty) => ty,
-            None if elements.is_empty() => {
-                return Err(Error::new(SqlState::INDETERMINATE_DATATYPE, "cannot determine type of empty array")
-                    .with_hint("Explicitly cast to the desired type, for example ARRAY[]::integer[]."));
-            }
-            None => self.common_type("ARRAY", &elements)?.0,
-        };
-        Ok(Operand::new(Expr::new(ty.array(), Op::Array, self.convert_all(elements, ty)?), at))
-    }
-
     /// A run of `AND`s or of `OR`s, walked without recursion as it may be long.
     fn chain(&mut self, expr: &ast::Expr, link: &BinaryOperator) -> Result<Operand> {
         let (op, name) = if *link == BinaryOperator::And { (Op::And, "AND") } else { (Op::Or, "OR") };
@@ -233,7 +232,7 @@ impl Binder<'_> {
             return Err(super::indeterminate(*index));
         }
         let at = operand.at;
-        Ok(Operand::new(Expr::new(Type::Bool, Op::IsNull, vec![self.settle(operand)?]), at))
+        Ok(Operand::new(is_null(self.settle(operand)?), at))
     }
 
     fn truth_test(&mut self, expr: &ast::Expr, truth: Option<bool>, construct: &str) -> Result<Operand> {
@@ -268,7 +267,11 @@ pub fn connect(op: Op, terms: Vec<Expr>) -> Expr {
     }
 }
 
-fn not(expr: Expr) -> Expr {
+pub fn is_null(expr: Expr) -> Expr {
+    Expr::new(Type::Bool, Op::IsNull, vec![expr])
+}
+
+pub fn not(expr: Expr) -> Expr {
     Expr::new(Type::Bool, Op::Not, vec![expr])
 }
 
@@ -283,18 +286,8 @@ fn trim_function(side: &Option<TrimWhereField>) -> &'static str {
 fn refusal(expr: &ast::Expr) -> Error {
     use ast::Expr as Written;
     Error::unsupported(match expr {
-        Written::Subquery(_) => "a subquery in an expression",
-        Written::Exists { .. } => "EXISTS",
-        Written::In { .. } => "IN with a subquery",
-        Written::Like { .. } | Written::ILike { .. } => "LIKE ANY",
-        Written::SimilarTo { .. } => "SIMILAR TO",
-        Written::Collate { .. } => "COLLATE",
-        Written::Tuple(_) => "a row constructor",
+        Written::Tuple(fields) if !fields.is_empty() => "a row constructor outside a comparison",
         Written::Array(_) => "an array of more than one dimension",
-        Written::CompoundFieldAccess { .. } => "a subscript or a field selection",
-        Written::GroupingSets(_) => "GROUPING SETS",
-        Written::Cube(_) => "CUBE",
-        Written::Rollup(_) => "ROLLUP",
         Written::IsJson { .. } => "IS JSON",
         Written::IsNormalized { .. } => "IS NORMALIZED",
         Written::Wildcard(_) | Written::QualifiedWildcard(..) => "a whole-row reference",

@@ -6,6 +6,7 @@ use tidewatch_types::{Error, Expr, Field, Layout, Modifier, Result, SqlState, Ty
 
 use crate::bind::Binder;
 use crate::template::{Given, Slot, ZONE};
+use crate::text::Relative;
 
 pub struct Operand {
     pub(super) form: Form,
@@ -47,6 +48,11 @@ impl Operand {
         matches!(&self.form, Form::Typed(expr) if expr.any(&mut |expr| test(expr)))
     }
 
+    /// Which parameter it is, counted from 0, if it is one.
+    pub fn parameter(&self) -> Option<usize> {
+        if let Form::Parameter(index) = self.form { Some(index) } else { None }
+    }
+
     pub fn has_columns(&self) -> bool {
         self.has(|expr| expr.as_column().is_some())
     }
@@ -63,7 +69,7 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn copy_operand(&mut self, operand: &Operand) -> Result<Operand> {
+    pub(in crate::bind) fn copy_operand(&mut self, operand: &Operand) -> Result<Operand> {
         let form = match operand.form {
             Form::Typed(ref expr) => Form::Typed(self.copy(expr)?),
             Form::Literal(origin) => Form::Literal(origin),
@@ -90,6 +96,12 @@ impl Binder<'_> {
         let expr = match operand.form {
             Form::Typed(expr) => expr,
             Form::Null => Expr::constant(to, Value::Null),
+            Form::Literal(origin)
+                if Relative::can_be(from)
+                    && let Some(expr) = self.relative_time(origin, from, operand.at)? =>
+            {
+                expr
+            }
             Form::Literal(origin) => {
                 let ty = if widens { to } else { from };
                 self.input(ty, Slot::Literal(origin, ty), Some(origin))?
@@ -144,7 +156,7 @@ impl Binder<'_> {
         Expr::new(to, Op::Cast, [expr].into_iter().chain(zone).collect())
     }
 
-    fn can_convert(&self, operand: &Operand, to: Type, context: CastContext) -> bool {
+    pub(super) fn can_convert(&self, operand: &Operand, to: Type, context: CastContext) -> bool {
         self.type_of(operand)
             .is_none_or(|from| from == to || cast::context(from, to).is_some_and(|least| least <= context))
     }

@@ -29,6 +29,11 @@ fn queries_give_the_same_values() {
 }
 
 #[test]
+fn functions_are_written_alike() {
+    compare(|pair| pair.script(include_str!("functions.sql")));
+}
+
+#[test]
 fn binary_copy_goes_both_ways() {
     compare(|pair| {
         pair.script(include_str!("tables.sql"));
@@ -40,14 +45,14 @@ fn binary_copy_goes_both_ways() {
     });
 }
 
-struct Pair {
+pub struct Pair {
     ours: Client,
     postgres: Client,
     differences: String,
 }
 
 /// Reports all differences at the end, not just the first.
-fn compare(test: impl FnOnce(&mut Pair)) {
+pub fn compare(test: impl FnOnce(&mut Pair)) {
     let (cluster, server) = (Cluster::start(), Server::in_memory());
     let mut pair = Pair { ours: Client::of(&server), postgres: cluster.connect(), differences: String::new() };
     test(&mut pair);
@@ -55,7 +60,7 @@ fn compare(test: impl FnOnce(&mut Pair)) {
 }
 
 impl Pair {
-    fn script(&mut self, script: &str) {
+    pub fn script(&mut self, script: &str) {
         for (sql, data) in statements(script) {
             let earlier = self.differences.len();
             let outcome = self.agree(sql, |client| client.run(sql, data.as_bytes()));

@@ -83,7 +83,8 @@ impl Parts {
             "ad" | "bc" => fill(&mut self.is_bc, word == "bc"),
             "allballs" => self.set_time(0).and_then(|()| fill(&mut self.place, Place::Offset(0))),
             "now" | "today" | "tomorrow" | "yesterday" => Err(Fault::Other(
-                Error::unsupported(format!("the date/time value \"{word}\"")).with_hint("Use now() or current_date."),
+                Error::unsupported(format!("the date/time value \"{word}\" outside a plain literal"))
+                    .with_hint("Use now() or current_date."),
             )),
             _ if token::is_weekday(word) && !self.is_time_only => Ok(()),
             _ => fill(&mut self.place, Place::Zone(Zone::in_value(word).map_err(|_| Fault::Syntax)?)),

@@ -10,6 +10,8 @@ pub(in crate::format) enum Style<'a> {
     Sql(&'a Zone),
     /// `2026-01-02T03:04:05Z`.
     Rfc3339,
+    /// `2026-01-02T04:04:05+01:00`.
+    Json(&'a Zone),
 }
 
 pub(in crate::format) fn write(ty: Type, value: i64, style: Style<'_>, out: &mut Vec<u8>) {
@@ -17,7 +19,7 @@ pub(in crate::format) fn write(ty: Type, value: i64, style: Style<'_>, out: &mut
         (Type::Time, ..) => return write_clock(value.unsigned_abs(), out),
         (_, i64::MAX, _) => return out.extend_from_slice(b"infinity"),
         (_, i64::MIN, _) => return out.extend_from_slice(b"-infinity"),
-        (Type::TimestampTz, _, Style::Sql(zone)) => zone.offset_at(value),
+        (Type::TimestampTz, _, Style::Sql(zone) | Style::Json(zone)) => zone.offset_at(value),
         _ => 0,
     };
     let (days, time) = if ty == Type::Date { (value, 0) } else { time::split(value + offset) };
@@ -28,11 +30,12 @@ pub(in crate::format) fn write(ty: Type, value: i64, style: Style<'_>, out: &mut
     write_after(b'-', month as u64, out);
     write_after(b'-', day as u64, out);
     if ty != Type::Date {
-        out.push(if matches!(style, Style::Rfc3339) { b'T' } else { b' ' });
+        out.push(if matches!(style, Style::Sql(_)) { b' ' } else { b'T' });
         write_clock(time as u64, out);
     }
     match (ty, style) {
-        (Type::TimestampTz, Style::Sql(_)) => write_offset(offset, out),
+        (Type::TimestampTz, Style::Sql(_)) => write_offset(offset, false, out),
+        (Type::TimestampTz, Style::Json(_)) => write_offset(offset, true, out),
         (Type::TimestampTz, Style::Rfc3339) => out.push(b'Z'),
         _ => {}
     }
@@ -76,10 +79,10 @@ fn write_clock(micros: u64, out: &mut Vec<u8>) {
     }
 }
 
-fn write_offset(east: i64, out: &mut Vec<u8>) {
+fn write_offset(east: i64, with_minutes: bool, out: &mut Vec<u8>) {
     let seconds = (east / SECOND).unsigned_abs();
     write_after(if east < 0 { b'-' } else { b'+' }, seconds / 3600, out);
-    if !seconds.is_multiple_of(3600) {
+    if with_minutes || !seconds.is_multiple_of(3600) {
         write_after(b':', seconds / 60 % 60, out);
     }
     if !seconds.is_multiple_of(60) {

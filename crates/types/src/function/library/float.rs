@@ -21,6 +21,10 @@ pub(super) fn add(functions: &mut Vec<Function>) {
         "|/" | "sqrt"(x: Float8) -> Result<Float8> =
             if x < 0.0 { Err(Error::negative_square_root()) } else { Ok(x.sqrt()) };
         "^" | "power" | "pow"(base: Float8, exponent: Float8) -> Result<Float8> = power(base, exponent);
+        "||/" | "cbrt"(x: Float8) -> Float8 = x.cbrt();
+        "exp"(x: Float8) -> Result<Float8> = checked::<64>(x.exp(), [x; 2], x.is_infinite());
+        "ln"(x: Float8) -> Result<Float8> = positive(x).map(f64::ln);
+        "log" | "log10"(x: Float8) -> Result<Float8> = positive(x).map(f64::log10);
         #[volatile] "random"() -> Float8 = fastrand::f64();
     }
 }
@@ -44,7 +48,7 @@ fn add_arithmetic<const A: u32, const B: u32, const N: u32>(functions: &mut Vec<
 
 /// Rounds to `N` bits. For a `real`, working in double precision first changes nothing.
 #[inline]
-fn checked<const N: u32>(result: f64, args: [f64; 2], may_be_zero: bool) -> Result<f64> {
+pub(super) fn checked<const N: u32>(result: f64, args: [f64; 2], may_be_zero: bool) -> Result<f64> {
     match if N == 32 { f64::from(result as f32) } else { result } {
         result if result.is_infinite() && args.iter().all(|arg| arg.is_finite()) => {
             Err(Error::float_out_of_range("overflow"))
@@ -70,4 +74,8 @@ fn power(base: f64, exponent: f64) -> Result<f64> {
         return Err(Error::complex_power());
     }
     checked::<64>(base.powf(exponent), [base, exponent], base == 0.0 || base.is_infinite() || exponent.is_infinite())
+}
+
+fn positive(x: f64) -> Result<f64> {
+    if x <= 0.0 { Err(Error::no_logarithm(x == 0.0)) } else { Ok(x) }
 }

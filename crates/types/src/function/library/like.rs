@@ -99,14 +99,18 @@ fn after_earliest<'a>(text: &'a str, segment: &str) -> Option<&'a str> {
     memchr::memmem::find(text.as_bytes(), segment.as_bytes()).map(|at| &text[at + segment.len()..])
 }
 
-/// Rewrites a pattern that has its own `ESCAPE` character, or none, to use the backslash.
-fn with_backslashes<'a>(pattern: &'a str, escape: &str) -> Result<Cow<'a, str>> {
-    let mut escapes = escape.chars();
-    let escape = escapes.next();
-    if escapes.next().is_some() {
+/// What an `ESCAPE` clause gives.
+pub(super) fn escape_character(escape: &str) -> Result<Option<char>> {
+    if escape.chars().nth(1).is_some() {
         return Err(Error::new(SqlState::INVALID_ESCAPE_SEQUENCE, "invalid escape string")
             .with_hint("Escape string must be empty or one character."));
     }
+    Ok(escape.chars().next())
+}
+
+/// Rewrites a pattern that has its own `ESCAPE` character, or none, to use the backslash.
+fn with_backslashes<'a>(pattern: &'a str, escape: &str) -> Result<Cow<'a, str>> {
+    let escape = escape_character(escape)?;
     let mut rewritten = String::with_capacity(pattern.len());
     let mut chars = pattern.chars();
     while let Some(c) = chars.next() {

@@ -1,30 +1,39 @@
 //! The built-in functions and operators, a file for each family.
 
 mod array;
+mod bucket;
+mod bytes;
+mod calendar;
 mod float;
+mod formatting;
 mod integer;
+mod json;
 mod like;
 mod numeric;
+mod regex;
 mod text;
 mod time;
+mod trigonometry;
+mod uuid;
 
 use crate::{Function, Type};
 
 /// Well-known functions and operators of PostgreSQL that are not here. A call to one is refused, where a call to any
 /// other name is a mistake.
-const MISSING: &str = "~ ~* !~ !~* @> <@ && -> ->> #> #>> ? ?| ?& @@ ||/ acos age array_append array_cat array_length \
-    array_position array_remove array_to_string ascii asin atan atan2 bit_length cardinality cbrt concat_ws cos cot \
-    date_bin decode degrees div encode exp factorial format gcd gen_random_uuid initcap isfinite json_build_array \
-    json_build_object jsonb_build_array jsonb_build_object justify_days justify_hours justify_interval lcm ln log \
-    log10 make_date make_interval make_time make_timestamp make_timestamptz md5 num_nonnulls num_nulls overlaps \
-    overlay pg_sleep pi quote_ident quote_literal radians regexp_like regexp_match regexp_matches regexp_replace \
-    regexp_split_to_array reverse row_to_json scale setseed sha256 similar_to_escape sin split_part string_to_array \
-    tan to_char to_date to_hex to_json to_jsonb to_number translate trim_scale unnest width_bucket";
-const MISSING_FOR_BYTEA: &str = "~~ !~~ btrim like_escape ltrim position rtrim substr substring";
+const MISSING: &str = "@@ convert daterange int4range int8range normalize numrange parse_ident pg_advisory_lock \
+    pg_advisory_unlock pg_advisory_xact_lock pg_notify pg_sleep plainto_tsquery setseed timeofday to_ascii to_tsquery \
+    to_tsvector ts_rank tsrange tstzrange txid_current unistr websearch_to_tsquery";
+/// `jsonpath`, and the functions that make records of JSON.
+const MISSING_FOR_JSON: &str = "@? json_populate_record json_populate_recordset json_to_record json_to_recordset \
+    jsonb_path_exists jsonb_path_exists_tz jsonb_path_match jsonb_path_match_tz jsonb_path_query jsonb_path_query_array \
+    jsonb_path_query_array_tz jsonb_path_query_first jsonb_path_query_first_tz jsonb_path_query_tz \
+    jsonb_populate_record jsonb_populate_recordset jsonb_to_record jsonb_to_recordset";
+const MISSING_FOR_BYTEA: &str = "~~ !~~ like_escape";
 
 pub(super) fn all() -> Vec<Function> {
     let mut functions = Vec::new();
-    for add in [array::add, float::add, integer::add, like::add, numeric::add, text::add, time::add] {
+    let families = [array::add, bucket::add, bytes::add, calendar::add, float::add, formatting::add, integer::add, json::add, like::add, numeric::add, regex::add, text::add, time::add, trigonometry::add, uuid::add];
+    for add in families {
         add(&mut functions);
     }
     functions
@@ -32,8 +41,8 @@ pub(super) fn all() -> Vec<Function> {
 
 pub(super) fn is_missing(name: &str, args: &[Option<Type>]) -> bool {
     let is_in = |names: &str| names.split(' ').any(|missing| missing == name);
-    match args {
-        [_] if name == "~" => false,
-        _ => is_in(MISSING) || (args.contains(&Some(Type::Bytea)) && is_in(MISSING_FOR_BYTEA)),
-    }
+    is_in(MISSING)
+        || is_in(MISSING_FOR_JSON)
+        || (args.contains(&Some(Type::Bytea)) && is_in(MISSING_FOR_BYTEA))
+        || (name == "timezone" && matches!(args, [_, Some(Type::Time)]))
 }

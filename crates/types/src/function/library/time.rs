@@ -57,8 +57,8 @@ fn add_arithmetic(functions: &mut Vec<Function>) {
         "*"(interval: Interval, factor: Float8) -> Result<Interval> = interval.multiply(factor);
         "*"(factor: Float8, interval: Interval) -> Result<Interval> = interval.multiply(factor);
         "/"(interval: Interval, divisor: Float8) -> Result<Interval> = interval.divide(divisor);
-        // The planner's own: an equal interval that adds alike in every month and zone.
-        "interval_in_hours"(interval: Interval) -> Result<Interval> =
+        // An equal interval that adds alike in every month and zone.
+        #[internal] "interval_in_hours"(interval: Interval) -> Result<Interval> =
             Interval::checked(Some(0), Some(0), interval.span().try_into().ok());
     }
 }

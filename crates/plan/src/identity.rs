@@ -14,11 +14,23 @@ impl Relation {
         distinguish(self, false)
     }
 
+    /// Whether it certainly has no more than one row for each row outside it.
+    pub fn has_at_most_one_row(&self) -> bool {
+        match self {
+            Self::Top { partition, limit, .. }
+                if partition.is_empty() && limit.as_constant() == Some(Value::Int(1)) =>
+            {
+                true
+            }
+            _ => has_one_match(self),
+        }
+    }
+
     /// The order in which its rows would come if nothing were done to them. Where SQL leaves an order open, we use this
     /// one, so that a live result is the same as a plain one and usually the same as PostgreSQL's.
     pub(crate) fn natural_order(&self) -> Vec<SortKey> {
         let mut sorted = self;
-        while let Self::Filter { input, .. } | Self::Compute { input, .. } = sorted {
+        while let Self::Filter { input, .. } | Self::Compute { input, .. } | Self::Window { input, .. } = sorted {
             sorted = input;
         }
         let given = if let Self::Top { order, .. } = sorted { &order[..] } else { &[] };
@@ -37,8 +49,7 @@ fn distinguish(relation: &Relation, roughly: bool) -> Option<Vec<(ColumnId, Type
         Relation::Table { columns, .. } | Relation::Values { columns, .. } => {
             columns.last().filter(|_| roughly).map(|column| vec![*column])
         }
-        Relation::Series { column, .. } => Some(vec![*column]),
-        Relation::Unnest { columns, .. } => columns.last().map(|ordinal| vec![*ordinal]),
+        Relation::Series { columns, .. } | Relation::Unnest { columns, .. } => columns.last().map(|last| vec![*last]),
         Relation::Exists(_) => Some(Vec::new()),
         Relation::Aggregate { group, .. } => Some(typed(group)),
         Relation::Top { partition, limit, .. }
@@ -61,7 +72,7 @@ fn distinguish(relation: &Relation, roughly: bool) -> Option<Vec<(ColumnId, Type
 /// The identities of all inputs, less those that the others determine: an order joined to its quote is still that order.
 fn of_join(block: &Block<'_>, roughly: bool) -> Option<Vec<(ColumnId, Type)>> {
     let parts = block.inputs.iter().map(|input| match input {
-        Relation::Optional(inner) if has_one_match(inner) => Some(Vec::new()),
+        Relation::Optional(inner) if inner.has_at_most_one_row() => Some(Vec::new()),
         _ => distinguish(input, roughly).or(roughly.then(Vec::new)),
     });
     let mut parts: Vec<_> = parts.collect::<Option<_>>()?;

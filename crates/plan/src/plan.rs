@@ -1,6 +1,6 @@
 //! How a query runs: a graph of operators, as plain data. Columns here are positions in an operator's input.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use tidewatch_types::key::Direction;
@@ -67,7 +67,7 @@ pub struct Expand {
 #[derive(Debug)]
 pub enum Generator {
     Values(Vec<Vec<Expr>>),
-    /// The arguments of `generate_series`.
+    /// The arguments of `generate_series`. If a second column is generated, it is the value's place from 1.
     Series(Vec<Expr>),
     /// Arrays' elements side by side, and their place from 1.
     Unnest(Vec<Expr>),
@@ -165,6 +165,8 @@ pub struct LivePlan {
     /// Gives the same rows as `root`, in order, when run once. There is one only if that costs about as much as
     /// reading a stored result would, so that none need be stored.
     pub snapshot: Option<Plan>,
+    /// What it computes from the time and the parameters alone.
+    pub readings: Vec<Expr>,
 }
 
 impl Plan {
@@ -187,6 +189,11 @@ impl Plan {
         let mut nodes = Vec::new();
         visit(self, &mut HashSet::new(), &mut nodes);
         nodes
+    }
+
+    pub fn tables(&self) -> BTreeSet<TableId> {
+        let table = |node: &Self| if let Operator::Match(spec) = &node.operator { Some(spec.table) } else { None };
+        self.nodes().into_iter().filter_map(table).collect()
     }
 
     /// The indexes that the plan reads, each as a table and its columns.

@@ -12,9 +12,11 @@
 
 use std::collections::BTreeSet;
 
+use tidewatch_types::expr::Op;
 use tidewatch_types::key::Direction;
 use tidewatch_types::{Expr, TableId, Type};
 
+use crate::flow::columns_of;
 use crate::{Aggregate, WindowCall};
 
 /// Names a column throughout one query, so that rewriting a query never renumbers it. Ids start at 1. A relation may be
@@ -40,9 +42,10 @@ pub enum Relation {
         columns: Vec<(ColumnId, Type)>,
         rows: Vec<Vec<Expr>>,
     },
-    /// `generate_series(start, stop, step)`, and a time zone's name if the column is a `timestamptz`.
+    /// `generate_series(start, stop, step)`, and a time zone's name if the values are `timestamptz`s. A second column, if
+    /// there is one, is a `bigint` that counts the rows from 1.
     Series {
-        column: (ColumnId, Type),
+        columns: Vec<(ColumnId, Type)>,
         args: Vec<Expr>,
     },
     /// The elements of arrays side by side, the shorter padded with NULL. There is a column for each array, and last a
@@ -118,6 +121,34 @@ impl Query {
         self.relation.for_each_expr(visit);
         self.outputs.iter_mut().chain(self.order.iter_mut().map(|key| &mut key.expr)).for_each(visit);
     }
+
+    fn own_exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.outputs.iter().chain(self.order.iter().map(|key| &key.expr))
+    }
+
+    /// Whether any expression passes `test`, which is not given those within them.
+    pub fn any_expr(&self, mut test: impl FnMut(&Expr) -> bool) -> bool {
+        let mut found = self.own_exprs().any(&mut test);
+        self.relation.walk(&mut |relation| found = found || relation.exprs().into_iter().any(&mut test));
+        found
+    }
+
+    /// The columns that it uses from outside it.
+    pub fn free_columns(&self) -> BTreeSet<ColumnId> {
+        &(&columns_of(self.own_exprs()) - &self.relation.columns()) | &self.relation.free_columns()
+    }
+
+    /// Changes the id of each column, wherever it is made or used.
+    pub fn renumber(&mut self, id: &impl Fn(ColumnId) -> ColumnId) {
+        self.relation.rewrite(&mut |relation| relation.ids_mut().into_iter().for_each(|own| *own = id(*own)));
+        self.for_each_expr(&mut |expr| {
+            expr.rewrite(&mut |part| {
+                if let Op::Column(column) = &mut part.op {
+                    *column = id(*column);
+                }
+            });
+        });
+    }
 }
 
 /// One list of a relation's inputs, for shared and for mutable borrows.
@@ -176,6 +207,11 @@ impl Relation {
         Self::Filter { input: Box::new(self), predicate }
     }
 
+    /// Adds columns, if there are any to add.
+    pub fn compute(self, columns: Vec<(ColumnId, Expr)>) -> Self {
+        if columns.is_empty() { self } else { Self::Compute { input: Box::new(self), columns } }
+    }
+
     pub fn inputs(&self) -> &[Self] {
         inputs!(self, std::slice::from_ref,)
     }
@@ -194,36 +230,60 @@ impl Relation {
     }
 
     /// The columns that this relation adds to, or has instead of, those of its inputs.
-    fn own_columns(&self) -> Vec<ColumnId> {
-        fn ids<T>(columns: &[(ColumnId, T)]) -> Vec<ColumnId> {
-            columns.iter().map(|(column, _)| *column).collect()
-        }
+    fn own_columns(&self) -> Vec<(ColumnId, Type)> {
+        let typed = |(id, expr): &(ColumnId, Expr)| (*id, expr.ty);
         match self {
             Self::Table { columns, .. }
             | Self::Values { columns, .. }
+            | Self::Series { columns, .. }
             | Self::Unnest { columns, .. }
             | Self::Union { columns, .. }
-            | Self::Recursive { columns, .. } => ids(columns),
-            Self::Series { column, .. } => vec![column.0],
-            Self::Compute { columns, .. } | Self::Top { partition: columns, .. } => ids(columns),
-            Self::Aggregate { group, aggregates, .. } => [ids(group), ids(aggregates)].concat(),
-            Self::Window { calls, .. } => ids(calls),
+            | Self::Recursive { columns, .. } => columns.clone(),
+            Self::Compute { columns, .. } | Self::Top { partition: columns, .. } => columns.iter().map(typed).collect(),
+            Self::Aggregate { group, aggregates, .. } => {
+                group.iter().map(typed).chain(aggregates.iter().map(|(id, call)| (*id, call.ty))).collect()
+            }
+            Self::Window { calls, .. } => calls.iter().map(|(id, call)| (*id, call.ty)).collect(),
             Self::Product(_) | Self::Optional(_) | Self::Exists(_) | Self::Filter { .. } => Vec::new(),
         }
     }
 
-    pub fn columns(&self) -> BTreeSet<ColumnId> {
+    /// Each mention of a column by this relation itself, other than in an expression.
+    fn ids_mut(&mut self) -> Vec<&mut ColumnId> {
+        fn ids<T>(columns: &mut [(ColumnId, T)]) -> impl Iterator<Item = &mut ColumnId> {
+            columns.iter_mut().map(|(id, _)| id)
+        }
+        match self {
+            Self::Table { columns, .. }
+            | Self::Values { columns, .. }
+            | Self::Series { columns, .. }
+            | Self::Unnest { columns, .. }
+            | Self::Recursive { columns, .. } => ids(columns).collect(),
+            Self::Union { columns, key, .. } => ids(columns).chain(key.iter_mut().flatten()).collect(),
+            Self::Compute { columns, .. } | Self::Top { partition: columns, .. } => ids(columns).collect(),
+            Self::Aggregate { group, aggregates, .. } => ids(group).chain(ids(aggregates)).collect(),
+            Self::Window { calls, .. } => ids(calls).collect(),
+            Self::Product(_) | Self::Optional(_) | Self::Exists(_) | Self::Filter { .. } => Vec::new(),
+        }
+    }
+
+    /// Those that it passes on from its inputs, and then its own.
+    pub fn typed_columns(&self) -> Vec<(ColumnId, Type)> {
         let hides =
             matches!(self, Self::Aggregate { .. } | Self::Exists(_) | Self::Union { .. } | Self::Recursive { .. });
         let passed = if hides { &[] } else { self.inputs() };
-        passed.iter().flat_map(Self::columns).chain(self.own_columns()).collect()
+        passed.iter().flat_map(Self::typed_columns).chain(self.own_columns()).collect()
+    }
+
+    pub fn columns(&self) -> BTreeSet<ColumnId> {
+        self.typed_columns().into_iter().map(|(id, _)| id).collect()
     }
 
     /// The columns that it uses and does not make: those from outside it.
     pub fn free_columns(&self) -> BTreeSet<ColumnId> {
         let (mut used, mut made) = (BTreeSet::new(), BTreeSet::new());
         self.walk(&mut |relation| {
-            made.extend(relation.own_columns());
+            made.extend(relation.own_columns().into_iter().map(|(id, _)| id));
             relation.exprs().iter().for_each(|expr| expr.for_each_column(&mut |column| _ = used.insert(column)));
         });
         &used - &made
@@ -232,13 +292,20 @@ impl Relation {
     /// An id above that of every column made within it.
     pub fn unused_column(&self) -> ColumnId {
         let mut unused = 0;
-        self.walk(&mut |relation| unused = relation.own_columns().iter().fold(unused, |most, id| most.max(id + 1)));
+        self.walk(&mut |relation| {
+            unused = relation.own_columns().iter().fold(unused, |most, (id, _)| most.max(id + 1))
+        });
         unused
     }
 
     /// Whether it has exactly one row, whatever the tables hold.
     pub fn is_single_row(&self) -> bool {
         matches!(self, Self::Aggregate { group, .. } if group.is_empty())
+    }
+
+    /// How many relations lie within each other, at most.
+    pub fn height(&self) -> usize {
+        1 + self.inputs().iter().map(Self::height).max().unwrap_or(0)
     }
 
     /// Visits this relation and all within it, inputs first.

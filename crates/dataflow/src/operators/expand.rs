@@ -21,6 +21,8 @@ pub(crate) struct Expansion {
     /// The next input row, or for `VALUES` the next row of the list.
     next: usize,
     series: Option<Series>,
+    /// How many values the series has given.
+    place: i64,
 }
 
 impl Expansion {
@@ -31,7 +33,7 @@ impl Expansion {
             Generator::Members(array) => std::slice::from_ref(array),
         };
         let args = args.iter().map(|arg| arg.evaluate(&input.batch, context)).collect::<Result<_>>()?;
-        Ok(Self { spec: spec.clone(), types: output[spec.keep.len()..].to_vec(), input, args, next: 0, series: None })
+        Ok(Self { spec: spec.clone(), types: output[spec.keep.len()..].to_vec(), input, args, next: 0, series: None, place: 0 })
     }
 
     pub fn next_batch(&mut self, context: &Context) -> Result<Option<Changes>> {
@@ -85,10 +87,11 @@ impl Expansion {
         }
         while made.rows() < BATCH_ROWS {
             let Some(value) = self.series.as_mut().map(Series::next).transpose()?.flatten() else {
-                (self.series, self.next) = (None, source + 1);
+                (self.series, self.place, self.next) = (None, 0, source + 1);
                 break;
             };
-            made.push_values([value]);
+            self.place += 1;
+            made.push_values([value, self.place.into()].into_iter().take(self.types.len()));
         }
         Ok(source)
     }

@@ -125,8 +125,8 @@ impl Joiner<'_, '_, '_> {
             Relation::Values { columns, rows } if lateral => self.expand(columns, rows.len() as f64, uses, |flow| {
                 Generator::Values(rows.iter().map(|row| resolve(flow, row)).collect())
             }),
-            Relation::Series { column, args } if lateral => {
-                self.expand(&[*column], GROWN_ROWS, uses, |flow| Generator::Series(resolve(flow, args)));
+            Relation::Series { columns, args } if lateral => {
+                self.expand(columns, GROWN_ROWS, uses, |flow| Generator::Series(resolve(flow, args)));
             }
             Relation::Unnest { columns, arrays } if lateral => {
                 self.expand(columns, 10.0, uses, |flow| Generator::Unnest(resolve(flow, arrays)));

@@ -1,14 +1,18 @@
 //! What names mean at a point in a query.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use sqlparser::ast::Ident;
-use tidewatch_plan::{Aggregate, ColumnId, Relation};
+use tidewatch_plan::{Aggregate, ColumnId};
 use tidewatch_types::{Error, Expr, Field, Result, SqlState};
 
 use super::Binder;
 use super::expr::Operand;
 use super::names::Name;
+use super::query::{GroupingCall, SetCall};
+use super::subquery::Subquery;
+use super::window::Windows;
 use crate::catalog::Definition;
 use crate::parse::start;
 
@@ -19,8 +23,13 @@ pub struct Frame {
     pub clause: Clause,
     /// The aggregate calls found so far. Each is bound as a column.
     pub aggregates: Vec<(ColumnId, Aggregate)>,
-    /// The select list's set-returning call, which is bound as a column too.
-    pub series: Option<Relation>,
+    pub windows: Windows,
+    /// The calls of `GROUPING()`, the set-returning calls and the subqueries, which are bound as columns too.
+    pub groupings: Vec<GroupingCall>,
+    pub sets: Vec<SetCall>,
+    pub subqueries: Vec<Subquery>,
+    /// Whether a subquery of one of its expressions is being bound.
+    pub in_subquery: bool,
     /// Where each column is named in a clause that allows aggregates, in case it is not grouped.
     pub mentions: Vec<(ColumnId, usize)>,
 }
@@ -29,9 +38,11 @@ pub struct Frame {
 pub enum Clause {
     #[default]
     SelectList,
-    /// `HAVING` or `ORDER BY`.
+    /// `HAVING`, `ORDER BY` or `DISTINCT ON`.
     AfterGrouping,
     AggregateArgument,
+    /// Within a window function's call, or a window's definition.
+    WindowArgument,
     /// Any other, by the name that messages give it.
     Other(&'static str),
 }
@@ -53,6 +64,8 @@ pub struct Range {
     pub columns: Vec<Named>,
     /// The columns of its primary key, which determine the others.
     pub key: Vec<ColumnId>,
+    /// If an outer join may pad it, a column that is NULL just then.
+    pub present: Option<ColumnId>,
 }
 
 /// An expression with a name: a column in scope, or an item of a select list.
@@ -81,11 +94,12 @@ impl Range {
             relation: Some((relation.schema.clone(), relation.name.clone())),
             columns: columns.collect(),
             key: relation.primary_key().iter().flat_map(|key| &key.columns).map(|column| first + column).collect(),
+            present: None,
         }
     }
 
     pub fn derived(name: impl Into<String>, columns: Vec<Named>) -> Self {
-        Self { name: name.into(), relation: None, columns, key: Vec::new() }
+        Self { name: name.into(), relation: None, columns, key: Vec::new(), present: None }
     }
 
     pub fn aliased(self, alias: Option<&Ident>) -> Self {
@@ -105,6 +119,12 @@ impl From<Range> for Scope {
 }
 
 impl Scope {
+    /// Whether it has a name for any of these columns.
+    pub fn has_any(&self, columns: &BTreeSet<ColumnId>) -> bool {
+        let mut named = self.ranges.iter().flat_map(|range| &range.columns).chain(&self.columns);
+        !columns.is_empty() && named.any(|named| named.expr.as_column().is_some_and(|id| columns.contains(&id)))
+    }
+
     /// Puts another scope beside this one.
     pub fn extend(&mut self, other: Self) -> Result<()> {
         for range in other.ranges {
@@ -134,14 +154,15 @@ impl Binder<'_> {
         Ok((bound?, frame))
     }
 
-    /// Binds something that sees `scope` and is no part of a select list.
+    /// Binds something that sees `scope` and is no part of a select list. Subqueries are refused unless it attaches them.
     pub(super) fn in_scope<T>(
         &mut self,
         scope: impl Into<Scope>,
         clause: &'static str,
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        Ok(self.in_frame(scope.into(), Clause::Other(clause), bind)?.0)
+        let (bound, frame) = self.in_frame(scope.into(), Clause::Other(clause), bind)?;
+        if frame.subqueries.is_empty() { Ok(bound) } else { Err(Error::unsupported(format!("a subquery in {clause}"))) }
     }
 
     pub(super) fn in_clause<T>(&mut self, clause: Clause, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -151,11 +172,16 @@ impl Binder<'_> {
         bound
     }
 
+    /// This frame's scope, and then those around it.
+    fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        self.enclosing.iter().chain([&self.frame]).rev().map(|frame| &frame.scope)
+    }
+
     pub(super) fn range(&self, name: Name<'_>) -> Result<&Range> {
-        let ranges = &self.frame.scope.ranges;
-        let mut found = ranges
-            .iter()
-            .filter(|range| range.name == name.name && (name.schema.is_none() || name.schema == range.schema()));
+        let is_named =
+            |range: &Range| range.name == name.name && (name.schema.is_none() || name.schema == range.schema());
+        let nearest = self.scopes().find(|scope| scope.ranges.iter().any(is_named));
+        let mut found = nearest.into_iter().flat_map(|scope| &scope.ranges).filter(|range| is_named(range));
         match (found.next(), found.next()) {
             (Some(range), None) => return Ok(range),
             (Some(_), Some(_)) => {
@@ -164,7 +190,8 @@ impl Binder<'_> {
             }
             (None, _) => {}
         }
-        let aliased = ranges.iter().find(|range| range.relation.as_ref().is_some_and(|(_, own)| own == name.name));
+        let mut ranges = self.scopes().flat_map(|scope| &scope.ranges);
+        let aliased = ranges.find(|range| range.relation.as_ref().is_some_and(|(_, own)| own == name.name));
         let message = |what| format!("{what} FROM-clause entry for table \"{}\"", name.name);
         Err(match aliased {
             Some(range) => self
@@ -179,7 +206,10 @@ impl Binder<'_> {
         let table = (!qualifiers.is_empty()).then(|| self.name_from(qualifiers.iter())).transpose()?;
         let columns = match table {
             Some(table) => &self.range(table)?.columns,
-            None => &self.frame.scope.columns,
+            None => {
+                let has_it = |scope: &&Scope| scope.columns.iter().any(|column| column.field.name == name);
+                &self.scopes().find(has_it).unwrap_or(&self.frame.scope).columns
+            }
         };
         let mut found = columns.iter().filter(|column| column.field.name == name);
         let column = match (found.next(), found.next()) {
@@ -195,13 +225,15 @@ impl Binder<'_> {
     }
 
     pub(super) fn mention(&mut self, expr: &Expr, at: usize) {
-        if matches!(self.frame.clause, Clause::SelectList | Clause::AfterGrouping) {
-            expr.for_each_column(&mut |column| self.frame.mentions.push((column, at)));
+        for frame in self.enclosing.iter_mut().chain([&mut self.frame]).filter(|frame| !frame.scope.ranges.is_empty()) {
+            if matches!(frame.clause, Clause::SelectList | Clause::AfterGrouping | Clause::WindowArgument) {
+                expr.for_each_column(&mut |column| frame.mentions.push((column, at)));
+            }
         }
     }
 
     fn unknown_column(&self, table: Option<Name<'_>>, name: &str, at: usize) -> Error {
-        let ranges = &self.frame.scope.ranges;
+        let ranges: Vec<_> = self.scopes().flat_map(|scope| &scope.ranges).collect();
         let message = match table {
             Some(table) => format!("column {}.{name} does not exist", table.name),
             None if ranges.iter().any(|range| range.name == name) => {

@@ -1,186 +1,184 @@
-//! Aggregates and `GROUP BY`.
+//! `GROUP BY`.
 //!
 //! The select list, `HAVING` and `ORDER BY` are first bound over the ungrouped rows, with each aggregate call as a new
 //! column. Then whatever in them is a grouping expression is replaced by its column, and no other may remain.
 
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
-use tidewatch_plan::{Aggregate, AggregateFunction, ColumnId, Relation};
+use std::collections::BTreeSet;
+use std::mem::take;
+
+use sqlparser::ast;
+use tidewatch_plan::{ColumnId, Relation};
 use tidewatch_types::{Error, Expr, Result, SqlState, Type};
 
-use super::select::check_width;
+use super::grouping_sets::Set;
+use super::select::{Items, check_width};
 use crate::bind::Binder;
-use crate::bind::expr::{Operand, plain_arguments, without_parentheses};
-use crate::bind::names::Name;
-use crate::bind::scope::{Clause, Named};
+use crate::bind::expr::without_parentheses;
+use crate::bind::scope::{Clause, Range};
 
-pub fn aggregate_function(name: &str) -> Option<AggregateFunction> {
-    Some(match name {
-        "count" => AggregateFunction::Count,
-        "sum" => AggregateFunction::Sum,
-        "avg" => AggregateFunction::Avg,
-        "min" => AggregateFunction::Min,
-        "max" => AggregateFunction::Max,
-        _ => return None,
-    })
+/// A bound `GROUP BY`. A plain one has one set, of all its keys.
+pub struct Grouping {
+    pub keys: Vec<Expr>,
+    pub sets: Vec<Set>,
 }
 
-/// The types of an aggregate's argument and result, if it takes an argument of type `given`.
-fn signature(function: AggregateFunction, given: Option<Type>) -> Option<(Type, Type)> {
-    use AggregateFunction::{Avg, Count, Max, Min, Sum};
-    Some(match (function, given) {
-        (Count, ty) => (ty.unwrap_or(Type::Text), Type::Int8),
-        (Min | Max, None | Some(Type::Varchar)) => (Type::Text, Type::Text),
-        (Min | Max, Some(Type::Bool | Type::Bytea)) => return None,
-        (Min | Max, Some(ty)) => (ty, ty),
-        (Sum, Some(ty @ (Type::Int2 | Type::Int4))) => (ty, Type::Int8),
-        (Sum | Avg, Some(ty @ (Type::Int2 | Type::Int4 | Type::Int8 | Type::Numeric))) => (ty, Type::Numeric),
-        (Sum, Some(Type::Float4)) => (Type::Float4, Type::Float4),
-        (Sum | Avg, Some(ty @ (Type::Float4 | Type::Float8))) => (ty, Type::Float8),
-        (Sum | Avg, Some(Type::Interval | Type::Time)) => (Type::Interval, Type::Interval),
-        (Sum | Avg, _) => return None,
-    })
+/// What the expressions that follow grouping are rewritten to.
+struct Groups {
+    /// The columns of the ungrouped rows.
+    ungrouped: BTreeSet<ColumnId>,
+    keys: Vec<(ColumnId, Expr)>,
+    sets: Vec<Set>,
 }
 
 impl Binder<'_> {
-    pub(in crate::bind) fn aggregate(
-        &mut self,
-        function: AggregateFunction,
-        name: Name<'_>,
-        args: &[FunctionArg],
-    ) -> Result<Operand> {
-        let aggregate = match (&function, args) {
-            (AggregateFunction::Count, [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]) => {
-                Aggregate::plain(function, Expr::constant(Type::Bool, true.into()), Type::Int8)
-            }
-            (AggregateFunction::Count, []) => {
-                let message = "count(*) must be used to call a parameterless aggregate function";
-                return Err(self.error(SqlState::WRONG_OBJECT_TYPE, message, name.at));
-            }
-            _ => {
-                let mut args =
-                    self.in_clause(Clause::AggregateArgument, |binder| binder.exprs(plain_arguments(args)?))?;
-                let types = if let [only] = &args[..] { signature(function.clone(), self.type_of(only)) } else { None };
-                let (argument, ty) = types.ok_or_else(|| self.no_function(name.name, &args, name.at))?;
-                Aggregate::plain(function, self.convert(args.remove(0), argument)?, ty)
-            }
-        };
-        let fault = match self.frame.clause {
-            Clause::SelectList | Clause::AfterGrouping => {
-                return Ok(Operand::new(self.aggregate_column(aggregate)?, name.at));
-            }
-            Clause::AggregateArgument => "aggregate function calls cannot be nested".into(),
-            Clause::Other(clause) => format!("aggregate functions are not allowed in {clause}"),
-        };
-        Err(self.error(SqlState::GROUPING_ERROR, fault, name.at))
-    }
-
-    /// The column for an aggregate, which is that of an equal one if there is any.
-    fn aggregate_column(&mut self, aggregate: Aggregate) -> Result<Expr> {
-        let (ty, lifter) = (aggregate.ty, &mut self.progress.lifter);
-        let mut known = self.frame.aggregates.iter().filter(|(_, known)| known.function == aggregate.function);
-        if let Some((id, _)) = known.find(|(_, known)| lifter.unify(&known.arguments[0], &aggregate.arguments[0])) {
-            return Ok(Expr::column(ty, *id));
-        }
-        let id = self.new_column();
-        self.frame.aggregates.push((id, aggregate));
-        check_width(self.frame.aggregates.len()).map(|()| Expr::column(ty, id))
-    }
-
-    pub(super) fn group_keys(&mut self, written: &[ast::Expr], items: &[Named]) -> Result<Vec<Expr>> {
-        check_width(written.len())?;
+    pub(super) fn group_by(&mut self, written: &[ast::Expr], items: &Items<'_>) -> Result<Grouping> {
         let mut keys = Vec::new();
-        for key in written {
-            let key = self.group_key(key, items)?;
-            self.progress.lifter.pin(&key);
-            if !keys.iter().any(|known| self.progress.lifter.unify(known, &key)) {
-                keys.push(key);
-            }
-        }
-        Ok(keys)
+        let sets = self.grouping_sets(written, items, &mut keys)?;
+        Ok(Grouping { keys, sets })
     }
 
-    fn group_key(&mut self, key: &ast::Expr, items: &[Named]) -> Result<Expr> {
+    /// The position of a key among `keys`, once added if it is new.
+    pub(super) fn group_key(&mut self, written: &ast::Expr, items: &Items<'_>, keys: &mut Vec<Expr>) -> Result<usize> {
         // Unlike in ORDER BY, an input column comes before an output of the same name.
-        let is_input = matches!(without_parentheses(key), ast::Expr::Identifier(name)
+        let is_input = matches!(without_parentheses(written), ast::Expr::Identifier(name)
             if self.frame.scope.columns.iter().any(|column| column.field.name == name.value));
-        let Some(item) = (if is_input { None } else { self.referenced_item(key, items, "GROUP BY")? }) else {
-            let operand = self.in_clause(Clause::Other("GROUP BY"), |binder| binder.expr(key))?;
-            return self.settle(operand);
+        let key = match if is_input { None } else { self.referenced_item(written, items, "GROUP BY")? } {
+            Some(item) => self.copy(&item.expr)?,
+            None => self
+                .in_clause(Clause::Other("GROUP BY"), |binder| binder.expr(written))
+                .and_then(|key| self.settle(key))?,
         };
-        let uses = |test: &dyn Fn(ColumnId) -> bool| item.expr.any(&mut |expr| expr.as_column().is_some_and(test));
-        if uses(&|column| self.is_aggregate(column)) {
-            return Err(Error::new(SqlState::GROUPING_ERROR, "aggregate functions are not allowed in GROUP BY"));
+        self.check_key(&key)?;
+        self.progress.lifter.pin(&key);
+        let known = keys.iter().position(|known| self.progress.lifter.unify(known, &key));
+        keys.extend(known.is_none().then_some(key));
+        check_width(keys.len()).map(|()| known.unwrap_or(keys.len() - 1))
+    }
+
+    fn check_key(&self, key: &Expr) -> Result<()> {
+        key.ty.check_equality()?;
+        let used = self.frame.sources(key);
+        if used.iter().any(|&column| self.frame.windows.has(column)) {
+            return Err(Error::new(SqlState::WINDOWING_ERROR, "window functions are not allowed in GROUP BY"));
         }
-        if uses(&|column| self.is_series(column)) {
-            return Err(Error::unsupported("a set-returning function in GROUP BY"));
-        }
-        self.copy(&item.expr)
+        let calls = if self.frame.aggregates.iter().any(|(column, _)| used.contains(column)) {
+            "aggregate functions"
+        } else if self.frame.groupings.iter().any(|call| used.contains(&call.column)) {
+            "grouping operations"
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(SqlState::GROUPING_ERROR, format!("{calls} are not allowed in GROUP BY")))
     }
 
-    fn is_aggregate(&self, column: ColumnId) -> bool {
-        self.frame.aggregates.binary_search_by_key(&column, |(id, _)| *id).is_ok()
-    }
-
-    fn is_series(&self, column: ColumnId) -> bool {
-        matches!(self.frame.series, Some(Relation::Series { column: (id, _), .. }) if id == column)
-    }
-
-    /// Groups `input`, and rewrites `exprs` to be over the groups.
+    /// Groups `input`, and rewrites `exprs`, and the subqueries and set-returning calls in them, to be over the groups.
     pub(super) fn group<'e>(
         &mut self,
         input: Relation,
-        keys: Vec<Expr>,
+        grouping: Grouping,
         exprs: impl Iterator<Item = &'e mut Expr>,
     ) -> Result<Relation> {
-        let mut group = keys.into_iter().map(|key| (self.new_column(), key)).collect();
+        let calls = self.grouping_values(&grouping)?;
+        let Grouping { mut keys, sets } = grouping;
+        let mut aggregates = take(&mut self.frame.aggregates);
+        let input = self.expand(input, keys.iter())?;
+        let mut groups = Groups { ungrouped: input.columns(), keys: Vec::new(), sets };
+        keys.iter().for_each(|key| groups.ungrouped.extend(self.frame.placeholders(key)));
+        groups.keys = keys.iter().map(|key| (self.new_column(), key.clone())).collect();
+        let arguments = aggregates.iter_mut().flat_map(|(_, aggregate)| aggregate.exprs_mut());
+        let input = self.attach(input, keys.iter_mut().chain(arguments))?;
+
         for expr in exprs {
-            self.regroup(expr, &mut group)?;
+            // A constant needs no group, and matching it would only pin it, unless it is itself a key that a set lacks.
+            match groups.keys.iter().find(|(_, key)| key == expr && groups.sets.len() > 1) {
+                Some((id, _)) => *expr = Expr::column(expr.ty, *id),
+                None => self.regroup(expr, &mut groups)?,
+            }
         }
-        Ok(Relation::Aggregate {
-            input: Box::new(input),
-            group,
-            aggregates: std::mem::take(&mut self.frame.aggregates),
-        })
+        self.regroup_pending(&mut groups)?;
+
+        let Groups { keys: mut group, sets, .. } = groups;
+        group.iter_mut().zip(keys).for_each(|((_, written), attached)| *written = attached);
+        if sets.len() > 1 {
+            return self.aggregate_by_sets(input, group, aggregates, &sets, calls);
+        }
+        let grouped = Relation::Aggregate { input: Box::new(input), group, aggregates };
+        let zero = |(column, _)| (column, Expr::constant(Type::Int4, 0_i64.into()));
+        Ok(grouped.compute(calls.into_iter().map(zero).collect()))
     }
 
-    fn regroup(&mut self, expr: &mut Expr, group: &mut Vec<(ColumnId, Expr)>) -> Result<()> {
-        let column = expr.as_column();
-        let lifter = &mut self.progress.lifter;
-        // A column may have been retyped. A constant needs no group, and matching it would only pin it.
-        let key = group.iter().find(|(_, key)| match column {
-            Some(_) => key.as_column() == column,
-            None => expr.as_constant().is_none() && lifter.unify(key, expr),
-        });
-        let id = match (key, column) {
-            (Some((id, _)), _) => *id,
-            (None, None) => return expr.args.iter_mut().try_for_each(|arg| self.regroup(arg, group)),
-            (None, Some(column)) if self.is_aggregate(column) || self.is_series(column) => column,
-            (None, Some(column)) => {
-                let key = self.dependent_column(column, group)?;
-                let id = self.new_column();
-                group.push((id, key));
-                id
+    fn regroup_pending(&mut self, groups: &mut Groups) -> Result<()> {
+        let (mut sets, mut subqueries) = (take(&mut self.frame.sets), take(&mut self.frame.subqueries));
+        sets.iter_mut().flat_map(|call| call.rows.exprs_mut()).try_for_each(|arg| self.regroup(arg, groups))?;
+        for subquery in &mut subqueries {
+            subquery.operands.iter_mut().try_for_each(|operand| self.regroup(operand, groups))?;
+            for column in &subquery.query.free_columns() & &groups.ungrouped {
+                let key = self.key_column(column, groups).map_err(|name| {
+                    self.ungrouped(column, format!("subquery uses ungrouped column \"{name}\" from outer query"))
+                })?;
+                subquery.query.renumber(&|other| if other == column { key } else { other });
             }
+        }
+        (self.frame.sets, self.frame.subqueries) = (sets, subqueries);
+        Ok(())
+    }
+
+    fn regroup(&mut self, expr: &mut Expr, groups: &mut Groups) -> Result<()> {
+        let id = match expr.as_column() {
+            Some(column) if !groups.ungrouped.contains(&column) && groups.find(column).is_none() => return Ok(()),
+            Some(column) => self.key_column(column, groups).map_err(|name| {
+                let fault = "must appear in the GROUP BY clause or be used in an aggregate function";
+                self.ungrouped(column, format!("column \"{name}\" {fault}"))
+            })?,
+            None if expr.as_constant().is_some() => return Ok(()),
+            None => match groups.keys.iter().find(|(_, key)| self.progress.lifter.unify(key, expr)) {
+                Some((id, _)) => *id,
+                None => return expr.args.iter_mut().try_for_each(|arg| self.regroup(arg, groups)),
+            },
         };
         *expr = Expr::column(expr.ty, id);
         Ok(())
     }
 
-    /// An ungrouped column, if its table's primary key is grouped.
-    fn dependent_column(&self, column: ColumnId, group: &[(ColumnId, Expr)]) -> Result<Expr> {
+    /// The key that is this column. It becomes one if its table's primary key is in every set; if not, gives its name.
+    fn key_column(&mut self, column: ColumnId, groups: &mut Groups) -> Result<ColumnId, String> {
+        if let Some(position) = groups.find(column) {
+            return Ok(groups.keys[position].0);
+        }
         let mut columns =
             self.frame.scope.ranges.iter().flat_map(|range| range.columns.iter().map(move |own| (range, own)));
-        let is_grouped = |column: &ColumnId| group.iter().any(|(_, key)| key.as_column() == Some(*column));
-        let name = match columns.find(|(_, own)| own.expr.as_column() == Some(column)) {
-            Some((range, own)) if !range.key.is_empty() && range.key.iter().all(is_grouped) => {
-                return Ok(own.expr.clone());
-            }
-            Some((range, own)) => format!("{}.{}", range.name, own.field.name),
-            None => "?column?".into(),
+        let is_grouped = |column: &ColumnId| {
+            groups.find(*column).is_some_and(|key| groups.sets.iter().all(|set| set.contains(&key)))
         };
-        let message =
-            format!("column \"{name}\" must appear in the GROUP BY clause or be used in an aggregate function");
+        let is_determined = |range: &Range| !range.key.is_empty() && range.key.iter().all(is_grouped);
+        let key = match columns.find(|(_, own)| own.expr.as_column() == Some(column)) {
+            Some((range, own)) if is_determined(range) => own.expr.clone(),
+            Some((range, own)) => return Err(format!("{}.{}", range.name, own.field.name)),
+            None if self
+                .frame
+                .scope
+                .ranges
+                .iter()
+                .any(|range| range.present == Some(column) && is_determined(range)) =>
+            {
+                Expr::column(Type::Bool, column)
+            }
+            None => return Err("?column?".into()),
+        };
+        groups.sets.iter_mut().for_each(|set| set.push(groups.keys.len()));
+        groups.keys.push((self.new_column(), key));
+        Ok(groups.keys[groups.keys.len() - 1].0)
+    }
+
+    fn ungrouped(&self, column: ColumnId, message: String) -> Error {
         let mention = self.frame.mentions.iter().find(|(mentioned, _)| *mentioned == column);
-        Err(self.error(SqlState::GROUPING_ERROR, message, mention.map_or(0, |(_, at)| *at)))
+        self.error(SqlState::GROUPING_ERROR, message, mention.map_or(0, |(_, at)| *at))
+    }
+}
+
+impl Groups {
+    /// The position of the key that is this column, as whatever type.
+    fn find(&self, column: ColumnId) -> Option<usize> {
+        self.keys.iter().position(|(_, key)| key.as_column() == Some(column))
     }
 }

@@ -1,10 +1,15 @@
 //! Queries: a body, then `ORDER BY` and `LIMIT`.
 
+mod combine;
+mod distinct;
 mod from;
 mod group;
+mod grouping_sets;
+mod join;
 mod order;
 mod select;
-mod series;
+mod sets;
+mod with;
 
 use sqlparser::ast::{self, SetExpr};
 use tidewatch_plan::{Query, Relation, SortKey};
@@ -13,36 +18,105 @@ use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type};
 use super::expr::Operand;
 use super::names::Name;
 use super::scope::{Clause, Named, Range, Scope};
-use super::{Binder, QUERY_DEPTH, refuse};
+use super::{Binder, Purpose, QUERY_DEPTH, refuse};
 use crate::catalog::View;
 use crate::parse::start;
 use from::Input;
-pub use from::filter;
-pub use group::aggregate_function;
+pub use grouping_sets::GroupingCall;
+pub use join::{filter, product};
 use order::Tail;
+pub use order::direction;
+use select::Items;
+pub use select::check_width;
+pub use sets::{SetCall, returns_set};
+pub use with::CommonTable;
 
 /// A query, and what each of its outputs is called.
+#[derive(Clone)]
 pub struct Selection {
     pub query: Query,
     pub fields: Vec<Field>,
+}
+
+/// Outputs such as a bare literal, by position, whose type is left to where the query is used. Each is NULL meanwhile.
+type Untyped = Vec<(usize, Operand)>;
+
+/// A query that may have outputs of no type yet.
+struct Open {
+    selection: Selection,
+    untyped: Untyped,
+}
+
+impl From<Selection> for Open {
+    fn from(selection: Selection) -> Self {
+        Self { selection, untyped: Vec::new() }
+    }
 }
 
 /// A query's body, with its sort keys bound.
 struct Body {
     relation: Relation,
     items: Vec<Named>,
+    untyped: Untyped,
     order: Vec<SortKey>,
+}
+
+fn unsorted(relation: Relation, outputs: Vec<Expr>) -> Query {
+    Query { relation, outputs, order: Vec::new() }
 }
 
 impl Binder<'_> {
     /// An output of unknown type takes the type at its position in `expected`, or else text.
     pub(super) fn query(&mut self, query: &ast::Query, expected: &[Type]) -> Result<Selection> {
         let (body, tail) = self.unwrap_query(query)?;
-        self.nested(QUERY_DEPTH, |binder| {
-            let bind = |binder: &mut Self| binder.body(body, tail.order, expected);
-            let (body, _) = binder.in_frame(Scope::default(), Clause::SelectList, bind)?;
-            binder.finish(body, &tail)
-        })
+        let mut open = self.open_query(body, &tail)?;
+        self.settle_outputs(&mut open, expected).map(|()| open.selection)
+    }
+
+    /// One side of a set operation.
+    fn branch(&mut self, body: &SetExpr) -> Result<Open> {
+        self.count_relation()?;
+        match body {
+            SetExpr::Query(query) => self.unwrap_query(query).and_then(|(body, tail)| self.open_query(body, &tail)),
+            _ => self.open_query(body, &Tail::default()),
+        }
+    }
+
+    fn open_query(&mut self, body: &SetExpr, tail: &Tail<'_>) -> Result<Open> {
+        let bind = |binder: &mut Self| match body {
+            SetExpr::SetOperation { .. } => {
+                let combined = binder.set_operations(body)?;
+                binder.finish_combined(combined, tail).map(Open::from)
+            }
+            _ => {
+                let bind = |binder: &mut Self| binder.body(body, tail).and_then(|body| binder.finish(body, tail));
+                Ok(binder.in_frame(Scope::default(), Clause::SelectList, bind)?.0)
+            }
+        };
+        let open = self.nested(QUERY_DEPTH, |binder| match tail.with {
+            Some(with) => binder.with(with, bind),
+            None => bind(binder),
+        })?;
+        self.check_height(&open.selection.query.relation).map(|()| open)
+    }
+
+    fn settle_outputs(&mut self, Open { selection, untyped }: &mut Open, types: &[Type]) -> Result<()> {
+        for (position, operand) in untyped.drain(..) {
+            let ty = types.get(position).copied().unwrap_or(Type::Text);
+            (selection.query.outputs[position], selection.fields[position].ty) = (self.give_type(operand, ty)?, ty);
+        }
+        Ok(())
+    }
+
+    /// An operand that had no type when it was bound. If it is a parameter, a later clause may have given it one.
+    fn give_type(&mut self, operand: Operand, ty: Type) -> Result<Expr> {
+        if let Some((number, other)) = operand.parameter().zip(self.type_of(&operand)).filter(|(_, other)| *other != ty)
+        {
+            let message = format!("inconsistent types deduced for parameter ${}", number + 1);
+            let error = self.error(SqlState::AMBIGUOUS_PARAMETER, message, operand.at);
+            return Err(error.with_detail(format!("{other} versus {ty}")));
+        }
+        self.convert(operand, ty)
     }
 
     /// Finds the body within any parentheses, and gathers the clauses that follow it at each level.
@@ -61,17 +135,16 @@ impl Binder<'_> {
                 format_clause,
                 pipe_operators,
             } = query;
-            if let Some(with) = with {
-                return Err(self.unsupported("WITH (a common table expression)", start(with.with_token.0.span)));
-            }
+            let is_live = matches!(self.progress.purpose, Purpose::LiveQuery | Purpose::MaterializedView);
             refuse([
-                (!locks.is_empty(), "FOR UPDATE or FOR SHARE"),
+                (!locks.is_empty() && is_live, "FOR UPDATE or FOR SHARE in a live query"),
                 (for_clause.is_some(), "FOR XML, JSON or BROWSE"),
                 (settings.is_some(), "SETTINGS"),
                 (format_clause.is_some(), "FORMAT"),
                 (!pipe_operators.is_empty(), "a pipe operator"),
             ])?;
-            tail.add(order_by.as_ref(), limit_clause.as_ref(), fetch.as_ref())?;
+            tail.add(with.as_ref(), order_by.as_ref(), limit_clause.as_ref(), fetch.as_ref())?;
+            tail.locks.extend(locks);
             match &**body {
                 SetExpr::Query(inner) => query = inner,
                 body => return Ok((body, tail)),
@@ -82,27 +155,49 @@ impl Binder<'_> {
     /// The rows of a query that is `VALUES` and nothing more.
     pub(super) fn bare_values<'q>(&self, query: &'q ast::Query) -> Result<Option<&'q ast::Values>> {
         Ok(match self.unwrap_query(query)? {
-            (SetExpr::Values(values), tail) if tail.is_empty() => Some(values),
+            (SetExpr::Values(values), tail) if tail.with.is_none() && !tail.has_clauses() => Some(values),
             _ => None,
         })
     }
 
-    fn body(&mut self, body: &SetExpr, order: &[ast::OrderByExpr], expected: &[Type]) -> Result<Body> {
+    fn body(&mut self, body: &SetExpr, tail: &Tail<'_>) -> Result<Body> {
         let input = match body {
-            SetExpr::Select(select) => return self.select(select, order, expected),
+            SetExpr::Select(select) => return self.select(select, tail),
             SetExpr::Values(values) => self.values(values)?,
             SetExpr::Table(table) => {
                 let ast::Table { schema_name, table_name } = &**table;
-                self.read(self.name_from(schema_name.iter().chain(table_name))?)?
+                self.named_input(self.name_from(schema_name.iter().chain(table_name))?)?
             }
-            SetExpr::SetOperation { op, .. } => return Err(Error::unsupported(op)),
-            _ => return Err(Error::unsupported("a write in place of a query")),
+            _ => return Err(Error::unsupported("a write in WITH, or in place of a query,")),
         };
         let Input { relation, range, order: inherited } = input;
-        let items = range.columns.clone();
+        let items = Items::of(range.columns.clone());
         self.frame.scope = range.into();
-        let order = self.in_clause(Clause::Other("this ORDER BY"), |binder| binder.sort_keys(order, &items))?;
-        Ok(Body { relation, items, order: if order.is_empty() { inherited } else { order } })
+        let mut order =
+            self.in_clause(Clause::Other("this ORDER BY"), |binder| binder.sort_keys(tail.order, &items))?;
+        let relation = self.attach(relation, order.iter_mut().map(|key| &mut key.expr))?;
+        let order = if order.is_empty() { inherited } else { order };
+        Ok(Body { relation, items: items.named, untyped: Vec::new(), order })
+    }
+
+    /// Applies the clauses that follow a set operation, which may be sorted only by its columns.
+    fn finish_combined(&mut self, Selection { query, fields }: Selection, tail: &Tail<'_>) -> Result<Selection> {
+        tail.refuse_locks("UNION/INTERSECT/EXCEPT")?;
+        let items =
+            Items::of(fields.into_iter().zip(query.outputs).map(|(field, expr)| Named { field, expr }).collect());
+        self.in_scope(Scope { ranges: Vec::new(), columns: items.named.clone() }, "this ORDER BY", |binder| {
+            let order = binder.sort_keys(tail.order, &items)?;
+            if !order.iter().all(|key| items.named.iter().any(|item| item.expr == key.expr)) {
+                return Err(Error::new(
+                    SqlState::FEATURE_NOT_SUPPORTED,
+                    "invalid UNION/INTERSECT/EXCEPT ORDER BY clause",
+                )
+                .with_detail("Only result column names can be used, not expressions or functions.")
+                .with_hint("Add the expression/function to every SELECT, or move the UNION into a FROM clause."));
+            }
+            let body = Body { relation: query.relation, items: items.named, untyped: Vec::new(), order };
+            Ok(binder.finish(body, tail)?.selection)
+        })
     }
 
     /// Checks that the rows of `VALUES` are of one length, and returns it.
@@ -133,15 +228,13 @@ impl Binder<'_> {
         }
         let ids: Vec<_> = fields.iter().map(|field| (self.new_column(), field.ty)).collect();
         let columns = fields.into_iter().zip(&ids).map(|(field, (id, _))| Named::column(field, *id)).collect();
-        Ok(Input::new(Relation::Values { columns: ids, rows }, Range::derived("*VALUES*", columns)))
+        let rows = self.beside(Relation::unit(), Relation::Values { columns: ids, rows })?;
+        Ok(Input::new(rows, Range::derived("*VALUES*", columns)))
     }
 
     /// A view's definition, bound afresh for each use.
     pub(super) fn view(&mut self, view: &View) -> Result<Selection> {
-        let bind = |binder: &mut Binder<'_>, query: Box<ast::Query>| {
-            binder.reads.clone_from(&view.reads);
-            binder.query(&query, &[])
-        };
+        let bind = |binder: &mut Binder<'_>, query: Box<ast::Query>| binder.query(&query, &[]);
         self.stored(&view.query, |parser| parser.query(), bind)
     }
 
@@ -149,6 +242,6 @@ impl Binder<'_> {
     pub(super) fn select_columns(&mut self, name: Name<'_>, positions: &[usize]) -> Result<Selection> {
         let Input { relation, range, order } = self.read(name)?;
         let items = positions.iter().map(|&position| range.columns[position].clone()).collect();
-        self.finish(Body { relation, items, order }, &Tail::default())
+        Ok(self.finish(Body { relation, items, untyped: Vec::new(), order }, &Tail::default())?.selection)
     }
 }

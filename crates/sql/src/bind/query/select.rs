@@ -1,11 +1,14 @@
 //! `SELECT`, and the select list.
 
 use sqlparser::ast::{self, Distinct, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind};
-use tidewatch_types::{Error, Field, Result, SqlState, Type};
+use tidewatch_plan::{Relation, SortKey};
+use tidewatch_types::{Error, Expr, Field, Modifier, Result, SqlState, Type, Value};
 
-use super::Body;
-use super::from::{Joined, filter, product};
-use crate::bind::expr::column_name;
+use super::grouping_sets::has_sets;
+use super::join::{Joined, product};
+use super::order::Tail;
+use super::{Body, Untyped};
+use crate::bind::expr::{column_name, namesake, without_parentheses};
 use crate::bind::scope::{Clause, Named};
 use crate::bind::{Binder, refuse};
 use crate::parse::start;
@@ -22,68 +25,157 @@ pub fn check_width(items: usize) -> Result<()> {
     Ok(())
 }
 
+/// A bound select list.
+#[derive(Default)]
+pub struct Items<'q> {
+    pub named: Vec<Named>,
+    untyped: Untyped,
+    /// The items that have subqueries, by position, as they are written. Two subqueries are equal only if written alike.
+    pub with_subqueries: Vec<(usize, &'q ast::Expr)>,
+}
+
+impl Items<'_> {
+    pub fn of(named: Vec<Named>) -> Self {
+        Self { named, ..Self::default() }
+    }
+}
+
+/// The expressions that are computed last, from the rows that grouping and `HAVING` leave.
+struct Outputs<'q> {
+    items: Items<'q>,
+    order: Vec<SortKey>,
+    distinct_on: Vec<Expr>,
+}
+
+impl Outputs<'_> {
+    fn exprs(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let items = self.items.named.iter_mut().map(|item| &mut item.expr);
+        items.chain(self.order.iter_mut().map(|key| &mut key.expr)).chain(&mut self.distinct_on)
+    }
+}
+
 impl Binder<'_> {
     /// Binds the clauses in PostgreSQL's order, which decides what error is met first and how parameters are typed.
-    pub(super) fn select(
-        &mut self,
-        select: &ast::Select,
-        order: &[ast::OrderByExpr],
-        expected: &[Type],
-    ) -> Result<Body> {
+    pub(super) fn select(&mut self, select: &ast::Select, tail: &Tail<'_>) -> Result<Body> {
         let group = check_clauses(select)?;
         let Joined { relations, mut conditions, scope, order: inherited } = self.sources(&select.from)?;
         self.frame.scope = scope;
-        let mut items = self.select_list(&select.projection, expected)?;
+        self.declare_windows(&select.named_window)?;
+        let mut items = self.items(&select.projection)?;
         if let Some(condition) = &select.selection {
             conditions.push(self.in_clause(Clause::Other("WHERE"), |binder| binder.condition(condition, "WHERE"))?);
         }
+        let mut relation = self.restrict(product(relations), conditions)?;
         self.frame.clause = Clause::AfterGrouping;
-        let mut having =
-            select.having.iter().map(|having| self.condition(having, "HAVING")).collect::<Result<Vec<_>>>()?;
-        let mut order = self.sort_keys(order, &items)?;
-        let group = self.group_keys(group, &items)?;
+        let mut having = self.barring_windows("window functions are not allowed in HAVING", |binder| {
+            select.having.iter().map(|having| binder.condition(having, "HAVING")).collect::<Result<Vec<_>>>()
+        })?;
+        let is_distinct = select.distinct == Some(Distinct::Distinct);
+        if is_distinct || group.iter().any(has_sets) {
+            self.settle_items(&mut items)?;
+        }
+        let order = self.sort_keys(tail.order, &items)?;
+        let grouping = self.group_by(group, &items)?;
+        let shown_keys = is_distinct.then(|| self.shown_keys(&order, &items)).transpose()?;
+        let distinct_on = match &select.distinct {
+            Some(Distinct::On(keys)) => self.distinct_keys(keys, &order, &items)?,
+            _ => Vec::new(),
+        };
+        let mut outputs = Outputs { items, order, distinct_on };
+        let mut windows = std::mem::take(&mut self.frame.windows);
 
-        let mut relation = filter(product(relations), conditions);
-        if !(group.is_empty() && having.is_empty() && self.frame.aggregates.is_empty()) {
-            let (outputs, keys) =
-                (items.iter_mut().map(|item| &mut item.expr), order.iter_mut().map(|key| &mut key.expr));
-            relation = self.group(relation, group, outputs.chain(keys).chain(&mut having))?;
-            relation = filter(relation, having);
-        } else if order.is_empty() {
-            order = inherited;
+        let frame = &self.frame;
+        if !(group.is_empty() && having.is_empty() && frame.aggregates.is_empty() && frame.groupings.is_empty()) {
+            tail.refuse_locks("GROUP BY clause or aggregate functions")?;
+            if frame.aggregates.iter().any(|(_, aggregate)| aggregate.function.minds_order()) {
+                relation = sorted(relation, inherited);
+            }
+            relation = self.group(relation, grouping, outputs.exprs().chain(windows.exprs_mut()).chain(&mut having))?;
+            relation = self.restrict(relation, having)?;
+        } else if !windows.is_empty() {
+            relation = sorted(relation, inherited);
+        } else if outputs.order.is_empty() && !is_distinct {
+            outputs.order = inherited;
         }
-        if let Some(series) = self.frame.series.take() {
-            relation = product(vec![relation, series]);
+        if !windows.is_empty() {
+            tail.refuse_locks("window functions")?;
+            relation = self.attach(relation, windows.exprs_mut())?;
+            relation = windows.apply(relation);
         }
-        Ok(Body { relation, items, order })
+        if is_distinct || !outputs.distinct_on.is_empty() {
+            tail.refuse_locks("DISTINCT clause")?;
+        }
+        self.project(relation, outputs, shown_keys)
     }
 
-    pub(in crate::bind) fn select_list(&mut self, list: &[SelectItem], expected: &[Type]) -> Result<Vec<Named>> {
-        let mut items = Vec::new();
+    /// Computes the outputs. For `SELECT DISTINCT`, `shown_keys` says which item each sort key is.
+    fn project(&mut self, input: Relation, mut outputs: Outputs<'_>, shown_keys: Option<Vec<usize>>) -> Result<Body> {
+        let is_ambiguous = !outputs.distinct_on.is_empty() && !self.frame.sets.is_empty();
+        refuse([(is_ambiguous, "a set-returning function with DISTINCT ON")])?;
+        let relation = self.expand(input, outputs.exprs().map(|expr| &*expr))?;
+        let mut relation = self.attach(relation, outputs.exprs())?;
+        let Outputs { items: Items { named: mut items, untyped, .. }, mut order, distinct_on } = outputs;
+        if let Some(shown) = shown_keys {
+            relation = self.distinct(relation, items.iter_mut().map(|item| &mut item.expr))?;
+            order.iter_mut().zip(shown).for_each(|(key, item)| key.expr = items[item].expr.clone());
+        } else if !distinct_on.is_empty() {
+            relation = self.distinct_on(relation, distinct_on, &order);
+        }
+        Ok(Body { relation, items, untyped, order })
+    }
+
+    /// A list of outputs that is no part of a query.
+    pub(in crate::bind) fn select_list(&mut self, list: &[SelectItem]) -> Result<Vec<Named>> {
+        let mut items = self.items(list)?;
+        self.settle_items(&mut items).map(|()| items.named)
+    }
+
+    fn settle_items(&mut self, Items { named, untyped, .. }: &mut Items<'_>) -> Result<()> {
+        untyped
+            .drain(..)
+            .try_for_each(|(at, operand)| self.give_type(operand, Type::Text).map(|expr| named[at].expr = expr))
+    }
+
+    fn items<'q>(&mut self, list: &'q [SelectItem]) -> Result<Items<'q>> {
+        let mut items = Items::default();
         for item in list {
             match item {
-                SelectItem::UnnamedExpr(expr) => items.push(self.item(expr, None, expected.get(items.len()))?),
-                SelectItem::ExprWithAlias { expr, alias } => {
-                    items.push(self.item(expr, Some(alias), expected.get(items.len()))?);
-                }
-                SelectItem::Wildcard(options) => items.extend(self.wildcard(None, options)?),
+                SelectItem::UnnamedExpr(expr) => self.item(expr, None, &mut items)?,
+                SelectItem::ExprWithAlias { expr, alias } => self.item(expr, Some(alias), &mut items)?,
+                SelectItem::Wildcard(options) => items.named.extend(self.wildcard(None, options)?),
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), options) => {
-                    items.extend(self.wildcard(Some(table), options)?);
+                    items.named.extend(self.wildcard(Some(table), options)?);
                 }
                 SelectItem::QualifiedWildcard(..) | SelectItem::ExprWithAliases { .. } => {
                     return Err(Error::unsupported("expanding an expression into columns"));
                 }
             }
-            check_width(items.len())?;
+            check_width(items.named.len())?;
         }
         Ok(items)
     }
 
-    fn item(&mut self, written: &ast::Expr, alias: Option<&ast::Ident>, expected: Option<&Type>) -> Result<Named> {
+    fn item<'q>(&mut self, written: &'q ast::Expr, alias: Option<&ast::Ident>, items: &mut Items<'q>) -> Result<()> {
+        let (position, subqueries) = (items.named.len(), self.frame.subqueries.len());
         let operand = self.expr(written)?;
-        let (ty, modifier) = (self.type_of(&operand).or(expected.copied()).unwrap_or(Type::Text), operand.modifier);
-        let name = alias.map_or_else(|| column_name(written, ty), |alias| alias.value.clone());
-        Ok(Named { field: Field { name, ty, modifier }, expr: self.convert(operand, ty)? })
+        if self.frame.subqueries.len() > subqueries {
+            items.with_subqueries.push((position, without_parentheses(written)));
+        }
+        let (modifier, expr) = match self.type_of(&operand) {
+            Some(_) => (operand.modifier, self.settle(operand)?),
+            None => {
+                items.untyped.push((position, operand));
+                (Modifier::None, Expr::constant(Type::Text, Value::Null))
+            }
+        };
+        let name = match (alias, namesake(written)) {
+            (Some(alias), _) => Some(alias.value.clone()),
+            (None, ast::Expr::Subquery(query)) => self.subquery_name(query),
+            (None, _) => None,
+        };
+        let name = name.unwrap_or_else(|| column_name(written, expr.ty));
+        items.named.push(Named { field: Field { name, ty: expr.ty, modifier }, expr });
+        Ok(())
     }
 
     fn wildcard(
@@ -107,6 +199,15 @@ impl Binder<'_> {
     }
 }
 
+/// Rows that are in a subquery's order, for what minds it.
+fn sorted(input: Relation, order: Vec<SortKey>) -> Relation {
+    if order.is_empty() {
+        return input;
+    }
+    let none = Expr::constant(Type::Int8, Value::Null);
+    Relation::Top { input: Box::new(input), partition: Vec::new(), order, limit: none.clone(), offset: none }
+}
+
 /// Refuses every clause that [`Binder::select`] does not bind, and returns the grouping expressions.
 fn check_clauses(select: &ast::Select) -> Result<&[ast::Expr]> {
     let ast::Select {
@@ -118,7 +219,7 @@ fn check_clauses(select: &ast::Select) -> Result<&[ast::Expr]> {
         top_before_distinct: _,
         window_before_qualify: _,
         optimizer_hints,
-        distinct,
+        distinct: _,
         select_modifiers,
         top,
         exclude,
@@ -130,16 +231,13 @@ fn check_clauses(select: &ast::Select) -> Result<&[ast::Expr]> {
         cluster_by,
         distribute_by,
         sort_by,
-        named_window,
+        named_window: _,
         qualify,
         value_table_mode,
         flavor,
     } = select;
     refuse([
-        (matches!(distinct, Some(Distinct::Distinct)), "SELECT DISTINCT"),
-        (matches!(distinct, Some(Distinct::On(_))), "SELECT DISTINCT ON"),
         (into.is_some(), "SELECT INTO"),
-        (!named_window.is_empty(), "WINDOW"),
         (!optimizer_hints.is_empty() || select_modifiers.is_some(), "a hint after SELECT"),
         (top.is_some(), "TOP"),
         (exclude.is_some(), "EXCLUDE"),

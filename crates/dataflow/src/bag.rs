@@ -107,6 +107,17 @@ impl Bag {
         }
     }
 
+    /// The last entry whose bytes are below `end`.
+    pub fn last_below(&self, end: &[u8]) -> Option<Entry<'_>> {
+        let within = |chunk| Entries(chunk).take_while(|entry| entry.bytes < end).last();
+        match &self.0 {
+            Chunks::One(chunk) => within(chunk),
+            Chunks::Many(chunks) => {
+                chunks.range::<[u8], _>((Unbounded, Excluded(end))).rev().find_map(|(_, chunk)| within(chunk))
+            }
+        }
+    }
+
     pub fn weight(&self, bytes: &[u8]) -> i64 {
         self.iter_from(bytes).next().filter(|entry| entry.bytes == bytes).map_or(0, |entry| entry.weight)
     }

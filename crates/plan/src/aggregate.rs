@@ -14,7 +14,7 @@ pub struct Aggregate {
     pub arguments: Vec<Expr>,
     /// Only rows for which it is true are aggregated.
     pub filter: Option<Expr>,
-    /// Whether rows with equal arguments count once. Each key of `order` is then an argument.
+    /// Whether rows count once if they agree in the keys of `order`, or with no order in the arguments.
     pub distinct: bool,
     /// For a function that [minds the order](AggregateFunction::minds_order), the planner adds keys that break ties.
     pub order: Vec<SortKey>,
@@ -46,6 +46,11 @@ pub enum AggregateFunction {
     StringAgg,
     /// Keeps NULLs, and is NULL over no rows.
     ArrayAgg,
+    /// These two take and give `json`. PostgreSQL breaks the line before an element that is an array or a row.
+    JsonAgg {
+        breaks_lines: bool,
+    },
+    JsonObjectAgg,
     User(Arc<UserAggregate>),
 }
 
@@ -137,6 +142,11 @@ static NAMES: &[(&str, AggregateFunction)] = {
         ("mode", F::Mode),
         ("string_agg", F::StringAgg),
         ("array_agg", F::ArrayAgg),
+        ("json_agg", F::JsonAgg { breaks_lines: false }),
+        ("json_agg", F::JsonAgg { breaks_lines: true }),
+        ("jsonb_agg", F::JsonAgg { breaks_lines: false }),
+        ("json_object_agg", F::JsonObjectAgg),
+        ("jsonb_object_agg", F::JsonObjectAgg),
     ]
 };
 
@@ -155,7 +165,7 @@ impl AggregateFunction {
 
     /// Whether the same rows in another order can give another result.
     pub fn minds_order(&self) -> bool {
-        matches!(self, Self::StringAgg | Self::ArrayAgg | Self::User(_))
+        matches!(self, Self::StringAgg | Self::ArrayAgg | Self::JsonAgg { .. } | Self::JsonObjectAgg | Self::User(_))
     }
 
     /// Whether it is called with `WITHIN GROUP`.

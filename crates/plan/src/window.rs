@@ -109,7 +109,8 @@ macro_rules! exprs {
             FrameBound::Preceding(offset) | FrameBound::Following(offset) => Some(offset),
             FrameBound::Unbounded | FrameBound::CurrentRow => None,
         });
-        let aggregated = if let WindowFunction::Aggregate(aggregate) = function { Some(aggregate.$exprs()) } else { None };
+        let aggregated =
+            if let WindowFunction::Aggregate(aggregate) = function { Some(aggregate.$exprs()) } else { None };
         aggregated.into_iter().flatten().chain(arguments).chain(offsets).chain(zone).collect()
     }};
 }

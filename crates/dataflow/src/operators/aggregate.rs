@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use tidewatch_plan::{Grouping, Plan};
-use tidewatch_types::{Error, Key, Layout, Result, row};
+use tidewatch_types::{Error, Key, Result, row};
 
 use super::Stateful;
-use super::accumulators::{self, Accumulator};
+use super::accumulators::{self, Accumulator, is_spelled};
 use crate::bag::{Bag, Entry};
 use crate::changes::{Changes, Output, Stamp, for_each_commit};
 
@@ -25,7 +25,7 @@ pub(crate) struct Aggregator {
     /// Where equal values can be written differently, as 1.0 and 1.00 are, the ways in which each group's rows do.
     /// Otherwise a group's key is simply its packed values.
     spellings: Option<Vec<Bag>>,
-    accumulators: Vec<(usize, Box<dyn Accumulator>)>,
+    accumulators: Vec<Box<dyn Accumulator>>,
     /// The groups that this commit has touched, each with its row before that.
     touched: Vec<(u32, Before)>,
     rows_before: Vec<u8>,
@@ -49,8 +49,7 @@ enum Before {
 impl Aggregator {
     /// State is cheaper if no row is ever `retracted`.
     pub fn new(plan: &Plan, spec: &Grouping, retracted: bool) -> Self {
-        let plain = |layout| matches!(layout, Layout::Bool | Layout::Int | Layout::Text | Layout::Bytes);
-        let spelled = !plan.types[..spec.group].iter().all(|ty| plain(ty.layout()));
+        let spelled = plan.types[..spec.group].iter().any(|&ty| is_spelled(ty));
         Self {
             group: (0..spec.group).collect(),
             slots: HashTable::new(),
@@ -58,23 +57,7 @@ impl Aggregator {
             groups: Vec::new(),
             free: Vec::new(),
             spellings: spelled.then(Vec::new),
-            accumulators: spec
-                .aggregates
-                .iter()
-                .map(|c| {
-                    (
-                        c.arguments[0].as_column().unwrap_or(0),
-                        accumulators::new(
-                            accumulators::AggregateCall {
-                                function: c.function.clone(),
-                                argument_type: c.arguments[0].ty,
-                                ty: c.ty,
-                            },
-                            retracted,
-                        ),
-                    )
-                })
-                .collect(),
+            accumulators: spec.aggregates.iter().map(|call| accumulators::for_groups(call, retracted)).collect(),
             touched: Vec::new(),
             rows_before: Vec::new(),
             scratch: Vec::new(),
@@ -85,7 +68,10 @@ impl Aggregator {
     pub fn add(&mut self, port: usize, changes: &Changes, rows: Range<usize>) {
         let mut slots = Vec::with_capacity(rows.len());
         for row in rows.clone() {
-            let slot = self.touch(changes, row);
+            let slot = match slots.last() {
+                Some(&only) if self.group.is_empty() => only,
+                _ => self.touch(changes, row),
+            };
             let weight = changes.stamps[row].weight;
             self.groups[slot as usize].rows += weight;
             if let Some(spellings) = &mut self.spellings {
@@ -96,8 +82,8 @@ impl Aggregator {
             slots.push(slot);
         }
         if port == 0 {
-            for (argument, accumulator) in &mut self.accumulators {
-                accumulator.add(&changes.batch.columns[*argument], rows.start, &slots, &changes.stamps[rows.clone()]);
+            for accumulator in &mut self.accumulators {
+                accumulator.add(&changes.batch, rows.start, &slots, &changes.stamps[rows.clone()]);
             }
         }
     }
@@ -156,10 +142,10 @@ impl Aggregator {
         }
     }
 
-    fn pack_row(&self, slot: u32, out: &mut Vec<u8>) -> Result<()> {
+    fn pack_row(&mut self, slot: u32, out: &mut Vec<u8>) -> Result<()> {
         let spelling = self.spellings.as_ref().and_then(|spellings| spellings[slot as usize].first());
         out.extend_from_slice(spelling.map_or(&self.groups[slot as usize].key, |entry| entry.bytes));
-        self.accumulators.iter().try_for_each(|(_, accumulator)| accumulator.pack(slot, out))
+        self.accumulators.iter_mut().try_for_each(|accumulator| accumulator.pack(slot, out))
     }
 
     fn create(&mut self, hash: u64) -> u32 {
@@ -170,18 +156,18 @@ impl Aggregator {
         } else {
             self.groups.push(group);
             self.spellings.iter_mut().for_each(|spellings| spellings.push(Bag::default()));
-            self.accumulators.iter_mut().for_each(|(_, accumulator)| accumulator.grow());
+            self.accumulators.iter_mut().for_each(|accumulator| accumulator.grow());
         }
         self.slots.insert_unique(hash, slot, |&slot| self.hasher.hash_one(&*self.groups[slot as usize].key));
         slot
     }
 
-    /// A group's accumulators are back at their start once all its rows have gone.
     fn release(&mut self, slot: u32) {
         let key = std::mem::replace(&mut self.groups[slot as usize].key, Key::new(&[]));
         if let Ok(entry) = self.slots.find_entry(self.hasher.hash_one(&*key), |&other| other == slot) {
             entry.remove();
         }
+        self.accumulators.iter_mut().for_each(|accumulator| accumulator.release(slot));
         self.free.push(slot);
     }
 }
@@ -196,7 +182,7 @@ impl Stateful for Aggregator {
 
     fn size(&self) -> usize {
         let spellings = self.spellings.iter().flatten().map(|bag| size_of::<Bag>() + bag.size());
-        let accumulators = self.accumulators.iter().map(|(_, accumulator)| accumulator.size());
+        let accumulators = self.accumulators.iter().map(|accumulator| accumulator.size());
         self.slots.allocation_size() + size_of_val(&self.groups[..]) + spellings.chain(accumulators).sum::<usize>()
     }
 }

@@ -3,13 +3,14 @@
 pub(crate) mod accumulators;
 pub(crate) mod aggregate;
 pub(crate) mod expand;
-mod float_sum;
 pub(crate) mod join;
 pub(crate) mod lookup;
 pub(crate) mod map;
 pub(crate) mod recurse;
 pub(crate) mod sink;
 pub(crate) mod sort;
+#[cfg(test)]
+mod testing;
 pub(crate) mod top;
 pub(crate) mod window;
 

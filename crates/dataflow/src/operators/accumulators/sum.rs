@@ -1,0 +1,137 @@
+//! `sum` and `avg` of integers, decimals and intervals, in counters too wide to overflow on the way.
+
+use arrow_buffer::i256;
+use tidewatch_plan::{Aggregate, AggregateFunction};
+use tidewatch_types::{Error, Interval, Numeric, Result, SqlState, Type, Value};
+
+use super::{Merge, State};
+
+#[derive(Default)]
+pub(super) struct IntSum {
+    sum: i128,
+    count: i64,
+}
+
+impl State for IntSum {
+    #[inline]
+    fn add(&mut self, _: &Aggregate, values: &[Value<'_>], weight: i64) {
+        self.sum += i128::from(values[0].as_int().unwrap_or(0)) * i128::from(weight);
+        self.count += weight;
+    }
+
+    fn finish(&mut self, call: &Aggregate) -> Result<Value<'_>> {
+        match call.ty {
+            _ if self.count == 0 => Ok(Value::Null),
+            Type::Numeric => exact(call, i256::from_i128(self.sum), 0, self.count),
+            _ => i64::try_from(self.sum).map(Value::Int).map_err(|_| out_of_range("bigint")),
+        }
+    }
+}
+
+impl Merge for IntSum {
+    fn merge(&mut self, _: &Aggregate, other: &Self) {
+        (self.sum, self.count) = (self.sum + other.sum, self.count + other.count);
+    }
+}
+
+fn exact(call: &Aggregate, sum: i256, scale: u8, count: i64) -> Result<Value<'static>> {
+    let averaged = call.function == AggregateFunction::Avg;
+    if averaged { Numeric::quotient_wide(sum, scale, count) } else { Numeric::from_wide(sum, scale) }
+        .map(Value::Numeric)
+}
+
+fn out_of_range(ty: &str) -> Error {
+    Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("{ty} out of range"))
+}
+
+/// A sum has the greatest scale among its terms, so those of each scale are summed apart.
+#[derive(Default)]
+pub(super) struct NumericSum(Vec<ScaledSum>);
+
+#[derive(Clone, Copy)]
+struct ScaledSum {
+    scale: u8,
+    sum: i256,
+    count: i64,
+}
+
+impl NumericSum {
+    #[inline]
+    fn add_part(&mut self, added: ScaledSum) {
+        let Some(at) = self.0.iter().position(|part| part.scale == added.scale) else {
+            self.0.reserve_exact(1);
+            return self.0.push(added);
+        };
+        let part = &mut self.0[at];
+        (part.sum, part.count) = (part.sum.wrapping_add(added.sum), part.count + added.count);
+        if part.count == 0 && part.sum == i256::ZERO {
+            self.0.swap_remove(at);
+        }
+    }
+}
+
+impl State for NumericSum {
+    #[inline]
+    fn add(&mut self, _: &Aggregate, values: &[Value<'_>], weight: i64) {
+        let Value::Numeric(Numeric { mantissa, scale }) = values[0] else { return };
+        let term = i256::from_i128(mantissa);
+        let sum = if weight == 1 { term } else { term.wrapping_mul(weight.into()) };
+        self.add_part(ScaledSum { scale, sum, count: weight });
+    }
+
+    fn finish(&mut self, call: &Aggregate) -> Result<Value<'_>> {
+        let Some(scale) = self.0.iter().map(|part| part.scale).max() else { return Ok(Value::Null) };
+        let add = |sum: i256, part: &ScaledSum| {
+            sum.checked_add(part.sum.checked_mul(i256::from(10).checked_pow((scale - part.scale).into())?)?)
+        };
+        let sum = self.0.iter().try_fold(i256::ZERO, add).ok_or_else(|| out_of_range("numeric"))?;
+        exact(call, sum, scale, self.0.iter().map(|part| part.count).sum())
+    }
+
+    fn allocated(&self) -> usize {
+        self.0.capacity() * size_of::<ScaledSum>()
+    }
+}
+
+impl Merge for NumericSum {
+    fn merge(&mut self, _: &Aggregate, other: &Self) {
+        other.0.iter().for_each(|&part| self.add_part(part));
+    }
+}
+
+#[derive(Default)]
+pub(super) struct IntervalSum {
+    /// Months, days and microseconds.
+    sums: [i128; 3],
+    count: i64,
+}
+
+impl State for IntervalSum {
+    fn add(&mut self, _: &Aggregate, values: &[Value<'_>], weight: i64) {
+        let Value::Interval(Interval { months, days, micros }) = values[0] else { return };
+        for (sum, term) in self.sums.iter_mut().zip([months.into(), days.into(), micros]) {
+            *sum += i128::from(term) * i128::from(weight);
+        }
+        self.count += weight;
+    }
+
+    fn finish(&mut self, call: &Aggregate) -> Result<Value<'_>> {
+        let [months, days, micros] = self.sums;
+        let (Ok(months), Ok(days), Ok(micros)) = (months.try_into(), days.try_into(), micros.try_into()) else {
+            return Err(Error::new(SqlState::DATETIME_FIELD_OVERFLOW, "interval out of range"));
+        };
+        let sum = Interval { months, days, micros };
+        match call.function {
+            _ if self.count == 0 => Ok(Value::Null),
+            AggregateFunction::Avg => sum.divide(self.count as f64).map(Value::Interval),
+            _ => Ok(Value::Interval(sum)),
+        }
+    }
+}
+
+impl Merge for IntervalSum {
+    fn merge(&mut self, _: &Aggregate, other: &Self) {
+        self.sums.iter_mut().zip(other.sums).for_each(|(sum, term)| *sum += term);
+        self.count += other.count;
+    }
+}

@@ -65,6 +65,18 @@ impl Process {
         Ok(TICK * ticks.sum::<Result<u32, _>>()?)
     }
 
+    /// Waits until work in the background, such as a checkpoint, has stopped.
+    pub async fn settle(&self) -> Result<()> {
+        const PAUSE: Duration = Duration::from_millis(100);
+        loop {
+            let before = self.cpu()?;
+            tokio::time::sleep(PAUSE).await;
+            if self.cpu()? - before < PAUSE / 20 {
+                return Ok(());
+            }
+        }
+    }
+
     pub fn resident_bytes(&self) -> Result<f64> {
         let status = self.read("status")?;
         let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));

@@ -2,6 +2,8 @@
 
 mod blotters;
 mod fanout;
+mod operators;
+mod snapshots;
 mod views;
 mod writes;
 
@@ -23,6 +25,10 @@ pub enum Workload {
     Views,
     /// Updates and selects by key, from pgbench
     Writes,
+    /// Plain queries that scan, join and group
+    Snapshots,
+    /// A one-row change under each kind of live query, in tables of two sizes
+    Operators,
 }
 
 /// Runs the chosen workloads. One that fails does not stop the rest.
@@ -52,6 +58,8 @@ impl Workload {
             (Self::Fanout, desk) => fanout::run(settings, desk, report).await,
             (Self::Views, _) => views::run(settings, report).await,
             (Self::Writes, _) => writes::run(settings, report).await,
+            (Self::Snapshots, _) => snapshots::run(settings, report).await,
+            (Self::Operators, _) => operators::run(settings, report).await,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod crash;
+mod manual;
 mod protocol;
 mod raw;
 mod reading;

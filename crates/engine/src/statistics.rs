@@ -1,4 +1,4 @@
-//! What the planner is told about tables. Distinct counts are estimated from a sample.
+//! What the planner is told about tables. Distinct counts and the shares of ranges are estimated from a sample.
 
 use std::hash::BuildHasher;
 
@@ -7,7 +7,8 @@ use foldhash::fast::FixedState;
 use parking_lot::Mutex;
 use tidewatch_plan::{IndexShape, Statistics};
 use tidewatch_store::Table;
-use tidewatch_types::{Row, TableId, row};
+use tidewatch_types::key::{self, KeyRange};
+use tidewatch_types::{Key, Row, TableId, row};
 
 use crate::root::Root;
 
@@ -15,14 +16,22 @@ const SAMPLE_ROWS: usize = 2048;
 /// Bounds the time that sampling takes. Of a table too large to cross in such steps, only the two ends are seen.
 const LONGEST_STEP: usize = 512;
 
+/// As much of a value as fits in a key without an allocation.
+const KEY_BYTES: usize = 22;
+
 /// The latest estimates, shared by all roots of a database.
 #[derive(Default)]
 pub(crate) struct Samples(Mutex<HashMap<TableId, Estimate>>);
 
 struct Estimate {
     rows: usize,
-    /// For each column.
-    distinct: Vec<f64>,
+    columns: Vec<ColumnEstimate>,
+}
+
+struct ColumnEstimate {
+    distinct: f64,
+    /// The starts of the sampled values' keys, in order.
+    keys: Vec<Key>,
 }
 
 impl Samples {
@@ -30,8 +39,8 @@ impl Samples {
         self.0.lock().remove(&table);
     }
 
-    fn distinct(&self, id: TableId, table: &Table, column: usize) -> f64 {
-        let of_column = |estimate: &Estimate| estimate.distinct.get(column).copied().unwrap_or(1.0);
+    fn read(&self, id: TableId, table: &Table, column: usize, read: impl Fn(&ColumnEstimate) -> f64) -> f64 {
+        let of_column = |estimate: &Estimate| estimate.columns.get(column).map_or(1.0, &read);
         if let Some(estimate) = self.0.lock().get(&id).filter(|estimate| within(2, estimate.rows, table.len())) {
             return of_column(estimate);
         }
@@ -49,7 +58,9 @@ impl Estimate {
     fn of(table: &Table) -> Self {
         let sample = sample(table);
         let width = sample.first().map_or(0, |row| row::cells(row).count());
-        Self { rows: table.len(), distinct: (0..width).map(|column| distinct(&sample, column, table.len())).collect() }
+        let estimate =
+            |column| ColumnEstimate { distinct: distinct(&sample, column, table.len()), keys: keys(&sample, column) };
+        Self { rows: table.len(), columns: (0..width).map(estimate).collect() }
     }
 }
 
@@ -72,6 +83,18 @@ fn distinct(sample: &[&Row], column: usize, rows: usize) -> f64 {
     sampled * counts.len() as f64 / (sampled - once + once * sampled / rows as f64)
 }
 
+fn keys(sample: &[&Row], column: usize) -> Vec<Key> {
+    let mut bytes = Vec::new();
+    let key = |row: &&Row| {
+        bytes.clear();
+        key::encode(&row::cell(row, column).value(), &mut bytes);
+        Key::new(&bytes[..bytes.len().min(KEY_BYTES)])
+    };
+    let mut keys: Vec<_> = sample.iter().map(key).collect();
+    keys.sort_unstable();
+    keys
+}
+
 impl Statistics for Root {
     fn rows(&self, table: TableId) -> usize {
         self.tables.get(&table).map_or(0, |table| table.len())
@@ -80,9 +103,20 @@ impl Statistics for Root {
     fn distinct(&self, id: TableId, column: usize) -> f64 {
         match self.tables.get(&id) {
             Some(table) if table.key_columns() == [column] => table.len().max(1) as f64,
-            Some(table) => self.samples.distinct(id, table, column),
+            Some(table) => self.samples.read(id, table, column, |estimate| estimate.distinct),
             None => 1.0,
         }
+    }
+
+    fn share(&self, id: TableId, column: usize, range: &KeyRange) -> f64 {
+        let share = |ColumnEstimate { keys, .. }: &ColumnEstimate| {
+            let start = &range.start[..range.start.len().min(KEY_BYTES)];
+            let within =
+                keys.partition_point(|key| *key < range.end).saturating_sub(keys.partition_point(|key| **key < *start));
+            // A range that the sample missed is taken to be half as wide as one that it could not have.
+            (within as f64).max(0.5) / keys.len() as f64
+        };
+        self.tables.get(&id).map_or(1.0, |table| self.samples.read(id, table, column, share))
     }
 
     fn indexes(&self, table: TableId) -> Vec<IndexShape> {

@@ -1,6 +1,7 @@
 //! What the planner needs to know about tables.
 
 use tidewatch_types::TableId;
+use tidewatch_types::key::KeyRange;
 
 /// An index is known by its columns, which are positions in the table.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +16,9 @@ pub trait Statistics {
 
     /// About how many different values a column holds.
     fn distinct(&self, table: TableId, column: usize) -> f64;
+
+    /// About what share of the rows have a value in a column whose key is within `range`.
+    fn share(&self, table: TableId, column: usize, range: &KeyRange) -> f64;
 
     /// The table's indexes, the one that it is stored by first.
     fn indexes(&self, table: TableId) -> Vec<IndexShape>;

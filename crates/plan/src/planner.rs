@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidewatch_types::expr::Op;
+use tidewatch_types::expr::{Context, Op};
 use tidewatch_types::key::Direction;
 use tidewatch_types::{Expr, Type, Value};
 
@@ -10,9 +10,9 @@ use crate::block::Block;
 use crate::flow::{BINDING, Columns, Flow, columns_of};
 use crate::{ColumnId, LivePlan, Operator, Plan, Query, Relation, SortKey, Statistics, Top, rewrite};
 
-/// Plans a query to run once. The plan's columns are the query's outputs.
-pub fn plan_once(query: &Query, statistics: &dyn Statistics) -> Plan {
-    let (mut planner, mut query) = (Planner::new(query, statistics, false), query.clone());
+/// Plans a query to run once, at its fastest for parameters like the `example`. The plan's columns are the query's outputs.
+pub fn plan_once(query: &Query, example: &Context, statistics: &dyn Statistics) -> Plan {
+    let (mut planner, mut query) = (Planner::new(query, example, statistics, false), query.clone());
     rewrite::simplify(&mut query, &mut planner.ids);
     let mut columns: Vec<_> = query.outputs.iter().map(|expr| (planner.ids.fresh(), expr.clone())).collect();
     // A final `LIMIT` has usually sorted its rows as the query wants them.
@@ -27,10 +27,10 @@ pub fn plan_once(query: &Query, statistics: &dyn Statistics) -> Plan {
 }
 
 /// Plans a template: a query whose parameters, of these types, come from each of its bindings.
-pub fn plan_live(query: &Query, parameters: &[Type], statistics: &dyn Statistics) -> LivePlan {
-    let (mut planner, mut query) = (Planner::new(query, statistics, true), query.clone());
+pub fn plan_live(query: &Query, parameters: &[Type], example: &Context, statistics: &dyn Statistics) -> LivePlan {
+    let (mut planner, mut query) = (Planner::new(query, example, statistics, true), query.clone());
     let identity = query.relation.identity();
-    rewrite::follow_clock(&mut query, &mut planner.ids);
+    let readings = rewrite::follow_clock(&mut query, &mut planner.ids);
     rewrite::simplify(&mut query, &mut planner.ids);
     let constants: Vec<_> = parameters.iter().map(|&ty| (planner.ids.fresh(), ty)).collect();
     query.for_each_expr(&mut |expr| {
@@ -56,7 +56,7 @@ pub fn plan_live(query: &Query, parameters: &[Type], statistics: &dyn Statistics
         let ties = identity.iter().flatten().map(|&column| (column, Direction::default()));
         if order.is_empty() { root.clone() } else { sort(flow, 1, order.iter().copied().chain(ties).collect()).plan() }
     });
-    LivePlan { root, outputs: query.outputs.len(), identity, order, snapshot }
+    LivePlan { root, outputs: query.outputs.len(), identity, order, snapshot, readings }
 }
 
 /// The rows for each of which a relation is planned.
@@ -96,14 +96,26 @@ impl Ids {
 pub(crate) struct Planner<'a> {
     pub statistics: &'a dyn Statistics,
     pub live: bool,
+    example: &'a Context,
     /// The columns of a template's bindings.
     pub constants: Columns,
     pub ids: Ids,
 }
 
 impl<'a> Planner<'a> {
-    fn new(query: &Query, statistics: &'a dyn Statistics, live: bool) -> Self {
-        Self { statistics, live, constants: Columns::new(), ids: Ids(query.relation.unused_column()) }
+    fn new(query: &Query, example: &'a Context, statistics: &'a dyn Statistics, live: bool) -> Self {
+        Self { statistics, live, example, constants: Columns::new(), ids: Ids(query.relation.unused_column()) }
+    }
+
+    /// What an expression of the parameters alone comes to, for the example.
+    pub fn example(&self, expr: &Expr) -> Option<Value<'static>> {
+        let (mut expr, mut is_constant) = (expr.clone(), true);
+        expr.rewrite(&mut |part| match part.as_column().map(|id| self.constants.iter().position(|&other| other == id)) {
+            // The first of the constants is the binding's id.
+            Some(Some(at @ 1..)) => part.op = Op::Parameter(at - 1),
+            column => is_constant &= column.is_none(),
+        });
+        (is_constant && !expr.is_volatile()).then(|| expr.evaluate_constant(self.example).ok())?
     }
 
     /// Where `expr` is among `columns`, once added if it is not.

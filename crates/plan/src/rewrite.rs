@@ -66,19 +66,23 @@ fn distinct_matches(input: &Relation, ids: &mut Ids) -> Relation {
 
 /// Makes each expression of the time a subquery on [`CLOCK`]. A tick is then a change like any other, and a comparison
 /// with the time is a range join, in which only the rows that the time passes are touched.
-pub(crate) fn follow_clock(query: &mut Query, ids: &mut Ids) {
+///
+/// Gives those expressions.
+pub(crate) fn follow_clock(query: &mut Query, ids: &mut Ids) -> Vec<Expr> {
+    let mut found = Vec::new();
     query.relation.rewrite(&mut |relation| {
-        let readings = read_clock(relation.exprs_mut(), ids);
+        let readings = read_clock(relation.exprs_mut(), ids, &mut found);
         match relation.inputs_mut() {
             _ if readings.is_empty() => {}
             [] => *relation = beside(&readings, replace(relation, Relation::unit())),
             inputs => inputs.iter_mut().for_each(|input| *input = beside(&readings, replace(input, Relation::unit()))),
         }
     });
-    let readings = read_clock(query.outputs.iter_mut().chain(query.order.iter_mut().map(|key| &mut key.expr)), ids);
+    let readings = read_clock(query.outputs.iter_mut().chain(query.order.iter_mut().map(|key| &mut key.expr)), ids, &mut found);
     if !readings.is_empty() {
         query.relation = beside(&readings, replace(&mut query.relation, Relation::unit()));
     }
+    found
 }
 
 fn beside(readings: &[Relation], relation: Relation) -> Relation {
@@ -86,8 +90,8 @@ fn beside(readings: &[Relation], relation: Relation) -> Relation {
 }
 
 /// Replaces the largest parts that use the time and no column, and gives the relations that compute them.
-fn read_clock<'a>(exprs: impl IntoIterator<Item = &'a mut Expr>, ids: &mut Ids) -> Vec<Relation> {
-    fn visit(expr: &mut Expr, ids: &mut Ids, readings: &mut Vec<Relation>) {
+fn read_clock<'a>(exprs: impl IntoIterator<Item = &'a mut Expr>, ids: &mut Ids, found: &mut Vec<Expr>) -> Vec<Relation> {
+    fn visit(expr: &mut Expr, ids: &mut Ids, found: &mut Vec<Expr>, readings: &mut Vec<Relation>) {
         if !uses_time(expr) {
             return;
         }
@@ -95,8 +99,9 @@ fn read_clock<'a>(exprs: impl IntoIterator<Item = &'a mut Expr>, ids: &mut Ids) 
             *expr = turned;
         }
         if !columns_of([&*expr]).is_empty() {
-            return expr.args.iter_mut().for_each(|arg| visit(arg, ids, readings));
+            return expr.args.iter_mut().for_each(|arg| visit(arg, ids, found, readings));
         }
+        found.push(expr.clone());
         let (time, reading) = (ids.fresh(), ids.fresh());
         let mut value = replace(expr, Expr::column(expr.ty, reading));
         value.rewrite(&mut |part| {
@@ -110,7 +115,7 @@ fn read_clock<'a>(exprs: impl IntoIterator<Item = &'a mut Expr>, ids: &mut Ids) 
         readings.push(Relation::Aggregate { input, group: Vec::new(), aggregates });
     }
     let mut readings = Vec::new();
-    exprs.into_iter().for_each(|expr| visit(expr, ids, &mut readings));
+    exprs.into_iter().for_each(|expr| visit(expr, ids, found, &mut readings));
     readings
 }
 

@@ -10,7 +10,7 @@ use crate::servers::Tidewatch;
 use crate::settings::Settings;
 use crate::sql;
 
-const WRITES: usize = 2000;
+const WRITES: usize = 20_000;
 /// Each commit has this many writes, so that its sync does not hide what they cost.
 const TOGETHER: usize = 10;
 

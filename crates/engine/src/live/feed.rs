@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tidewatch_dataflow::Delta;
-use tidewatch_sql::catalog::TEMPLATES;
+use tidewatch_types::expr::Context;
 use tidewatch_types::format::parse_text;
 use tidewatch_types::{Error, Field, Result, SqlState, Value, Zone};
 use tokio::time::Instant;
@@ -12,8 +12,9 @@ use tokio::time::Instant;
 use super::conflate::Conflater;
 use super::inbox::{Inbox, Item};
 use super::queue::{Command, Request, Start};
+use super::refresh::{TICK, refresh};
 use super::snapshots::SnapshotReader;
-use super::template::{self, Shape, Template};
+use super::template::{Shape, Template};
 use crate::Database;
 use crate::compiled::Compiled;
 
@@ -61,6 +62,8 @@ pub struct Feed {
     muted: usize,
     /// The last statement's, since one statement is often asked many times over.
     last: Option<Arc<Asked>>,
+    /// When system tables were last brought up to date for it.
+    refreshed: Option<Instant>,
     reading: Option<SnapshotReader>,
     conflater: Option<Conflater>,
     /// An event that waits behind the conflated changes that came before it.
@@ -99,6 +102,7 @@ impl Feed {
             free: Vec::new(),
             muted: 0,
             last: None,
+            refreshed: None,
             reading: None,
             conflater: conflate.filter(|interval| !interval.is_zero()).map(Conflater::new),
             held: None,
@@ -143,17 +147,24 @@ impl Feed {
         slots: Vec<Value<'static>>,
         options: SubscribeOptions,
     ) -> Result<SubscriptionId> {
-        let asked = match self.last.clone().filter(|last| Arc::ptr_eq(&last.statement, statement)) {
+        let context = Context { parameters: slots, now: self.database.committer().clock.now(), ..Context::default() };
+        let is_repeat = self.last.as_ref().is_some_and(|last| Arc::ptr_eq(&last.statement, statement));
+        let asked = match self.last.clone().filter(|_| is_repeat) {
             Some(asked) => asked,
             None => {
                 let (shape, sql) = (Shape::of(statement)?, &statement.bound.template);
-                let template = self.database.live().templates.get(&self.database, shape, sql).await?;
+                let template = self.database.live().templates.get(&self.database, shape, sql, &context).await?;
                 let columns = statement.select().map(|select| select.fields.clone()).unwrap_or_default();
                 self.last.insert(Arc::new(Asked { statement: statement.clone(), template, columns })).clone()
             }
         };
-        if asked.template.reads.contains(&TEMPLATES) {
-            template::describe(self.database.committer()).await?;
+        let (template, constants) = (asked.template.clone(), asked.template.constants(context)?);
+        // Many subscriptions at once need not each wait for a commit.
+        if !template.refreshed.is_empty() && !(is_repeat && self.refreshed.is_some_and(|at| at.elapsed() < TICK)) {
+            for interest in &template.refreshed {
+                refresh(self.database.committer(), interest.table()).await?;
+            }
+            self.refreshed = Some(Instant::now());
         }
         let start = match options.after {
             Some(commit) => Start::After { commit, or_snapshot: self.snapshot_when_too_old },
@@ -161,8 +172,7 @@ impl Feed {
             None => Start::Now,
         };
         let subscription = self.free.last().copied().unwrap_or(SubscriptionId(self.slots.len() as u32));
-        let (inbox, template, constants) =
-            (self.inbox.clone(), asked.template.clone(), asked.template.constants(slots));
+        let inbox = self.inbox.clone();
         self.tell(Command::Subscribe(Request { inbox, subscription, template, constants, start }))?;
         let slot = Slot { asked: Some(asked), state: State::Open };
         match self.free.pop() {

@@ -12,6 +12,7 @@ mod history;
 mod hub;
 mod inbox;
 mod queue;
+mod refresh;
 mod rows;
 mod snapshots;
 mod template;
@@ -24,19 +25,23 @@ use parking_lot::Mutex;
 pub(crate) use rows::ChangeRows;
 pub(crate) use template::explain_subscribe;
 use tidewatch_dataflow::{Dataflow, Workers};
+use tidewatch_plan::CLOCK;
 use tidewatch_types::{Error, Result, SqlState};
 use tokio::sync::oneshot;
 pub(crate) use views::root_with_views;
 
 use self::hub::Hub;
 use self::queue::{Command, Queue};
+use self::refresh::Refreshers;
 use self::template::Templates;
 use crate::Options;
+use crate::committer::Committer;
 use crate::root::{Commit, Root};
 
 pub(crate) struct Live {
     queue: Arc<Queue>,
     templates: Templates,
+    refreshers: Refreshers,
     workers: Mutex<Option<Workers>>,
 }
 
@@ -46,17 +51,17 @@ impl Live {
         let (shared, max_lag) = (queue.clone(), options.backlog_bytes);
         let workers =
             Dataflow::start(options.workers, move |dataflow| Hub::new(dataflow, root, shared, max_lag).run())?;
-        Ok(Self { queue, templates: Templates::default(), workers: Mutex::new(Some(workers)) })
+        Ok(Self {
+            queue,
+            templates: Templates::default(),
+            refreshers: Refreshers::default(),
+            workers: Mutex::new(Some(workers)),
+        })
     }
 
     /// Takes commits that are on disk, in order, and the root after the last of them.
     pub fn committed(&self, root: Arc<Root>, commits: Vec<Commit>) {
         self.queue.push_commits(root, commits);
-    }
-
-    /// Returns once every commit so far has reached its subscribers' inboxes.
-    pub async fn flush(&self) {
-        self.ask(Command::Flush).await.ok();
     }
 
     /// Ends all subscriptions.
@@ -70,6 +75,14 @@ impl Live {
         self.queue.push(command(reply))?;
         answer.await.map_err(|_| closed())
     }
+}
+
+/// Returns once every commit so far, and the time that has passed, have reached their subscribers' inboxes.
+pub(crate) async fn flush(committer: &Committer) -> Result<()> {
+    if committer.live().refreshers.is_wanted(CLOCK) {
+        committer.tick().await?;
+    }
+    committer.live().ask(Command::Flush).await
 }
 
 fn closed() -> Error {

@@ -24,10 +24,12 @@ pub(super) enum Command {
     Leave(Arc<Inbox>),
     Flush(oneshot::Sender<()>),
     /// Keeps these materialized views from now on, and answers with a root that has them.
-    Views(Vec<(TableId, Arc<Template>)>, oneshot::Sender<Result<Arc<Root>>>),
+    Views(Vec<(TableId, Arc<Template>)>, RootReply),
     /// Answers with the rows of `tidewatch.templates`.
     Describe(oneshot::Sender<Vec<Row>>),
 }
+
+pub(super) type RootReply = oneshot::Sender<Result<Arc<Root>>>;
 
 pub(super) struct Request {
     pub inbox: Arc<Inbox>,
@@ -58,6 +60,8 @@ pub(super) struct Queue {
     delivered: AtomicU64,
     /// The hub's latest root, with the materialized views that are ready to read.
     pub with_views: RwLock<Option<Arc<Root>>>,
+    /// Those of them that read the clock.
+    pub timed_views: RwLock<Vec<TableId>>,
 }
 
 #[derive(Default)]
@@ -72,8 +76,8 @@ struct Waiting {
 
 impl Queue {
     pub fn new(commit: u64) -> Self {
-        let (waiting, arrived, taken, with_views) = Default::default();
-        Self { waiting, arrived, taken, delivered: commit.into(), with_views }
+        let (waiting, arrived, taken, with_views, timed_views) = Default::default();
+        Self { waiting, arrived, taken, delivered: commit.into(), with_views, timed_views }
     }
 
     pub fn push(&self, command: Command) -> Result<()> {

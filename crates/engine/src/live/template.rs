@@ -2,24 +2,19 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidewatch_dataflow::TemplateId;
 use tidewatch_plan::{LivePlan, Operator, Query, plan_live};
-use tidewatch_sql::catalog::TEMPLATES;
-use tidewatch_types::expr::Op;
+use tidewatch_types::expr::{Context, Op};
 use tidewatch_types::{Error, Result, Row, SqlState, TableId, Type, Value};
 
-use super::queue::Command;
+use super::refresh::Interest;
 use crate::Database;
 use crate::committer::{Committer, IndexLease};
 use crate::compiled::Compiled;
 use crate::work::guard;
-
-/// How often `tidewatch.templates` is brought up to date while a live query reads it.
-const REFRESH: Duration = Duration::from_millis(500);
 
 pub(super) struct Template {
     pub id: TemplateId,
@@ -31,6 +26,8 @@ pub(super) struct Template {
     pub is_brief: bool,
     /// The type of each of the statement's slots, if the query uses it.
     slots: Vec<Option<Type>>,
+    /// The system tables that it reads, which must be brought up to date before it is.
+    pub refreshed: Vec<Interest>,
     _indexes: Vec<IndexLease>,
 }
 
@@ -69,9 +66,9 @@ impl Shape {
         slots
     }
 
-    fn plan(&self, committer: &Committer) -> Result<LivePlan> {
+    fn plan(&self, committer: &Committer, example: &Context) -> Result<LivePlan> {
         let types: Vec<_> = self.slots().into_iter().map(|ty| ty.unwrap_or(Type::Bool)).collect();
-        let plan = guard(|| Ok(plan_live(&self.query, &types, &*committer.published())))?;
+        let plan = guard(|| Ok(plan_live(&self.query, &types, example, &*committer.published())))?;
         Ok(LivePlan { snapshot: plan.snapshot.filter(|_| !self.kept), ..plan })
     }
 }
@@ -81,13 +78,13 @@ impl Templates {
         self.known.lock().get(shape)?.upgrade()
     }
 
-    /// The template of this shape. A new one is planned, and waits for any index that it needs.
-    pub async fn get(&self, database: &Database, shape: Shape, sql: &str) -> Result<Arc<Template>> {
+    /// The template of this shape. A new one is planned for constants like the `example`, and waits for any index that it needs.
+    pub async fn get(&self, database: &Database, shape: Shape, sql: &str, example: &Context) -> Result<Arc<Template>> {
         if let Some(template) = self.find(&shape) {
             return Ok(template);
         }
         let committer = database.committer();
-        let plan = Arc::new(shape.plan(committer)?);
+        let plan = Arc::new(shape.plan(committer, example)?);
         let mut indexes = Vec::new();
         for (table, columns) in plan.root.indexes() {
             indexes.push(committer.lease_index(table, &columns).await?);
@@ -97,8 +94,11 @@ impl Templates {
             operator => !matches!(operator, Operator::Top(_)),
         });
         let (id, slots) = (TemplateId(self.last_id.fetch_add(1, Ordering::Relaxed) + 1), shape.slots());
-        let reads = shape.reads.clone();
-        let made = Arc::new(Template { id, sql: sql.to_owned(), plan, reads, is_brief, slots, _indexes: indexes });
+        let (reads, refreshers) = (shape.reads.clone(), &database.live().refreshers);
+        let refreshed =
+            plan.root.tables().into_iter().filter_map(|table| refreshers.interest(committer, table)).collect();
+        let made =
+            Arc::new(Template { id, sql: sql.to_owned(), plan, reads, is_brief, slots, refreshed, _indexes: indexes });
 
         let mut known = self.known.lock();
         if let Some(earlier) = known.get(&shape).and_then(Weak::upgrade) {
@@ -108,40 +108,33 @@ impl Templates {
             known.retain(|_, template| template.strong_count() > 0);
         }
         known.insert(shape, Arc::downgrade(&made));
-        if made.reads.contains(&TEMPLATES) {
-            tokio::spawn(keep_describing(Arc::downgrade(committer), Arc::downgrade(&made)));
-        }
         Ok(made)
     }
 }
 
 impl Template {
     /// The binding that these values of a statement's slots make.
-    pub fn constants(&self, values: Vec<Value<'_>>) -> Row {
-        values.into_iter().zip(&self.slots).map(|(value, used)| used.map_or(Value::Null, |_| value)).collect()
+    pub fn constants(&self, context: Context) -> Result<Row> {
+        // Bindings share their readings of the clock, so one whose reading fails must not get that far.
+        self.plan.readings.iter().try_for_each(|reading| reading.evaluate_constant(&context).map(drop))?;
+        Ok(context
+            .parameters
+            .into_iter()
+            .zip(&self.slots)
+            .map(|(value, used)| used.map_or(Value::Null, |_| value))
+            .collect())
     }
-}
-
-/// Brings `tidewatch.templates` up to date.
-pub(super) async fn describe(committer: &Committer) -> Result<()> {
-    let rows = committer.live().ask(Command::Describe).await?;
-    committer.replace_rows(TEMPLATES, rows).await
-}
-
-async fn keep_describing(committer: Weak<Committer>, reader: Weak<Template>) -> Option<()> {
-    while reader.strong_count() > 0 {
-        tokio::time::sleep(REFRESH).await;
-        describe(&*committer.upgrade()?).await.ok()?;
-    }
-    None
 }
 
 /// The lines of `EXPLAIN SUBSCRIBE`. It starts nothing and builds no index.
-pub(crate) fn explain_subscribe(database: &Database, statement: &Compiled) -> Result<Vec<String>> {
+pub(crate) fn explain_subscribe(database: &Database, statement: &Compiled, example: &Context) -> Result<Vec<String>> {
     let shape = Shape::of(statement)?;
     let (plan, sharing) = match database.live().templates.find(&shape) {
         Some(template) => (template.plan.clone(), format!("Shares template {}: {}", template.id.0, template.sql)),
-        None => (Arc::new(shape.plan(database.committer())?), format!("New template: {}", statement.bound.template)),
+        None => (
+            Arc::new(shape.plan(database.committer(), example)?),
+            format!("New template: {}", statement.bound.template),
+        ),
     };
     let changes = match plan.identity {
         Some(_) => "Changes: insert, update and delete",

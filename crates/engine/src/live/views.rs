@@ -6,25 +6,29 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use tidewatch_dataflow::{BindingId, Delta};
-use tidewatch_sql::catalog::{Kind, TEMPLATES};
+use tidewatch_plan::CLOCK;
+use tidewatch_sql::catalog::Kind;
 use tidewatch_sql::{Catalog, bind_view};
 use tidewatch_store::{RowChange, Table};
+use tidewatch_types::expr::Context;
 use tidewatch_types::{Error, Result, Row, SqlState, TableId, Value, row};
-use tokio::sync::oneshot;
 
 use super::bindings::Bindings;
-use super::queue::{Command, Queue};
-use super::template::{self, Shape, Template};
+use super::queue::{Command, Queue, RootReply};
+use super::refresh::refresh;
+use super::template::{Shape, Template};
 use crate::Database;
 use crate::root::Root;
 use crate::work::guard;
 
 /// A root that holds every acknowledged commit, and the rows of those of `tables` that only live queries keep.
 pub(crate) async fn root_with_views(database: &Database, tables: &[TableId]) -> Result<Arc<Root>> {
-    if tables.contains(&TEMPLATES) {
-        template::describe(database.committer()).await?;
+    let (live, committer) = (database.live(), database.committer());
+    let timed = live.queue.timed_views.read().iter().any(|view| tables.contains(view));
+    for &table in tables.iter().chain(timed.then_some(&CLOCK)) {
+        refresh(committer, table).await?;
     }
-    let (live, published) = (database.live(), database.committer().published());
+    let published = committer.published();
     let is_complete = |root: &Arc<Root>| {
         root.commit >= published.commit && tables.iter().all(|table| root.tables.contains_key(table))
     };
@@ -39,7 +43,12 @@ pub(crate) async fn root_with_views(database: &Database, tables: &[TableId]) -> 
         let environment = database.environment(&published.catalog);
         let query = Arc::new(guard(|| bind_view(definition, &environment))?);
         let shape = Shape { query, reads: [definition.id].into(), kept: true };
-        views.push((definition.id, live.templates.get(database, shape, &view.query.text).await?));
+        let example = Context { parameters: Vec::new(), now: committer.clock.now(), ..Context::default() };
+        let template = live.templates.get(database, shape, &view.query.text, &example).await?;
+        for interest in &template.refreshed {
+            refresh(committer, interest.table()).await?;
+        }
+        views.push((definition.id, template));
     }
     live.ask(|reply| Command::Views(views, reply)).await?
 }
@@ -47,7 +56,7 @@ pub(crate) async fn root_with_views(database: &Database, tables: &[TableId]) -> 
 #[derive(Default)]
 pub(super) struct Views {
     views: HashMap<BindingId, View>,
-    readers: Vec<(Vec<TableId>, oneshot::Sender<Result<Arc<Root>>>)>,
+    readers: Vec<(Vec<TableId>, RootReply)>,
 }
 
 struct View {
@@ -65,7 +74,7 @@ impl Views {
         bindings: &mut Bindings,
         root: &Root,
         views: Vec<(TableId, Arc<Template>)>,
-        reply: oneshot::Sender<Result<Arc<Root>>>,
+        reply: RootReply,
     ) {
         for (id, template) in views.iter().filter(|(id, _)| root.catalog.get(*id).is_some()) {
             let binding = bindings.acquire(template, &Row::from_packed(&[]));
@@ -118,6 +127,9 @@ impl Views {
         let readable = self.views.iter().filter(|&(&binding, view)| view.filled && bindings.error(binding).is_none());
         root.tables.extend(readable.map(|(_, view)| (view.id, view.table.clone())));
         let root = Arc::new(root);
+        let is_timed = |binding| !bindings.templates[&bindings[binding].template].template.plan.readings.is_empty();
+        *queue.timed_views.write() =
+            self.views.iter().filter(|(id, _)| is_timed(**id)).map(|(_, view)| view.id).collect();
         *queue.with_views.write() = Some(root.clone());
 
         for (wanted, reply) in std::mem::take(&mut self.readers) {

@@ -1,11 +1,13 @@
 //! How rows that are already at hand find their partners in one more input, and which index serves that.
 
 use tidewatch_types::expr::{Comparison, Op};
-use tidewatch_types::{Expr, TableId, Type};
+use tidewatch_types::key::{self, KeyRange};
+use tidewatch_types::{Expr, Key, TableId, Type};
 
 use crate::block::comparisons;
 use crate::flow::{Columns, Flow, columns_of};
-use crate::{ColumnId, IndexShape, Range, Statistics};
+use crate::planner::Planner;
+use crate::{ColumnId, IndexShape, Range};
 
 /// The share of rows that a bound, or a filter that we know nothing about, is taken to keep.
 pub(crate) const SELECTIVITY: f64 = 0.4;
@@ -67,14 +69,21 @@ impl Links {
         self.equal.is_empty() && self.lists.is_empty() && self.lower.is_empty() && self.upper.is_empty()
     }
 
-    /// The bounds of one inner expression: one that is `preferred`, else one bounded on both sides, else any.
-    pub fn range(&self, preferred: impl Fn(&Expr) -> bool) -> Option<Bounds> {
-        let bounds = |link: &Link| {
-            let of = |links: &[Link]| links.iter().find(|other| other.inner == link.inner).map(|l| l.outer.clone());
-            Bounds { inner: link.inner.clone(), lower: of(&self.lower), upper: of(&self.upper) }
-        };
-        let candidates = self.lower.iter().chain(&self.upper).rev().map(bounds);
-        candidates.max_by_key(|bounds| (preferred(&bounds.inner), bounds.lower.is_some() && bounds.upper.is_some()))
+    /// The bounds of each inner expression that has any.
+    pub fn ranges(&self) -> Vec<Bounds> {
+        let mut ranges: Vec<Bounds> = Vec::new();
+        for Link { inner, .. } in self.lower.iter().chain(&self.upper) {
+            let of = |links: &[Link]| links.iter().find(|link| link.inner == *inner).map(|link| link.outer.clone());
+            if ranges.iter().all(|range| range.inner != *inner) {
+                ranges.push(Bounds { inner: inner.clone(), lower: of(&self.lower), upper: of(&self.upper) });
+            }
+        }
+        ranges
+    }
+
+    /// The range that keeps the least `share` of rows.
+    pub fn range(&self, share: impl Fn(&Bounds) -> f64) -> Option<Bounds> {
+        self.ranges().into_iter().min_by(|a, b| share(a).total_cmp(&share(b)))
     }
 }
 
@@ -86,6 +95,10 @@ pub(crate) struct Bounds {
 }
 
 impl Bounds {
+    pub fn guessed_share(&self) -> f64 {
+        if self.exprs().len() == 2 { SELECTIVITY.powi(4) } else { SELECTIVITY }
+    }
+
     pub fn exprs(&self) -> Vec<&Expr> {
         self.lower.iter().chain(&self.upper).collect()
     }
@@ -113,83 +126,101 @@ pub(crate) struct Access {
     pub read: f64,
 }
 
-pub(crate) struct TableInput<'a> {
+pub(crate) struct TableInput {
     pub table: TableId,
     pub columns: Vec<(ColumnId, Type)>,
-    pub statistics: &'a dyn Statistics,
-    /// A live plan may ask for an index that does not exist yet.
-    pub live: bool,
 }
 
-impl TableInput<'_> {
+impl TableInput {
     /// How many lookups a list is taken to make.
     const LIST: f64 = 4.0;
     /// An index that reads this few rows is good enough, whatever a new one would save.
-    const FEW: f64 = 64.0;
+    const FEW: f64 = 256.0;
+    /// Or one that reads no more than this many times what a new one would.
+    const WASTE: f64 = 8.0;
 
     pub fn position(&self, column: &Expr) -> usize {
         self.columns.iter().position(|&(id, _)| Some(id) == column.as_column()).expect("a link is to the table")
     }
 
-    pub fn rows(&self) -> f64 {
-        (self.statistics.rows(self.table) as f64).max(if self.live { GROWN_ROWS } else { 1.0 })
+    pub fn rows(&self, planner: &Planner<'_>) -> f64 {
+        (planner.statistics.rows(self.table) as f64).max(if planner.live { GROWN_ROWS } else { 1.0 })
     }
 
-    pub fn distinct(&self, position: usize) -> f64 {
-        let measured = self.statistics.distinct(self.table, position).max(1.0);
-        let unknown = self.live && (self.statistics.rows(self.table) as f64) < GROWN_ROWS;
-        if unknown { measured.max(10.0) } else { measured }
+    /// Whether the table is too small yet for its contents to say how it will be.
+    fn is_young(&self, planner: &Planner<'_>) -> bool {
+        planner.live && (planner.statistics.rows(self.table) as f64) < GROWN_ROWS
     }
 
-    pub fn access(&self, conjuncts: &[Expr], outer: &Flow) -> Access {
+    fn distinct(&self, planner: &Planner<'_>, position: usize) -> f64 {
+        planner.statistics.distinct(self.table, position).max(if self.is_young(planner) { 10.0 } else { 1.0 })
+    }
+
+    /// The share of rows within a range, measured for the example's bounds where there are any.
+    fn share(&self, planner: &Planner<'_>, bounds: &Bounds) -> f64 {
+        let key = |bound: &Option<Expr>, suffix: &[u8]| {
+            let mut bytes = Vec::new();
+            bound.iter().try_for_each(|bound| planner.example(bound).map(|value| key::encode(&value, &mut bytes)))?;
+            Some(Key::new(&[&bytes, suffix].concat()))
+        };
+        match key(&bounds.lower, &[]).zip(key(&bounds.upper, &[key::PAST])).filter(|_| !self.is_young(planner)) {
+            Some((start, end)) => planner.statistics.share(self.table, self.position(&bounds.inner), &KeyRange { start, end }),
+            None => bounds.guessed_share(),
+        }
+    }
+
+    pub fn access(&self, planner: &Planner<'_>, conjuncts: &[Expr], outer: &Flow) -> Access {
         let inner = self.columns.iter().map(|column| column.0).collect();
         let mut links = Links::find(conjuncts, outer, &inner).retain(|link| link.inner.as_column().is_some());
         links.equal.sort_by_key(|link| self.position(&link.inner));
         links.equal.dedup_by_key(|link| self.position(&link.inner));
+        let mut ranges: Vec<_> = links.ranges().into_iter().map(|range| (self.share(planner, &range), range)).collect();
+        ranges.sort_by(|a, b| a.0.total_cmp(&b.0));
 
-        let indexes = self.statistics.indexes(self.table);
-        let mut best = self.through(&links, None, &indexes);
-        for list in &links.lists {
-            if links.equal.iter().all(|link| link.inner.op != list.inner.op) {
-                let access = self.through(&links, Some(list), &indexes);
-                if access.read < best.read || self.live && best.index.is_empty() {
-                    best = access;
-                }
+        let mut best = self.through(planner, &links.equal, None, &ranges);
+        for list in links.lists.iter().filter(|list| links.equal.iter().all(|link| link.inner.op != list.inner.op)) {
+            let access = self.through(planner, &links.equal, Some(list), &ranges);
+            if access.read < best.read || planner.live && best.index.is_empty() {
+                best = access;
             }
         }
         best
     }
 
-    fn through(&self, links: &Links, list: Option<&Link>, indexes: &[IndexShape]) -> Access {
-        let equal: Vec<_> = links.equal.iter().chain(list).map(|link| self.position(&link.inner)).collect();
-        let bounded: Vec<_> = links.lower.iter().chain(&links.upper).map(|link| self.position(&link.inner)).collect();
-        let lookups = if list.is_some() { Self::LIST } else { 1.0 };
+    /// `ranges` each have the share of rows that they keep, the narrowest first. A live plan may ask for an index that does
+    /// not exist yet.
+    fn through(&self, planner: &Planner<'_>, links: &[Link], list: Option<&Link>, ranges: &[(f64, Bounds)]) -> Access {
+        let equal: Vec<_> = links.iter().chain(list).map(|link| self.position(&link.inner)).collect();
         let prefix = |index: &[usize]| index.iter().take_while(|column| equal.contains(column)).count();
+        let range_of = |index: &[usize]| {
+            ranges.iter().find(|(_, range)| index.get(prefix(index)) == Some(&self.position(&range.inner)))
+        };
+        let rows = self.rows(planner);
         let read = |index: &IndexShape| {
-            let (fixed, rest) = index.columns.split_at(prefix(&index.columns));
-            let bounds = bounded.iter().filter(|&column| rest.first() == Some(column)).count();
-            let rows = fixed.iter().fold(self.rows(), |rows, &column| rows / self.distinct(column));
-            let rows = if index.unique && rest.is_empty() { 1.0 } else { rows.max(1.5) };
-            (!fixed.is_empty() || bounds > 0).then(|| rows * SELECTIVITY.powi(bounds.min(2) as i32))
+            let (fixed, range) = (&index.columns[..prefix(&index.columns)], range_of(&index.columns));
+            let found = fixed.iter().fold(rows, |rows, &column| rows / self.distinct(planner, column));
+            let found = if index.unique && fixed == index.columns { 1.0 } else { found.max(1.5) };
+            (!fixed.is_empty() || range.is_some()).then(|| found * range.map_or(1.0, |(share, _)| *share))
         };
 
         let mut ideal = IndexShape { columns: equal.clone(), unique: false };
-        ideal.columns.sort_by(|&a, &b| self.distinct(b).total_cmp(&self.distinct(a)));
-        ideal.columns.extend(links.range(|_| false).map(|b| self.position(&b.inner)).filter(|c| !equal.contains(c)));
-        let least = read(&ideal).unwrap_or(self.rows());
+        ideal.columns.sort_by(|&a, &b| self.distinct(planner, b).total_cmp(&self.distinct(planner, a)));
+        ideal.columns.extend(ranges.iter().map(|(_, range)| self.position(&range.inner)).find(|c| !equal.contains(c)));
+        let least = read(&ideal).unwrap_or(rows);
 
-        let usable = indexes.iter().filter_map(|index| Some((index, read(index)?)));
-        let existing = usable.min_by(|a, b| a.1.total_cmp(&b.1));
-        let narrows_as_ideal = |index: &IndexShape| equal.is_empty() || prefix(&index.columns) > 0;
+        let indexes = planner.statistics.indexes(self.table);
+        let existing = indexes.iter().filter_map(|index| Some((index, read(index)?))).min_by(|a, b| a.1.total_cmp(&b.1));
+        let is_trusted = |index: &IndexShape| !self.is_young(planner) || equal.is_empty() || prefix(&index.columns) > 0;
         let (index, read) = match existing {
-            Some((index, read)) if !self.live || narrows_as_ideal(index) && read <= Self::FEW.max(8.0 * least) => {
+            Some((index, read)) if !planner.live || is_trusted(index) && read <= Self::FEW.max(Self::WASTE * least) => {
                 (index.columns.clone(), read)
             }
-            _ if self.live => (ideal.columns, least),
-            _ => (Vec::new(), self.rows()),
+            _ if planner.live => (ideal.columns, least),
+            _ => (Vec::new(), rows),
         };
-        let range = links.range(|inner| index.get(prefix(&index)) == Some(&self.position(inner)));
-        let (matched, read) = (least.min(read) * lookups, read * lookups);
-        Access { equal: links.equal.clone(), list: list.cloned(), range, index, matched, read }
+        let lookups = if list.is_some() { Self::LIST } else { 1.0 };
+        let matched = ranges.iter().skip(1).fold(least.min(read), |rows, (share, _)| rows * share) * lookups;
+        let range = range_of(&index).or(ranges.first()).map(|(_, range)| range.clone());
+        Access { equal: links.to_vec(), list: list.cloned(), range, index, matched, read: read * lookups }
     }
 }

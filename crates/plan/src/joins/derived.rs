@@ -85,7 +85,7 @@ impl Joiner<'_, '_, '_> {
     pub(super) fn join_flows(&mut self, right: Flow, shared: &[ColumnId], rows: f64) {
         let own: Columns = right.columns.iter().copied().filter(|&column| !self.flow.has(column)).collect();
         let links = Links::find(&self.block.conjuncts, &self.flow, &own);
-        let range = links.range(|_| false).filter(|range| !self.is_risky(&range.inner));
+        let range = links.range(Bounds::guessed_share).filter(|range| !self.is_risky(&range.inner));
         let (left, right) =
             self.sides(right, shared, &own, links.equal, range.as_ref().map(|r| (r.exprs(), vec![&r.inner])));
         // Run once, a join holds its right side and streams its left.
@@ -106,7 +106,7 @@ impl Joiner<'_, '_, '_> {
         let (rows, at_hand) = (self.flow.rows, self.flow.columns.iter().copied().collect());
         let links = Links::find(&self.block.conjuncts, &single, &at_hand);
         let links = links.retain(|link| !columns_of([&link.outer]).is_disjoint(own));
-        let Some(range) = links.range(|_| false).filter(|_| self.planner.live && links.equal.is_empty()) else {
+        let Some(range) = links.range(Bounds::guessed_share).filter(|_| self.planner.live && links.equal.is_empty()) else {
             return self.join_flows(single, shared, rows);
         };
         let is_bound = |conjunct: &Expr| {

@@ -83,7 +83,7 @@ impl<'q> Joiner<'_, '_, 'q> {
         }
         let links = Links::find(&self.block.conjuncts, &self.flow, &columns);
         let rows = match self.table(input) {
-            Some(table) => table.access(&self.block.conjuncts, &self.flow).matched,
+            Some(table) => table.access(self.planner, &self.block.conjuncts, &self.flow).matched,
             None if links.equal.is_empty() => self.size(input),
             None => 1.0,
         };
@@ -91,14 +91,17 @@ impl<'q> Joiner<'_, '_, 'q> {
         let filtered = self.block.conjuncts.iter().any(|conjunct| columns_of([conjunct]).is_subset(&local));
         let first = self.at_seed || self.one_row;
         let links = links.retain(|link: &Link| first || !columns_of([&link.outer]).is_subset(&seeded));
-        // Run once, the smallest input goes first. A template's state is smallest if its bindings narrow the first.
-        let narrowed = if self.planner.live || !self.seed.key.is_empty() { !uses.is_empty() } else { true };
-        let class = match links {
-            _ if first && narrowed || rows <= 1.0 || !links.equal.is_empty() || !links.lists.is_empty() => Class::Equal,
-            _ if !links.is_empty() => Class::Ranged,
-            _ => Class::Unlinked,
-        };
-        (class, rows * if filtered { SELECTIVITY } else { 1.0 })
+        let rows = rows * if filtered && links.is_empty() { SELECTIVITY } else { 1.0 };
+        let is_equal = !links.equal.is_empty() || !links.lists.is_empty();
+        match first {
+            // Run once, the smallest input goes first.
+            true if self.seed.key.is_empty() && !self.planner.live => (Class::Equal, rows),
+            // A seed's rows should narrow the first input as much as they can, for that share is kept of all later ones.
+            true if !links.is_empty() || !uses.is_empty() => (Class::Equal, rows / self.size(input)),
+            _ if is_equal || rows <= 1.0 => (Class::Equal, rows),
+            _ if !links.is_empty() => (Class::Ranged, rows),
+            _ => (Class::Unlinked, rows),
+        }
     }
 
     /// Whether a table should be read by the value of this one-row input. Live, a moving bound is better joined last,
@@ -122,7 +125,7 @@ impl<'q> Joiner<'_, '_, 'q> {
     pub(super) fn size(&self, relation: &Relation) -> f64 {
         let largest = || relation.inputs().iter().map(|input| self.size(input)).fold(1.0, f64::max);
         match relation {
-            Relation::Table { .. } => self.table(relation).map_or(1.0, |table| table.rows()),
+            Relation::Table { .. } => self.table(relation).map_or(1.0, |table| table.rows(self.planner)),
             Relation::Values { rows, .. } => rows.len() as f64,
             Relation::Series { .. } | Relation::Recursive { .. } => GROWN_ROWS,
             Relation::Unnest { .. } => 10.0,

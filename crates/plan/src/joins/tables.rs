@@ -9,30 +9,29 @@ use super::Joiner;
 use super::access::{Access, GROWN_ROWS, LOOKUP_COST, Link, TableInput};
 use crate::block::Block;
 use crate::flow::{Columns, Flow, columns_of};
-use crate::planner::{Planner, Seed};
+use crate::planner::Seed;
 use crate::{Generator, Match, Operator, Range, Relation};
 
 /// An `OR` of more arms than this is left as a filter.
 const MOST_ARMS: usize = 8;
 
-impl<'s> Joiner<'_, 's, '_> {
-    pub(super) fn table(&self, relation: &Relation) -> Option<TableInput<'s>> {
+impl Joiner<'_, '_, '_> {
+    pub(super) fn table(&self, relation: &Relation) -> Option<TableInput> {
         let Relation::Table { table, columns, .. } = relation else { return None };
-        let Planner { statistics, live, .. } = *self.planner;
-        Some(TableInput { table: *table, columns: columns.clone(), statistics, live })
+        Some(TableInput { table: *table, columns: columns.clone() })
     }
 
     pub(super) fn join_table(&mut self, input: &Relation) {
         let table = self.table(input).expect("the input is a table");
-        let access = table.access(&self.block.conjuncts, &self.flow);
+        let access = table.access(self.planner, &self.block.conjuncts, &self.flow);
         if access.index.is_empty() && self.join_by_arms(input, &table) {
             return;
         }
         let lookups = self.flow.rows * (LOOKUP_COST + access.read);
-        if self.planner.live || self.one_row || !access.index.is_empty() && lookups <= table.rows().max(GROWN_ROWS) {
+        if self.planner.live || self.one_row || !access.index.is_empty() && lookups <= table.rows(self.planner).max(GROWN_ROWS) {
             return self.match_table(&table, access);
         }
-        let (share, columns) = (self.flow.rows * access.matched / table.rows(), input.columns());
+        let (share, columns) = (self.flow.rows * access.matched / table.rows(self.planner), input.columns());
         let (local, rest) = std::mem::take(&mut self.block.conjuncts)
             .into_iter()
             .partition(|conjunct| columns_of([conjunct]).is_subset(&columns) && !self.is_risky(conjunct));
@@ -43,7 +42,7 @@ impl<'s> Joiner<'_, 's, '_> {
     }
 
     /// Serves `a = 1 OR b = 2` from an index for each arm. A row is taken from the first arm that it passes.
-    fn join_by_arms(&mut self, input: &Relation, table: &TableInput<'_>) -> bool {
+    fn join_by_arms(&mut self, input: &Relation, table: &TableInput) -> bool {
         let at_hand = &input.columns() | &self.flow.columns.iter().copied().collect();
         let arms_of = |conjunct: &Expr| {
             let arms = conjunct.args.iter().map(|arm| Block::new(input, vec![arm.clone()]).conjuncts);
@@ -54,7 +53,7 @@ impl<'s> Joiner<'_, 's, '_> {
                 && conjunct.args.len() <= MOST_ARMS
                 && columns_of([conjunct]).is_subset(&at_hand)
                 && !self.is_risky(conjunct)
-                && arms_of(conjunct).iter().all(|arm| !table.access(arm, &self.flow).index.is_empty())
+                && arms_of(conjunct).iter().all(|arm| !table.access(self.planner, arm, &self.flow).index.is_empty())
         };
         let Some(at) = self.block.conjuncts.iter().position(indexed) else { return false };
         let disjunction = self.block.conjuncts.remove(at);
@@ -68,7 +67,7 @@ impl<'s> Joiner<'_, 's, '_> {
                 let passed = vec![earlier.clone(), Expr::constant(Type::Bool, Value::Bool(false))];
                 Expr::new(Type::Bool, Op::Not, vec![Expr::new(Type::Bool, Op::Coalesce, passed)])
             }));
-            let access = table.access(&conjuncts, &start);
+            let access = table.access(self.planner, &conjuncts, &start);
             let (block, flow) = (Block { conjuncts, ..Block::default() }, start.clone());
             let mut branch = Joiner { planner: self.planner, block, wanted: &wanted, flow, ..*self };
             branch.match_table(table, access);
@@ -78,7 +77,7 @@ impl<'s> Joiner<'_, 's, '_> {
         true
     }
 
-    fn match_table(&mut self, table: &TableInput<'_>, access: Access) {
+    fn match_table(&mut self, table: &TableInput, access: Access) {
         let Access { mut equal, list, range, index, matched, .. } = access;
         let rows = self.flow.rows * matched;
         // Until the match is made, the conjuncts that it will enforce keep their columns alive.

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tidewatch_engine::Database;
-use tidewatch_types::SqlState;
+use tidewatch_types::format::parse_text;
+use tidewatch_types::{SqlState, Type, Zone};
 use tokio::sync::watch;
 
 pub use self::access::{Access, Keeping};
@@ -39,6 +40,9 @@ pub struct Options {
     /// SQL to apply, in one transaction, if the database is new
     #[arg(long, value_name = "FILE")]
     init: Option<PathBuf>,
+    /// Stop the clock at this time, so that only ADVANCE CLOCK moves it
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    clock: Option<i64>,
     /// How far a subscriber may fall behind before it is ended
     #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = parse_size)]
     max_lag: usize,
@@ -48,8 +52,8 @@ pub async fn run(options: Options) -> Outcome {
     let listeners = options.listen.bind()?;
     let data = (!options.memory).then_some(options.data);
     let workers = options.workers.map_or_else(default_workers, usize::from);
-    let database =
-        open(tidewatch_engine::Options { data: data.clone(), workers, backlog_bytes: options.max_lag }).await?;
+    let (backlog_bytes, clock) = (options.max_lag, options.clock);
+    let database = open(tidewatch_engine::Options { data: data.clone(), workers, backlog_bytes, clock }).await?;
     match &options.init {
         Some(path) if database.is_new() => {
             let script = std::fs::read_to_string(path).map_err(|cause| Failure::file("read", path, cause))?;
@@ -130,6 +134,11 @@ impl Started {
             () = self.signals.wait() => Err(Failure::new("stopped without waiting; no acknowledged commit is lost")),
         }
     }
+}
+
+fn parse_time(text: &str) -> Result<i64, &'static str> {
+    let time = parse_text(Type::TimestampTz, text, &Zone::utc()).ok().and_then(|time| time.as_int());
+    time.filter(|time| ![i64::MIN, i64::MAX].contains(time)).ok_or("expected a time such as 2026-03-07T00:00:00Z")
 }
 
 fn parse_size(text: &str) -> Result<usize, &'static str> {

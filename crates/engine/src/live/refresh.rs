@@ -1,0 +1,77 @@
+//! System tables that change with no write: the clock, and the list of templates. Each is brought up to date before it is
+//! read, and every so often while a live query reads it.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tidewatch_plan::CLOCK;
+use tidewatch_sql::catalog::TEMPLATES;
+use tidewatch_types::{Result, TableId};
+use tokio::time::Instant;
+
+use super::queue::Command;
+use crate::committer::Committer;
+
+pub(super) const TICK: Duration = Duration::from_millis(100);
+const REFRESHED: [(TableId, Duration); 2] = [(CLOCK, TICK), (TEMPLATES, Duration::from_millis(500))];
+/// A refresh that is costly to follow comes less often, so that it takes at most one part in this many of the time.
+const REST: u32 = 5;
+
+/// Keeps a table refreshed for as long as a clone of it lives.
+#[derive(Clone)]
+pub(super) struct Interest(Arc<TableId>);
+
+#[derive(Default)]
+pub(super) struct Refreshers(Mutex<HashMap<TableId, Weak<TableId>>>);
+
+impl Refreshers {
+    /// None if the table changes only by writes.
+    pub fn interest(&self, committer: &Arc<Committer>, table: TableId) -> Option<Interest> {
+        let (_, period) = REFRESHED.into_iter().find(|(refreshed, _)| *refreshed == table)?;
+        let mut all = self.0.lock();
+        let known = all.entry(table).or_default();
+        Some(Interest(known.upgrade().unwrap_or_else(|| {
+            let interest = Arc::new(table);
+            *known = Arc::downgrade(&interest);
+            if table != CLOCK || !committer.clock.is_stopped() {
+                tokio::spawn(keep_refreshing(Arc::downgrade(committer), known.clone(), period));
+            }
+            interest
+        })))
+    }
+
+    pub fn is_wanted(&self, table: TableId) -> bool {
+        self.0.lock().get(&table).is_some_and(|interest| interest.strong_count() > 0)
+    }
+}
+
+impl Interest {
+    pub fn table(&self) -> TableId {
+        *self.0
+    }
+}
+
+/// Does nothing to a table that changes only by writes.
+pub(super) async fn refresh(committer: &Committer, table: TableId) -> Result<()> {
+    match table {
+        CLOCK => committer.tick().await,
+        TEMPLATES => {
+            let rows = committer.live().ask(Command::Describe).await?;
+            committer.replace_rows(TEMPLATES, || rows).await
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn keep_refreshing(committer: Weak<Committer>, interest: Weak<TableId>, period: Duration) -> Option<()> {
+    let mut pause = period;
+    loop {
+        tokio::time::sleep(pause).await;
+        let (committer, table, began) = (committer.upgrade()?, *interest.upgrade()?, Instant::now());
+        refresh(&committer, table).await.ok()?;
+        committer.live().ask(Command::Flush).await.ok()?;
+        pause = period.max(began.elapsed() * (REST - 1));
+    }
+}

@@ -5,11 +5,9 @@
 //! to it. Nothing here knows of SQL, plans or subscribers.
 
 mod change;
-mod directory;
 mod disk;
 mod index;
 mod log;
-mod sweeper;
 mod table;
 
 pub use change::RowChange;

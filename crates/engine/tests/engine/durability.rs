@@ -65,7 +65,7 @@ async fn a_damaged_journal_is_named_at_every_start() {
     }
     database.close().await;
 
-    let journal = home.path().join("tables/0.jnl");
+    let journal = home.path().join("journal-0");
     let mut bytes = fs::read(&journal).unwrap();
     let landmark = bytes.windows(8).position(|window| window == b"landmark").unwrap();
     bytes[landmark..landmark + 64].fill(0);

@@ -21,6 +21,47 @@ fn reopen(path: &Path) -> Result<(u64, Vec<Row>)> {
     Ok((stored.commit, stored.rows.into_values().flatten().map(|(_, row)| row).collect()))
 }
 
+/// Returns once the checkpoint has every commit.
+fn finish_checkpoints(disk: &mut Disk) {
+    for _ in 0..2 {
+        while !disk.resting.as_ref().unwrap().is_finished() {
+            thread::yield_now();
+        }
+        disk.change_turns().unwrap();
+    }
+}
+
+#[test]
+fn files_are_used_again_and_nothing_stale_is_read() {
+    let home = tempfile::tempdir().unwrap();
+    let (mut disk, _) = Disk::open(home.path()).unwrap();
+    let mut old = None;
+    // Each turn is shorter than the last, so the files end in records of earlier turns.
+    for (number, turn) in (1..).zip((1..=6).rev().flat_map(|turn| (0..turn).rev())) {
+        let new = Some(row(1, &format!("{number:03}")));
+        commit(&mut disk, number, &[RowChange { old: std::mem::replace(&mut old, new.clone()), new }]);
+        if turn == 0 && number < 20 {
+            finish_checkpoints(&mut disk);
+        }
+    }
+    drop(disk);
+    assert_eq!(reopen(home.path()), Ok((21, vec![row(1, "021")])));
+}
+
+#[test]
+fn a_torn_last_write_is_no_loss() {
+    let home = tempfile::tempdir().unwrap();
+    let (mut disk, _) = Disk::open(home.path()).unwrap();
+    commit(&mut disk, 1, &[RowChange::insert(row(1, "whole"))]);
+    commit(&mut disk, 2, &[RowChange::insert(row(2, "torn"))]);
+    disk.directory.record_synced(1).unwrap();
+    drop(disk);
+    let journal = home.path().join("journal-0");
+    let bytes = fs::read(&journal).unwrap();
+    fs::write(&journal, &bytes[..bytes.windows(4).position(|window| window == b"torn").unwrap()]).unwrap();
+    assert_eq!(reopen(home.path()), Ok((1, vec![row(1, "whole")])));
+}
+
 #[test]
 fn the_last_write_to_a_key_in_a_group_wins() {
     let home = tempfile::tempdir().unwrap();
@@ -42,8 +83,10 @@ fn a_gap_before_the_last_commit_is_named_until_it_is_accepted() {
     let home = tempfile::tempdir().unwrap();
     let (mut disk, _) = Disk::open(home.path()).unwrap();
     commit(&mut disk, 1, &[RowChange::insert(row(1, "lost")), RowChange::insert(row(2, "kept"))]);
-    let first = disk.entries.prefix([ROW]).next().unwrap().key().unwrap();
-    disk.entries.remove(first).unwrap();
+    drop(disk);
+    let (mut disk, _) = Disk::open(home.path()).unwrap();
+    let first = disk.checkpoint.entries.prefix([ROW]).next().unwrap().key().unwrap();
+    disk.checkpoint.entries.remove(first).unwrap();
     commit(&mut disk, 2, &[]);
     drop(disk);
     assert_eq!(reopen(home.path()).unwrap_err().code, SqlState::DATA_CORRUPTED);
@@ -60,15 +103,19 @@ fn a_dropped_table_gives_its_space_back() {
     let mut random = fastrand::Rng::with_seed(1);
     let insert = |id| RowChange::insert(row(id, &String::from_iter((0..1000).map(|_| random.alphanumeric()))));
     commit(&mut disk, 1, &(0..3000).map(insert).collect::<Vec<_>>());
-    disk.entries.rotate_memtable_and_wait().unwrap();
+    drop(disk);
+    let (mut disk, _) = Disk::open(home.path()).unwrap();
+    let entries = disk.checkpoint.entries.clone();
+    entries.rotate_memtable_and_wait().unwrap();
     let mut writes = disk.writes();
     writes.drop_table(TABLE);
     writes.sync(2).unwrap();
-    while disk.entries.contains_key(table_prefix(DROPPED, TABLE)).unwrap() {
+    finish_checkpoints(&mut disk);
+    while entries.contains_key(table_prefix(DROPPED, TABLE)).unwrap() {
         std::thread::yield_now();
     }
-    let files = disk.entries.path().join("tables");
-    drop(disk);
+    let files = entries.path().join("tables");
+    drop((entries, disk));
     assert!(fs::read_dir(files).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>() < 100_000);
     assert_eq!(reopen(home.path()), Ok((2, Vec::new())));
 }

@@ -1,43 +1,37 @@
-//! The durable copy of the database, in one fjall keyspace.
+//! The durable copy of the database: a checkpoint, and a journal of the commits since.
 //!
-//! | key | value |
-//! |---|---|
-//! | `c` | the last commit's number, and the digest of everything else |
-//! | `d` name | a definition |
-//! | `r` table, key | a row |
-//! | `x` table | nothing: the table was dropped, and its rows are still to be swept |
-//!
-//! fjall's recovery stops without a word at a damaged journal entry. Two checks at start-up name the loss. The last
-//! synced commit, recorded in a file of its own, shows a journal that was cut short. The digest, a sum of the hashes
-//! of all entries, shows a gap before the end.
+//! Reading stops at a damaged record, as it must at one that a crash tore. Two checks at start-up tell the two apart and
+//! name a loss. The last synced commit, recorded in a file of its own, shows a journal that was cut short. The digest, a
+//! sum of the hashes of all entries, shows a gap before the end.
+
+mod checkpoint;
+mod directory;
+mod journal;
+mod record;
+mod sweeper;
 
 use std::path::Path;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
-use fjall::{Database, Keyspace, KeyspaceCreateOptions, OwnedWriteBatch, PersistMode};
 use foldhash::{HashMap, HashSet};
 use tidewatch_types::{Error, Key, Result, Row, SqlState, TableId};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::directory::{Directory, io_error};
-use crate::sweeper::Sweeper;
+use self::checkpoint::{COMMIT, Checkpoint, DEFINITION, DROPPED, ROW, dropped_table, table_prefix};
+use self::directory::{Directory, io_error};
+use self::journal::Segment;
+use self::record::RecordBuilder;
 use crate::{RowChange, Table};
-
-const COMMIT: u8 = b'c';
-const DEFINITION: u8 = b'd';
-pub(crate) const ROW: u8 = b'r';
-pub(crate) const DROPPED: u8 = b'x';
-
-/// The start of the keys of one kind that belong to a table.
-pub(crate) fn table_prefix(kind: u8, table: TableId) -> [u8; 5] {
-    let [a, b, c, d] = table.0.to_be_bytes();
-    [kind, a, b, c, d]
-}
 
 /// An open data directory.
 pub struct Disk {
-    sweeper: Sweeper,
-    entries: Keyspace,
-    database: Database,
+    /// The file of the journal whose turn it is.
+    active: Segment,
+    /// Gives back the other file, once the checkpoint has taken it in.
+    resting: Option<JoinHandle<fjall::Result<Segment>>>,
+    checkpoint: Arc<Checkpoint>,
+    commit: u64,
     digests: Digests,
     /// Last, so that the lock is held until fjall has stopped.
     directory: Directory,
@@ -90,35 +84,44 @@ impl Disk {
     pub fn open(path: &Path) -> Result<(Self, Stored)> {
         let directory = Directory::open(path)?;
         let failed = |cause| storage_error("read", &directory, cause);
-        // Only start-up reads, and reads everything once, so a block cache and filters would be of no use.
-        let builder = Database::builder(path.join("tables")).cache_size(1 << 20).manual_journal_persist(true);
-        let database = builder.open().map_err(failed)?;
-        let options = || KeyspaceCreateOptions::default().filter_policy(fjall::config::FilterPolicy::disabled());
-        let entries = database.keyspace("entries", options).map_err(failed)?;
-        let sweeper = Sweeper::start(database.clone(), entries.clone()).map_err(|cause| failed(cause.into()))?;
-        let mut disk = Self { sweeper, entries, database, digests: Digests::default(), directory };
+        let checkpoint = Arc::new(Checkpoint::open(path).map_err(failed)?);
+        let open = |number| Segment::open(path, number).map_err(|cause| failed(cause.into()));
+        let (active, other) = (open(0)?, open(1)?);
+        let mut disk = Self { active, resting: None, checkpoint, commit: 0, digests: Digests::default(), directory };
+        disk.replay(&other).map_err(|cause| storage_error("read", &disk.directory, cause))?;
         let stored = disk.load()?;
+        disk.begin(other).map_err(|cause| storage_error("write to", &disk.directory, cause))?;
         Ok((disk, stored))
+    }
+
+    /// Brings the checkpoint as far as the journal goes without a gap.
+    fn replay(&self, other: &Segment) -> fjall::Result<()> {
+        let files = [self.active.read()?, other.read()?];
+        let (mut commit, _) = self.checkpoint.position()?;
+        let mut records: Vec<_> = files.iter().flat_map(|file| file.records()).collect();
+        records.sort_by_key(|record| record.after);
+        records.retain(|record| (record.after == commit).then(|| commit = record.commit).is_some());
+        self.checkpoint.advance(&records)
     }
 
     fn load(&mut self) -> Result<Stored> {
         let failed = |cause| storage_error("read", &self.directory, cause);
-        let table_of = |id: [u8; 4]| TableId(u32::from_be_bytes(id));
+        let (entries, (commit, digest)) = (&self.checkpoint.entries, self.checkpoint.position().map_err(failed)?);
         let mut dropped = HashSet::default();
-        for entry in self.entries.prefix([DROPPED]) {
-            dropped.extend(entry.key().map_err(failed)?.last_chunk().copied().map(table_of));
+        for entry in entries.prefix([DROPPED]) {
+            dropped.extend(dropped_table(&entry.key().map_err(failed)?));
         }
-        let (mut stored, mut digest) = (Stored::default(), 0);
-        for entry in self.entries.range(..[DROPPED]) {
+        let mut stored = Stored { commit, ..Stored::default() };
+        for entry in entries.range(..[DROPPED]) {
             let (key, value) = entry.into_inner().map_err(failed)?;
-            match (&*key, value.as_chunks().0) {
-                ([COMMIT], &[commit, sum]) => (stored.commit, digest) = [commit, sum].map(u64::from_be_bytes).into(),
-                ([DEFINITION, name @ ..], _) => {
+            match &*key {
+                [COMMIT] => {}
+                [DEFINITION, name @ ..] => {
                     self.digests.define(name, Some(&value));
                     stored.definitions.push((name.into(), value.to_vec()));
                 }
-                (&[ROW, a, b, c, d, ref row_key @ ..], _) => {
-                    let table = table_of([a, b, c, d]);
+                &[ROW, a, b, c, d, ref row_key @ ..] => {
+                    let table = TableId(u32::from_be_bytes([a, b, c, d]));
                     if !dropped.contains(&table) {
                         self.digests.change_row(table, 0, hash(&key, Some(&value)));
                         stored.rows.entry(table).or_default().push((Key::new(row_key), Row::from_packed(&value)));
@@ -127,34 +130,73 @@ impl Disk {
                 _ => return Err(self.directory.damaged("It has an entry of an unknown kind.".into())),
             }
         }
-        self.check(stored.commit, digest)?;
-        dropped.into_iter().for_each(|table| self.sweeper.sweep(table));
+        self.commit = commit;
+        self.check(digest)?;
+        dropped.into_iter().for_each(|table| self.checkpoint.sweeper.sweep(table));
         Ok(stored)
     }
 
-    fn check(&mut self, commit: u64, digest: u64) -> Result<()> {
+    fn check(&self, digest: u64) -> Result<()> {
+        let commit = self.commit;
         let detail = match self.directory.last_synced() {
             Some(synced) if synced > commit => format!("Commit {synced} was synced, but it ends at commit {commit}."),
-            _ if digest == self.digests.total => return Ok(()),
-            Some(_) => format!("Changes made before commit {commit} are missing."),
-            // With the record deleted, the loss is accepted: what was read becomes the whole.
-            None => return self.writes().sync(commit),
+            Some(_) if digest != self.digests.total => format!("Changes made before commit {commit} are missing."),
+            // With the record deleted, any loss is accepted: what was read becomes the whole.
+            _ => return Ok(()),
         };
         Err(self.directory.damaged(detail))
     }
 
+    /// Starts the journal afresh, from what was loaded.
+    fn begin(&mut self, mut other: Segment) -> fjall::Result<()> {
+        self.active.erase()?;
+        other.erase()?;
+        self.directory.sync()?;
+        self.rest(other)?;
+        self.active.append(&RecordBuilder::new().finish(self.commit, self.commit, self.digests.total))?;
+        Ok(self.directory.record_synced(self.commit)?)
+    }
+
+    /// Has a file's records checkpointed, on a thread of its own.
+    fn rest(&mut self, mut segment: Segment) -> fjall::Result<()> {
+        let checkpoint = self.checkpoint.clone();
+        let advance = move || {
+            checkpoint.advance(&segment.read()?.records().collect::<Vec<_>>())?;
+            Ok(segment.recycle().map(|()| segment)?)
+        };
+        self.resting = Some(thread::Builder::new().name("tidewatch-checkpoint".into()).spawn(advance)?);
+        Ok(())
+    }
+
+    /// Gives the other file its turn, if it is ready. Only when this one is far overdue do commits wait for that.
+    fn change_turns(&mut self) -> fjall::Result<()> {
+        let Some(resting) = self.resting.take_if(|resting| resting.is_finished() || self.active.is_overfull()) else {
+            return Ok(());
+        };
+        let rested = resting.join().unwrap_or(Err(fjall::Error::Poisoned))?;
+        let full = std::mem::replace(&mut self.active, rested);
+        self.rest(full)
+    }
+
     /// Begins a set of writes that reach the disk all together or not at all.
     pub fn writes(&mut self) -> Writes<'_> {
-        Writes { batch: self.database.batch(), key: Vec::new(), dropped: Vec::new(), disk: self }
+        Writes { record: RecordBuilder::new(), key: Vec::new(), frees_space: false, disk: self }
+    }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        self.resting.take().map(JoinHandle::join);
     }
 }
 
 /// Later writes to a key win over earlier ones. Unless [`sync`](Self::sync) succeeds, the disk must not be used again.
 pub struct Writes<'a> {
     disk: &'a mut Disk,
-    batch: OwnedWriteBatch,
+    record: RecordBuilder,
     key: Vec<u8>,
-    dropped: Vec<TableId>,
+    /// Whether a table is dropped, whose rows are swept only once a checkpoint has that.
+    frees_space: bool,
 }
 
 impl Writes<'_> {
@@ -177,7 +219,7 @@ impl Writes<'_> {
     pub fn drop_table(&mut self, id: TableId) {
         if self.disk.digests.drop_table(id) {
             self.put(&table_prefix(DROPPED, id), &[], Some(&[]));
-            self.dropped.push(id);
+            self.frees_space = true;
         }
     }
 
@@ -185,21 +227,19 @@ impl Writes<'_> {
         self.key.clear();
         self.key.extend_from_slice(prefix);
         self.key.extend_from_slice(name);
-        match new {
-            Some(value) => self.batch.insert(&self.disk.entries, &*self.key, value),
-            None => self.batch.remove(&self.disk.entries, &*self.key),
-        }
+        self.record.put(&self.key, new);
     }
 
     /// Returns once the writes, and `commit` as the last commit's number, would survive a power cut.
-    pub fn sync(mut self, commit: u64) -> Result<()> {
-        let Disk { entries, digests, directory, sweeper, .. } = self.disk;
-        self.batch.insert(entries, [COMMIT], [commit, digests.total].map(u64::to_be_bytes).as_flattened());
-        let synced = self.batch.durability(Some(PersistMode::SyncData)).commit();
-        synced.map_err(|cause| storage_error("write to", directory, cause))?;
-        directory.record_synced(commit).map_err(|cause| io_error("write to", directory.path(), &cause))?;
-        self.dropped.into_iter().for_each(|table| sweeper.sweep(table));
-        Ok(())
+    pub fn sync(self, commit: u64) -> Result<()> {
+        let Self { disk, record, frees_space, .. } = self;
+        let record = record.finish(std::mem::replace(&mut disk.commit, commit), commit, disk.digests.total);
+        let mut write = || {
+            disk.active.append(&record)?;
+            disk.directory.record_synced(commit)?;
+            if frees_space || disk.active.is_full() { disk.change_turns() } else { Ok(()) }
+        };
+        write().map_err(|cause| storage_error("write to", &disk.directory, cause))
     }
 }
 

@@ -9,15 +9,15 @@ use std::thread::{self, JoinHandle};
 use fjall::{Database, Keyspace};
 use tidewatch_types::TableId;
 
-use crate::disk::{DROPPED, ROW, table_prefix};
+use super::checkpoint::{DROPPED, ROW, table_prefix};
 
-/// Few enough that a commit never waits long for the journal.
+/// Few enough that a checkpoint never waits long for them.
 const ROWS_AT_ONCE: usize = 1024;
 /// Below this, a table's space is left for ordinary compaction to reclaim.
 const BYTES_WORTH_COMPACTING: u64 = 1 << 20;
 
 /// A sweep that is cut short is taken up again at the next start.
-pub(crate) struct Sweeper {
+pub(super) struct Sweeper {
     running: Option<(Sender<TableId>, JoinHandle<()>)>,
     stopping: Arc<AtomicBool>,
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
 use tidewatch_types::{Error, Result, SqlState};
@@ -10,7 +11,7 @@ use tidewatch_types::{Error, Result, SqlState};
 const FORMAT: u32 = 1;
 
 /// A data directory that this process has to itself.
-pub(crate) struct Directory {
+pub(super) struct Directory {
     path: PathBuf,
     synced: File,
     /// The system lets go of it when the process ends, however that happens.
@@ -20,7 +21,7 @@ pub(crate) struct Directory {
 impl Directory {
     pub fn open(path: &Path) -> Result<Self> {
         let failed = |cause| io_error("open", path, &cause);
-        create_private(path).map_err(failed)?;
+        fs::DirBuilder::new().mode(0o700).recursive(true).create(path).map_err(failed)?;
         let lock = lock(path)?;
         check_format(path)?;
         Ok(Self { path: path.into(), synced: open_or_create(&path.join("synced")).map_err(failed)?, _lock: lock })
@@ -30,6 +31,11 @@ impl Directory {
         &self.path
     }
 
+    /// Makes the files that have been created in it survive a power cut.
+    pub fn sync(&self) -> io::Result<()> {
+        File::open(&self.path)?.sync_all()
+    }
+
     /// A commit that is known to have reached the disk.
     pub fn last_synced(&self) -> Option<u64> {
         fs::read_to_string(self.path.join("synced")).ok()?.trim().parse().ok()
@@ -37,7 +43,7 @@ impl Directory {
 
     /// The record is not itself synced. After a power cut it may be behind the journal, but never ahead.
     pub fn record_synced(&self, commit: u64) -> io::Result<()> {
-        write_at_start(&self.synced, format!("{commit:020}\n").as_bytes())
+        self.synced.write_all_at(format!("{commit:020}\n").as_bytes(), 0)
     }
 
     pub fn damaged(&self, detail: String) -> Error {
@@ -48,7 +54,7 @@ impl Directory {
     }
 }
 
-pub(crate) fn io_error(action: &str, path: &Path, cause: &io::Error) -> Error {
+pub(super) fn io_error(action: &str, path: &Path, cause: &io::Error) -> Error {
     let code = if cause.kind() == io::ErrorKind::StorageFull { SqlState::DISK_FULL } else { SqlState::IO_ERROR };
     Error::new(code, format!("could not {action} data directory \"{}\": {cause}", path.display()))
 }
@@ -87,24 +93,6 @@ fn check_format(path: &Path) -> Result<()> {
     Err(Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message).with_hint("Use a newer version of Tidewatch."))
 }
 
-fn open_or_create(path: &Path) -> io::Result<File> {
+pub(super) fn open_or_create(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(path)
-}
-
-fn create_private(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
-}
-
-#[cfg(unix)]
-fn write_at_start(file: &File, bytes: &[u8]) -> io::Result<()> {
-    std::os::unix::fs::FileExt::write_all_at(file, bytes, 0)
-}
-
-#[cfg(not(unix))]
-fn write_at_start(mut file: &File, bytes: &[u8]) -> io::Result<()> {
-    io::Seek::rewind(&mut file)?;
-    file.write_all(bytes)
 }

@@ -232,8 +232,11 @@ mod tests {
         let (mut bag, mut model) = (Bag::default(), BTreeMap::<Vec<u8>, i64>::new());
         let draw = |random: &mut fastrand::Rng| {
             let number = random.u16(..600);
-            [&number.to_be_bytes()[..], &vec![7; if number.is_multiple_of(97) { 700 } else { usize::from(number % 20) }]]
-                .concat()
+            [
+                &number.to_be_bytes()[..],
+                &vec![7; if number.is_multiple_of(97) { 700 } else { usize::from(number % 20) }],
+            ]
+            .concat()
         };
         for round in 0..6000 {
             let bytes = draw(&mut random);

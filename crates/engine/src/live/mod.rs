@@ -1,7 +1,7 @@
 //! Live queries.
 //!
 //! A subscription is a [`Template`](template::Template), which many share, and a row of constants. A [`Feed`] hands
-//! both to the [`Hub`](hub::Hub), one thread that gives commits and bindings to the dataflow and puts the changes that
+//! both to the [`Hub`], one thread that gives commits and bindings to the dataflow and puts the changes that
 //! come back in each feed's [`Inbox`](inbox::Inbox).
 
 mod audience;

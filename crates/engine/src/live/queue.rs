@@ -17,6 +17,8 @@ use crate::work::offload;
 /// Writers wait once the hub is this many commits behind. No reader can cause that, only more work than it can do.
 const MOST_COMMITS: usize = 8192;
 
+pub(super) type RootReply = oneshot::Sender<Result<Arc<Root>>>;
+
 pub(super) enum Command {
     Subscribe(Request),
     Unsubscribe(Arc<Inbox>, SubscriptionId),
@@ -24,7 +26,7 @@ pub(super) enum Command {
     Leave(Arc<Inbox>),
     Flush(oneshot::Sender<()>),
     /// Keeps these materialized views from now on, and answers with a root that has them.
-    Views(Vec<(TableId, Arc<Template>)>, oneshot::Sender<Result<Arc<Root>>>),
+    Views(Vec<(TableId, Arc<Template>)>, RootReply),
     /// Answers with the rows of `tidewatch.templates`.
     Describe(oneshot::Sender<Vec<Row>>),
 }

@@ -10,10 +10,9 @@ use tidewatch_sql::catalog::{Kind, TEMPLATES};
 use tidewatch_sql::{Catalog, bind_view};
 use tidewatch_store::{RowChange, Table};
 use tidewatch_types::{Error, Result, Row, SqlState, TableId, Value, row};
-use tokio::sync::oneshot;
 
 use super::bindings::Bindings;
-use super::queue::{Command, Queue};
+use super::queue::{Command, Queue, RootReply};
 use super::template::{self, Shape, Template};
 use crate::Database;
 use crate::root::Root;
@@ -47,7 +46,7 @@ pub(crate) async fn root_with_views(database: &Database, tables: &[TableId]) -> 
 #[derive(Default)]
 pub(super) struct Views {
     views: HashMap<BindingId, View>,
-    readers: Vec<(Vec<TableId>, oneshot::Sender<Result<Arc<Root>>>)>,
+    readers: Vec<(Vec<TableId>, RootReply)>,
 }
 
 struct View {
@@ -65,7 +64,7 @@ impl Views {
         bindings: &mut Bindings,
         root: &Root,
         views: Vec<(TableId, Arc<Template>)>,
-        reply: oneshot::Sender<Result<Arc<Root>>>,
+        reply: RootReply,
     ) {
         for (id, template) in views.iter().filter(|(id, _)| root.catalog.get(*id).is_some()) {
             let binding = bindings.acquire(template, &Row::from_packed(&[]));

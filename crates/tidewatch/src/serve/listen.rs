@@ -26,7 +26,7 @@ pub struct Options {
     /// Where to listen for HTTP and WebSocket clients
     #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_ADDRESSES.http, value_parser = parse_address)]
     http: SocketAddr,
-    /// Let pages from this origin, such as https://example.com, open the WebSocket; may be repeated
+    /// Let pages from this origin, such as `https://example.com`, open the WebSocket; may be repeated
     #[arg(long, value_name = "ORIGIN", value_parser = parse_origin)]
     allow_origin: Vec<String>,
     /// Allow listening beyond this machine, though nothing is encrypted

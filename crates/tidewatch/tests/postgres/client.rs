@@ -31,9 +31,9 @@ pub struct Reply {
 
 /// Two failures are equal if a program could not tell them apart: their messages may differ.
 pub struct Failure {
-    code: String,
+    pub code: String,
     pub position: Option<String>,
-    message: String,
+    pub message: String,
 }
 
 /// A reply for each statement of a request.

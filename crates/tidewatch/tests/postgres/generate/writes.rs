@@ -11,7 +11,7 @@ pub fn setup(random: &mut Rng) -> Vec<String> {
     for table in &TABLES {
         statements.push(table.create());
         statements.extend((0..random.usize(..3)).map(|_| table.create_index(random)));
-        statements.extend((0..random.usize(..8)).map(|_| insert(random, table)));
+        statements.extend((0..random.usize(2..10)).map(|_| insert(random, table)));
     }
     statements
 }
@@ -26,15 +26,15 @@ fn write(random: &mut Rng) -> String {
     let table = &TABLES[random.usize(..TABLES.len())];
     let name = table.name;
     match random.u8(..100) {
-        0..40 => insert(random, table),
-        40..72 => format!("UPDATE {name} SET {} WHERE {}", assignment(random, table), condition(random, table)),
-        72..76 => format!("UPDATE {name} SET {}", assignment(random, table)),
-        76..82 => {
+        0..45 => insert(random, table),
+        45..76 => format!("UPDATE {name} SET {} WHERE {}", assignment(random, table), condition(random, table)),
+        76..79 => format!("UPDATE {name} SET {}", assignment(random, table)),
+        79..85 => {
             let (column, _, kind) = table.columns[0];
             let [new, old] = [(); 2].map(|()| kind.draw(random).literal());
             format!("UPDATE {name} SET {column} = {new} WHERE {column} = {old}")
         }
-        82..99 => format!("DELETE FROM {name} WHERE {}", condition(random, table)),
+        85..99 => format!("DELETE FROM {name} WHERE {}", condition(random, table)),
         _ => format!("TRUNCATE {name}"),
     }
 }

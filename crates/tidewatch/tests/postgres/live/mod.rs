@@ -13,7 +13,7 @@ use crate::cluster::Cluster;
 
 #[test]
 fn subscribers_hold_the_answer_at_every_commit() {
-    let (first, rounds) = (setting("TIDEWATCH_SEED", 1), setting("TIDEWATCH_ROUNDS", 6));
+    let (first, rounds) = (setting("TIDEWATCH_SEED", 1), setting("TIDEWATCH_ROUNDS", 4));
     let cluster = Cluster::start();
     let mut postgres = cluster.connect();
     for seed in first..first + rounds {

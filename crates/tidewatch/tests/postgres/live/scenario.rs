@@ -37,23 +37,37 @@ impl Scenario {
         let random = &mut Rng::with_seed(seed);
         let mut setup = writes::setup(random);
         setup.push("CREATE TABLE clock (tick int); INSERT INTO clock VALUES (0)".to_owned());
-        let shapes: Vec<_> = (0..SHAPES).map(|number| Shape::new(random, number)).collect();
-        let queries = shapes.iter().flat_map(|shape| [(); DRAWS].map(|()| shape.draw(random)));
-        let questions = queries.map(|query| Question { query, answers: Vec::new(), last_reply: Reply::default() });
-        let questions = questions.collect();
-        let views = shapes.into_iter().flat_map(|shape| shape.views).collect();
-        let mut scenario = Self { seed, setup, views, transactions: Vec::new(), questions };
+        postgres.rows("DEALLOCATE ALL; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+        postgres.rows(&setup.join("; "));
+        let mut scenario = Self { seed, setup, views: Vec::new(), transactions: Vec::new(), questions: Vec::new() };
+        let mut numbers = 0..;
+        while scenario.questions.len() < SHAPES * DRAWS {
+            scenario.consider(Shape::new(random, numbers.next().unwrap()), postgres, random);
+        }
         scenario.consult(postgres, random);
         scenario
     }
 
-    fn consult(&mut self, postgres: &mut Client, random: &mut Rng) {
-        postgres.rows("DEALLOCATE ALL; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
-        postgres.rows(&self.setup.join("; "));
+    /// Takes a shape if half its draws have rows, since a result that stays empty shows little.
+    fn consider(&mut self, shape: Shape, postgres: &mut Client, random: &mut Rng) {
         // PostgreSQL keeps only a plain view current.
-        for View { name, sql, .. } in &self.views {
+        for View { name, sql, .. } in &shape.views {
             postgres.rows(&format!("CREATE VIEW {name} AS {sql}"));
         }
+        let queries = [(); DRAWS].map(|()| shape.draw(random));
+        let has_rows = |query: &&Query| {
+            let rows = postgres.rows(&query.literal);
+            // An aggregate of nothing has a row too.
+            rows.iter().flatten().any(|cell| !matches!(cell.text(), "" | "0"))
+        };
+        if queries.iter().filter(has_rows).count() >= DRAWS / 2 {
+            let question = |query| Question { query, answers: Vec::new(), last_reply: Reply::default() };
+            self.questions.extend(queries.map(question));
+            self.views.extend(shape.views);
+        }
+    }
+
+    fn consult(&mut self, postgres: &mut Client, random: &mut Rng) {
         for (number, question) in self.questions.iter().enumerate() {
             postgres.rows(&format!("PREPARE q{number} AS {}", question.query.literal));
         }

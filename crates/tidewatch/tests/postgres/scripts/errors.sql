@@ -12,9 +12,6 @@ SELECT "open
 SELECT 1 /* open
 SELECT "" FROM orders
 SELECT 'é€', nothing
-SELECT id FROM orders ORDER id
-SELECT id FROM orders GROUP id
-SELECT id FROM orders JOIN quotes
 SELECT * FROM (SELECT 1) a WHERE 1 = 1 = 1
 SELECT CASE WHEN true THEN 1
 SELECT id FROM orders WHERE id IN ()
@@ -52,7 +49,6 @@ SELECT id FROM orders GROUP BY 0
 SELECT id FROM orders ORDER BY 'id'
 SELECT nofunction(1)
 SELECT 1::notype
-SELECT $1
 SELECT 1; SELECT nothing
 
 -- Types
@@ -75,9 +71,7 @@ SELECT coalesce(id, trader) FROM orders
 SELECT sum(trader) FROM orders
 SELECT length(id) FROM orders
 SELECT upper('a', 'b')
-SELECT true::date
 SELECT id FROM orders LIMIT true
-SELECT id FROM orders LIMIT id
 VALUES (1), (1, 2)
 VALUES (1), (true)
 
@@ -89,7 +83,6 @@ SELECT trader FROM orders GROUP BY trader ORDER BY qty
 SELECT * FROM orders GROUP BY trader
 SELECT id FROM orders WHERE count(*) > 1
 SELECT 1 FROM orders GROUP BY count(*)
-SELECT count(*) FROM orders GROUP BY 1
 SELECT sum(count(*)) FROM orders
 SELECT 1 FROM orders JOIN quotes ON count(*) > 1
 SELECT count(*) FROM orders HAVING 1
@@ -128,13 +121,11 @@ SELECT * FROM generate_series(1, 2, 0)
 INSERT INTO nowhere VALUES (1)
 INSERT INTO orders (nothing) VALUES (1)
 INSERT INTO orders (id, id) VALUES (9, 9)
-INSERT INTO orders (id) VALUES (9, 'ann')
 INSERT INTO orders (id, trader) VALUES (9)
 INSERT INTO orders VALUES (9, 'ann'), (10)
 INSERT INTO orders VALUES (true, 'ann')
 INSERT INTO orders VALUES ('nine', 'ann')
 INSERT INTO orders VALUES (id, 'ann')
-INSERT INTO orders SELECT trader, trader FROM orders
 INSERT INTO orders VALUES (9, 'ann'), (1, 'ann')
 INSERT INTO orders VALUES (9, 'ann'), (9, 'bob')
 INSERT INTO orders VALUES (NULL, 'ann')
@@ -147,8 +138,6 @@ INSERT INTO quotes VALUES ('DUP', 1, 1)
 INSERT INTO orders VALUES (9, 'ann') RETURNING nothing
 INSERT INTO orders VALUES (9, 'ann') RETURNING count(*)
 INSERT INTO orders VALUES (1, 'ann') ON CONFLICT (trader) DO NOTHING
-INSERT INTO orders VALUES (1, 'ann') ON CONFLICT (nothing) DO NOTHING
-INSERT INTO orders VALUES (1, 'ann') ON CONFLICT DO UPDATE SET qty = 1
 INSERT INTO orders VALUES (1, 'ann') ON CONFLICT (id) DO UPDATE SET qty = qty + 1
 INSERT INTO orders VALUES (1, 'ann'), (1, 'bob') ON CONFLICT (id) DO UPDATE SET qty = 1
 INSERT INTO quotes VALUES ('DUP', 1, 1) ON CONFLICT (symbol) DO NOTHING
@@ -163,13 +152,11 @@ DELETE FROM orders WHERE nothing
 DELETE FROM orders WHERE 10 / qty = 1
 DELETE FROM orders; SELECT 1 / 0
 TRUNCATE nowhere
-TRUNCATE large
 
 -- COPY
 COPY nowhere TO STDOUT
 COPY orders (nothing) TO STDOUT
 COPY large TO STDOUT
-COPY orders TO STDOUT (FORMAT yaml)
 COPY orders TO STDOUT (colour 'red')
 COPY orders (id, trader) FROM STDIN (FORMAT csv)
 9,ann
@@ -199,9 +186,7 @@ not binary at all
 CREATE TABLE orders (a int)
 CREATE TABLE t (a int, a int)
 CREATE TABLE t (a notype)
-CREATE TABLE t (a varchar(0))
 CREATE TABLE t (a int PRIMARY KEY, b int PRIMARY KEY)
-CREATE TABLE t (a int, PRIMARY KEY (b))
 CREATE TABLE t (a int DEFAULT 'one')
 CREATE TABLE t (a int CHECK (b > 0))
 CREATE TABLE noschema.t (a int)
@@ -219,7 +204,6 @@ DROP TABLE large
 DROP TABLE orders
 DROP VIEW orders
 DROP INDEX nowhere
-DROP INDEX orders_pkey
 
 -- Sessions
 SHOW nothing

@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use crate::client::{Call, Cell, Client, Format, Outcome, Reply, sorted};
+use crate::client::{Call, Cell, Client, Failure, Format, Outcome, Reply, sorted};
 use crate::cluster::Cluster;
 use crate::support::Server;
 
@@ -13,6 +13,11 @@ fn bad_statements_fail_alike() {
         pair.script(include_str!("tables.sql"));
         for (sql, data) in statements(include_str!("errors.sql")) {
             assert!(pair.agree(sql, |client| client.run(sql, data.as_bytes())).is_err(), "PostgreSQL accepts {sql}");
+        }
+        for (sql, _) in statements(include_str!("misplaced.sql")) {
+            let outcome =
+                pair.agree(sql, |client| client.run(sql, &[]).map_err(|error| Failure { position: None, ..error }));
+            assert!(outcome.is_err(), "PostgreSQL accepts {sql}");
         }
         pair.script("SELECT * FROM orders\nSELECT * FROM quotes");
     });

@@ -33,7 +33,7 @@ pub struct Reply {
 pub struct Failure {
     pub code: String,
     pub position: Option<String>,
-    message: String,
+    pub message: String,
 }
 
 /// A reply for each statement of a request.

@@ -23,6 +23,7 @@ pub enum Column {
     /// The third field counts microseconds.
     Interval(IntervalMonthDayNanoArray),
     Array(LargeBinaryArray),
+    Jsonb(LargeBinaryArray),
 }
 
 macro_rules! on_array {
@@ -33,7 +34,7 @@ macro_rules! on_array {
             Column::Float($array) => $body,
             Column::Numeric($array) => $body,
             Column::Text($array) => $body,
-            Column::Bytes($array) | Column::Array($array) => $body,
+            Column::Bytes($array) | Column::Array($array) | Column::Jsonb($array) => $body,
             Column::Interval($array) => $body,
         }
     };
@@ -63,6 +64,7 @@ impl Column {
             Self::Bytes(_) => Layout::Bytes,
             Self::Interval(_) => Layout::Interval,
             Self::Array(_) => Layout::Array,
+            Self::Jsonb(_) => Layout::Jsonb,
         }
     }
 
@@ -93,6 +95,7 @@ impl Column {
             Self::Text(array) => Value::Text(array.value(row).into()),
             Self::Bytes(array) => Value::Bytes(array.value(row).into()),
             Self::Array(array) => Value::Array(array.value(row).into()),
+            Self::Jsonb(array) => Value::Jsonb(array.value(row).into()),
             Self::Interval(array) => {
                 let IntervalMonthDayNano { months, days, nanoseconds: micros } = array.value(row);
                 Value::Interval(Interval { months, days, micros })
@@ -125,6 +128,7 @@ impl Column {
             Self::Bytes(_) => Self::Bytes(array.as_binary().clone()),
             Self::Interval(_) => Self::Interval(array.as_primitive().clone()),
             Self::Array(_) => Self::Array(array.as_binary().clone()),
+            Self::Jsonb(_) => Self::Jsonb(array.as_binary().clone()),
         }
     }
 }
@@ -152,7 +156,7 @@ impl ColumnBuilder {
             Layout::Float => Slots::Float(Vec::with_capacity(capacity)),
             Layout::Numeric => Slots::Numeric(Vec::with_capacity(capacity)),
             Layout::Interval => Slots::Interval(Vec::with_capacity(capacity)),
-            Layout::Text | Layout::Bytes | Layout::Array => {
+            Layout::Text | Layout::Bytes | Layout::Array | Layout::Jsonb => {
                 let mut ends = Vec::with_capacity(capacity + 1);
                 ends.push(0);
                 Slots::Bytes { ends, bytes: Vec::with_capacity(capacity * 8) }
@@ -174,7 +178,9 @@ impl ColumnBuilder {
                 slots.push(IntervalMonthDayNano::new(value.months, value.days, value.micros));
             }
             (Slots::Bytes { ends, bytes }, Value::Text(text)) => append(ends, bytes, text.as_bytes()),
-            (Slots::Bytes { ends, bytes }, Value::Bytes(value) | Value::Array(value)) => append(ends, bytes, value),
+            (Slots::Bytes { ends, bytes }, Value::Bytes(value) | Value::Array(value) | Value::Jsonb(value)) => {
+                append(ends, bytes, value)
+            }
             _ => unreachable!("{value:?} in a column of {:?}", self.layout),
         }
         self.nulls.append_non_null();
@@ -220,6 +226,7 @@ impl ColumnBuilder {
                 match self.layout {
                     Layout::Text => Column::Text(LargeStringArray::new(offsets, bytes.into(), nulls)),
                     Layout::Bytes => Column::Bytes(LargeBinaryArray::new(offsets, bytes.into(), nulls)),
+                    Layout::Jsonb => Column::Jsonb(LargeBinaryArray::new(offsets, bytes.into(), nulls)),
                     _ => Column::Array(LargeBinaryArray::new(offsets, bytes.into(), nulls)),
                 }
             }

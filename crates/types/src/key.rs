@@ -8,6 +8,7 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
+use crate::json::Jsonb;
 use crate::{Numeric, Value, row};
 
 /// Every other value starts with a byte above 0 and below this.
@@ -59,6 +60,7 @@ pub fn encode(value: &Value<'_>, out: &mut Vec<u8>) {
             row::values(elements).for_each(|element| encode(&element, out));
             out.push(0);
         }
+        Value::Jsonb(document) => Jsonb(document).encode_key(out),
     }
 }
 

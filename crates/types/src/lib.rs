@@ -25,6 +25,7 @@ pub mod key;
 mod modifier;
 mod numeric;
 mod picture;
+mod reg;
 mod regex;
 pub mod row;
 #[cfg(test)]
@@ -41,6 +42,7 @@ pub use function::Function;
 pub use interval::Interval;
 pub use key::Key;
 pub use numeric::Numeric;
+pub use reg::Reg;
 pub use row::Row;
 pub use time::Zone;
 pub use ty::{Field, Layout, Modifier, TableId, Type};

@@ -10,10 +10,11 @@ const FALSE: u8 = 1;
 const TRUE: u8 = 2;
 const FLOAT: u8 = 3;
 const INTERVAL: u8 = 4;
-/// These three are followed by a four-byte length.
+/// These four are followed by a four-byte length.
 const LONG_TEXT: u8 = 5;
 const BYTES: u8 = 6;
 const ARRAY: u8 = 7;
+const JSONB: u8 = 8;
 /// Plus the number of bytes, up to 8, of the zigzag form.
 const INT: u8 = 16;
 /// Plus the number of bytes, up to 16, of the mantissa's zigzag form. The scale comes first.
@@ -94,6 +95,7 @@ pub fn pack(value: &Value<'_>, out: &mut Vec<u8>) {
         Value::Text(text) => pack_long(LONG_TEXT, text.as_bytes(), out),
         Value::Bytes(bytes) => pack_long(BYTES, bytes, out),
         Value::Array(elements) => pack_long(ARRAY, elements, out),
+        Value::Jsonb(document) => pack_long(JSONB, document, out),
         Value::Interval(Interval { months, days, micros }) => {
             out.push(INTERVAL);
             out.extend_from_slice(&months.to_le_bytes());
@@ -139,6 +141,7 @@ impl<'a> Cell<'a> {
             }),
             BYTES => Value::Bytes(self.bytes().into()),
             ARRAY => Value::Array(self.bytes().into()),
+            JSONB => Value::Jsonb(self.bytes().into()),
             INT..NUMERIC => Value::Int(self.int()),
             NUMERIC..SHORT_TEXT => Value::Numeric(self.numeric()),
             _ => Value::Text(std::str::from_utf8(self.bytes()).expect("text is packed from a str").into()),
@@ -157,7 +160,7 @@ impl<'a> Cell<'a> {
         Numeric { mantissa: (zigzag >> 1) as i128 ^ -((zigzag & 1) as i128), scale: self.0[1] }
     }
 
-    /// The contents of a text, a byte string or an array.
+    /// The contents of a text, a byte string, an array or a document.
     #[inline]
     pub(crate) fn bytes(self) -> &'a [u8] {
         &self.0[if self.0[0] >= SHORT_TEXT { 1 } else { 5 }..]
@@ -191,7 +194,7 @@ impl<'a> Iterator for Cells<'a> {
             tag @ INT.. => usize::from(tag - INT),
             FLOAT => 8,
             INTERVAL => 16,
-            LONG_TEXT | BYTES | ARRAY => 4 + u32::from_le_bytes(fixed(self.0, 1)) as usize,
+            LONG_TEXT | BYTES | ARRAY | JSONB => 4 + u32::from_le_bytes(fixed(self.0, 1)) as usize,
             _ => 0,
         };
         let (cell, rest) = self.0.split_at(1 + length);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
+use crate::json::Jsonb;
 use crate::key::float_rank;
 use crate::{Interval, Numeric, Result, row};
 
@@ -21,6 +22,8 @@ pub enum Value<'a> {
     Interval(Interval),
     /// The elements, packed as a [`row`].
     Array(Cow<'a, [u8]>),
+    /// A document in the stored form of [`json`](crate::json).
+    Jsonb(Cow<'a, [u8]>),
 }
 
 impl Value<'_> {
@@ -48,6 +51,7 @@ impl Value<'_> {
             (Self::Bytes(a), Value::Bytes(b)) => a.cmp(b),
             (Self::Interval(a), Value::Interval(b)) => a.span().cmp(&b.span()),
             (Self::Array(a), Value::Array(b)) => compare_arrays(a, b),
+            (Self::Jsonb(a), Value::Jsonb(b)) => Jsonb(a).compare(Jsonb(b)),
             _ => self.is_null().cmp(&other.is_null()),
         }
     }
@@ -59,6 +63,7 @@ impl Value<'_> {
             Self::Text(text) => Value::Text(Cow::Borrowed(text)),
             Self::Bytes(bytes) => Value::Bytes(Cow::Borrowed(bytes)),
             Self::Array(elements) => Value::Array(Cow::Borrowed(elements)),
+            Self::Jsonb(document) => Value::Jsonb(Cow::Borrowed(document)),
             fixed => fixed.clone(),
         }
     }
@@ -74,6 +79,7 @@ impl Value<'_> {
             Self::Bytes(value) => Value::Bytes(value.into_owned().into()),
             Self::Interval(value) => Value::Interval(value),
             Self::Array(value) => Value::Array(value.into_owned().into()),
+            Self::Jsonb(value) => Value::Jsonb(value.into_owned().into()),
         }
     }
 
@@ -86,17 +92,22 @@ impl Value<'_> {
     /// The array of what `change` makes of each of some packed elements.
     pub(crate) fn map_elements<'e>(
         elements: &'e [u8],
-        change: impl FnMut(Value<'e>) -> Result<Value<'e>>,
+        mut change: impl FnMut(Value<'e>) -> Result<Value<'e>>,
     ) -> Result<Value<'static>> {
-        Ok(Self::array(row::values(elements).map(change).collect::<Result<Vec<_>>>()?))
+        let mut packed = Vec::with_capacity(elements.len());
+        for element in row::values(elements) {
+            row::pack(&change(element)?, &mut packed);
+            crate::function::check_length(packed.len())?;
+        }
+        Ok(Value::Array(packed.into()))
     }
 
-    /// The bytes of a text, a byte string or an array, and 0 for any other value.
+    /// The bytes of a text, a byte string, an array or a document, and 0 for any other value.
     #[inline]
     pub(crate) fn variable_length(&self) -> usize {
         match self {
             Self::Text(text) => text.len(),
-            Self::Bytes(bytes) | Self::Array(bytes) => bytes.len(),
+            Self::Bytes(bytes) | Self::Array(bytes) | Self::Jsonb(bytes) => bytes.len(),
             _ => 0,
         }
     }
@@ -117,7 +128,7 @@ macro_rules! value_from {
     )*};
 }
 
-value_from!(bool => Bool, i32 => Int, i64 => Int, f64 => Float, Numeric => Numeric, &'a str => Text, String => Text);
+value_from!(bool => Bool, i32 => Int, i64 => Int, f64 => Float, Numeric => Numeric, &'a str => Text, String => Text, Cow<'a, str> => Text);
 
 impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
     fn from(value: Option<T>) -> Self {

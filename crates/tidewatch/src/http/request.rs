@@ -100,7 +100,8 @@ fn write_id(raw: Option<&RawValue>, out: &mut Vec<u8>) -> Result<()> {
     Ok(())
 }
 
-/// A parameter in PostgreSQL's text form. A number keeps the digits that it was written with.
+/// A parameter in PostgreSQL's text form. A number keeps the digits that it was written with, and an object is
+/// its JSON.
 fn parameter(raw: &RawValue) -> Result<Option<Cow<'_, str>>> {
     if !raw.get().starts_with('[') {
         return scalar(raw);
@@ -117,7 +118,7 @@ fn parameter(raw: &RawValue) -> Result<Option<Cow<'_, str>>> {
 fn scalar(raw: &RawValue) -> Result<Option<Cow<'_, str>>> {
     match raw.get().as_bytes() {
         b"null" => Ok(None),
-        [b'[' | b'{', ..] => Err(Error::unsupported("a parameter that is an object or a nested array")),
+        [b'[', ..] => Err(Error::unsupported("a parameter that is a nested array")),
         [b'"', ..] => {
             let Text(text) = serde_json::from_str(raw.get()).map_err(malformed)?;
             format::utf8(text.as_bytes())?;

@@ -1,11 +1,12 @@
 //! What each cast does to a value.
 
-use crate::format::{parse_float, parse_text, to_text};
+use crate::format::{byte_to_text, parse_float, parse_text, text_to_byte, to_text, vector};
 use crate::function::arguments::{Any, Float8, Int8, SessionZone};
 use crate::function::results::Inferred;
 use crate::function::{Kernel, kernel};
+use crate::json::Jsonb;
 use crate::time::{self, DAY};
-use crate::{Error, Interval, Layout, Numeric, Result, SqlState, Type, Value, Zone};
+use crate::{Error, Interval, Layout, Numeric, Reg, Result, SqlState, Type, Value, Zone};
 
 /// Casts one value. `zone` matters only where [`needs_zone`](super::needs_zone) says so.
 pub fn convert<'a>(from: Type, to: Type, value: Value<'a>, zone: &Zone) -> Result<Value<'a>> {
@@ -14,11 +15,28 @@ pub fn convert<'a>(from: Type, to: Type, value: Value<'a>, zone: &Zone) -> Resul
         (Value::Array(elements), Type::Array(to)) => {
             Value::map_elements(&elements, |element| convert(from.element(), *to, element, zone))?
         }
-        (Value::Text(padded), Type::Text | Type::Varchar) => padded.trim_end_matches(' ').to_owned().into(),
-        (Value::Text(text), _) => parse_text(to, &text, zone)?.into_owned(),
+        (Value::Text(padded), Type::Text | Type::Varchar | Type::Name) if from == Type::Char => {
+            parse_text(to, padded.trim_end_matches(' '), zone)?.into_owned()
+        }
+        (Value::Text(byte), Type::Int4) if from == Type::Byte => Value::Int(text_to_byte(&byte).cast_signed().into()),
+        (Value::Text(held), _) if matches!(from, Type::Reg(_)) && !to.is_string() => {
+            convert(Type::Oid, to, Value::Int(Reg::split(&held).0.into()), zone)?
+        }
+        (Value::Text(text), Type::Array(_)) if let Some(element) = from.vector_element() => {
+            convert(element.array(), to, vector::to_array(element, &text)?, zone)?
+        }
+        (Value::Text(text), _) if !from.is_encoded() => parse_text(to, &text, zone)?.into_owned(),
         (Value::Bool(value), Type::Int4) => Value::Int(value.into()),
+        (value, Type::Name) => parse_text(to, &to_text(from, &value, zone), zone)?.into_owned(),
         (Value::Bool(value), _) if to.is_string() => if value { "true" } else { "false" }.into(),
-        (value, _) if to.is_string() => to_text(from, &value, zone).into(),
+        (value, _) if to.is_string() || to == Type::Json => to_text(from, &value, zone).into(),
+        (Value::Jsonb(document), _) => Jsonb(&document).cast(to)?,
+
+        (Value::Int(value), Type::Oid) => Value::Int(to_oid(from, value)?.into()),
+        (Value::Int(value), Type::Int4) if from == Type::Oid => Value::Int((value as i32).into()),
+        (Value::Int(value), Type::Byte) => {
+            byte_to_text(i8::try_from(value).map_err(|_| out_of_range("\"char\""))?.cast_unsigned()).into()
+        }
 
         (Value::Int(value), _) if !from.is_integer() => convert_time(from, to, value, zone)?,
         (Value::Interval(interval), Type::Time) => Value::Int(interval.micros.rem_euclid(DAY)),
@@ -49,7 +67,9 @@ pub(crate) fn kernel(from: Type, to: Type) -> Kernel {
         (_, Type::Float8) if from.is_integer() => kernel!((x: Int8) -> Float8 = x as f64),
         (_, Type::Numeric) if from.is_integer() => kernel!((x: Int8) -> Numeric = x.into()),
         (Layout::Numeric, Type::Float8) => kernel!((x: Numeric) -> Float8 = x.to_f64()),
-        (Layout::Int, _) if to.is_integer() => kernel!(call (x: Int8) -> Result<Int8> = call.ty().checked_int(Some(x))),
+        _ if from.is_integer() && to.is_integer() => {
+            kernel!(call (x: Int8) -> Result<Int8> = call.ty().checked_int(Some(x)))
+        }
         (Layout::Float, _) if to.is_integer() => {
             kernel!(call (x: Float8) -> Result<Int8> = call.ty().checked_int(nearest_int(x)))
         }
@@ -78,6 +98,15 @@ fn convert_time(from: Type, to: Type, value: i64, zone: &Zone) -> Result<Value<'
 fn nearest_int(value: f64) -> Option<i64> {
     let rounded = value.round_ties_even();
     (i64::MIN as f64..i64::MAX as f64).contains(&rounded).then_some(rounded as i64)
+}
+
+/// An `oid` has the bits of a `smallint` or an `integer`, and the value of a `bigint`.
+fn to_oid(from: Type, value: i64) -> Result<u32> {
+    if from == Type::Int8 { value.try_into().map_err(|_| out_of_range("OID")) } else { Ok(value as u32) }
+}
+
+fn out_of_range(what: &str) -> Error {
+    Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("{what} out of range"))
 }
 
 fn to_real(value: f64) -> Result<f64> {

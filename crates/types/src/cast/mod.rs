@@ -27,7 +27,9 @@ pub(crate) enum Category {
     String,
     DateTime,
     Timespan,
-    Bytes,
+    /// Types that have nothing in common.
+    Other,
+    Byte,
     Array,
 }
 
@@ -38,18 +40,23 @@ impl Type {
     pub(crate) fn category(self) -> Category {
         match self {
             Self::Bool => Category::Boolean,
-            Self::Int2 | Self::Int4 | Self::Int8 | Self::Numeric | Self::Float4 | Self::Float8 => Category::Number,
-            Self::Text | Self::Varchar | Self::Char => Category::String,
+            Self::Int2 | Self::Int4 | Self::Int8 | Self::Numeric | Self::Float4 | Self::Float8 | Self::Oid => {
+                Category::Number
+            }
+            Self::Text | Self::Varchar | Self::Char | Self::Name => Category::String,
             Self::Date | Self::Time | Self::Timestamp | Self::TimestampTz => Category::DateTime,
             Self::Interval => Category::Timespan,
-            Self::Bytea => Category::Bytes,
+            Self::Bytea | Self::Uuid | Self::Json | Self::Jsonb => Category::Other,
+            Self::Reg(_) => Category::Number,
+            Self::Int2Vector | Self::OidVector | Self::Record => Category::Other,
+            Self::Byte => Category::Byte,
             Self::Array(_) => Category::Array,
         }
     }
 
     /// Whether it wins a tie within its category.
     pub(crate) fn is_preferred(self) -> bool {
-        matches!(self, Self::Bool | Self::Float8 | Self::Text | Self::TimestampTz | Self::Interval)
+        matches!(self, Self::Bool | Self::Float8 | Self::Oid | Self::Text | Self::TimestampTz | Self::Interval)
     }
 
     fn is_string(self) -> bool {
@@ -60,18 +67,29 @@ impl Type {
 /// The least context that allows the cast, or `None` if there is no such cast.
 pub fn context(from: Type, to: Type) -> Option<CastContext> {
     use CastContext::{Assignment, Explicit, Implicit};
-    use Type::{Array, Bool, Date, Int4, Interval, Time, Timestamp, TimestampTz};
+    use Type::{
+        Array, Bool, Byte, Char, Date, Int2, Int4, Int8, Interval, Json, Jsonb, Name, Oid, Text, Time, Timestamp,
+        TimestampTz, Varchar,
+    };
     let rank = |ty| NUMBERS.iter().position(|&number| number == ty);
     if let (Some(from), Some(to)) = (rank(from), rank(to)) {
         return Some(if from <= to { Implicit } else { Assignment });
     }
     match (from, to) {
+        (Int2 | Int4 | Int8 | Oid, Type::Reg(_)) | (Type::Reg(_), Oid) => Some(Implicit),
+        (Text | Varchar, Type::Reg(crate::Reg::Class)) => Some(Implicit),
+        (Type::Reg(_), Int4 | Int8) => Some(Assignment),
+        (_, Array(_)) if let Some(element) = from.vector_element() => context(element.array(), to),
+        (Byte, Text) | (Int2 | Int4 | Int8, Oid) => Some(Implicit),
+        (Name, Varchar | Char) | (Text | Varchar | Char, Byte) | (Oid, Int4 | Int8) => Some(Assignment),
         _ if from == to || (from.is_string() && to.is_string()) => Some(Implicit),
         _ if to.is_string() => Some(Assignment),
         _ if from.is_string() => Some(Explicit),
         (Date, Timestamp) | (Date | Timestamp, TimestampTz) | (Time, Interval) => Some(Implicit),
         (Timestamp | TimestampTz, Date | Time | Timestamp) | (Interval, Time) => Some(Assignment),
-        (Bool, Int4) | (Int4, Bool) => Some(Explicit),
+        (Json, Jsonb) | (Jsonb, Json) => Some(Assignment),
+        (Bool | Byte, Int4) | (Int4 | Jsonb, Bool) | (Int4, Byte) => Some(Explicit),
+        (Jsonb, _) if rank(to).is_some() => Some(Explicit),
         (Array(from), Array(to)) => context(*from, *to),
         _ => None,
     }
@@ -88,8 +106,9 @@ pub fn needs_zone(from: Type, to: Type) -> bool {
 
 /// Whether the cast leaves every [`Value`](crate::Value) as it is.
 pub fn is_relabel(from: Type, to: Type) -> bool {
-    use Type::{Array, Char, Float4, Float8, Int2, Int4, Int8, Text, Varchar};
+    use Type::{Array, Char, Float4, Float8, Int2, Int4, Int8, Name, Oid, Text, Varchar};
     match (from, to) {
+        (Name, Text | Varchar | Char) | (Oid, Int8) => true,
         (Int2, Int4) | (Int2 | Int4, Int8) | (Float4, Float8) | (Text | Varchar, Text | Varchar | Char) => true,
         (Array(from), Array(to)) => is_relabel(*from, *to),
         _ => from == to,
@@ -132,6 +151,10 @@ pub fn no_common_type(construct: &str, types: &[Option<Type>]) -> Error {
 /// Opposite a `char`, a `varchar` or an unknown loses its trailing spaces too, so it goes to `text` by way of `char`.
 pub fn comparison_type(left: Option<Type>, right: Option<Type>) -> Option<Type> {
     let common = match (left, right) {
+        (Some(ty), _) | (_, Some(ty)) if !ty.is_comparable() => return None,
+        (Some(Type::Reg(_)), _) => return comparison_type(Some(Type::Oid), right),
+        (_, Some(Type::Reg(_))) => return comparison_type(left, Some(Type::Oid)),
+        (Some(Type::Byte), Some(ty)) | (Some(ty), Some(Type::Byte)) if ty.is_string() => Type::Text,
         (Some(a), Some(b)) if a == b => a,
         (Some(Type::Array(_)), Some(_)) => return None,
         (Some(Type::Time), Some(Type::Interval)) | (Some(Type::Interval), Some(Type::Time)) => Type::Interval,

@@ -6,18 +6,14 @@ use arrow_buffer::BooleanBuffer;
 
 use super::datum::Native;
 use super::{Call, Comparison, Datum, Op, Operand, Rows};
-use crate::function::arguments::{Any, Array, Bool};
-use crate::function::results::run;
+use crate::function::arguments::{Any, Bool};
 use crate::function::{Kernel, kernel};
 use crate::key::float_rank;
-use crate::{Layout, Numeric, Result, Value, row};
-
-/// From this many rows on, it is quicker to sort a list once than to walk it for each.
-const ROWS_WORTH_SORTING: usize = 8;
+use crate::{Layout, Numeric, Result, Value};
 
 pub(super) const IS_NOT_DISTINCT: Kernel = kernel!((a: Any, b: Any) -> Bool = a.value.compare(&b.value).is_eq());
 
-fn comparison(call: &Call<'_>) -> Comparison {
+pub(super) fn comparison(call: &Call<'_>) -> Comparison {
     let (Op::Compare(comparison) | Op::Any(comparison)) = call.expr.op else { unreachable!("it is a comparison") };
     comparison
 }
@@ -71,59 +67,6 @@ fn rows_where<'a, T: Native<'a>>(
             BooleanBuffer::collect_bool(length, |row| test(T::at(a, row), T::at(b, row)))
         }
     })
-}
-
-/// True if the comparison holds for an element. Otherwise NULL if it is NULL for one, and otherwise false.
-pub(super) fn any(call: &Call<'_>) -> Result<Datum<'static>> {
-    const BY_WALKING: Kernel =
-        kernel!(call (x: Any, elements: Array) -> Option<Bool> = walk(&x.value, comparison(call), elements));
-    match call.args {
-        [Datum::Column(values), Datum::Scalar(Value::Array(elements))] if call.length >= ROWS_WORTH_SORTING => {
-            let (list, comparison) = (SortedList::new(elements), comparison(call));
-            run::<Option<Bool>>(call, |row| Ok(list.any(&values.get(row), comparison)))
-        }
-        _ => BY_WALKING(call),
-    }
-}
-
-fn walk(value: &Value<'_>, comparison: Comparison, elements: &[u8]) -> Option<bool> {
-    let mut otherwise = Some(false);
-    for element in row::values(elements) {
-        if value.is_null() || element.is_null() {
-            otherwise = None;
-        } else if comparison.holds(value.compare(&element)) {
-            return Some(true);
-        }
-    }
-    otherwise
-}
-
-struct SortedList<'a> {
-    /// Without NULLs.
-    elements: Vec<Value<'a>>,
-    has_null: bool,
-}
-
-impl<'a> SortedList<'a> {
-    fn new(packed: &'a [u8]) -> Self {
-        let mut elements: Vec<_> = row::values(packed).collect();
-        let count = elements.len();
-        elements.retain(|element| !element.is_null());
-        elements.sort_unstable_by(Value::compare);
-        Self { has_null: elements.len() < count, elements }
-    }
-
-    fn any(&self, value: &Value<'_>, comparison: Comparison) -> Option<bool> {
-        let holds =
-            |element: Option<&Value<'_>>| element.is_some_and(|element| comparison.holds(value.compare(element)));
-        let is_found = match comparison {
-            _ if value.is_null() && !self.elements.is_empty() => return None,
-            Comparison::Eq => self.elements.binary_search_by(|element| element.compare(value)).is_ok(),
-            // If another comparison holds for any element, it holds for the least or the greatest.
-            _ => holds(self.elements.first()) || holds(self.elements.last()),
-        };
-        (is_found || !self.has_null).then_some(is_found)
-    }
 }
 
 impl Comparison {

@@ -117,7 +117,7 @@ natives! {
     Numeric: Numeric, |value| *value, |array| -> &'a [i256] { array.values() },
         |slots, row| Numeric::from_slot(slots[row]);
     &'a str: Text, |value| value, |array| -> &'a LargeStringArray { array }, |slots, row| slots.value(row);
-    &'a [u8]: Bytes | Array, |value| value, |array| -> &'a LargeBinaryArray { array }, |slots, row| slots.value(row);
+    &'a [u8]: Bytes | Array | Jsonb, |value| value, |array| -> &'a LargeBinaryArray { array }, |slots, row| slots.value(row);
     Interval: Interval, |value| *value, |array| -> &'a [IntervalMonthDayNano] { array.values() },
         |slots, row| Interval { months: slots[row].months, days: slots[row].days, micros: slots[row].nanoseconds };
 }

@@ -34,6 +34,9 @@ impl Display for Shown<'_> {
             Op::Now => f.write_str("now()"),
             Op::Compare(comparison) => write!(f, "{} {comparison} {}", operand(0), operand(1)),
             Op::Any(comparison) => write!(f, "{} {comparison} ANY ({})", operand(0), plain(1)),
+            Op::Quantified { operator, all } => {
+                write!(f, "{} {} {} ({})", operand(0), operator.name, if *all { "ALL" } else { "ANY" }, plain(1))
+            }
             Op::IsNotDistinct => write!(f, "{} IS NOT DISTINCT FROM {}", operand(0), operand(1)),
             Op::IsNull => write!(f, "{} IS NULL", operand(0)),
             Op::Not => write!(f, "NOT {}", operand(0)),
@@ -63,6 +66,7 @@ impl Shown<'_> {
     fn has_operator(&self) -> bool {
         match self.expr.op {
             Op::Compare(_) | Op::Any(_) | Op::IsNotDistinct | Op::IsNull | Op::Not | Op::And | Op::Or => true,
+            Op::Quantified { .. } => true,
             Op::Call(function) => function.is_operator(),
             _ => false,
         }

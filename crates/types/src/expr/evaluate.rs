@@ -60,6 +60,7 @@ pub(crate) struct Call<'a> {
     pub length: usize,
     /// Whether every row has the same result.
     pub is_scalar: bool,
+    pub context: &'a Context,
 }
 
 impl Call<'_> {
@@ -141,7 +142,7 @@ impl<'a> Input<'a> {
         let length = self.batch.rows;
         let is_volatile = matches!(expr.op, Op::Call(function) if function.volatile);
         let is_scalar = length == 1 || (!is_volatile && args.iter().all(|arg| matches!(arg, Datum::Scalar(_))));
-        kernel(&Call { expr, args, rows, length, is_scalar })
+        kernel(&Call { expr, args, rows, length, is_scalar, context: self.context })
     }
 
     fn pack(self, args: &'a [Expr], rows: &Rows) -> Result<Datum<'a>> {

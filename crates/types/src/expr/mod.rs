@@ -4,6 +4,7 @@ mod compare;
 mod datum;
 mod display;
 mod evaluate;
+mod list;
 mod rows;
 
 pub(crate) use datum::{Datum, Operand};
@@ -32,6 +33,11 @@ pub enum Op {
     Compare(Comparison),
     /// `args[0] op ANY (args[1])`, of an array. `ALL` is the negation of `ANY` with the opposite comparison.
     Any(Comparison),
+    /// `args[0] operator ANY (args[1])`, or `ALL`, for an operator that is not a comparison.
+    Quantified {
+        operator: &'static Function,
+        all: bool,
+    },
     IsNotDistinct,
     IsNull,
     Not,
@@ -93,6 +99,8 @@ pub struct Context {
     pub parameters: Vec<Value<'static>>,
     /// The value of [`Op::Now`].
     pub now: i64,
+    /// Given only to a statement that [asks](Expr::asks_server) it.
+    pub server: Option<std::sync::Arc<dyn crate::function::Server>>,
 }
 
 impl Expr {

@@ -65,7 +65,12 @@ pub(super) fn parse(element: Type, text: &str, zone: &Zone) -> Result<Value<'sta
     Ok(Value::Array(packed.into()))
 }
 
-pub(super) fn multidimensional() -> Error {
+pub(crate) fn not_from_one() -> Error {
+    Error::unsupported("an array that does not start at 1")
+}
+
+/// The refusal of an array of arrays.
+pub fn multidimensional() -> Error {
     Error::unsupported("a multidimensional array")
 }
 

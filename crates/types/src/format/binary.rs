@@ -1,9 +1,12 @@
 //! PostgreSQL's binary forms, as its `send` and `recv` functions have them. Everything is big-endian.
 
-use super::{array, utf8};
+use super::{array, byte_to_text, identifier, no_input, parse_text, text_to_byte, utf8, vector};
+use crate::json::Jsonb;
 use crate::time::{self, DAY};
-use crate::{Error, Interval, Numeric, Result, SqlState, Type, Value, row};
+use crate::{Error, Interval, Numeric, Reg, Result, SqlState, Type, Value, Zone, row};
 
+/// The byte before the text of a `jsonb`.
+const JSONB_VERSION: u8 = 1;
 const NUMERIC_NEGATIVE: u16 = 0x4000;
 /// The signs from here up mean NaN and the infinities.
 const NUMERIC_NAN: u16 = 0xc000;
@@ -16,6 +19,7 @@ pub fn write_binary(ty: Type, value: &Value<'_>, out: &mut Vec<u8>) {
         Value::Bool(value) => out.push(u8::from(*value)),
         Value::Int(value) => match ty {
             Type::Int2 => out.extend((*value as i16).to_be_bytes()),
+            Type::Oid => out.extend((*value as u32).to_be_bytes()),
             // Clamping takes a date's infinities to their 32-bit forms.
             Type::Int4 | Type::Date => {
                 out.extend(((*value).clamp(i32::MIN.into(), i32::MAX.into()) as i32).to_be_bytes())
@@ -25,6 +29,8 @@ pub fn write_binary(ty: Type, value: &Value<'_>, out: &mut Vec<u8>) {
         Value::Float(value) if ty == Type::Float4 => out.extend((*value as f32).to_be_bytes()),
         Value::Float(value) => out.extend(value.to_be_bytes()),
         Value::Numeric(value) => write_numeric(*value, out),
+        Value::Text(text) if ty == Type::Byte => out.push(text_to_byte(text)),
+        Value::Text(text) if ty.is_catalog_only() => write_catalog_value(ty, text, out),
         Value::Text(text) => out.extend_from_slice(text.as_bytes()),
         Value::Bytes(bytes) => out.extend_from_slice(bytes),
         Value::Interval(Interval { months, days, micros }) => {
@@ -33,6 +39,25 @@ pub fn write_binary(ty: Type, value: &Value<'_>, out: &mut Vec<u8>) {
             out.extend(months.to_be_bytes());
         }
         Value::Array(elements) => write_array(ty.element(), elements, out),
+        Value::Jsonb(document) => {
+            out.push(JSONB_VERSION);
+            Jsonb(document).write(out);
+        }
+    }
+}
+
+#[cold]
+fn write_catalog_value(ty: Type, held: &str, out: &mut Vec<u8>) {
+    match ty.vector_element() {
+        Some(element) => vector::write(element, held, out),
+        None if ty == Type::Record => {
+            let (x, n) = held.trim_matches(['(', ')']).split_once(',').unwrap_or_default();
+            let (x, n) = (x.parse::<i16>().ok(), n.parse::<u32>().unwrap_or_default());
+            out.extend([2, Type::Int2.oid(), x.map_or(u32::MAX, |_| 2)].iter().flat_map(|word| word.to_be_bytes()));
+            out.extend(x.into_iter().flat_map(i16::to_be_bytes));
+            out.extend([Type::Int4.oid(), 4, n].iter().flat_map(|word| word.to_be_bytes()));
+        }
+        None => out.extend(Reg::split(held).0.to_be_bytes()),
     }
 }
 
@@ -78,6 +103,17 @@ pub fn parse_binary(ty: Type, bytes: &[u8]) -> Result<Value<'_>> {
     let value = match ty {
         Type::Text | Type::Varchar | Type::Char => return Ok(utf8(bytes)?.into()),
         Type::Bytea => return Ok(Value::Bytes(bytes.into())),
+        Type::Json => return parse_text(ty, utf8(bytes)?, &Zone::utc()),
+        Type::Jsonb => match input.take()? {
+            [JSONB_VERSION] => return parse_text(ty, utf8(input.0)?, &Zone::utc()),
+            [other] => {
+                return Err(Error::new(SqlState::INTERNAL_ERROR, format!("unsupported jsonb version number {other}")));
+            }
+        },
+        Type::Name => return whole_name(utf8(bytes)?),
+        Type::Uuid => Value::Bytes(input.slice(16)?.into()),
+        Type::Oid => Value::Int(u32::from_be_bytes(input.take()?).into()),
+        Type::Byte => byte_to_text(u8::from_be_bytes(input.take()?)).into(),
         Type::Bool => Value::Bool(input.take()? != [0]),
         Type::Int2 => Value::Int(i16::from_be_bytes(input.take()?).into()),
         Type::Int4 => Value::Int(input.i32()?.into()),
@@ -99,9 +135,16 @@ pub fn parse_binary(ty: Type, bytes: &[u8]) -> Result<Value<'_>> {
             micros => time::timestamp(Some(micros))?,
         }),
         Type::Interval => Value::Interval(Interval { micros: input.i64()?, days: input.i32()?, months: input.i32()? }),
+        Type::Reg(_) | Type::Int2Vector | Type::OidVector | Type::Record => return Err(no_input(ty)),
         Type::Array(element) => input.array(*element)?,
     };
     if input.0.is_empty() { Ok(value) } else { Err(invalid("incorrect binary data format")) }
+}
+
+/// The binary form of a name is not cut short, as its text is.
+fn whole_name(text: &str) -> Result<Value<'_>> {
+    let is_whole = identifier::parse_name(text).len() == text.len();
+    is_whole.then(|| text.into()).ok_or_else(|| Error::new(SqlState::NAME_TOO_LONG, "identifier too long"))
 }
 
 struct Input<'a>(&'a [u8]);
@@ -163,7 +206,7 @@ impl<'a> Input<'a> {
             _ => return Err(array::multidimensional()),
         };
         if lower_bound != 1 && count > 0 {
-            return Err(Error::unsupported("an array that does not start at 1"));
+            return Err(array::not_from_one());
         }
         let mut packed = Vec::new();
         for _ in 0..count {

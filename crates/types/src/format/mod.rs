@@ -11,6 +11,7 @@ mod json;
 mod number;
 mod quote;
 mod time;
+pub(crate) mod vector;
 
 pub use array::multidimensional;
 pub(crate) use array::not_from_one;
@@ -22,7 +23,7 @@ pub(crate) use number::parse_float;
 pub use quote::{quote_identifier, quote_literal};
 
 use crate::json::{Jsonb, validate};
-use crate::{Error, Result, SqlState, Type, Value, Zone};
+use crate::{Error, Reg, Result, SqlState, Type, Value, Zone};
 
 /// Reads a value's text. `zone` is for a `timestamptz` that names none.
 #[inline]
@@ -42,6 +43,9 @@ pub fn parse_text<'a>(ty: Type, text: &'a str, zone: &Zone) -> Result<Value<'a>>
         Type::Name => identifier::parse_name(without_nul(text)?).into(),
         Type::Oid => Value::Int(identifier::parse_oid(text)?),
         Type::Byte => byte_to_text(identifier::parse_byte(text)).into(),
+        Type::Int2Vector => vector::parse(Type::Int2, text)?,
+        Type::OidVector => vector::parse(Type::Oid, text)?,
+        Type::Reg(_) | Type::Record => return Err(no_input(ty)),
         Type::Array(element) => array::parse(*element, text, zone)?,
     })
 }
@@ -57,6 +61,7 @@ pub fn write_text(ty: Type, value: &Value<'_>, zone: &Zone, out: &mut Vec<u8>) {
         Value::Float(value) => number::write_float(ty, *value, out),
         Value::Numeric(value) => value.write(out),
         Value::Text(text) if ty == Type::Byte => identifier::write_byte(text_to_byte(text), out),
+        Value::Text(held) if matches!(ty, Type::Reg(_)) => out.extend_from_slice(Reg::split(held).1.as_bytes()),
         Value::Text(text) => out.extend_from_slice(text.as_bytes()),
         Value::Bytes(bytes) if ty == Type::Uuid => identifier::write_uuid(bytes, out),
         Value::Bytes(bytes) => bytea::write(bytes, out),
@@ -85,6 +90,10 @@ pub fn utf8(bytes: &[u8]) -> Result<&str> {
 #[inline]
 fn without_nul(text: &str) -> Result<&str> {
     if memchr::memchr(0, text.as_bytes()).is_some() { Err(invalid_bytes(&[0])) } else { Ok(text) }
+}
+
+fn no_input(ty: Type) -> Error {
+    Error::unsupported(format!("input of type {ty}"))
 }
 
 fn invalid_bytes(bytes: &[u8]) -> Error {

@@ -2,21 +2,34 @@
 
 use std::fmt::LowerExp;
 use std::io::Write;
-use std::num::IntErrorKind;
 use std::str::FromStr;
 
-use super::trim;
+use super::{split_sign, trim};
 use crate::{Error, Result, SqlState, Type};
 
 #[inline]
 pub(super) fn parse_int(ty: Type, text: &str) -> Result<i64> {
+    parse_int_within(ty, text, |value| ty.holds(value))
+}
+
+#[inline]
+pub(super) fn parse_int_within(ty: Type, text: &str, fits: impl Fn(i64) -> bool) -> Result<i64> {
     match trim(text).parse::<i64>() {
-        Ok(value) if ty.holds(value) => Ok(value),
-        Err(error) if !matches!(error.kind(), IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => {
-            Err(Error::invalid_text(ty, text))
-        }
-        _ => Err(out_of_range(format!("value \"{text}\""), ty)),
+        Ok(value) if fits(value) => Ok(value),
+        _ => Err(int_fault(ty, text, &fits)),
     }
+}
+
+/// Digits that are out of range are blamed before whatever follows them.
+#[cold]
+fn int_fault(ty: Type, text: &str, fits: &dyn Fn(i64) -> bool) -> Error {
+    let number = trim(text);
+    let unsigned = split_sign(number).1;
+    let digits = unsigned.bytes().take_while(u8::is_ascii_digit).count();
+    if digits == 0 || number[..number.len() - unsigned.len() + digits].parse().is_ok_and(fits) {
+        return Error::invalid_text(ty, text);
+    }
+    out_of_range(format!("value \"{text}\""), ty)
 }
 
 #[inline]

@@ -7,8 +7,8 @@
 //! | [`Float<32>`], [`Float8`] | `f64` |
 //! | [`Numeric`], [`Interval`] | itself |
 //! | [`Text`], [`Char`] | `&str` |
-//! | [`Bytea`], [`Array`] | `&[u8]`, which for an array is its packed elements |
-//! | [`Any`], [`NonArray`], [`Element`] | a [`Typed`] value |
+//! | [`Bytea`], [`Uuid`], [`Array`] | `&[u8]`, which for an array is its packed elements |
+//! | [`Any`], [`NonArray`], [`Element`], [`AnyElement`] | a [`Typed`] value |
 //! | `Option<T>` | `None` for NULL |
 //! | [`Variadic<T>`] | an iterator of [`Typed`] values |
 //! | [`Parsed<T>`] | a `T` made from text, and made again only when the text changes |
@@ -33,7 +33,7 @@ pub(crate) trait Argument {
     fn read<'a>(reader: &mut Self::Reader<'a>, row: usize) -> Result<Self::Item<'a>>;
 }
 
-const fn strict(pattern: Pattern) -> Parameter {
+pub(super) const fn strict(pattern: Pattern) -> Parameter {
     Parameter { pattern, role: Role::Strict, can_fail: false }
 }
 
@@ -43,6 +43,7 @@ pub(crate) struct Float<const BITS: u32>;
 pub(crate) struct Text;
 pub(crate) struct Char;
 pub(crate) struct Bytea;
+pub(crate) struct Uuid;
 pub(crate) struct Date;
 pub(crate) struct Time;
 pub(crate) struct Timestamp;
@@ -94,6 +95,7 @@ read_natively! {
     Text: &'a str = Pattern::Exactly(Type::Text);
     Char: &'a str = Pattern::Exactly(Type::Char);
     Bytea: &'a [u8] = Pattern::Exactly(Type::Bytea);
+    Uuid: &'a [u8] = Pattern::Exactly(Type::Uuid);
     Date: i64 = Pattern::Exactly(Type::Date);
     Time: i64 = Pattern::Exactly(Type::Time);
     Timestamp: i64 = Pattern::Exactly(Type::Timestamp);
@@ -105,6 +107,7 @@ read_natively! {
 pub(crate) struct Any;
 pub(crate) struct NonArray;
 pub(crate) struct Element;
+pub(crate) struct AnyElement;
 
 pub(crate) struct Typed<'a> {
     pub ty: Type,
@@ -130,7 +133,7 @@ macro_rules! read_as_values {
     )*};
 }
 
-read_as_values!(Any, NonArray, Element);
+read_as_values!(Any, NonArray, Element, AnyElement);
 
 #[inline]
 fn typed<'a>(call: &'a Call<'a>, position: usize, row: usize) -> Typed<'a> {
@@ -167,6 +170,10 @@ impl<'a> Iterator for Rest<'a> {
 
     fn next(&mut self) -> Option<Typed<'a>> {
         self.positions.next().map(|position| typed(self.call, position, self.row))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.positions.size_hint()
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) mod containers;
 mod library;
 mod resolve;
 pub(crate) mod results;
+mod server;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -27,6 +28,7 @@ use std::sync::LazyLock;
 
 pub use results::check_length;
 pub use resolve::{Resolved, resolve};
+pub use server::Server;
 
 use crate::expr::{Call, Datum};
 use crate::regex::Regex;

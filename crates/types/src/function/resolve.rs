@@ -38,10 +38,25 @@ pub fn resolve(name: &str, args: &[Option<Type>]) -> Result<Resolved> {
     if let Some(ty) = only_type {
         keep_best(&mut candidates, |candidate| instantiate(candidate.function, &vec![Some(ty); args.len()]).is_some());
     }
-    <[_; 1]>::try_from(candidates).map(|[only]| only).map_err(|_| ambiguous(name, args))
+    let [only] = <[_; 1]>::try_from(candidates).map_err(|_| ambiguous(name, args))?;
+    only.check(args).map(|()| only)
 }
 
 impl Resolved {
+    /// Refuses a call whose types fit the signature, but do not give the function what it needs.
+    fn check(&self, args: &[Option<Type>]) -> Result<()> {
+        let mut exact = exact_elements(self.function, args).peekable();
+        if exact.peek().is_some() && exact.all(|ty| ty.is_none()) {
+            let message = "could not determine polymorphic type because input has type unknown";
+            return Err(Error::new(SqlState::DATATYPE_MISMATCH, message));
+        }
+        match self.function.compares {
+            true if self.function.is_variadic() => self.args[0].check_comparable("a comparison function"),
+            true => self.args[0].element().check_equality(),
+            false => Ok(()),
+        }
+    }
+
     /// `None` where the function is polymorphic.
     fn declared(&self, position: usize) -> Option<Type> {
         if let Pattern::Exactly(ty) = self.function.pattern(position) { Some(ty) } else { None }
@@ -60,17 +75,28 @@ fn instantiate(function: &'static Function, args: &[Option<Type>]) -> Option<Res
         Pattern::Array => Some(arg.map(Type::element)),
         _ => None,
     });
-    let element = common_type(&elements.collect::<Vec<_>>())?;
+    let exact = exact_elements(function, args).flatten().next();
+    let element = exact.or_else(|| common_type(&elements.collect::<Vec<_>>()))?;
     let concrete = |pattern, arg: Option<Type>| match (pattern, arg) {
         (Pattern::Exactly(ty), _) => arg.is_none_or(|arg| is_implicit(arg, ty)).then_some(ty),
         (Pattern::NonArray, Some(Type::Array(_))) => None,
         (Pattern::Any | Pattern::NonArray, _) => Some(arg.unwrap_or(Type::Text)),
-        (Pattern::Element, _) => Some(element),
+        (Pattern::Element | Pattern::AnyElement, _) => Some(element),
+        (Pattern::AnyArray, _) => Some(element.array()).filter(|&ty| ty != element && arg.is_none_or(|arg| arg == ty)),
         (Pattern::Array, None | Some(Type::Array(_))) => (element != element.array()).then(|| element.array()),
         (Pattern::Array, Some(_)) => None,
     };
     let args = places().map(|(pattern, arg)| concrete(pattern, arg)).collect::<Option<_>>()?;
     Some(Resolved { function, args, result: concrete(function.result, None)? })
+}
+
+/// What each `AnyElement` and `AnyArray` of a call says that the element type is.
+fn exact_elements(function: &Function, args: &[Option<Type>]) -> impl Iterator<Item = Option<Type>> {
+    args.iter().enumerate().filter_map(|(at, &arg)| match function.pattern(at) {
+        Pattern::AnyElement => Some(arg),
+        Pattern::AnyArray => Some(arg.map(Type::element)),
+        _ => None,
+    })
 }
 
 fn keep_best<S: Ord>(candidates: &mut Vec<Resolved>, score: impl Fn(&Resolved) -> S) {

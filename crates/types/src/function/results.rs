@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use arrow_array::{BooleanArray, PrimitiveArray};
 
 use super::Pattern;
-use super::arguments::{Argument, Array, Bool, Bytea, Date, Element, Float, Int, Text, Time, Timestamp, TimestampTz};
+use super::arguments::{Argument, Array, Bool, Bytea, Date, Element, Float, Int, Text, Time, Timestamp, TimestampTz, Uuid};
 use crate::expr::{Call, Datum};
 use crate::{Column, ColumnBuilder, Error, Interval, Numeric, Result, SqlState, Type, Value};
 
@@ -53,7 +53,7 @@ pub(crate) fn compute<'a, R: Output>(body: impl FnOnce() -> R::Item<'a>) -> R::I
 }
 
 /// Refuses a value of this many bytes, before it is made.
-pub(crate) fn check_length(bytes: usize) -> Result<()> {
+pub fn check_length(bytes: usize) -> Result<()> {
     if bytes <= MAX_VALUE_BYTES { Ok(()) } else { Err(too_large("A computed value", MAX_VALUE_BYTES)) }
 }
 
@@ -131,6 +131,7 @@ outputs! {
     Interval: Interval => Interval;
     Text: Cow<'a, str> => Text;
     Bytea: Cow<'a, [u8]> => Bytes;
+    Uuid: Cow<'a, [u8]> => Bytes;
     Array: Cow<'a, [u8]> => Array;
 }
 

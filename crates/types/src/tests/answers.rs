@@ -7,9 +7,14 @@ use crate::{Batch, Column, Error, Expr, Modifier, Result, SqlState, Type, Value,
 
 #[test]
 fn answers_are_those_of_postgresql() {
+    replay(include_str!("answers.txt"));
+    replay(include_str!("documents.txt"));
+}
+
+fn replay(record: &str) {
     let mut zone = Zone::utc();
     let mut wrong = Vec::new();
-    for line in include_str!("answers.txt").lines().filter(|line| !line.is_empty() && !line.starts_with("--")) {
+    for line in record.lines().filter(|line| !line.is_empty() && !line.starts_with("--")) {
         let (case, expected) = line.split_once(" => ").unwrap();
         let answer = match case.strip_prefix("zone ") {
             Some(name) => {
@@ -72,7 +77,7 @@ fn literal(text: &str) -> Literal<'_> {
 }
 
 fn type_named(name: &str) -> Type {
-    name.strip_prefix('_').map_or_else(|| Type::from_catalog_name(name).unwrap(), |element| type_named(element).array())
+    Type::from_catalog_name(name).unwrap()
 }
 
 fn modifier_of(ty: Type, text: &str) -> Modifier {

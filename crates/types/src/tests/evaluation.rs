@@ -80,7 +80,7 @@ fn any_follows_three_valued_logic() {
 
 #[test]
 fn parameters_and_the_clock_come_from_the_context() {
-    let context = Context { parameters: vec![41.into()], now: 9 };
+    let context = Context { parameters: vec![41.into()], now: 9, ..Context::default() };
     assert_eq!(call("+", vec![Expr::parameter(Type::Int4, 0), int(1)]).evaluate_constant(&context), Ok(42.into()));
     assert_eq!(Expr::new(Type::TimestampTz, Op::Now, Vec::new()).evaluate_constant(&context), Ok(9.into()));
 }

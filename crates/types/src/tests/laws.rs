@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::format::{parse_binary, parse_text, to_text, write_binary, write_json};
+use crate::format::{byte_to_text, parse_binary, parse_text, to_text, write_binary, write_json};
 use crate::key::{self, Direction};
 use crate::time::DAY;
 use crate::{BatchBuilder, Interval, Key, Numeric, Row, Type, Value, Zone};
@@ -11,7 +11,7 @@ const SEED: u64 = 7;
 const ROUNDS: usize = 300;
 
 fn types() -> impl Iterator<Item = Type> {
-    (0..2000).filter_map(Type::from_oid)
+    (0..4000).filter_map(Type::from_oid)
 }
 
 /// Of any size, so that both neighbours and extremes come up.
@@ -22,6 +22,23 @@ fn integer(rng: &mut Rng) -> i64 {
 fn numeric(rng: &mut Rng) -> Numeric {
     let mantissa = (rng.i128(..) >> rng.u32(2..128)) / 100 * 10_i128.pow(rng.u32(0..3));
     Numeric { mantissa, scale: if rng.bool() { rng.u8(0..4) } else { rng.u8(..) } }
+}
+
+/// Of few parts, so that many are alike up to some point.
+fn document(depth: u8, rng: &mut Rng) -> String {
+    let scalars = ["null", "true", "false", "0", "1", "1.00", "-1.5", "-10", "1e40", r#""""#, r#""a""#, r#""a\né""#];
+    let (kind, count) = (rng.u8(..3), rng.u8(..3));
+    let mut members = |keys: &[&str]| {
+        (0..count)
+            .map(|_| rng.choice(keys).unwrap().to_string() + &document(depth - 1, rng))
+            .collect::<Vec<_>>()
+            .join(",")
+    };
+    match kind {
+        0 if depth > 0 => format!("[{}]", members(&[""])),
+        1 if depth > 0 => format!("{{{}}}", members(&[r#""a":"#, r#""b":"#, r#""aa":"#])),
+        _ => rng.choice(scalars).unwrap().into(),
+    }
 }
 
 fn value(ty: Type, rng: &mut Rng) -> Value<'static> {
@@ -48,6 +65,11 @@ fn value(ty: Type, rng: &mut Rng) -> Value<'static> {
             Value::Interval(Interval { months: integer(rng) as i32, days: integer(rng) as i32, micros: integer(rng) })
         }
         Type::Bytea => Value::Bytes((0..rng.u8(..4)).map(|_| rng.choice([0, 1, b'\\', 255]).unwrap()).collect()),
+        Type::Uuid => Value::Bytes(rng.u128(..).to_be_bytes().to_vec().into()),
+        Type::Oid => Value::Int((integer(rng) as u32).into()),
+        Type::Name => rng.choice(&pieces[..10]).unwrap().to_string().into(),
+        Type::Byte => byte_to_text(rng.u8(..)).into(),
+        Type::Json | Type::Jsonb => parse_text(ty, &document(3, rng), &Zone::utc()).unwrap().into_owned(),
         Type::Array(element) => Value::array((0..rng.u8(..3)).map(|_| value(*element, rng))),
     }
 }
@@ -111,6 +133,7 @@ fn every_form_reads_back() {
 
         let json = String::from_utf8(written(|out| write_json(ty, value, out))).unwrap();
         match serde_json::from_str(&json).unwrap() {
+            _ if matches!(ty, Type::Json | Type::Jsonb) => assert_eq!(json, to_text(ty, value, &zones[0])),
             serde_json::Value::Array(_) => assert_eq!(ty, ty.array()),
             serde_json::Value::String(text) => assert_same(&parse_text(ty, &text, &zones[1]).unwrap(), value),
             _ => assert_same(&parse_text(ty, &json, &zones[1]).unwrap(), value),

@@ -15,6 +15,8 @@ enum Meeting {
     As(Type),
     /// As `char`, whose trailing blanks do not count: with none.
     Trimmed,
+    /// As `char[]`, with no trailing blanks in any element.
+    TrimmedElements,
     /// As `char`, with the trailing blanks of a `char(n)`.
     Padded(u32),
 }
@@ -66,7 +68,8 @@ impl Binder<'_> {
             let length = lengths.next().flatten().filter(|&first| lengths.all(|length| length == Some(first)));
             return Ok(length.map_or(Meeting::Trimmed, Meeting::Padded));
         }
-        cast::comparison_type(types[0], types[1]).map(Meeting::As).ok_or_else(|| {
+        let meeting = |ty| if ty == Type::Char.array() { Meeting::TrimmedElements } else { Meeting::As(ty) };
+        cast::comparison_type(types[0], types[1]).map(meeting).ok_or_else(|| {
             let [left_type, right_type] = types.map(|ty| ty.map_or("unknown".into(), |ty| ty.to_string()));
             let message = format!("operator does not exist: {left_type} {} {right_type}", describe(comparison).0);
             self.error(SqlState::UNDEFINED_FUNCTION, message, self.operator_before(others.first().unwrap_or(left)))
@@ -82,6 +85,9 @@ impl Binder<'_> {
             (Meeting::As(ty), Form::Typed(expr)) if cast::is_relabel(expr.ty, ty) => self.settle(operand),
             (Meeting::As(ty), Form::Typed(_)) => self.convert(operand, ty),
             (Meeting::As(ty), _) => self.convert(operand, ty).map(|input| Expr { ty: widest(ty), ..input }),
+            (Meeting::TrimmedElements, _) => {
+                self.convert(operand, Type::Char.array()).map(|expr| self.cast_expr(expr, Type::Text.array()))
+            }
             (Meeting::Trimmed, _) => self.convert(operand, Type::Char).map(|expr| self.cast_expr(expr, Type::Text)),
             (Meeting::Padded(length), &Form::Literal(origin)) => {
                 let slot = Slot::Literal(origin, Type::Char);
@@ -95,13 +101,13 @@ impl Binder<'_> {
         }
     }
 
-    fn sides(&mut self, left: Operand, comparison: Comparison, right: Operand) -> Result<Vec<Expr>> {
+    pub(super) fn sides(&mut self, left: Operand, comparison: Comparison, right: Operand) -> Result<[Expr; 2]> {
         let meeting = self.meeting(&left, comparison, self.type_of(&right), std::slice::from_ref(&right))?;
-        Ok(vec![self.meet(left, meeting)?, self.meet(right, meeting)?])
+        Ok([self.meet(left, meeting)?, self.meet(right, meeting)?])
     }
 
     pub(in crate::bind) fn compare(&mut self, left: Operand, comparison: Comparison, right: Operand) -> Result<Expr> {
-        Ok(Expr::new(Type::Bool, Op::Compare(comparison), self.sides(left, comparison, right)?))
+        Ok(Expr::new(Type::Bool, Op::Compare(comparison), self.sides(left, comparison, right)?.into()))
     }
 
     /// Compares a copy of `left`, which is needed again.
@@ -113,7 +119,7 @@ impl Binder<'_> {
     pub(super) fn not_distinct(&mut self, left: &ast::Expr, right: &ast::Expr) -> Result<Operand> {
         let (left, right) = (self.expr(left)?, self.expr(right)?);
         let at = left.at;
-        Ok(Operand::new(Expr::new(Type::Bool, Op::IsNotDistinct, self.sides(left, Comparison::Eq, right)?), at))
+        Ok(Operand::new(Expr::new(Type::Bool, Op::IsNotDistinct, self.sides(left, Comparison::Eq, right)?.into()), at))
     }
 
     pub(super) fn between(
@@ -169,9 +175,13 @@ impl Binder<'_> {
         all: bool,
     ) -> Result<Operand> {
         let quantifier = if all { "ALL" } else { "ANY" };
-        let comparison = comparison(op).ok_or_else(|| Error::unsupported(format!("{op} {quantifier}")))?;
-        if let ast::Expr::Subquery(_) = without_parentheses(right) {
-            return Err(Error::unsupported(format!("{quantifier} with a subquery")));
+        if let ast::Expr::Subquery(query) = without_parentheses(right) {
+            let refusal = || Error::unsupported(format!("{op} {quantifier} with a subquery"));
+            let comparison = comparison(op).ok_or_else(refusal)?;
+            return match all {
+                true => self.compare_with_query(left, describe(comparison).1, query, true).map(Operand::negated),
+                false => self.compare_with_query(left, comparison, query, true),
+            };
         }
         let (left, array) = (self.expr(left)?, self.expr(right)?);
         let element = match (self.type_of(&left), self.type_of(&array)) {
@@ -186,13 +196,13 @@ impl Binder<'_> {
                 return Err(self.error(SqlState::WRONG_OBJECT_TYPE, message, self.operator_before(&array)));
             }
         };
+        let Some(comparison) = comparison(op) else {
+            return self.quantified_operator(left, &op.to_string(), array, all);
+        };
         let at = left.at;
         let args = match self.meeting(&left, comparison, element, std::slice::from_ref(&array))? {
             meeting @ Meeting::As(ty) => vec![self.meet(left, meeting)?, self.array_of(array, ty)?],
-            Meeting::Trimmed | Meeting::Padded(_) => {
-                let (left, array) = (self.meet(left, Meeting::Trimmed)?, self.convert(array, Type::Char.array())?);
-                vec![left, self.cast_expr(array, Type::Text.array())]
-            }
+            _ => vec![self.meet(left, Meeting::Trimmed)?, self.meet(array, Meeting::TrimmedElements)?],
         };
         let any = |comparison| Expr::new(Type::Bool, Op::Any(comparison), args);
         Ok(Operand::new(if all { not(any(describe(comparison).1)) } else { any(comparison) }, at))

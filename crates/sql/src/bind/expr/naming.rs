@@ -8,7 +8,10 @@ use super::{trim_function, without_parentheses};
 /// `ty` is the expression's type.
 pub fn column_name(expr: &ast::Expr, ty: Type) -> String {
     own_name(expr).map(str::to_owned).unwrap_or_else(|| match without_parentheses(expr) {
-        ast::Expr::CompoundFieldAccess { root, .. } => column_name(root, if ty == Type::Jsonb { ty } else { ty.array() }),
+        ast::Expr::CompoundFieldAccess { root, .. } => {
+            column_name(root, if ty == Type::Jsonb { ty } else { ty.array() })
+        }
+        ast::Expr::Collate { expr, .. } => column_name(expr, ty),
         ast::Expr::Cast { data_type: DataType::Array(_), .. } if matches!(ty, Type::Array(_)) => {
             ty.catalog_name().split_off(1)
         }

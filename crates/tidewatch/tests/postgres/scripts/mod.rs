@@ -54,12 +54,14 @@ pub struct Pair {
     ours: Client,
     postgres: Client,
     differences: String,
+    /// Whether two errors must point at the same place.
+    pub checks_positions: bool,
 }
 
 /// Reports all differences at the end, not just the first.
 pub fn compare(test: impl FnOnce(&mut Pair)) {
     let (cluster, server) = (Cluster::start(), Server::in_memory());
-    let mut pair = Pair { ours: Client::of(&server), postgres: cluster.connect(), differences: String::new() };
+    let mut pair = Pair { ours: Client::of(&server), postgres: cluster.connect(), differences: String::new(), checks_positions: true };
     test(&mut pair);
     assert!(pair.differences.is_empty(), "\n{}", pair.differences);
 }
@@ -101,6 +103,9 @@ impl Pair {
         // We may point at a name where PostgreSQL points at nothing.
         if let (Err(ours), Err(theirs)) = (&mut ours, &theirs) {
             ours.position.take_if(|_| theirs.position.is_none());
+            if !self.checks_positions {
+                ours.position.clone_from(&theirs.position);
+            }
         }
         if ours != theirs {
             writeln!(self.differences, "{sql}\n  ours:       {ours:?}\n  PostgreSQL: {theirs:?}").unwrap();

@@ -123,6 +123,11 @@ impl Planner<'_> {
         calls: &[(ColumnId, WindowCall)],
         mut demand: Demand<'_>,
     ) -> Flow {
+        let used = demand.wanted | &columns_of(&demand.pushed);
+        let calls = &calls.iter().filter(|(column, _)| used.contains(column)).cloned().collect::<Vec<_>>();
+        if calls.is_empty() {
+            return self.relation(input, demand.pushed, demand.seed, demand.wanted);
+        }
         let outside = demand.seed.columns();
         let bounds: Vec<_> = demand.pushed.extract_if(.., |pushed| cutoff(calls, pushed, &outside).is_some()).collect();
         let cutoff = bounds.first().and_then(|bound| cutoff(calls, bound, &outside));

@@ -86,11 +86,6 @@ impl WindowFunction {
     pub fn named(name: &str) -> Option<Self> {
         NAMES.iter().find(|(known, _)| *known == name).map(|(_, function)| function.clone())
     }
-
-    /// Whether the frame makes a difference to it.
-    pub fn uses_frame(&self) -> bool {
-        matches!(self, Self::FirstValue | Self::LastValue | Self::NthValue | Self::Aggregate(_))
-    }
 }
 
 /// The rows up to the current one's last peer.

@@ -8,12 +8,15 @@ use std::ops::Range;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use tidewatch_plan::{Grouping, Plan};
-use tidewatch_types::{Error, Key, Result, row};
+use tidewatch_types::{Column, Error, Key, Result, row};
 
 use super::Stateful;
 use super::accumulators::{self, Accumulator, is_spelled};
 use crate::bag::{Bag, Entry};
 use crate::changes::{Changes, Output, Stamp, for_each_commit};
+
+/// Within a batch, the slots of this many integer keys are remembered, which spares hashing them.
+const RECENT: usize = 256;
 
 pub(crate) struct Aggregator {
     group: Vec<usize>,
@@ -66,12 +69,8 @@ impl Aggregator {
 
     /// Adds rows of the input, or for `port` 1 rows that only make their groups exist.
     pub fn add(&mut self, port: usize, changes: &Changes, rows: Range<usize>) {
-        let mut slots = Vec::with_capacity(rows.len());
-        for row in rows.clone() {
-            let slot = match slots.last() {
-                Some(&only) if self.group.is_empty() => only,
-                _ => self.touch(changes, row),
-            };
+        let slots = self.touch_all(changes, rows.clone());
+        for (row, &slot) in rows.clone().zip(&slots) {
             let weight = changes.stamps[row].weight;
             self.groups[slot as usize].rows += weight;
             if let Some(spellings) = &mut self.spellings {
@@ -79,7 +78,6 @@ impl Aggregator {
                 changes.pack(row, &self.group, &mut self.scratch);
                 spellings[slot as usize].add(Entry { bytes: &self.scratch, split: 0, weight });
             }
-            slots.push(slot);
         }
         if port == 0 {
             for accumulator in &mut self.accumulators {
@@ -109,6 +107,21 @@ impl Aggregator {
             }
         }
         (self.scratch, self.rows_before) = (after, Vec::new());
+    }
+
+    fn touch_all(&mut self, changes: &Changes, rows: Range<usize>) -> Vec<u32> {
+        match &changes.batch.columns[..self.group.len()] {
+            [] if !rows.is_empty() => vec![self.touch(changes, rows.start); rows.len()],
+            [column @ Column::Int(keys)] if rows.len() >= RECENT && column.nulls().is_none() => {
+                let mut recent = [None; RECENT];
+                let slot = |(row, &key): (usize, &i64)| match &mut recent[key as usize % RECENT] {
+                    Some((known, slot)) if *known == key => *slot,
+                    place => place.insert((key, self.touch(changes, row))).1,
+                };
+                rows.clone().zip(&keys.values()[rows]).map(slot).collect()
+            }
+            _ => rows.map(|row| self.touch(changes, row)).collect(),
+        }
     }
 
     /// The slot of a row's group, noted as touched.

@@ -108,7 +108,7 @@ impl Windower {
 impl Stateful for Windower {
     fn step(&mut self, inputs: Vec<Vec<Changes>>, out: &mut Output) {
         for_each_commit(inputs, |commit, runs| {
-            let ((pending, all), mut out) = (self.sorted(runs), Emitter { out, commit });
+            let ((pending, all), mut out) = (self.sorted(runs), Emitter::new(out, commit));
             for changes in pending.chunk_by(|a, b| a.partition(&all) == b.partition(&all)) {
                 let (key, mut partition) = self
                     .partitions

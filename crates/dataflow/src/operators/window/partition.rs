@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::iter;
 
 use tidewatch_plan::WindowFunction;
-use tidewatch_types::{Key, row};
+use tidewatch_types::{Error, Key, SqlState, row};
 
 use super::cursor::Cursor;
 use super::function::{Call, Evaluator};
@@ -23,11 +23,21 @@ pub(super) struct Change<'a> {
 }
 
 pub(super) struct Emitter<'a> {
-    pub out: &'a mut Output,
-    pub commit: u64,
+    out: &'a mut Output,
+    commit: u64,
+    /// The bytes of the long results that the commit has made.
+    made: usize,
 }
 
-impl Emitter<'_> {
+/// An aggregate that lists its frame makes results whose total size is the square of the partition's.
+const LONG_RESULT: usize = 256;
+const MAX_LONG_RESULTS: usize = 1 << 30;
+
+impl<'a> Emitter<'a> {
+    pub fn new(out: &'a mut Output, commit: u64) -> Self {
+        Self { out, commit, made: 0 }
+    }
+
     /// Puts something else in a row's place in the output.
     #[inline]
     fn show(&mut self, row: &Held, shown: Shown) {
@@ -180,7 +190,13 @@ impl Partition {
                 break;
             }
             let row = rows.get(position);
-            out.show(row, compute(&mut walks, row, position, &mut results));
+            if out.made <= MAX_LONG_RESULTS {
+                out.show(row, compute(&mut walks, row, position, &mut results));
+                out.made += if results.len() > LONG_RESULT { results.len() } else { 0 };
+            } else {
+                out.show(row, Shown::Failure(too_large()));
+                walks.iter_mut().for_each(|walk| walk.next = walk.next.max(position + 1));
+            }
             added.next_if_eq(&position);
             from = position + 1;
         }
@@ -188,6 +204,11 @@ impl Partition {
             self.slidings = walks.into_iter().map(|walk| walk.evaluator.sliding).collect();
         }
     }
+}
+
+fn too_large() -> Error {
+    Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "results of window functions are too large")
+        .with_detail(format!("Those of over {LONG_RESULT} bytes may take {} MB in all.", MAX_LONG_RESULTS >> 20))
 }
 
 /// One call's progress through a partition.

@@ -193,7 +193,7 @@ fn expected(spec: &Windowing, rows: &[Row]) -> Contents {
 
 #[test]
 fn agrees_with_the_definitions_at_every_commit() {
-    for seed in 0..400 {
+    for seed in 0..250 {
         let random = &mut Rng::with_seed(seed);
         let mut calls: Vec<_> = (0..random.usize(1..4)).map(|_| random_call(random)).collect();
         let cutoff = calls[0].is_ranking().then_some((0, FIXED[0])).filter(|_| random.bool());

@@ -34,7 +34,11 @@ impl Binder<'_> {
 
     fn aggregate_function(&mut self, call: &WrittenCall<'_>) -> Result<Option<Expr>> {
         let Some(function) = call.name.built_in().and_then(AggregateFunction::named) else {
-            return call.check_scalar().map(|()| None);
+            let Err(misuse) = call.check_scalar() else { return Ok(None) };
+            // That there is no such function is the first thing to say.
+            let missing =
+                self.exprs(plain_arguments(call.args)?).and_then(|args| self.call(call.name.name, args, call.name.at));
+            return Err(missing.err().filter(|error| error.code == SqlState::UNDEFINED_FUNCTION).unwrap_or(misuse));
         };
         let result = match call.over {
             Some(over) => self.window_aggregate(function, call, over)?,
@@ -51,6 +55,7 @@ impl Binder<'_> {
         let result = self.aggregate_column(aggregate)?;
         // A fraction belongs to the group, not to its rows. Used outside the call too, it has to be grouped.
         let Some(fraction) = fraction else { return Ok(result) };
+        self.mention(&fraction, call.name.at);
         let is_given = Expr::new(Type::Bool, Op::Not, vec![Expr::new(Type::Bool, Op::IsNull, vec![fraction])]);
         Ok(only_if(is_given, result))
     }
@@ -120,8 +125,7 @@ impl Binder<'_> {
             _ => {}
         }
         if let Some(filter) = call.filter {
-            let clause = if clause == Clause::AggregateArgument { Clause::Other("FILTER") } else { clause };
-            let filter = self.in_clause(clause, |binder| binder.condition(filter, "FILTER"))?;
+            let filter = self.in_clause(Clause::Other("FILTER"), |binder| binder.condition(filter, "FILTER"))?;
             // A row that is filtered out must not fail.
             for expr in aggregate.exprs_mut().filter(|expr| expr.can_fail()) {
                 *expr = only_if(self.copy(&filter)?, expr.clone());
@@ -181,7 +185,18 @@ impl Binder<'_> {
     /// Sort keys that are plain expressions, in which a name or a number does not refer to the select list.
     pub(super) fn inner_sort_keys(&mut self, keys: &[ast::OrderByExpr]) -> Result<Vec<SortKey>> {
         check_width(keys.len())?;
-        keys.iter().map(|key| sort_key(self.expr(&key.expr).and_then(|operand| self.settle(operand))?, key)).collect()
+        let key = |key: &ast::OrderByExpr| {
+            Ok(SortKey { expr: self.comparable(&key.expr, Type::check_order)?, direction: direction(key)? })
+        };
+        keys.iter().map(key).collect()
+    }
+
+    /// An expression whose type passes `check`.
+    pub(super) fn comparable(&mut self, written: &ast::Expr, check: fn(Type) -> Result<()>) -> Result<Expr> {
+        let operand = self.expr(written)?;
+        let at = operand.at;
+        let expr = self.settle(operand)?;
+        check(expr.ty).map(|()| expr).map_err(|error| self.source.place(error, at))
     }
 
     /// Completes the order with the arguments that it lacks, as PostgreSQL sorts rows to find the distinct ones.

@@ -5,14 +5,14 @@ mod frame;
 
 use sqlparser::ast::{self, NamedWindowDefinition, NamedWindowExpr, WindowType};
 use tidewatch_plan::{ColumnId, Frame, Relation, SortKey, WindowCall, WindowFunction};
-use tidewatch_types::{Error, Expr, Result, SqlState};
+use tidewatch_types::{Error, Expr, Result, SqlState, Type};
 
 use self::frame::fault;
 use super::Binder;
 use super::aggregate::{same_directions, same_form};
 use super::query::check_width;
 use super::scope::Clause;
-use crate::parse::base_and_exclusion;
+use crate::parse::{base_and_exclusion, start};
 
 /// One query's windows.
 #[derive(Default)]
@@ -86,7 +86,8 @@ impl Binder<'_> {
                 return Err(Error::unsupported("a window's alias"));
             };
             if self.named_window(self.ident(name)?).is_ok() {
-                return Err(fault(format!("window \"{}\" is already defined", name.value)));
+                let repeated = fault(format!("window \"{}\" is already defined", name.value));
+                return Err(self.source.place(repeated, start(name.span)));
             }
             let definition = self.define_window(window)?;
             self.frame.windows.named.push((name.value.clone(), definition));
@@ -122,9 +123,7 @@ impl Binder<'_> {
             binder.in_clause(Clause::WindowArgument, |binder| {
                 sorting.order.extend(binder.inner_sort_keys(&written.order_by)?);
                 for key in &written.partition_by {
-                    let key = binder.expr(key).and_then(|operand| binder.settle(operand))?;
-                    key.ty.check_equality()?;
-                    sorting.partition.push(key);
+                    sorting.partition.push(binder.comparable(key, Type::check_equality)?);
                 }
                 let frame = written
                     .window_frame
@@ -164,9 +163,11 @@ impl Binder<'_> {
         self.check_window_allowed()?;
         let Definition { sorting, frame } = match over {
             WindowType::WindowSpec(written) => self.define_window(written)?,
-            WindowType::NamedWindow(name) => self.named_window(self.ident(name)?)?,
+            WindowType::NamedWindow(name) => {
+                self.named_window(self.ident(name)?).map_err(|error| self.source.place(error, start(name.span)))?
+            }
         };
-        call.frame = frame.filter(|_| call.function.uses_frame()).unwrap_or_default();
+        call.frame = frame.unwrap_or_default();
         check_width(self.frame.windows.calls().count() + 1)?;
 
         let (id, ty) = (self.new_column(), call.ty);

@@ -26,6 +26,7 @@ SELECT json_agg(s), jsonb_agg(s.* ORDER BY id DESC) FROM (SELECT id, g FROM t) s
 SELECT g, count(*) FROM t GROUP BY g HAVING count(*) FILTER (WHERE b) > 0 ORDER BY string_agg(g, '' ORDER BY id)
 SELECT (SELECT max(t.id) FILTER (WHERE t.b)) FROM t
 SELECT sum((SELECT max(id) FROM t u WHERE u.id < t.id)) FILTER (WHERE id IN (SELECT i2 + 1 FROM t)) FROM t
+SELECT x % 300, count(*), sum(x), min(x) FROM generate_series(-3000, 3000) x GROUP BY 1
 
 -- Windows.
 SELECT id, row_number() OVER (), count(*) OVER (), sum(id) OVER (ORDER BY g), rank() OVER (ORDER BY g DESC), percent_rank() OVER (PARTITION BY id), cume_dist() OVER () FROM t ORDER BY id
@@ -37,7 +38,7 @@ SELECT x, count(*) OVER (ORDER BY x RANGE BETWEEN 'inf' PRECEDING AND 'inf' PREC
 SET TIME ZONE 'America/New_York'
 SELECT id, count(*) OVER (ORDER BY at RANGE '1 day' PRECEDING), count(*) OVER (ORDER BY at RANGE '24 hours' PRECEDING) FROM t ORDER BY id
 SET TIME ZONE 'UTC'
-SELECT g, sum(id), sum(sum(id)) OVER (ORDER BY g), rank() OVER (ORDER BY count(*)), count(*) FILTER (WHERE count(*) > 1) OVER () FROM t GROUP BY g ORDER BY g
+SELECT g, sum(id), sum(sum(id)) OVER (ORDER BY g), rank() OVER (ORDER BY count(*)), count(*) FILTER (WHERE g > 'a') OVER () FROM t GROUP BY g ORDER BY g
 SELECT sum(count(*)) OVER () FROM t
 SELECT DISTINCT count(*) OVER (PARTITION BY g) FROM t
 SELECT DISTINCT rank() OVER (ORDER BY g) FROM t ORDER BY rank() OVER (ORDER BY g) DESC
@@ -48,6 +49,7 @@ SELECT id, (SELECT max(c) FROM (SELECT count(*) OVER (ORDER BY u.id ROWS t.id - 
 SELECT id, generate_series(1, 2), count(*) OVER () FROM t
 SELECT g, grouping(g), sum(sum(id)) OVER (PARTITION BY grouping(g)) FROM t GROUP BY ROLLUP (g)
 SELECT * FROM (SELECT g, id, count(*) OVER (PARTITION BY g) c, row_number() OVER (PARTITION BY g ORDER BY id DESC) r FROM t) s WHERE r = 1 AND g = 'a'
+SELECT id FROM (SELECT id, sum(1 / (id - 1)) OVER (), rank() OVER (ORDER BY g) FROM t) s
 SELECT 1 AS exclude, 2 AS preceding, 'a' BETWEEN 'a' AND 'b' AS "row"
 
 -- Errors.
@@ -59,9 +61,7 @@ SELECT array_agg('1')
 SELECT json_agg('1')
 SELECT max(j) FROM t
 SELECT string_agg(id, ',') FROM t
-SELECT count(DISTINCT j) FROM t
 SELECT array_agg(id ORDER BY j) FROM t
-SELECT array_agg(DISTINCT g ORDER BY id) FROM t
 SELECT sum(sum(id)) FROM t
 SELECT sum(id) FILTER (WHERE sum(id) > 0) FROM t
 SELECT sum(id) FILTER (WHERE id) FROM t
@@ -76,14 +76,14 @@ SELECT percentile_cont(0.5) FROM t
 SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY g) FROM t
 SELECT percentile_cont('0.5') WITHIN GROUP (ORDER BY f) FROM t
 SELECT percentile_cont(1.5) WITHIN GROUP (ORDER BY f) FROM t
-SELECT percentile_cont(f) WITHIN GROUP (ORDER BY f) FROM t
 SELECT percentile_cont() WITHIN GROUP (ORDER BY f, f) FROM t
 SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY f) OVER () FROM t
 SELECT json_object_agg(g, id) FROM t
 SELECT jsonb_object_agg(g, id) FROM t
 SELECT json_object_agg(tags, id) FROM t
 SELECT rank() FROM t
-SELECT rank(1) OVER () FROM t
+SELECT row_number(1) OVER () FROM t
+SELECT count(*) FILTER (WHERE count(*) > 1) OVER () FROM t
 SELECT lag('a') OVER () FROM t
 SELECT lag(id, i8) OVER () FROM t
 SELECT lag(id, 1, g) OVER () FROM t
@@ -96,19 +96,9 @@ SELECT sum(rank() OVER ()) OVER () FROM t
 SELECT rank() OVER (ORDER BY rank() OVER ()) FROM t
 SELECT id FROM t WHERE rank() OVER () > 1
 SELECT g FROM t GROUP BY g HAVING rank() OVER () > 1
-SELECT rank() OVER () FROM t GROUP BY 1
 SELECT rank() OVER (ORDER BY id) FROM t GROUP BY g
 SELECT rank() OVER (PARTITION BY j) FROM t
 SELECT rank() OVER w FROM t
-SELECT rank() OVER w FROM t WINDOW w AS (), w AS ()
-SELECT rank() OVER (w PARTITION BY g) FROM t WINDOW w AS ()
-SELECT rank() OVER (w ORDER BY g) FROM t WINDOW w AS (ORDER BY id)
-SELECT rank() OVER (w) FROM t WINDOW w AS (ROWS CURRENT ROW)
-SELECT sum(id) OVER (ROWS UNBOUNDED FOLLOWING) FROM t
-SELECT sum(id) OVER (ROWS BETWEEN CURRENT ROW AND 1 PRECEDING) FROM t
-SELECT sum(id) OVER (ROWS 1 FOLLOWING) FROM t
-SELECT sum(id) OVER (GROUPS 1 PRECEDING) FROM t
-SELECT sum(id) OVER (RANGE 1 PRECEDING) FROM t
 SELECT sum(id) OVER (ORDER BY g RANGE 1 PRECEDING) FROM t
 SELECT sum(id) OVER (ORDER BY id RANGE 1.5 PRECEDING) FROM t
 SELECT sum(id) OVER (ORDER BY id RANGE -1 PRECEDING) FROM t

@@ -20,6 +20,18 @@ fn chosen_calls_agree() {
     compare(|pair| pair.script(include_str!("calls.sql")));
 }
 
+/// These errors point at the call, where PostgreSQL points within it.
+#[test]
+fn misuses_fail_with_the_same_code() {
+    let (cluster, server) = (Cluster::start(), Server::in_memory());
+    let [ours, theirs] = [Client::of(&server), cluster.connect()].map(|mut client| {
+        client.rows("CREATE TABLE t (id int, g text, f float8, j json)");
+        let code = |sql| (sql, client.run(sql, &[]).expect_err(sql).code);
+        include_str!("misuses.sql").lines().map(code).collect::<Vec<_>>()
+    });
+    assert_eq!(ours, theirs);
+}
+
 #[test]
 fn random_calls_agree_plain_and_live() {
     let (first, rounds) = (setting("TIDEWATCH_SEED", 1), setting("TIDEWATCH_ROUNDS", 2));

@@ -33,7 +33,9 @@ impl Binder<'_> {
     }
 
     fn aggregate_function(&mut self, call: &WrittenCall<'_>) -> Result<Option<Expr>> {
-        let Some(function) = call.name.built_in().and_then(AggregateFunction::named) else {
+        let built_in = call.name.built_in().and_then(AggregateFunction::named);
+        let Some(function) = built_in.map_or_else(|| self.any_aggregate(call.name), |function| Ok(Some(function)))?
+        else {
             let Err(misuse) = call.check_scalar() else { return Ok(None) };
             // That there is no such function is the first thing to say.
             let missing =
@@ -126,8 +128,9 @@ impl Binder<'_> {
         }
         if let Some(filter) = call.filter {
             let filter = self.in_clause(Clause::Other("FILTER"), |binder| binder.condition(filter, "FILTER"))?;
-            // A row that is filtered out must not fail.
-            for expr in aggregate.exprs_mut().filter(|expr| expr.can_fail()) {
+            // A row that is filtered out must not fail. A fraction belongs to no row.
+            let fractions = if aggregate.function.is_ordered_set() { aggregate.arguments.len() } else { 0 };
+            for expr in aggregate.exprs_mut().skip(fractions).filter(|expr| expr.can_fail()) {
                 *expr = only_if(self.copy(&filter)?, expr.clone());
             }
             aggregate.filter = Some(filter);
@@ -144,7 +147,15 @@ impl Binder<'_> {
         let mut operands = self.aggregate_operands(&mut function, call)?;
         operands.extend(self.exprs(call.within_group.iter().map(|key| &key.expr))?);
         let given: Vec<_> = operands.iter().map(|operand| self.type_of(operand)).collect();
-        let (types, ty) = signature(&function, &given).ok_or_else(|| self.no_aggregate(&function, call, &operands))?;
+        let (types, ty);
+        if let AggregateFunction::User(_) = function {
+            (function, types, ty) = self.resolve_aggregate(call.name, &given)?;
+            if types.is_empty() {
+                call.check_parameterless()?;
+            }
+        } else {
+            (types, ty) = signature(&function, &given).ok_or_else(|| self.no_aggregate(&function, call, &operands))?;
+        }
         if function == AggregateFunction::ArrayAgg && ty == types[0] {
             return Err(Error::unsupported("an array of more than one dimension"));
         }

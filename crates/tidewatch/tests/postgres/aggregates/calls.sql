@@ -20,6 +20,7 @@ SELECT sum(10 / (id - 2)) FILTER (WHERE id <> 2), count(*) FILTER (WHERE b), cou
 SELECT array_agg(DISTINCT g), array_agg(DISTINCT g ORDER BY g DESC NULLS LAST), string_agg(DISTINCT g, ','), sum(id ORDER BY g), array_agg(id ORDER BY 1) FROM t
 SELECT array_agg(id), string_agg(g, '') FROM (SELECT * FROM t ORDER BY id DESC) s
 SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY d), percentile_cont(0.25) WITHIN GROUP (ORDER BY span), percentile_cont(NULL::float8) WITHIN GROUP (ORDER BY n), percentile_disc('{}'::float8[]) WITHIN GROUP (ORDER BY g), mode() WITHIN GROUP (ORDER BY b) FILTER (WHERE id > 1) FROM t
+SELECT percentile_disc(ARRAY[0, 0.5]) WITHIN GROUP (ORDER BY 6 / (id - 1)) FILTER (WHERE id > 1) FROM t
 SELECT p, percentile_cont(p) WITHIN GROUP (ORDER BY f) FROM t, (VALUES (0::float8), (0.25), (1)) v (p) GROUP BY p
 SELECT json_agg(j), jsonb_agg(j), json_agg(tags), json_agg(at), json_agg(DISTINCT g), json_object_agg(id, n), jsonb_object_agg(id % 2, g), json_object_agg(b, g) FILTER (WHERE b) FROM t
 SELECT json_agg(s), jsonb_agg(s.* ORDER BY id DESC) FROM (SELECT id, g FROM t) s

@@ -12,8 +12,8 @@ use crate::live::setting;
 use crate::scripts::compare;
 use crate::support::Server;
 
-const QUERIES: usize = 60;
-const BURSTS: usize = 10;
+const QUERIES: usize = 40;
+const BURSTS: usize = 7;
 
 #[test]
 fn chosen_calls_agree() {

@@ -15,11 +15,16 @@ const KEYWORDS: &str = "all analyse analyze and any array as asc asymmetric auth
     verbose when where window with xmlattributes xmlconcat xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi \
     xmlroot xmlserialize xmltable";
 
+/// The words that a name must be quoted to be.
+pub fn keywords() -> impl Iterator<Item = &'static str> {
+    KEYWORDS.split(' ')
+}
+
 /// A name, in quotes only if it needs them.
 pub fn quote_identifier(name: &str) -> Cow<'_, str> {
     let is_plain = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-        && !KEYWORDS.split(' ').any(|keyword| keyword == name);
+        && !keywords().any(|keyword| keyword == name);
     if is_plain { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")).into() }
 }
 

@@ -42,10 +42,11 @@ impl Numeric {
         if self.mantissa == 0 {
             return Self::default().round(if small.is_some() { scale } else { MIN_SIGNIFICANT });
         }
-        let logarithm = ln(self.abs()) * exponent.mantissa / power_of_ten(exponent.scale.into());
-        let (magnitude, tens) = exp(logarithm);
+        let logarithm = ln(self.abs());
+        let (magnitude, tens) = exp(&logarithm * exponent.mantissa / power_of_ten(exponent.scale.into()));
         if small.is_none() {
-            scale = (MIN_SIGNIFICANT - tens).max(self.scale.max(exponent.scale).into());
+            let weight = power_weight(logarithm, self.abs().logarithm_weight()?, exponent);
+            scale = (MIN_SIGNIFICANT - weight).max(self.scale.max(exponent.scale).into());
         }
         let is_negative = self.mantissa < 0 && whole.is_some_and(|whole| whole % 2 != 0);
         Wide { mantissa: if is_negative { -magnitude } else { magnitude }, scale: SCALE - tens }.round(scale)
@@ -53,8 +54,8 @@ impl Numeric {
 
     pub(crate) fn exp(self) -> Result<Self> {
         let (mantissa, tens) = exp(Wide::from(self).truncated(SCALE));
-        let weight = (self.to_f64() * LOG10_E).clamp(-1e3, 1e3) as i32;
-        Wide { mantissa, scale: SCALE - tens }.round((MIN_SIGNIFICANT - weight).max(self.scale.into()))
+        Wide { mantissa, scale: SCALE - tens }
+            .round((MIN_SIGNIFICANT - exp_weight(self.to_f64())).max(self.scale.into()))
     }
 
     pub(crate) fn ln(self) -> Result<Self> {
@@ -93,6 +94,19 @@ impl Numeric {
             _ => Wide { mantissa: power_of_ten(own_scale + scale) / mantissa, scale },
         }
     }
+}
+
+/// The power of ten of the first digit of `e` to a power, by which PostgreSQL picks a scale.
+fn exp_weight(power: f64) -> i32 {
+    (power * LOG10_E).clamp(-1e3, 1e3) as i32
+}
+
+/// PostgreSQL estimates it from eight digits of the base's logarithm, which shows when the result is a power of ten.
+fn power_weight(logarithm: BigInt, logarithm_weight: i32, exponent: Numeric) -> i32 {
+    let unit = 10_f64.powi((8 - logarithm_weight).max(0));
+    let rough = |value: f64| (value * unit).round() / unit;
+    let logarithm = Wide { mantissa: logarithm, scale: SCALE }.fit().map_or(0.0, Numeric::to_f64);
+    exp_weight(rough(rough(logarithm) * exponent.to_f64()))
 }
 
 /// The natural logarithm of a positive number, in fixed point.

@@ -1,4 +1,4 @@
-//! What is worked out on decimals as if they were whole numbers: quotients, divisors and buckets.
+//! What is worked out on decimals as if they were whole numbers: quotients, divisors and multiples.
 
 use num_bigint::{BigInt, Sign};
 
@@ -30,13 +30,6 @@ impl Numeric {
             self = Self { mantissa: self.mantissa / 10, scale: self.scale - 1 };
         }
         self
-    }
-
-    /// How many whole steps it is from `start`, if `count` steps lead to `end`. It lies between them.
-    pub(crate) fn steps(self, start: Self, end: Self, count: i64) -> i64 {
-        let scale = self.scale.max(start.scale).max(end.scale).into();
-        let [at, start, end] = [self, start, end].map(|value| Wide::from(value).truncated(scale));
-        ((at - &start) * count / (end - &start)).try_into().expect("it is at most `count`")
     }
 }
 

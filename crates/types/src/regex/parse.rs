@@ -10,7 +10,9 @@ use crate::{Error, Result};
 
 /// How deeply parentheses may nest.
 const MAX_DEPTH: usize = 50;
-const MAX_PATTERN_BYTES: usize = 100_000;
+const MAX_GROUPS: usize = 1000;
+/// The most bytes in a pattern. The tree copies what is in parentheses, so that counts again for each pair.
+const MAX_LENGTH: usize = 100_000;
 /// The greatest count in `{m,n}`.
 const MAX_COUNT: u32 = 255;
 
@@ -19,14 +21,14 @@ pub(super) struct Parser<'a> {
     pub flags: Flags,
     /// How many groups have been opened.
     pub groups: usize,
+    /// What is left of [`MAX_LENGTH`].
+    room: usize,
 }
 
 /// A pattern's tree, and how many groups it has.
 pub(super) fn parse(pattern: &str, flags: Flags) -> Result<(Node, usize)> {
-    if pattern.len() > MAX_PATTERN_BYTES {
-        return Err(too_complex());
-    }
-    let mut parser = Parser { rest: pattern, flags, groups: 0 };
+    let room = MAX_LENGTH.checked_sub(pattern.len()).ok_or_else(too_complex)?;
+    let mut parser = Parser { rest: pattern, flags, groups: 0, room };
     if flags.is_literal && (flags.is_expanded || flags.stops_at_newline || flags.anchors_at_newline) {
         return Err(invalid("invalid argument to regex function"));
     }
@@ -155,7 +157,7 @@ impl Parser<'_> {
     }
 
     fn parenthesized(&mut self, depth: usize) -> Result<Node> {
-        if depth > MAX_DEPTH {
+        if depth > MAX_DEPTH || self.groups >= MAX_GROUPS {
             return Err(too_complex());
         }
         if ["?=", "?!", "?<=", "?<!"].iter().any(|opening| self.rest.starts_with(opening)) {
@@ -163,8 +165,9 @@ impl Parser<'_> {
         }
         let captures = !self.take("?:");
         self.groups += usize::from(captures);
-        let number = self.groups;
+        let (number, before) = (self.groups, self.rest.len());
         let inner = self.choice(depth)?;
+        self.room = self.room.checked_sub(before - self.rest.len()).ok_or_else(too_complex)?;
         if !self.take(")") {
             return Err(unbalanced());
         }

@@ -5,3 +5,4 @@ mod documents;
 mod evaluation;
 mod laws;
 mod limits;
+mod patterns;

@@ -16,11 +16,11 @@ impl Binder<'_> {
     pub(super) fn relative_time(&mut self, origin: Origin, ty: Type, at: usize) -> Result<Option<Expr>> {
         let text = string_value(self.source.spelling(origin.literal))?;
         let operand = match Relative::read(&text) {
-            Some(Relative::Now) => self.clock("'now'", ty, at)?,
+            Some(Relative::Now) => self.clock(ty, at)?,
             Some(Relative::Day { from_today, time }) if ty != Type::Time => {
                 let time = parse_text(Type::Time, time.unwrap_or("00:00"), self.environment.zone);
                 let time = constant(Type::Time, time.map_err(|error| self.source.place(error, at))?, at);
-                let today = self.clock(&format!("'{text}'"), Type::Date, at)?;
+                let today = self.clock(Type::Date, at)?;
                 let day = self.apply("+", vec![today, constant(Type::Int4, from_today.into(), at)], at)?;
                 if ty == Type::Date { day } else { self.apply("+", vec![day, time], at)? }
             }
@@ -35,7 +35,7 @@ impl Binder<'_> {
         if self.type_of(&time).is_none() {
             return Err(self.no_function("age", &[time], at));
         }
-        let today = self.clock("age() of one argument", Type::Date, at)?;
+        let today = self.clock(Type::Date, at)?;
         self.apply("age", vec![today, time], at)
     }
 

@@ -7,6 +7,8 @@ use tidewatch_types::{Function, Type, cast};
 const ELEMENTS: [Type; 6] = [Type::Int4, Type::Text, Type::Numeric, Type::Float8, Type::TimestampTz, Type::Bool];
 /// Built-in types have OIDs below this.
 const OIDS: u32 = 10_000;
+/// These act on a sequence, so their answer does not follow from their arguments.
+const STATEFUL: [&str; 4] = ["currval", "lastval", "nextval", "setval"];
 
 pub struct Call {
     /// A function, an operator, or `::` and a type.
@@ -36,8 +38,14 @@ pub fn type_name(ty: Type) -> String {
     format!("\"{}\"{}", ty.element().catalog_name(), if ty == ty.element() { "" } else { "[]" })
 }
 
+/// Other types describe objects of the catalog, and the two catalogs differ.
+fn is_plain(ty: &Type) -> bool {
+    !matches!(ty.element(), Type::Reg(_) | Type::Int2Vector | Type::OidVector | Type::Record)
+}
+
 pub fn functions() -> Vec<Call> {
     let mut calls: Vec<_> = function::all().filter(|function| !function.internal).flat_map(instances).collect();
+    calls.retain(|call| !STATEFUL.contains(&call.name.as_str()) && call.types.iter().all(is_plain));
     calls.sort_by(|a, b| (&a.name, &a.types).cmp(&(&b.name, &b.types)));
     calls.dedup_by(|a, b| (&a.name, &a.types) == (&b.name, &b.types));
     calls
@@ -61,7 +69,7 @@ fn instances(function: &Function) -> impl Iterator<Item = Call> {
 
 /// Every pair of scalar types, and the pairs with an array of which we know a cast.
 fn pairs() -> impl Iterator<Item = (Type, Type)> {
-    let types: Vec<_> = (0..OIDS).filter_map(Type::from_oid).collect();
+    let types: Vec<_> = (0..OIDS).filter_map(Type::from_oid).filter(is_plain).collect();
     let pairs = types.iter().flat_map(|&from| types.iter().map(move |&to| (from, to)));
     let is_scalar = |ty: Type| ty == ty.element();
     let is_sampled = |ty: Type| ELEMENTS.contains(&ty.element());

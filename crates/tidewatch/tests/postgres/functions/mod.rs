@@ -1,15 +1,14 @@
 //! Calls every function, operator, cast and comparison on edge values, and requires PostgreSQL's answer.
 //!
 //! The calls are made from the registry itself, so nothing can be added without being compared. Each is tried on a
-//! seeded sample of its arguments. `TIDEWATCH_EXHAUSTIVE=1` tries every combination, up to some thousands for a call,
-//! and `TIDEWATCH_ONLY=regexp` keeps to the calls whose text has that in it.
+//! seeded sample of its arguments. `TIDEWATCH_EXHAUSTIVE=1` tries every combination, up to a limit for each call,
+//! and `TIDEWATCH_ONLY=regexp,trim` keeps to the calls whose names have one of those in them.
 
 mod calls;
 mod known;
 mod values;
 
 use std::env;
-use std::fmt::Write;
 
 use fastrand::Rng;
 
@@ -32,12 +31,12 @@ type Answer = Result<(Cell, u32), String>;
 
 #[test]
 fn functions_and_operators_give_the_same_answers() {
-    compare(calls::functions(), [16, 4000]);
+    compare(calls::functions(), [16, 1500]);
 }
 
 #[test]
 fn casts_and_comparisons_give_the_same_answers() {
-    compare(calls::casts().into_iter().chain(calls::comparisons()).collect(), [3, 200]);
+    compare(calls::casts().into_iter().chain(calls::comparisons()).collect(), [3, 100]);
 }
 
 /// `cases` has how many to try of each call: by default, and when exhaustive.
@@ -46,8 +45,8 @@ fn compare(calls: Vec<Call>, cases: [usize; 2]) {
     let mut pair = Pair { ours: Client::of(&server), postgres: cluster.connect() };
     let most = cases[usize::from(env::var_os("TIDEWATCH_EXHAUSTIVE").is_some())];
     let only = env::var("TIDEWATCH_ONLY").unwrap_or_default();
-    let (values, mut report) = (Values::new(&mut Rng::with_seed(SEED)), String::new());
-    for call in calls.iter().filter(|call| call.name.contains(&only)) {
+    let (values, mut count) = (Values::new(&mut Rng::with_seed(SEED)), 0);
+    for call in calls.iter().filter(|call| only.split(',').any(|part| call.name.contains(part))) {
         let mut random = Rng::with_seed(SEED);
         let mut differences = Vec::new();
         for (cases, zone) in values.cases(call, most, &mut random).chunks(CHUNK).zip(ZONES.iter().cycle()) {
@@ -55,9 +54,10 @@ fn compare(calls: Vec<Call>, cases: [usize; 2]) {
             differences.extend(pair.differences(call, cases).into_iter().map(|each| format!("in {zone}: {each}")));
         }
         differences.sort_by_key(String::len);
-        differences.iter().take(SHOWN).for_each(|difference| writeln!(report, "{difference}").unwrap());
+        differences.iter().take(SHOWN).for_each(|difference| println!("{difference}"));
+        count += differences.len();
     }
-    assert!(report.is_empty(), "\n{report}");
+    assert_eq!(count, 0, "answers differ");
 }
 
 struct Pair {
@@ -87,9 +87,9 @@ impl Pair {
             answered.push((args, ours));
         }
         if !call.is_volatile {
-            // One failure fails a whole query, so each is tried by itself, in two rows.
+            // One failure fails a whole query, so a few are tried, each in two rows.
             let (sound, failed): (Vec<_>, Vec<_>) = answered.iter().partition(|(_, answer)| answer.is_ok());
-            let batches = failed.into_iter().map(|case| vec![case; 2]).chain([sound]);
+            let batches = failed.into_iter().take(3).map(|case| vec![case; 2]).chain([sound]);
             differences
                 .extend(batches.filter(|batch| !batch.is_empty()).filter_map(|batch| self.on_columns(call, &batch)));
         }

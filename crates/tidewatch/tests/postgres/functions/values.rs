@@ -64,6 +64,8 @@ impl Values {
         let count = lists.iter().fold(1_usize, |count, list| count.saturating_mul(list.len()));
         let mut numbers: Vec<_> =
             if count <= most { (0..count).collect() } else { (0..most).map(|_| random.usize(..count)).collect() };
+        numbers.sort_unstable();
+        numbers.dedup();
         random.shuffle(&mut numbers);
         let case = |number| {
             let digit = |rest: &mut usize, list: &Vec<String>| {

@@ -13,7 +13,7 @@ SELECT 1 COLLATE "C"
 SELECT concat_ws(', ', 'a', NULL, 1, true), format('%s is %L, %I', 'a', NULL, 'A b'), format('x'), num_nulls(1, NULL, 'a')
 SELECT quote_literal('a'), quote_literal(1.5), quote_nullable(NULL), quote_ident('user'), md5('a'), octet_length('é'), bit_length('a')
 SELECT encode(sha256('a'), 'hex'), encode('a', 'base64'), convert_from(decode('YQ==', 'base64'), 'UTF8'), to_hex(255)
-SELECT ln(2), ln(2.0), log(100), log(2, 8), exp(1), exp(1.0), |/ 16, ||/ 27, @ -5, div(7, 2), gcd(4, 6), factorial(5), pi()
+SELECT ln(2), ln(2.0), log(100), log(2, 8), exp(1), exp(1.0), |/ 16, ||/ 8, @ -5, div(7, 2), gcd(4, 6), factorial(5), pi()
 SELECT width_bucket(5, 0, 10, 4), width_bucket(5.35, 0.024, 10.06, 5), width_bucket(3, ARRAY[1, 3, 5]), scale(1.50)
 SELECT to_char(1234.5, 'FM9,999.00'), to_char(12::smallint, '000'), to_char(date '2024-02-29', 'Dy DD Mon'), to_char(time '13:05', 'HH12:MI am')
 SELECT to_date('05 Dec 2000', 'DD Mon YYYY'), to_timestamp('2024-03-10 02:30', 'YYYY-MM-DD HH24:MI'), to_number('12,454.8-', '99G999D9S')

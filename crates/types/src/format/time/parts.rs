@@ -82,6 +82,7 @@ impl Parts {
             "am" | "pm" => fill(&mut self.is_pm, word == "pm"),
             "ad" | "bc" => fill(&mut self.is_bc, word == "bc"),
             "allballs" => self.set_time(0).and_then(|()| fill(&mut self.place, Place::Offset(0))),
+            "today" | "tomorrow" | "yesterday" if self.is_time_only => Err(Fault::Syntax),
             "now" | "today" | "tomorrow" | "yesterday" => Err(Fault::Other(
                 Error::unsupported(format!("the date/time value \"{word}\" outside a plain literal"))
                     .with_hint("Use now() or current_date."),

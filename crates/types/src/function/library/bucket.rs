@@ -4,12 +4,16 @@ use std::cmp::Ordering;
 
 use crate::function::arguments::{Array, Element, Float8, Int4, Numeric};
 use crate::function::define;
+use crate::numeric::Rounding;
 use crate::{Error, Function, Result, SqlState, Type, Value, row};
 
 pub(super) fn add(functions: &mut Vec<Function>) {
     define! { functions;
         "width_bucket"(x: Numeric, start: Numeric, end: Numeric, count: Int4) -> Result<Int4> =
-            bucket([x, start, end].map(Value::Numeric), count, || x.steps(start, end, count));
+            bucket([x, start, end].map(Value::Numeric), count, || {
+                let steps = x.checked_sub(start)?.checked_mul(count.into())?.checked_div(end.checked_sub(start)?)?;
+                Ok(steps.rescale(0, Rounding::Down)?.mantissa as i64)
+            });
         "width_bucket"(x: Float8, start: Float8, end: Float8, count: Int4) -> Result<Int4> =
             float_bucket(x, start, end, count);
         "width_bucket"(x: Element, thresholds: Array) -> Result<Int4> = among(&x.value, thresholds);
@@ -17,12 +21,12 @@ pub(super) fn add(functions: &mut Vec<Function>) {
 }
 
 /// 0 is before the start, and `count + 1` is at or beyond the end.
-fn bucket([x, start, end]: [Value<'_>; 3], count: i64, steps: impl FnOnce() -> i64) -> Result<i64> {
+fn bucket([x, start, end]: [Value<'_>; 3], count: i64, steps: impl FnOnce() -> Result<i64>) -> Result<i64> {
     Type::Int4.checked_int(Some(match start.compare(&end) {
         _ if count <= 0 => return Err(invalid("count must be greater than zero")),
         Ordering::Equal => return Err(invalid("lower bound cannot equal upper bound")),
         before if x.compare(&start) == before => 0,
-        before if x.compare(&end) == before => steps() + 1,
+        before if x.compare(&end) == before => steps()? + 1,
         _ => count + 1,
     }))
 }
@@ -35,7 +39,9 @@ fn float_bucket(x: f64, start: f64, end: f64, count: i64) -> Result<i64> {
         return Err(invalid("lower and upper bounds must be finite"));
     }
     let steps = count as f64 * (x - start) / (end - start);
-    bucket([x, start, end].map(Value::Float), count, || if steps.is_finite() { steps as i64 } else { i32::MAX.into() })
+    bucket([x, start, end].map(Value::Float), count, || {
+        Type::Int4.checked_int(steps.is_finite().then_some(steps as i64))
+    })
 }
 
 /// The thresholds are taken to be in order.

@@ -12,7 +12,8 @@ pub(super) fn add(functions: &mut Vec<Function>) {
     add_divisors::<64>(functions);
     // A subquery that stands for a value passes its count of rows through this.
     define! { functions;
-        "is single row"(rows: Int8) -> Result<Bool> = if rows > 1 { Err(too_many_rows()) } else { Ok(true) };
+        #[internal] "is single row"(rows: Int8) -> Result<Bool> =
+            if rows > 1 { Err(too_many_rows()) } else { Ok(true) };
     }
     // As in C, a `smallint` is shifted as an `integer`, and the distance is taken modulo the width.
     define! { functions;

@@ -34,6 +34,18 @@ impl Modifier {
         }
     }
 
+    /// The reverse of [`to_typmod`](Self::to_typmod).
+    pub fn from_typmod(ty: Type, typmod: i32) -> Self {
+        match (ty.element(), typmod.saturating_sub(HEADER)) {
+            (Type::Varchar | Type::Char, length @ 1..) => Self::Length(length as u32),
+            (Type::Numeric, digits @ 0..) => Self::Digits { precision: (digits >> 16) as u8, scale: digits as u8 },
+            (Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval, _) if typmod >= 0 => {
+                Self::Precision(typmod as u8)
+            }
+            _ => Self::None,
+        }
+    }
+
     /// Rounds, pads or checks a value, or each element of an array. An explicit cast cuts text that an assignment
     /// refuses.
     pub fn fit(self, ty: Type, value: Value<'_>, explicit: bool) -> Result<Value<'_>> {

@@ -77,7 +77,7 @@ impl<'a> Connection<'a> {
             is_empty = false;
             if let Some(mut rows) = self.answer(reply?).await? {
                 let formats = Formats::default();
-                rows::describe(self.wire, rows.columns(), &formats);
+                rows::describe(self.wire, rows.columns(), std::iter::empty(), &formats);
                 self.send_rows(&mut rows, &formats, usize::MAX).await?;
             }
         }

@@ -75,21 +75,23 @@ impl Connection<'_> {
     pub(super) fn describe(&mut self, describe: Describe) -> Result<()> {
         let name = describe.name.unwrap_or_default();
         let text = Formats::default();
-        let (columns, formats) = match describe.target_type {
+        let (columns, prepared, formats) = match describe.target_type {
             TARGET_TYPE_BYTE_STATEMENT => {
                 let prepared = self.statements.get(&name).ok_or_else(|| no_statement(&name))?;
                 self.wire.send(ParameterDescription::new(prepared.parameters().iter().map(|ty| ty.oid()).collect()));
-                (self.session.columns(prepared), &text)
+                (self.session.columns(prepared), Some(prepared), &text)
             }
             TARGET_TYPE_BYTE_PORTAL => match self.portals.get(&name) {
-                Some(portal) => (self.session.columns(&portal.prepared), &portal.formats),
+                Some(portal) => (self.session.columns(&portal.prepared), Some(&portal.prepared), &portal.formats),
                 // To PostgreSQL a cursor is a portal, and psycopg describes it as one.
-                None => (Some(self.session.cursor_columns(&name).ok_or_else(|| no_portal(&name))?), &text),
+                None => (Some(self.session.cursor_columns(&name).ok_or_else(|| no_portal(&name))?), None, &text),
             },
             other => return Err(violation(format_args!("invalid DESCRIBE message subtype {other}"))),
         };
         match columns {
-            Some(columns) => rows::describe(self.wire, &columns, formats),
+            Some(columns) => {
+                rows::describe(self.wire, &columns, prepared.into_iter().flat_map(Prepared::origins), formats)
+            }
             None => self.wire.send(NoData::new()),
         }
         Ok(())

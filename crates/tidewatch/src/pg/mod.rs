@@ -43,6 +43,7 @@ async fn converse(wire: &mut Wire, server: &Server) -> Step<Infallible> {
     settings.into_iter().try_for_each(|(name, value)| session.set(&name, &value))?;
     let registration = server.backends.register(session.canceller());
     wire.send(ParameterStatus::new(HTTP_PORT_PARAMETER.into(), server.addresses.http.port().to_string()));
+    session.set_process_id(registration.message().pid);
     wire.send(registration.message());
     Connection::new(wire, session).run().await
 }

@@ -34,13 +34,16 @@ impl Formats {
     }
 }
 
-pub fn describe(wire: &mut Wire, columns: &[Field], formats: &Formats) {
+/// `origins` has the table and column that each came from, as far as that is known.
+pub fn describe(wire: &mut Wire, columns: &[Field], mut origins: impl Iterator<Item = (u32, i16)>, formats: &Formats) {
     wire.write(b'T', |out| {
         out.put_u16(columns.len() as u16);
         for (at, Field { name, ty, modifier }) in columns.iter().enumerate() {
             out.put_slice(name.as_bytes());
-            // The name's end, then the table and column that it came from, which we do not report.
-            out.put_slice(&[0; 1 + 4 + 2]);
+            out.put_u8(0);
+            let (table, column) = origins.next().unwrap_or_default();
+            out.put_u32(table);
+            out.put_i16(column);
             out.put_u32(ty.oid());
             out.put_i16(ty.wire_size());
             out.put_i32(modifier.to_typmod(*ty));

@@ -1,6 +1,7 @@
-//! A throwaway PostgreSQL cluster, in UTC and the C collation, that listens only on a socket in its own folder.
+//! A throwaway PostgreSQL cluster, in UTC and the C collation, that listens on a socket in its own folder.
 
 use std::fs::{self, File};
+use std::net::TcpListener;
 use std::os::unix::fs::chown;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -19,6 +20,7 @@ pub struct Cluster {
     /// A child and not a daemon, so that Ctrl-C stops it too.
     server: Child,
     home: Home,
+    pub port: u16,
 }
 
 struct Home {
@@ -30,20 +32,31 @@ struct Home {
 
 impl Cluster {
     pub fn start() -> Self {
+        Self::start_on("", PORT)
+    }
+
+    /// It also listens on a free loopback port, for clients that cannot use a socket.
+    pub fn start_with_tcp() -> Self {
+        let free = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).unwrap();
+        Self::start_on("127.0.0.1", free.port())
+    }
+
+    fn start_on(address: &str, port: u16) -> Self {
         let home = Home::new();
         let mut initdb = home.command("initdb");
         initdb.args(["--username=admin", "--auth=trust", "--locale=C", "--encoding=UTF8", "--no-sync"]);
         assert!(initdb.status().unwrap().success(), "initdb failed:\n{}", home.log());
 
         let mut postgres = home.command("postgres");
-        postgres.args(["--listen_addresses=", "--timezone=UTC", "--fsync=off", "--jit=off", "--autovacuum=off"]);
-        postgres.arg(format!("--port={PORT}")).arg("-k").arg(home.folder.path());
-        Self { server: postgres.spawn().unwrap(), home }
+        postgres.args(["--timezone=UTC", "--fsync=off", "--jit=off", "--autovacuum=off"]);
+        postgres.args([format!("--listen_addresses={address}"), format!("--port={port}")]);
+        postgres.arg("-k").arg(home.folder.path());
+        Self { server: postgres.spawn().unwrap(), home, port }
     }
 
     /// Waits until the server is ready.
     pub fn connect(&self) -> Client {
-        let socket = self.home.folder.path().join(format!(".s.PGSQL.{PORT}"));
+        let socket = self.home.folder.path().join(format!(".s.PGSQL.{}", self.port));
         let deadline = Instant::now() + Duration::from_secs(30);
         while Instant::now() < deadline {
             if let Some(client) = UnixStream::connect(&socket).ok().and_then(|s| Client::new(s, "postgres", "").ok()) {

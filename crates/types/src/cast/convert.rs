@@ -18,6 +18,7 @@ pub fn convert<'a>(from: Type, to: Type, value: Value<'a>, zone: &Zone) -> Resul
         (Value::Text(padded), Type::Text | Type::Varchar | Type::Name) if from == Type::Char => {
             parse_text(to, padded.trim_end_matches(' '), zone)?.into_owned()
         }
+        (text, Type::Record) if from == Type::Text => text,
         (Value::Text(byte), Type::Int4) if from == Type::Byte => Value::Int(text_to_byte(&byte).cast_signed().into()),
         (Value::Text(held), _) if matches!(from, Type::Reg(_)) && !to.is_string() => {
             convert(Type::Oid, to, Value::Int(Reg::split(&held).0.into()), zone)?

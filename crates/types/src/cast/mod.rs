@@ -21,7 +21,7 @@ pub enum CastContext {
 
 /// Types that may stand for one another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Category {
+pub enum Category {
     Boolean,
     Number,
     String,
@@ -37,7 +37,7 @@ pub(crate) enum Category {
 const NUMBERS: [Type; 6] = [Type::Int2, Type::Int4, Type::Int8, Type::Numeric, Type::Float4, Type::Float8];
 
 impl Type {
-    pub(crate) fn category(self) -> Category {
+    pub fn category(self) -> Category {
         match self {
             Self::Bool => Category::Boolean,
             Self::Int2 | Self::Int4 | Self::Int8 | Self::Numeric | Self::Float4 | Self::Float8 | Self::Oid => {
@@ -55,7 +55,7 @@ impl Type {
     }
 
     /// Whether it wins a tie within its category.
-    pub(crate) fn is_preferred(self) -> bool {
+    pub fn is_preferred(self) -> bool {
         matches!(self, Self::Bool | Self::Float8 | Self::Oid | Self::Text | Self::TimestampTz | Self::Interval)
     }
 
@@ -84,6 +84,7 @@ pub fn context(from: Type, to: Type) -> Option<CastContext> {
         (Name, Varchar | Char) | (Text | Varchar | Char, Byte) | (Oid, Int4 | Int8) => Some(Assignment),
         _ if from == to || (from.is_string() && to.is_string()) => Some(Implicit),
         _ if to.is_string() => Some(Assignment),
+        _ if to.element() == Type::Record => None,
         _ if from.is_string() => Some(Explicit),
         (Date, Timestamp) | (Date | Timestamp, TimestampTz) | (Time, Interval) => Some(Implicit),
         (Timestamp | TimestampTz, Date | Time | Timestamp) | (Interval, Time) => Some(Assignment),

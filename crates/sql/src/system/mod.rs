@@ -1,0 +1,51 @@
+//! `pg_catalog` and `information_schema`: the [`Catalog`] as PostgreSQL's clients expect to find it.
+//!
+//! | module | its job |
+//! |---|---|
+//! | `relations` | the tables, whose rows are computed when they are read, and the views over them |
+//! | `functions` | `format_type`, `current_setting` and the like, which a running statement [asks](Inquiry) for |
+//! | `oids` | the OID of each object |
+//! | `constraints` | all kinds of constraint in one list |
+
+mod constraints;
+mod functions;
+mod oids;
+mod relations;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+pub use functions::{Asks, Inquiry, Session};
+pub(crate) use functions::{Overload, overloads};
+pub use oids::{id_of, oid};
+pub(crate) use relations::definitions;
+pub use relations::is_derived;
+
+use self::constraints::Constraint;
+use crate::Catalog;
+
+pub const INFORMATION_SCHEMA: &str = "information_schema";
+/// The one role, which owns everything.
+const OWNER: &str = "admin";
+
+/// One version of the catalog, and what has been worked out about it so far.
+#[derive(Debug)]
+pub struct Description {
+    catalog: Arc<Catalog>,
+    constraints: OnceLock<BTreeMap<u32, Constraint>>,
+}
+
+impl Description {
+    pub fn new(catalog: Arc<Catalog>) -> Self {
+        Self { catalog, constraints: OnceLock::new() }
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// By OID.
+    fn constraints(&self) -> &BTreeMap<u32, Constraint> {
+        self.constraints.get_or_init(|| constraints::all(&self.catalog))
+    }
+}

@@ -25,7 +25,7 @@ pub fn join(tokens: &mut Vec<TokenWithSpan>) {
         _ => return,
     };
     let (joined, first) = (format!("{operator} {quantifier}"), tokens.len() - length);
-    tokens[first].token = Token::CustomBinaryOperator(joined.into());
+    tokens[first].token = Token::CustomBinaryOperator(joined);
     tokens.truncate(first + 1);
 }
 

@@ -15,10 +15,17 @@ use crate::{Batch, Column, ColumnBuilder, Error, Layout, Result, SqlState, Type,
 impl Expr {
     /// The value for each row.
     pub fn evaluate(&self, batch: &Batch, context: &Context) -> Result<Column> {
-        Ok(match (Input { batch, context }).evaluate(self, &Rows::all_if(batch.rows > 0))? {
-            Datum::Scalar(value) => build_column(self.ty, batch.rows, |_| Ok(value.borrowed()))?,
-            Datum::Column(column) => column.into_owned(),
-        })
+        Input { batch, context }.column(self, &Rows::all_if(batch.rows > 0))
+    }
+
+    /// A column for each expression. Calls of sequence functions can see each other, so several are made row by row.
+    pub fn evaluate_all(exprs: &[Self], batch: &Batch, context: &Context) -> Result<Batch> {
+        if context.sequences.is_some() && batch.rows > 1 && exprs.iter().map(Self::sequence_calls).sum::<usize>() > 1 {
+            let rows = (0..batch.rows).map(|row| Self::evaluate_all(exprs, &batch.slice(row, 1), context));
+            return Ok(Batch::concat(&Vec::from_iter(&rows.collect::<Result<Vec<_>>>()?)));
+        }
+        let columns = exprs.iter().map(|expr| expr.evaluate(batch, context)).collect::<Result<_>>()?;
+        Ok(Batch { columns, rows: batch.rows })
     }
 
     /// The rows for which it is true, in order.
@@ -38,6 +45,7 @@ impl Expr {
     pub fn can_fail(&self) -> bool {
         self.any(&mut |expr| match expr.op {
             Op::Call(function) | Op::Quantified { operator: function, .. } => function.can_fail_with(&expr.args),
+            Op::Apply(ref body) => body.can_fail(),
             Op::Cast => cast::can_fail(expr.args[0].ty, expr.ty),
             Op::Fit { explicit, .. } => !(explicit && expr.ty.layout() == Layout::Text),
             _ => false,
@@ -46,7 +54,11 @@ impl Expr {
 
     /// Whether it can differ between two evaluations for the same row and context.
     pub fn is_volatile(&self) -> bool {
-        self.any(&mut |expr| matches!(expr.op, Op::Call(function) if function.volatile))
+        self.any(&mut |expr| match &expr.op {
+            Op::Call(function) => function.volatile,
+            Op::Apply(body) => body.is_volatile(),
+            _ => false,
+        })
     }
 }
 
@@ -95,10 +107,24 @@ impl<'a> Input<'a> {
             Op::Any(_) => self.apply(expr, list::any, rows),
             Op::Quantified { .. } => self.apply(expr, list::QUANTIFIED, rows),
             Op::IsNotDistinct => self.apply(expr, compare::IS_NOT_DISTINCT, rows),
+            Op::Apply(body) => self.application(body, &expr.args, rows),
             Op::Pack => self.pack(&expr.args, rows),
             Op::Array => self.apply(expr, ARRAY, rows),
             Op::Fit { .. } => self.apply(expr, FIT, rows),
         }
+    }
+
+    fn column(self, expr: &'a Expr, rows: &Rows) -> Result<Column> {
+        Ok(match self.evaluate(expr, rows)? {
+            Datum::Scalar(value) => build_column(expr.ty, self.batch.rows, |_| Ok(value.borrowed()))?,
+            Datum::Column(column) => column.into_owned(),
+        })
+    }
+
+    fn application(self, body: &Expr, args: &'a [Expr], rows: &Rows) -> Result<Datum<'a>> {
+        let columns = args.iter().map(|arg| self.column(arg, rows)).collect::<Result<_>>()?;
+        let batch = Batch { columns, rows: self.batch.rows };
+        Input { batch: &batch, context: self.context }.column(body, rows).map(Datum::from)
     }
 
     fn leaf(self, expr: &'a Expr) -> Result<Datum<'a>> {
@@ -126,11 +152,14 @@ impl<'a> Input<'a> {
         match &expr.args[..] {
             [only] => self.run(expr, kernel, &[self.evaluate(only, rows)?], rows),
             [left, right] => self.run(expr, kernel, &[self.evaluate(left, rows)?, self.evaluate(right, rows)?], rows),
-            args => {
-                let args = args.iter().map(|arg| self.evaluate(arg, rows)).collect::<Result<Vec<_>>>()?;
-                self.run(expr, kernel, &args, rows)
-            }
+            _ => self.apply_to_many(expr, kernel, rows),
         }
+    }
+
+    /// Apart from [`apply`](Self::apply), whose stack frame is taken once for each operator of a long chain.
+    fn apply_to_many(self, expr: &'a Expr, kernel: Kernel, rows: &Rows) -> Result<Datum<'a>> {
+        let args = expr.args.iter().map(|arg| self.evaluate(arg, rows)).collect::<Result<Vec<_>>>()?;
+        self.run(expr, kernel, &args, rows)
     }
 
     fn run(self, expr: &Expr, kernel: Kernel, args: &[Datum<'_>], rows: &Rows) -> Result<Datum<'a>> {

@@ -11,7 +11,7 @@ const SEED: u64 = 7;
 const ROUNDS: usize = 300;
 
 fn types() -> impl Iterator<Item = Type> {
-    (0..4000).filter_map(Type::from_oid)
+    (0..4000).filter_map(Type::from_oid).filter(|ty| !ty.is_catalog_only())
 }
 
 /// Of any size, so that both neighbours and extremes come up.
@@ -70,6 +70,7 @@ fn value(ty: Type, rng: &mut Rng) -> Value<'static> {
         Type::Name => rng.choice(&pieces[..10]).unwrap().to_string().into(),
         Type::Byte => byte_to_text(rng.u8(..)).into(),
         Type::Json | Type::Jsonb => parse_text(ty, &document(3, rng), &Zone::utc()).unwrap().into_owned(),
+        Type::Reg(_) | Type::Int2Vector | Type::OidVector | Type::Record => unreachable!("no table holds {ty}"),
         Type::Array(element) => Value::array((0..rng.u8(..3)).map(|_| value(*element, rng))),
     }
 }

@@ -43,7 +43,7 @@ fn what_is_left_out_is_refused() {
     {
         assert_eq!(code(ty, text), SqlState::FEATURE_NOT_SUPPORTED, "{text}");
     }
-    assert_eq!(function::resolve("md5", &[None]).unwrap_err().message, "function md5(unknown) is not supported");
+    assert_eq!(function::resolve("unistr", &[None]).unwrap_err().message, "function unistr(unknown) is not supported");
     assert_eq!(code(Type::Text, "a\0"), SqlState::CHARACTER_NOT_IN_REPERTOIRE);
     let invalid = parse_binary(Type::Text, b"a\xc3(").unwrap_err();
     assert_eq!(invalid.message, "invalid byte sequence for encoding \"UTF8\": 0xc3 0x28");
@@ -90,7 +90,7 @@ fn json_loses_nothing_in_javascript() {
         (Type::Float8.array(), "{1.5,-inf,NULL}", r#"[1.5,"-Infinity",null]"#),
         (Type::TimestampTz, "2026-01-02 03:04:05.6+01", r#""2026-01-02T02:04:05.6Z""#),
         (Type::Timestamp, "2026-01-02 03:04", r#""2026-01-02T03:04:00""#),
-        (Type::Text, "a\"\t", r#""a\"\u0009""#),
+        (Type::Text, "a\"\t", r#""a\"\t""#),
     ] {
         let mut json = Vec::new();
         write_json(ty, &parse_text(ty, text, &Zone::utc()).unwrap(), &mut json);

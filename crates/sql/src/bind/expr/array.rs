@@ -55,6 +55,9 @@ impl Binder<'_> {
 
     /// `root[…]`, where the start of `chain` may be the rest of a column's name.
     pub(super) fn subscripted(&mut self, root: &ast::Expr, chain: &[AccessExpr]) -> Result<Operand> {
+        if let (ast::Expr::Nested(record), [AccessExpr::Dot(ast::Expr::Identifier(field))]) = (root, chain) {
+            return self.record_field(record, field);
+        }
         let (name, rest) = split_name(root, chain);
         let subscripts = rest.iter().map(|access| match access {
             AccessExpr::Subscript(subscript) => Ok(subscript),
@@ -65,6 +68,9 @@ impl Binder<'_> {
             Some((column, qualifiers)) => self.column(qualifiers, column)?,
             None => self.expr(root)?,
         };
+        if self.is_vector(&whole) {
+            return self.vector_subscript(whole, &subscripts);
+        }
         let (at, modifier) = (whole.at, whole.modifier);
         let (function, mut args) = match (self.type_of(&whole), &subscripts[..]) {
             (Some(Type::Jsonb), _) => ("#>", vec![self.document_path(subscripts, at)?]),
@@ -123,7 +129,7 @@ impl Binder<'_> {
         Ok(Expr::new(Type::Jsonb, Op::Coalesce, vec![document, Expr::constant(Type::Jsonb, empty)]))
     }
 
-    fn array_index(&mut self, index: &ast::Expr) -> Result<Operand> {
+    pub(super) fn array_index(&mut self, index: &ast::Expr) -> Result<Operand> {
         let index = self.expr(index)?;
         let at = index.at;
         if !self.can_convert(&index, Type::Int4, CastContext::Assignment) {

@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tidewatch_dataflow::run_once;
-use tidewatch_sql::statement::{Select, Write};
+use tidewatch_sql::statement::{Ddl, Select, Write};
 use tidewatch_sql::{Environment, Statement};
 use tidewatch_types::expr::Context;
+use tidewatch_types::function::Sequences;
 use tidewatch_types::{Error, Result, Value};
 
 use crate::compiled::Compiled;
 use crate::copy::Loaded;
+use crate::root::Root;
+use crate::sequences::{Drawer, Drawn};
 use crate::session::Scope;
 use crate::transaction::Transaction;
 use crate::work::{guard, perform};
-use crate::{Canceller, CopyOut, Database, Prepared, Reply, Rows, write};
+use crate::{Canceller, CopyOut, Database, Prepared, Reply, Rows, Tag, write};
 
 pub(crate) enum Job {
     Statement(Call),
@@ -34,6 +38,7 @@ pub(crate) struct Call {
 pub(crate) struct Caller {
     pub database: Database,
     pub canceller: Canceller,
+    pub drawn: Arc<Mutex<Drawn>>,
 }
 
 impl Job {
@@ -42,7 +47,7 @@ impl Job {
         caller.canceller.check()?;
         match self {
             Self::Statement(call) => guard(|| call.perform(caller, transaction, notices)),
-            Self::Copy(loaded) => loaded.store(transaction).map(Reply::Done),
+            Self::Copy(loaded) => loaded.store(caller, transaction).map(Reply::Done),
         }
     }
 }
@@ -52,6 +57,7 @@ impl Call {
         let catalog = transaction.root().catalog.clone();
         let environment = self.scope.environment(&catalog, self.inline_views);
         let compiled = self.prepared.compile(caller.database.cache(), &environment)?;
+        transaction.note_uses(&compiled.bound.reads);
         match (&compiled.bound.statement, compiled.select()) {
             (Statement::CopyTo(_, format), Some(select)) => {
                 let rows = self.query(&compiled, select, caller, transaction)?;
@@ -59,13 +65,14 @@ impl Call {
             }
             (_, Some(select)) => self.query(&compiled, select, caller, transaction).map(Reply::Rows),
             (Statement::Write(write), _) => self.write(&compiled, write, caller, transaction),
-            (statement, _) => perform(false, || alter(statement, &environment, transaction, notices)),
+            (Statement::Ddl(ddl), _) => perform(false, || self.alter(ddl, &environment, caller, transaction, notices)),
+            _ => unreachable!("the session itself runs a statement that uses no table"),
         }
     }
 
     fn query(&self, compiled: &Compiled, select: &Select, caller: &Caller, transaction: &Transaction) -> Result<Rows> {
-        let planned = compiled.plan(&select.query, transaction.root());
-        let context = self.context(compiled, transaction)?;
+        let context = self.context(compiled, caller, transaction.root(), transaction.began)?;
+        let planned = compiled.plan(&select.query, &context, transaction.root());
         let batches = run_once(&planned.plan, transaction.reader(&caller.canceller), context);
         Ok(Rows::of_query(select.fields.clone(), batches, planned.is_brief))
     }
@@ -77,12 +84,12 @@ impl Call {
         caller: &Caller,
         transaction: &mut Transaction,
     ) -> Result<Reply> {
-        let planned = compiled.plan(&write.query, transaction.root());
-        let context = self.context(compiled, transaction)?;
+        let context = self.context(compiled, caller, transaction.root(), transaction.began)?;
+        let planned = compiled.plan(&write.query, &context, transaction.root());
         let batches = run_once(&planned.plan, transaction.reader(&caller.canceller), context.clone());
         let target = write::Target {
-            table: &write.table,
-            checks: &write.checks,
+            rules: &write.rules,
+            origin: write::Origin::New,
             context: &context,
             zone: &self.scope.zone,
             caller,
@@ -90,27 +97,39 @@ impl Call {
         perform(planned.is_brief, || write::run(write, &target, batches, transaction))
     }
 
-    fn context(&self, compiled: &Compiled, transaction: &Transaction) -> Result<Context> {
-        let parameters = compiled.bound.arguments(self.prepared.source(), &self.parameters)?;
-        Ok(Context { parameters, now: transaction.began })
+    fn alter(
+        &self,
+        ddl: &Ddl,
+        environment: &Environment<'_>,
+        caller: &Caller,
+        transaction: &mut Transaction,
+        notices: &mut Vec<Error>,
+    ) -> Result<Reply> {
+        let (mut alteration, before) = (ddl.apply(environment)?, transaction.reader(&caller.canceller));
+        notices.append(&mut alteration.notices);
+        transaction.alter(alteration.catalog, environment.zone)?;
+        let context = self.full_context(caller, transaction.root(), transaction.began);
+        let (worker, mut tag) =
+            (write::Worker { before, context: &context, zone: environment.zone, caller }, Tag::plain(ddl.tag));
+        for task in &alteration.tasks {
+            tag = worker.run(task, transaction)?.map_or(tag, |rows| Tag::counted("SELECT", rows));
+        }
+        Ok(Reply::Done(tag))
     }
-}
 
-fn alter(
-    statement: &Statement,
-    environment: &Environment<'_>,
-    transaction: &mut Transaction,
-    notices: &mut Vec<Error>,
-) -> Result<Reply> {
-    match statement {
-        Statement::Ddl(ddl) => {
-            let mut alteration = ddl.apply(environment)?;
-            notices.append(&mut alteration.notices);
-            transaction.alter(alteration, environment.zone).map(|()| Reply::done(ddl.tag))
-        }
-        Statement::Truncate(tables) => {
-            tables.iter().try_for_each(|&table| transaction.truncate(table)).map(|()| Reply::done("TRUNCATE TABLE"))
-        }
-        _ => unreachable!("the session itself runs a statement that uses no table"),
+    pub fn context(&self, compiled: &Compiled, caller: &Caller, root: &Arc<Root>, now: i64) -> Result<Context> {
+        let parameters = compiled.bound.arguments(self.prepared.source(), &self.parameters)?;
+        let sequences = compiled.bound.uses_sequences.then(|| self.sequences(caller, root));
+        Ok(Context { parameters, now, server: self.scope.server(&compiled.bound, root), sequences })
+    }
+
+    /// With all that an expression could ask for, but parameters.
+    pub fn full_context(&self, caller: &Caller, root: &Arc<Root>, now: i64) -> Context {
+        let (server, sequences) = (Some(self.scope.answers(root)), Some(self.sequences(caller, root)));
+        Context { parameters: Vec::new(), now, server, sequences }
+    }
+
+    fn sequences(&self, caller: &Caller, root: &Root) -> Arc<dyn Sequences> {
+        Arc::new(Drawer::new(root, &self.scope, &caller.drawn))
     }
 }

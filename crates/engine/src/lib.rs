@@ -26,15 +26,20 @@
 //! statement's [`Reply`] in pieces, so that a server can pass it on without knowing any SQL.
 
 mod cache;
+mod clock;
+mod columns;
 mod committer;
 mod compiled;
 mod copy;
+mod counters;
 mod database;
+mod derived;
 mod job;
 mod live;
 mod reply;
 mod root;
 mod rows;
+mod sequences;
 mod session;
 mod statistics;
 mod transaction;

@@ -1,17 +1,22 @@
 //! The whole database as of one commit.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use tidewatch_dataflow::Tables;
+use tidewatch_dataflow::{Columns, Tables};
 use tidewatch_plan::Names;
 use tidewatch_sql::Catalog;
-use tidewatch_sql::catalog::{Definition, Kind};
-use tidewatch_sql::statement::Alteration;
+use tidewatch_sql::catalog::{Index, Kind};
+use tidewatch_sql::system::is_derived;
 use tidewatch_store::{RowChange, Table};
 use tidewatch_types::key::KeyRange;
-use tidewatch_types::{Error, Key, Result, Row, SqlState, TableId, Zone};
+use tidewatch_types::{Error, Key, Result, Row, SqlState, TableId, Type, Zone};
 
+use crate::columns::ColumnCache;
+use crate::counters::Counters;
+use crate::derived::Derived;
 use crate::statistics::Samples;
 use crate::write::constraints;
 
@@ -22,7 +27,10 @@ pub(crate) struct Root {
     pub catalog: Arc<Catalog>,
     /// A materialized view's rows are here only in a root that was asked for with them.
     pub tables: OrdMap<TableId, Arc<Table>>,
+    pub counters: Counters,
     pub samples: Arc<Samples>,
+    columns: Arc<ColumnCache>,
+    pub derived: Arc<Derived>,
 }
 
 /// What one commit did to the tables that exist after it.
@@ -36,7 +44,15 @@ impl Root {
     /// `rows` gives a table's rows in key order.
     pub fn new(commit: u64, catalog: Catalog, mut rows: impl FnMut(TableId) -> Vec<(Key, Row)>) -> Result<Self> {
         let catalog = Arc::new(catalog);
-        let mut root = Self { commit, catalog: catalog.clone(), tables: OrdMap::new(), samples: Arc::default() };
+        let mut root = Self {
+            commit,
+            catalog: catalog.clone(),
+            tables: OrdMap::new(),
+            counters: Counters::default(),
+            samples: Arc::default(),
+            columns: Arc::default(),
+            derived: Arc::default(),
+        };
         for definition in catalog.definitions().filter(|definition| matches!(definition.kind, Kind::Table(_))) {
             let table = Table::from_sorted(&definition.storage_key(), rows(definition.id));
             root.tables.insert(definition.id, Arc::new(table));
@@ -49,6 +65,15 @@ impl Root {
         self.tables.get(&id).ok_or_else(dropped)
     }
 
+    /// A table as a query sees it: one that is stored, or one of `pg_catalog`.
+    #[inline]
+    pub fn readable(&self, id: TableId) -> Option<Cow<'_, Arc<Table>>> {
+        match is_derived(id) {
+            true => self.derived.of(&self.catalog).table(id).map(Cow::Owned),
+            false => self.tables.get(&id).map(Cow::Borrowed),
+        }
+    }
+
     pub fn table_mut(&mut self, id: TableId) -> Result<&mut Table> {
         self.tables.get_mut(&id).map(Arc::make_mut).ok_or_else(dropped)
     }
@@ -57,21 +82,28 @@ impl Root {
         self.catalog.version() == other.catalog.version()
     }
 
-    /// Makes the tables match a new catalog. Returns those that it made, dropped, or gave other indexes.
-    pub fn alter(&mut self, alteration: Alteration, zone: &Zone) -> Result<Vec<TableId>> {
-        let Alteration { catalog, created, dropped, .. } = alteration;
-        self.catalog = Arc::new(catalog);
-        for definition in &dropped {
-            self.tables.remove(&definition.id);
-            self.samples.forget(definition.id);
+    /// Makes the tables and counters match a new catalog. Returns the tables whose definitions or indexes differ.
+    pub fn alter(&mut self, catalog: Catalog, zone: &Zone) -> Result<BTreeSet<TableId>> {
+        let before = std::mem::replace(&mut self.catalog, Arc::new(catalog));
+        let (after, mut altered) = (self.catalog.clone(), BTreeSet::new());
+        for [old, new] in after.changes(&before) {
+            let Some(changed) = new.or(old) else { continue };
+            let (id, restarts) = (changed.id, old.and_then(|old| old.as_sequence()).map(|old| old.restarts));
+            match &changed.kind {
+                _ if new.is_none() => {
+                    self.tables.remove(&id);
+                    self.counters.remove(id);
+                    self.samples.forget(id);
+                }
+                Kind::Table(_) if old.is_none() => {
+                    drop(self.tables.insert(id, Arc::new(Table::new(&changed.storage_key()))))
+                }
+                Kind::Sequence(it) if restarts != Some(it.restarts) => self.counters.start(id, (it.first, false)),
+                _ => {}
+            }
+            altered.extend(changed.as_index().map(|index| index.table).or(changed.as_table().map(|_| id)));
         }
-        for definition in created.iter().filter(|definition| matches!(definition.kind, Kind::Table(_))) {
-            self.tables.insert(definition.id, Arc::new(Table::new(&definition.storage_key())));
-        }
-        let table_of = |definition: &Arc<Definition>| definition.as_index().map_or(definition.id, |index| index.table);
-        let altered: Vec<_> = dropped.iter().chain(&created).map(table_of).collect();
-        altered.iter().try_for_each(|&table| self.declare_indexes(table, zone))?;
-        Ok(altered)
+        altered.iter().try_for_each(|&table| self.declare_indexes(table, zone)).map(|()| altered)
     }
 
     /// Gives a table the indexes that the catalog declares, each unique only if it is declared so. Others stay, for
@@ -79,11 +111,10 @@ impl Root {
     pub fn declare_indexes(&mut self, id: TableId, zone: &Zone) -> Result<()> {
         let (Some(table), Some(definition)) = (self.tables.get_mut(&id), self.catalog.get(id)) else { return Ok(()) };
         let table = Arc::make_mut(table);
-        let declared = || self.catalog.indexes(id).map(|(_, index)| index);
         let held = table.indexes().iter().map(|index| index.columns().to_vec());
-        let all: Vec<_> = held.chain(declared().map(|index| index.columns.clone())).collect();
+        let all: Vec<_> = held.chain(self.catalog.orders(id).map(|(columns, _)| columns.into())).collect();
         for columns in all {
-            let unique = declared().any(|index| index.unique && index.columns == columns);
+            let unique = self.catalog.orders(id).any(|order| order == (&columns[..], true));
             let made = table.ensure_index(&columns, unique);
             made.map_err(|violation| constraints::not_indexable(&self.catalog, definition, &violation, zone))?;
         }
@@ -103,15 +134,20 @@ impl Tables for Root {
         range: &KeyRange,
         visit: &mut dyn FnMut(&Key, &Row) -> bool,
     ) -> bool {
-        let Some(mut entries) = self.tables.get(&table).and_then(|table| table.scan(index, range)) else {
+        let table = self.readable(table);
+        let Some(mut entries) = table.as_ref().and_then(|table| table.scan(index, range)) else {
             return false;
         };
         entries.all(|(key, row)| visit(key, row));
         true
     }
 
+    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>) -> Option<Columns> {
+        Some(Box::new(self.columns.scan(table, self.tables.get(&table)?, columns)?))
+    }
+
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key {
-        self.tables.get(&table).map_or_else(|| Key::new(&[]), |table| table.entry_key(index, row))
+        self.readable(table).map_or_else(|| Key::new(&[]), |table| table.entry_key(index, row))
     }
 }
 
@@ -126,8 +162,8 @@ impl Names for Root {
     }
 
     fn index(&self, table: TableId, columns: &[usize]) -> Option<String> {
-        let primary = self.catalog.get(table)?.primary_key().filter(|key| key.columns.starts_with(columns));
-        let declared = || self.catalog.indexes(table).find(|(_, index)| index.columns == columns);
-        primary.map(|key| key.name.clone()).or_else(|| Some(declared()?.0.name.clone()))
+        let serves = |index: &Index| index.columns == columns || index.primary && index.columns.starts_with(columns);
+        let serving = self.catalog.indexes(table).filter(|(_, index)| serves(index));
+        serving.min_by_key(|(_, index)| !index.primary).map(|(definition, _)| definition.name.clone())
     }
 }

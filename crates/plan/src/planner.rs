@@ -14,10 +14,14 @@ use crate::{ColumnId, LivePlan, Operator, Plan, Query, Relation, SortKey, Statis
 pub fn plan_once(query: &Query, example: &Context, statistics: &dyn Statistics) -> Plan {
     let (mut planner, mut query) = (Planner::new(query, example, statistics, false), query.clone());
     rewrite::simplify(&mut query, &mut planner.ids);
+    sort_before_effects(&mut query);
     let mut columns: Vec<_> = query.outputs.iter().map(|expr| (planner.ids.fresh(), expr.clone())).collect();
     // A final `LIMIT` has usually sorted its rows as the query wants them.
     let sorted = matches!(&query.relation, Relation::Top { order, partition, .. } if *order == query.order && partition.is_empty());
-    let order = planner.place_order(&mut columns, if sorted { &[] } else { &query.order });
+    let mut order = planner.place_order(&mut columns, if sorted { &[] } else { &query.order });
+    if !order.is_empty() && rewrite::expands_rows(&query.relation) {
+        order.extend(planner.place_order(&mut columns, &query.relation.natural_order()));
+    }
     let flow = planner.project(&query.relation, Vec::new(), &Seed::unit(), columns);
     if order.is_empty() {
         return flow.plan();
@@ -56,7 +60,15 @@ pub fn plan_live(query: &Query, parameters: &[Type], example: &Context, statisti
         let ties = identity.iter().flatten().map(|&column| (column, Direction::default()));
         if order.is_empty() { root.clone() } else { sort(flow, 1, order.iter().copied().chain(ties).collect()).plan() }
     });
-    LivePlan { root, outputs: query.outputs.len(), identity, order, snapshot, readings }
+    LivePlan {
+        root,
+        binding: seed.flow.plan().types.clone(),
+        outputs: query.outputs.len(),
+        identity,
+        order,
+        snapshot,
+        readings,
+    }
 }
 
 /// The rows for each of which a relation is planned.
@@ -110,11 +122,13 @@ impl<'a> Planner<'a> {
     /// What an expression of the parameters alone comes to, for the example.
     pub fn example(&self, expr: &Expr) -> Option<Value<'static>> {
         let (mut expr, mut is_constant) = (expr.clone(), true);
-        expr.rewrite(&mut |part| match part.as_column().map(|id| self.constants.iter().position(|&other| other == id)) {
-            // The first of the constants is the binding's id.
-            Some(Some(at @ 1..)) => part.op = Op::Parameter(at - 1),
-            column => is_constant &= column.is_none(),
-        });
+        expr.rewrite(
+            &mut |part| match part.as_column().map(|id| self.constants.iter().position(|&other| other == id)) {
+                // The first of the constants is the binding's id.
+                Some(Some(at @ 1..)) => part.op = Op::Parameter(at - 1),
+                column => is_constant &= column.is_none(),
+            },
+        );
         (is_constant && !expr.is_volatile()).then(|| expr.evaluate_constant(self.example).ok())?
     }
 
@@ -144,6 +158,16 @@ impl<'a> Planner<'a> {
         columns: Vec<(ColumnId, Expr)>,
     ) -> Flow {
         self.relation(relation, conjuncts, seed, &columns_of(columns.iter().map(|(_, expr)| expr))).project(columns)
+    }
+}
+
+/// As in PostgreSQL, an output such as `nextval(…)` is computed in the query's order.
+fn sort_before_effects(Query { relation, outputs, order }: &mut Query) {
+    if !order.is_empty() && outputs.iter().any(Expr::is_volatile) && !order.iter().any(|key| key.expr.is_volatile()) {
+        let (input, none) =
+            (Box::new(std::mem::replace(relation, Relation::unit())), Expr::constant(Type::Int8, Value::Null));
+        *relation =
+            Relation::Top { input, partition: Vec::new(), order: order.clone(), limit: none.clone(), offset: none };
     }
 }
 

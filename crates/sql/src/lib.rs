@@ -10,8 +10,8 @@
 //! use tidewatch_types::{Value, Zone};
 //!
 //! let (catalog, zone) = (Catalog::default(), Zone::utc());
-//! let environment =
-//!     Environment { catalog: &catalog, zone: &zone, user: "admin", database: "tidewatch", inline_views: false };
+//! let (user, database, search_path) = ("admin", "tidewatch", "public");
+//! let environment = Environment { catalog: &catalog, zone: &zone, user, database, search_path, inline_views: false };
 //! let first = Source::single("SELECT sql FROM tidewatch.templates WHERE id = 1")?.unwrap();
 //! let second = Source::single("SELECT sql FROM tidewatch.templates WHERE id = 22")?.unwrap();
 //! assert_eq!(first.shape(), second.shape());
@@ -26,6 +26,7 @@ mod bind;
 pub mod catalog;
 mod parse;
 pub mod statement;
+pub mod system;
 mod template;
 #[cfg(test)]
 mod tests;

@@ -3,12 +3,13 @@
 //! An `Op::Parameter` anywhere in a statement is a slot, whose value comes from
 //! [`Bound::arguments`](crate::Bound::arguments). It is not the user's `$n`.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use tidewatch_plan::Query;
+use tidewatch_plan::{ColumnId, Query, Relation};
 use tidewatch_types::{Error, Expr, Field, TableId, Type};
 
-use crate::catalog::Definition;
+use crate::catalog::{Definition, ForeignKey};
 use crate::{Catalog, Source};
 
 #[derive(Clone, Debug)]
@@ -17,8 +18,7 @@ pub enum Statement {
     Select(Select),
     /// The fields are the query's own. Options come from [`Bound::options`](crate::Bound::options).
     Subscribe(Select),
-    Write(Write),
-    Truncate(Vec<TableId>),
+    Write(Box<Write>),
     CopyFrom(CopyFrom),
     /// Of a `Select` or a `Subscribe`.
     CopyTo(Box<Statement>, CopyFormat),
@@ -47,6 +47,9 @@ pub enum Statement {
     },
     Commit,
     Rollback,
+    Savepoint(String),
+    Release(String),
+    RollbackTo(String),
     /// The name is in lower case. `None` is `DEFAULT`, and a list's items are joined by `, `.
     Set {
         name: String,
@@ -67,7 +70,10 @@ pub enum Statement {
     /// `None` is `ALL`.
     Deallocate(Option<String>),
     DiscardAll,
+    DiscardSequences,
     Flush,
+    /// To a `timestamptz` that uses no column.
+    AdvanceClock(Expr),
     /// A statement that has nothing to do here, such as `VACUUM`, with its command tag.
     Nothing(&'static str),
 }
@@ -80,17 +86,20 @@ pub struct Select {
     pub fields: Arc<[Field]>,
     /// Every relation that it names, and all that the views among them name.
     pub reads: Arc<[TableId]>,
+    /// For each field that is simply a relation's column, that relation and the column's position.
+    pub origins: Arc<[Option<(TableId, usize)>]>,
 }
 
 /// `INSERT`, `UPDATE` or `DELETE`. A *row* here is a whole stored row, with the hidden column if there is one, and an
-/// expression over a row names its columns by position. `NOT NULL` and uniqueness are left to the caller.
+/// expression over a row names its columns by position. `NOT NULL` and keys are left to the caller.
 #[derive(Clone, Debug)]
 pub struct Write {
-    pub table: Arc<Definition>,
+    pub rules: Rules,
     pub action: Action,
-    /// Yields what [`Action`] says.
+    /// Yields what [`Action`] says, and then whatever `returning` may read of other tables.
     pub query: Arc<Query>,
-    pub checks: Vec<Check>,
+    /// The tables whose rows foreign keys may change in turn.
+    pub cascades: Vec<Cascade>,
     pub returning: Option<Returning>,
 }
 
@@ -104,6 +113,54 @@ pub enum Action {
     Delete,
 }
 
+impl Action {
+    pub fn command(&self) -> &'static str {
+        match self {
+            Self::Insert(_) => "INSERT",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+        }
+    }
+}
+
+/// What a table asks of each row that is written to it.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub table: Arc<Definition>,
+    /// The position of each generated column, and its value over the row.
+    pub generated: Vec<(usize, Expr)>,
+    pub checks: Vec<Check>,
+}
+
+impl Rules {
+    pub fn none(table: &Arc<Definition>) -> Self {
+        Self { table: table.clone(), generated: Vec::new(), checks: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Cascade {
+    pub rules: Rules,
+    /// One for each column.
+    pub defaults: Vec<Expr>,
+}
+
+/// Expressions over a row. If they have subqueries they are a query of one row, which takes the row's values as further
+/// slots, after the statement's own.
+#[derive(Clone, Debug)]
+pub struct Formula {
+    pub query: Query,
+    /// The ids that the row's columns had while it was bound.
+    pub(crate) inputs: Range<ColumnId>,
+}
+
+impl Formula {
+    /// The expressions, if they have no subquery.
+    pub fn plain(&self) -> Option<&[Expr]> {
+        (self.query.relation == Relation::unit()).then_some(&self.query.outputs)
+    }
+}
+
 /// Over a new row, which is refused if the condition is false. NULL passes.
 #[derive(Clone, Debug)]
 pub struct Check {
@@ -111,37 +168,36 @@ pub struct Check {
     pub condition: Expr,
 }
 
-/// Over the new row, or the deleted one.
+/// Over the new row or the deleted one, followed by the columns of other tables.
 #[derive(Clone, Debug)]
 pub struct Returning {
-    pub outputs: Vec<Expr>,
+    pub outputs: Formula,
     pub fields: Arc<[Field]>,
 }
 
 #[derive(Clone, Debug)]
 pub struct OnConflict {
-    /// The unique indexes whose conflicts are handled. The table's own id stands for its primary key.
+    /// The unique indexes whose conflicts are handled.
     pub arbiters: Vec<TableId>,
     /// `None` is `DO NOTHING`.
-    pub update: Option<ConflictUpdate>,
+    pub update: Option<Box<ConflictUpdate>>,
 }
 
 /// Over the existing row followed by the proposed one.
 #[derive(Clone, Debug)]
 pub struct ConflictUpdate {
-    pub row: Vec<Expr>,
-    pub filter: Option<Expr>,
+    pub row: Formula,
+    pub filter: Option<Formula>,
 }
 
 /// `COPY … FROM STDIN`.
 #[derive(Clone, Debug)]
 pub struct CopyFrom {
-    pub table: Arc<Definition>,
+    pub rules: Rules,
     /// The columns that the data holds. The caller reads each value and fits it to its field's modifier.
     pub fields: Vec<Field>,
     /// Makes a whole stored row, with defaults, from those fields by position.
     pub row: Vec<Expr>,
-    pub checks: Vec<Check>,
     pub format: CopyFormat,
 }
 
@@ -163,7 +219,7 @@ pub enum CopyEncoding {
     Binary,
 }
 
-/// A `CREATE` or a `DROP`. Its names are resolved only when it is [applied](Ddl::apply).
+/// `CREATE`, `ALTER`, `DROP`, `TRUNCATE` and the like. Its names are resolved only when it is [applied](Ddl::apply).
 #[derive(Clone, Debug)]
 pub struct Ddl {
     /// The command tag, such as `CREATE TABLE`.
@@ -176,11 +232,26 @@ pub struct Ddl {
 pub struct Alteration {
     /// The catalog afterwards.
     pub catalog: Catalog,
-    /// Each comes after those that it depends on.
-    pub created: Vec<Arc<Definition>>,
-    /// Each comes before those that it depends on.
-    pub dropped: Vec<Arc<Definition>>,
+    /// To be done in order, once the tables and indexes match that catalog.
+    pub tasks: Vec<Task>,
     pub notices: Vec<Error>,
+}
+
+/// Work on rows that an [`Alteration`] needs. It has no slots.
+#[derive(Clone, Debug)]
+pub enum Task {
+    /// Gives a new table the rows of a query, over the tables as they were.
+    Fill(Arc<Definition>, Query),
+    /// Gives a new table the rows of the one that it replaces. `row` has its visible columns, over an old row.
+    Rewrite {
+        from: Arc<Definition>,
+        row: Vec<Expr>,
+        rules: Rules,
+    },
+    /// Tests a table's rows against `NOT NULL` and these checks.
+    Check(Rules),
+    CheckKey(Arc<Definition>, ForeignKey),
+    Truncate(TableId),
 }
 
 /// `EXECUTE name (…)`. Its [arguments](Execute::arguments) are bound once the prepared statement's types are known.

@@ -4,26 +4,23 @@ use std::borrow::Cow;
 
 use tidewatch_plan::Map;
 use tidewatch_types::expr::Context;
-use tidewatch_types::{Batch, Result};
+use tidewatch_types::{Batch, Expr, Result};
 
 use crate::changes::Changes;
 
 pub(crate) fn apply(map: &Map, input: &Changes, context: &Context) -> Result<Changes> {
-    let mut passed = Cow::Borrowed(input);
-    for filter in &map.filters {
-        let rows = filter.select(&passed.batch, context)?;
-        if rows.is_empty() {
-            return Ok(Changes::default());
+    let passed = (!map.filters.is_empty()).then(|| Expr::select_all(&map.filters, &input.batch, context)).transpose()?;
+    let (batch, stamps) = match passed.filter(|passed| passed.len() < input.rows()) {
+        None => (Cow::Borrowed(&input.batch), input.stamps.clone()),
+        Some(passed) if passed.is_empty() => return Ok(Changes::default()),
+        Some(passed) => {
+            // Columns that only the filters read are not worth copying.
+            let mut read = vec![false; input.batch.columns.len()];
+            map.outputs.iter().for_each(|output| output.for_each_column(&mut |column| read[column] = true));
+            let stamps = passed.iter().map(|&row| input.stamps[row as usize]).collect();
+            (Cow::Owned(input.batch.take_only(passed, |column| read[column])), stamps)
         }
-        if rows.len() < passed.rows() {
-            passed = Cow::Owned(passed.take(rows));
-        }
-    }
-    let columns = map.outputs.iter().map(|output| output.evaluate(&passed.batch, context)).collect::<Result<_>>()?;
-    let batch = Batch { columns, rows: passed.rows() };
-    let stamps = match passed {
-        Cow::Borrowed(input) => input.stamps.clone(),
-        Cow::Owned(passed) => passed.stamps,
     };
-    Ok(Changes { batch, stamps })
+    let columns = map.outputs.iter().map(|output| output.evaluate(&batch, context)).collect::<Result<_>>()?;
+    Ok(Changes { batch: Batch { columns, rows: batch.rows }, stamps })
 }

@@ -87,7 +87,7 @@ impl Leases {
         let mut claims = self.0.lock();
         claims.retain(|_, claim| claim.strong_count() > 0);
         let is_declared =
-            |(table, columns): &IndexName| root.catalog.indexes(*table).any(|(_, index)| index.columns == *columns);
+            |(table, columns): &IndexName| root.catalog.orders(*table).any(|(declared, _)| declared == columns);
         let all =
             root.tables.iter().flat_map(|(id, table)| table.indexes().iter().map(|it| (*id, it.columns().into())));
         let unused: Vec<IndexName> = all.filter(|name| !claims.contains_key(name) && !is_declared(name)).collect();

@@ -22,11 +22,13 @@ pub(crate) use leases::IndexLease;
 use self::leases::Leases;
 use self::publisher::{Entry, Publisher};
 use crate::Options;
+use crate::clock::Clock;
 use crate::live::Live;
 use crate::root::{Commit, Root};
 use crate::work::offload;
 
 pub(crate) struct Committer {
+    pub clock: Clock,
     head: Mutex<Arc<Root>>,
     publisher: Arc<Publisher>,
     /// With no log, a commit is published at once.
@@ -61,7 +63,8 @@ impl Committer {
         let synced = publisher.clone();
         let log = disk.map(|disk| Log::start(disk, move |entries, outcome| synced.publish(entries, &outcome)));
         let row_id = AtomicI64::new(last_row_id(&root) + 1);
-        Ok(Self { head: Mutex::new(root), publisher, log: log.transpose()?, leases: Leases::default(), row_id })
+        let clock = Clock::new(options.clock);
+        Ok(Self { clock, head: Mutex::new(root), publisher, log: log.transpose()?, leases: Leases::default(), row_id })
     }
 
     /// The newest root that is on disk. It holds every commit that has been acknowledged.
@@ -89,22 +92,32 @@ impl Committer {
     }
 
     /// Commits `rows` as the whole contents of a system table.
-    pub async fn replace_rows(&self, id: TableId, rows: Vec<Row>) -> Result<()> {
+    pub async fn replace_rows(&self, id: TableId, rows: impl FnOnce() -> Vec<Row>) -> Result<()> {
         let head = self.lock().await?;
         let mut root = Root::clone(head.root());
         let table = root.table_mut(id)?;
         let removed = table.rows().cloned().map(RowChange::delete);
-        let mut changes = table.net(removed.chain(rows.into_iter().map(RowChange::insert)));
+        let mut changes = table.net(removed.chain(rows().into_iter().map(RowChange::insert)));
         changes.retain(|change| change.old != change.new);
         changes.iter().for_each(|change| table.overwrite(change));
         let receipt = if changes.is_empty() { head.release() } else { head.commit(root, vec![(id, changes)]) };
         receipt.synced().await
     }
 
+    /// Returns once no value that a sequence has given could be given again after a crash.
+    pub async fn sync_marks(&self) -> Result<()> {
+        let counters = self.published().counters.clone();
+        let Some(moves) = counters.unsynced().filter(|_| self.log.is_some()) else { return Ok(()) };
+        self.lock().await?.write_marks().synced().await.map(|()| counters.note_synced(moves))
+    }
+
     /// Lets the commits that are under way finish, and refuses later ones.
     pub async fn close(&self) {
-        let _head = self.head.lock().await;
-        self.publisher.stopped.set(closed()).ok();
+        let root = self.head.lock().await;
+        if self.publisher.stopped.set(closed()).is_ok() {
+            root.counters.settle();
+            drop(Head { committer: self, root }.write_marks());
+        }
         offload(|| self.stop_threads());
     }
 
@@ -153,6 +166,15 @@ impl Head<'_> {
     pub fn release(self) -> Receipt {
         let root = self.root.clone();
         if Arc::ptr_eq(&root, &self.committer.published()) { Receipt(None) } else { self.rearrange(root) }
+    }
+
+    /// Commits nothing but the sequences' marks, if any has moved.
+    fn write_marks(self) -> Receipt {
+        if self.committer.log.is_none() || self.root.counters.unsynced().is_none() {
+            return self.release();
+        }
+        let root = Root::clone(&self.root);
+        self.commit(root, Vec::new())
     }
 
     /// Puts in the head's place a root that has the same rows.

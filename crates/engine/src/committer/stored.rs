@@ -1,9 +1,8 @@
-//! How a root is kept on disk: each definition as JSON under its id, and the rows of users' tables.
-
-use std::sync::Arc;
+//! How a root is kept on disk: each definition as JSON under its id, the marks of sequences, and the rows of users'
+//! tables.
 
 use tidewatch_sql::Catalog;
-use tidewatch_sql::catalog::{Definition, SYSTEM};
+use tidewatch_sql::catalog::{PUBLIC_ID, SYSTEM};
 use tidewatch_store::{Logged, Stored, Writes};
 use tidewatch_types::{Error, Result, SqlState, TableId};
 
@@ -12,17 +11,26 @@ use crate::root::Root;
 
 /// Stored beside the definitions, so that the id of a dropped relation is never given out again.
 const NEXT_ID: &[u8] = b"next id";
+/// What comes before a sequence's id in the name of its mark.
+const MARK: &[u8] = b"mark of ";
 
 pub(super) fn load(Stored { commit, definitions, mut rows }: Stored) -> Result<Root> {
     let unreadable = |cause| Error::new(SqlState::DATA_CORRUPTED, format!("could not read the catalog: {cause}"));
-    let mut catalog = Catalog::default();
+    let (mut catalog, mut marks) = (Catalog::default(), Vec::new());
+    if !definitions.is_empty() {
+        // It may have been dropped or renamed. If it is there, it is among them.
+        catalog.remove(PUBLIC_ID);
+    }
     for (name, json) in definitions {
         match &*name {
             NEXT_ID => catalog.reserve_ids(serde_json::from_slice(&json).map_err(unreadable)?),
+            _ if name.starts_with(MARK) => marks.push(serde_json::from_slice(&json).map_err(unreadable)?),
             _ => catalog.insert(serde_json::from_slice(&json).map_err(unreadable)?),
         }
     }
-    Root::new(commit, catalog, |table| rows.remove(&table).unwrap_or_default())
+    let mut root = Root::new(commit, catalog, |table| rows.remove(&table).unwrap_or_default())?;
+    marks.into_iter().for_each(|(id, mark)| root.counters.start(id, mark));
+    Ok(root)
 }
 
 impl Logged for Entry {
@@ -33,8 +41,9 @@ impl Logged for Entry {
     fn write(&self, writes: &mut Writes<'_>) {
         let Root { catalog, tables, .. } = &*self.root;
         if let Some(before) = &self.catalog_before {
-            write_catalog(before, catalog, writes);
+            write_catalog(before, &self.root, writes);
         }
+        self.root.counters.take_unwritten().into_iter().for_each(|id| write_mark(id, &self.root, writes));
         for (id, changes) in self.commit.iter().flat_map(|commit| &commit.changes) {
             if catalog.get(*id).is_some_and(|table| table.schema != SYSTEM) {
                 writes.change_rows(*id, &tables[id], changes);
@@ -43,17 +52,25 @@ impl Logged for Entry {
     }
 }
 
-fn write_catalog(before: &Catalog, after: &Catalog, writes: &mut Writes<'_>) {
-    let name = |id: TableId| id.0.to_be_bytes();
-    for dropped in before.definitions().filter(|old| after.get(old.id).is_none()) {
-        writes.define(&name(dropped.id), None);
-        writes.drop_table(dropped.id);
-    }
-    let is_new = |new: &&Arc<Definition>| before.get(new.id).is_none_or(|old| !Arc::ptr_eq(old, new));
-    for definition in after.definitions().filter(is_new) {
-        writes.define(&name(definition.id), Some(&json(definition)));
+fn write_catalog(before: &Catalog, root: &Root, writes: &mut Writes<'_>) {
+    let after = &root.catalog;
+    let changed = after.changes(before).filter_map(|[old, new]| new.or(old));
+    for definition in changed.chain(after.get(PUBLIC_ID)) {
+        let (id, new) = (definition.id, after.get(definition.id));
+        writes.define(&id.0.to_be_bytes(), new.map(json).as_deref());
+        if new.is_none() {
+            writes.drop_table(id);
+        }
+        if definition.as_sequence().is_some() {
+            write_mark(id, root, writes);
+        }
     }
     writes.define(NEXT_ID, Some(&json(&after.next_id())));
+}
+
+fn write_mark(id: TableId, root: &Root, writes: &mut Writes<'_>) {
+    let mark = root.counters.mark(id).map(|mark| json(&(id, mark)));
+    writes.define(&[MARK, &id.0.to_be_bytes()].concat(), mark.as_deref());
 }
 
 fn json(value: &impl serde::Serialize) -> Vec<u8> {

@@ -1,9 +1,6 @@
 //! `COPY … FROM STDIN`. Data is parsed and checked as it comes, and stored at the end, all or none.
 
-use std::sync::Arc;
-
-use tidewatch_sql::catalog::Definition;
-use tidewatch_sql::statement::{CopyEncoding, CopyFrom};
+use tidewatch_sql::statement::{CopyEncoding, CopyFrom, Rules};
 use tidewatch_store::RowChange;
 use tidewatch_types::expr::Context;
 use tidewatch_types::{BATCH_ROWS, Batch, ColumnBuilder, Error, Field, Result, Row, SqlState, Value, Zone, format};
@@ -14,7 +11,7 @@ use crate::job::Caller;
 use crate::transaction::{Transaction, conflict};
 use crate::work::perform;
 use crate::write::constraints::{abridged, refused};
-use crate::write::{Target, first_failure};
+use crate::write::{Origin, Target, first_failure, foreign};
 use crate::{Tag, Then};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -56,9 +53,9 @@ enum Stage {
     Failed(Error),
 }
 
-/// Rows that have passed every check but uniqueness.
+/// Rows that have passed every check but those of keys.
 pub(crate) struct Loaded {
-    table: Arc<Definition>,
+    rules: Rules,
     zone: Zone,
     rows: Vec<Row>,
     /// The line on which each row ended.
@@ -67,7 +64,7 @@ pub(crate) struct Loaded {
 
 impl CopyIn {
     pub(crate) fn new(statement: CopyFrom, context: Context, zone: Zone, caller: Caller, then: Then) -> Self {
-        let loaded = Loaded { table: statement.table.clone(), zone, rows: Vec::new(), lines: Vec::new() };
+        let loaded = Loaded { rules: statement.rules.clone(), zone, rows: Vec::new(), lines: Vec::new() };
         let (columns, stage, splitter) = (builders(&statement.fields), Stage::Start, Splitter::default());
         let parser =
             Parser { statement, context, caller, stage, splitter, line: 0, decoded: Vec::new(), columns, loaded };
@@ -204,9 +201,9 @@ impl Parser {
         if records.rows == 0 {
             return Ok(());
         }
-        let target = Target { table: &statement.table, checks: &statement.checks, context, zone: &loaded.zone, caller };
+        let target = Target { rules: &statement.rules, origin: Origin::New, context, zone: &loaded.zone, caller };
         first_failure(&records, |records| target.evaluate(&statement.row, records))
-            .and_then(|batch| target.add_rows(&batch, &mut loaded.rows))
+            .and_then(|batch| target.add_rows(batch, &mut loaded.rows))
             .map_err(|(row, error)| loaded.place(error, loaded.lines[first + row], ""))
     }
 }
@@ -216,21 +213,23 @@ fn shown(data: &[u8]) -> String {
 }
 
 impl Loaded {
-    pub fn store(&self, transaction: &mut Transaction) -> Result<Tag> {
-        let catalog = transaction.root().catalog.clone();
-        if catalog.get(self.table.id).is_some_and(|table| *table != self.table) {
+    pub fn store(&self, caller: &Caller, transaction: &mut Transaction) -> Result<Tag> {
+        let (catalog, table) = (transaction.root().catalog.clone(), &self.rules.table);
+        if catalog.get(table.id) != Some(table) {
             return Err(conflict("concurrent changes to the catalog"));
         }
         perform(self.rows.len() <= BRIEF_ROWS, || {
-            transaction.table_mut(self.table.id)?.insert_all(&self.rows).map_err(|(row, violation)| {
-                self.place(refused(&catalog, &self.table, &violation, &self.zone), self.lines[row], "")
+            transaction.table_mut(table.id)?.insert_all(&self.rows).map_err(|(row, violation)| {
+                self.place(refused(&catalog, table, &violation, &self.zone), self.lines[row], "")
             })?;
-            transaction.note_changes(self.table.id, self.rows.iter().cloned().map(RowChange::insert).collect());
+            let (rules, zone, context) = (&self.rules, &self.zone, &Context::default());
+            let target = Target { rules, origin: Origin::New, context, zone, caller };
+            foreign::conclude(&target, &[], self.rows.iter().cloned().map(RowChange::insert).collect(), transaction)?;
             Ok(Tag::counted("COPY", self.rows.len()))
         })
     }
 
     fn place(&self, error: Error, line: u64, within_line: &str) -> Error {
-        error.with_context(format!("COPY {}, line {line}{within_line}", self.table.name))
+        error.with_context(format!("COPY {}, line {line}{within_line}", self.rules.table.name))
     }
 }

@@ -41,8 +41,8 @@ pub(crate) async fn root_with_views(database: &Database, tables: &[TableId]) -> 
     for definition in tables.iter().filter_map(|&table| published.catalog.get(table)) {
         let Kind::MaterializedView(view) = &definition.kind else { continue };
         let environment = database.environment(&published.catalog);
-        let query = Arc::new(guard(|| bind_view(definition, &environment))?);
-        let shape = Shape { query, reads: [definition.id].into(), kept: true };
+        let (query, reads) = guard(|| bind_view(definition, &environment))?;
+        let shape = Shape { query: Arc::new(query), reads: reads.into_iter().chain([definition.id]).collect(), kept: true };
         let example = Context { parameters: Vec::new(), now: committer.clock.now(), ..Context::default() };
         let template = live.templates.get(database, shape, &view.query.text, &example).await?;
         for interest in &template.refreshed {
@@ -76,7 +76,7 @@ impl Views {
         views: Vec<(TableId, Arc<Template>)>,
         reply: RootReply,
     ) {
-        for (id, template) in views.iter().filter(|(id, _)| root.catalog.get(*id).is_some()) {
+        for (id, template) in views.iter().filter(|(_, it)| it.reads.iter().all(|&id| root.catalog.get(id).is_some())) {
             let binding = bindings.acquire(template, &Row::from_packed(&[]));
             self.views.entry(binding).or_insert_with(|| {
                 let table = Arc::new(Table::new(&[template.plan.outputs]));

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use tidewatch_sql::Statement;
-use tidewatch_types::{Error, Result, SqlState, time};
+use tidewatch_types::{Error, Result, SqlState};
 
 use super::history::Said;
 use super::{Session, Then};
@@ -42,7 +42,9 @@ impl Session {
     /// reading a [`Reply`] gave, or one of the caller's.
     pub fn fail(&mut self) {
         let was_explicit = matches!(self.block, Block::Explicit | Block::Failed);
-        self.end_block(false);
+        if self.savepoints.is_empty() {
+            self.end_block(false);
+        }
         if was_explicit {
             self.block = Block::Failed;
         }
@@ -50,13 +52,13 @@ impl Session {
 
     pub(super) fn open_block(&mut self, then: Then) {
         if self.block == Block::None {
-            self.began = time::now();
+            self.began = self.caller.database.committer().clock.now();
             self.block = if then == Then::More { Block::Implicit } else { Block::None };
         }
     }
 
     pub(super) fn check_not_failed(&self, statement: &Statement) -> Result<()> {
-        let ends_it = matches!(statement, Statement::Commit | Statement::Rollback);
+        let ends_it = matches!(statement, Statement::Commit | Statement::Rollback | Statement::RollbackTo(_));
         if self.block == Block::Failed && !ends_it { Err(aborted()) } else { Ok(()) }
     }
 
@@ -90,6 +92,13 @@ impl Session {
         Ok(reply)
     }
 
+    /// Runs a query that uses sequences to its end, for the values that it gives must be safe from a crash.
+    pub(super) async fn draw(&mut self, call: Call, compiled: &Compiled) -> Result<Reply> {
+        let mut reply = self.read(call, compiled).await?;
+        reply.complete()?;
+        self.caller.database.committer().sync_marks().await.map(|()| reply)
+    }
+
     /// The newest root that has all that a query reads.
     pub(super) async fn root_for(&mut self, call: &Call) -> Result<Arc<Root>> {
         let (database, canceller) = (&self.caller.database, &self.caller.canceller);
@@ -100,9 +109,10 @@ impl Session {
             if compiled.live_tables.is_empty() {
                 return Ok(root);
             }
-            let with_views = canceller.unless_cancelled(live::root_with_views(database, &compiled.live_tables)).await?;
-            if with_views.has_same_catalog(&root) {
-                return Ok(with_views);
+            match canceller.unless_cancelled(live::root_with_views(database, &compiled.live_tables)).await {
+                Ok(with_views) if with_views.has_same_catalog(&root) => return Ok(with_views),
+                Err(error) if database.committer().published().has_same_catalog(&root) => return Err(error),
+                _ => canceller.check()?,
             }
         }
     }
@@ -123,10 +133,7 @@ impl Session {
     pub(super) fn check_writable(&self, command: &str) -> Result<()> {
         match self.block {
             Block::Failed => Err(aborted()),
-            _ if self.settings.is_read_only() => {
-                let message = format!("cannot execute {command} in a read-only transaction");
-                Err(Error::new(SqlState::READ_ONLY_SQL_TRANSACTION, message))
-            }
+            _ if self.settings.scope().is_read_only() => Err(read_only(command)),
             _ => Ok(()),
         }
     }
@@ -205,6 +212,7 @@ impl Session {
 
     fn end_block(&mut self, committed: bool) {
         (self.block, self.transaction) = (Block::None, None);
+        self.savepoints.clear();
         self.history.clear_steps();
         self.settings.end_transaction(committed);
         self.cursors.end_transaction(committed);
@@ -213,6 +221,10 @@ impl Session {
     pub(super) fn warn(&mut self, code: SqlState, message: &str) {
         self.notify("WARNING", Error::new(code, message));
     }
+}
+
+pub(crate) fn read_only(command: &str) -> Error {
+    Error::new(SqlState::READ_ONLY_SQL_TRANSACTION, format!("cannot execute {command} in a read-only transaction"))
 }
 
 pub(super) fn aborted() -> Error {

@@ -42,6 +42,18 @@ impl Cursors {
         }
     }
 
+    /// The names of those that this transaction has declared.
+    pub fn declared(&self) -> Vec<String> {
+        self.declared.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Closes the others that this transaction has declared.
+    pub fn keep_declared(&mut self, kept: &[String]) {
+        for (name, _) in self.declared.extract_if(.., |(name, _)| !kept.contains(name)) {
+            self.open.remove(&name);
+        }
+    }
+
     fn get(&mut self, name: &str) -> Result<&mut Rows> {
         self.open.get_mut(name).ok_or_else(|| unknown(name))
     }

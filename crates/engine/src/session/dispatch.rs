@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use tidewatch_sql::Statement;
-use tidewatch_sql::statement::{Action, CopyFrom, Execute, Select};
+use tidewatch_sql::statement::{CopyFrom, Execute, Select};
+use tidewatch_sql::system::Asks;
 use tidewatch_types::expr::Context;
-use tidewatch_types::{Error, Result, SqlState, Value};
+use tidewatch_types::{Error, Expr, Result, SqlState, Value};
 
 use super::block::Block;
 use super::prepared::explain_columns;
@@ -33,14 +34,19 @@ impl Session {
         }
         // The rarer statements' futures are boxed, so that the common ones' stay small.
         match &compiled.bound.statement {
-            Statement::Write(write) => self.write(Job::Statement(call), command(&write.action)).await,
+            Statement::Write(write) => self.write(Job::Statement(call), write.action.command()).await,
             Statement::Ddl(ddl) => self.write(Job::Statement(call), ddl.tag).await,
-            Statement::Truncate(_) => self.write(Job::Statement(call), "TRUNCATE TABLE").await,
             Statement::Explain(_) => Box::pin(self.explain(call)).await,
             Statement::Declare { hold, .. } => Box::pin(self.declare(call, &compiled, *hold, then)).await,
             Statement::CopyTo(_, format) if compiled.is_live() => {
                 let rows = Box::pin(self.subscribe(&call, then)).await?;
                 Ok(Reply::CopyOut(CopyOut::new(rows, format, self.zone())))
+            }
+            Statement::Select(_) if compiled.bound.asks == Asks::Changes => {
+                Box::pin(self.read_and_configure(call, &compiled)).await
+            }
+            Statement::Select(_) | Statement::CopyTo(..) if compiled.bound.uses_sequences => {
+                Box::pin(self.draw(call, &compiled)).await
             }
             Statement::Select(_) | Statement::CopyTo(..) => self.read(call, &compiled).await,
             Statement::Subscribe(_) => Box::pin(self.subscribe(&call, then)).await.map(Reply::Rows),
@@ -48,6 +54,7 @@ impl Session {
             Statement::Fetch { count } => Box::pin(self.fetch(&call, *count, then)).await,
             Statement::Commit => Box::pin(self.end(true)).await,
             Statement::Rollback => Box::pin(self.end(false)).await,
+            Statement::AdvanceClock(to) => Box::pin(self.advance_clock(&call, &compiled, to, then)).await,
             Statement::Flush => Box::pin(self.flush(then)).await,
             statement => self.control(statement, &call),
         }
@@ -89,6 +96,13 @@ impl Session {
                 "PREPARE"
             }
             Statement::Deallocate(name) => self.deallocate(name.as_ref()),
+            Statement::Savepoint(name) => self.savepoint(name).map(|()| "SAVEPOINT")?,
+            Statement::Release(name) => self.release(name).map(|()| "RELEASE")?,
+            Statement::RollbackTo(name) => self.roll_back_to(name).map(|()| "ROLLBACK")?,
+            Statement::DiscardSequences => {
+                self.caller.drawn = Arc::default();
+                "DISCARD SEQUENCES"
+            }
             Statement::DiscardAll => self.discard_all()?,
             Statement::Nothing(command) => command,
             _ => return Err(Error::unsupported("this statement within PREPARE")),
@@ -110,7 +124,7 @@ impl Session {
         })?;
         let root = self.visible_root();
         let arguments = execute.arguments(prepared.parameters(), &call.scope.environment(&root.catalog, true))?;
-        let context = Context { parameters: Vec::new(), now: self.began };
+        let context = call.full_context(&self.caller, &root, self.began);
         let parameters =
             arguments.iter().map(|argument| argument.evaluate_constant(&context)).collect::<Result<_>>()?;
         Ok(Call { prepared, parameters, ..call })
@@ -138,6 +152,7 @@ impl Session {
         self.cursors.close_all();
         self.settings.reset_all();
         self.deallocate(None);
+        self.caller.drawn = Arc::default();
         Ok("DISCARD ALL")
     }
 
@@ -156,17 +171,19 @@ impl Session {
         let Statement::CopyFrom(statement) = &compiled.bound.statement else {
             unreachable!("a statement keeps its kind")
         };
-        let parameters = compiled.bound.arguments(call.prepared.source(), &call.parameters)?;
-        let (context, zone) = (Context { parameters, now: self.began }, self.zone().clone());
+        let (context, zone) =
+            (call.context(&compiled, &self.caller, &self.visible_root(), self.began)?, self.zone().clone());
         Ok(Reply::CopyIn(CopyIn::new(CopyFrom::clone(statement), context, zone, self.caller.clone(), then)))
     }
 
     async fn explain(&mut self, call: Call) -> Result<Reply> {
         let root = if self.block == Block::None { self.root_for(&call).await? } else { self.visible_root() };
         let compiled = self.recompile(&call)?;
+        let parameters = compiled.bound.arguments(call.prepared.source(), &call.parameters)?;
+        let example = Context { parameters, now: self.began, ..Context::default() };
         let lines = guard(|| match compiled.is_live() {
-            true => live::explain_subscribe(&self.caller.database, &compiled),
-            false => Ok(compiled.plan(&query_of(&compiled).query, &root).plan.explain(&*root)),
+            true => live::explain_subscribe(&self.caller.database, &compiled, &example),
+            false => Ok(compiled.plan(&query_of(&compiled).query, &example, &root).plan.explain(&*root)),
         })?;
         Ok(Reply::Rows(Rows::of_text("EXPLAIN", explain_columns(), lines.into_iter().map(|line| vec![line]).collect())))
     }
@@ -183,11 +200,22 @@ impl Session {
     async fn flush(&mut self, then: Then) -> Result<Reply> {
         self.commit_so_far(then).await?;
         let database = &self.caller.database;
-        let flushed = async {
-            database.live().flush().await;
-            Ok(Reply::done("FLUSH"))
-        };
-        self.caller.canceller.unless_cancelled(flushed).await
+        self.caller.canceller.unless_cancelled(live::flush(database.committer())).await.map(|()| Reply::done("FLUSH"))
+    }
+
+    async fn advance_clock(&mut self, call: &Call, compiled: &Compiled, to: &Expr, then: Then) -> Result<Reply> {
+        if self.block == Block::Explicit {
+            let message = "ADVANCE CLOCK cannot run inside a transaction block";
+            return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, message));
+        }
+        self.commit_so_far(then).await?;
+        let parameters = compiled.bound.arguments(call.prepared.source(), &call.parameters)?;
+        let to = to.evaluate_constant(&Context { parameters, now: self.began, ..Context::default() })?.as_int();
+        let to = to.ok_or_else(|| Error::new(SqlState::NULL_VALUE_NOT_ALLOWED, "the clock cannot advance to NULL"))?;
+        self.caller.database.committer().advance_clock(to).await?;
+        // The rest of a script happens at the new time.
+        self.began = to;
+        Ok(Reply::done("ADVANCE CLOCK"))
     }
 
     pub(super) async fn subscribe(&mut self, call: &Call, then: Then) -> Result<Rows> {
@@ -211,12 +239,4 @@ impl Session {
 
 fn query_of(compiled: &Compiled) -> &Select {
     compiled.select().expect("the statement is of a query")
-}
-
-fn command(action: &Action) -> &'static str {
-    match action {
-        Action::Insert(_) => "INSERT",
-        Action::Update => "UPDATE",
-        Action::Delete => "DELETE",
-    }
 }

@@ -6,7 +6,9 @@
 //! | `prepared` | statements that are compiled once, and again when the catalog changes |
 //! | `dispatch` | what each kind of statement does |
 //! | `block` | transactions: explicit, implicit, and of one statement |
+//! | `savepoints` | going back part of the way |
 //! | `history` | running an implicit transaction again after a conflict |
+//! | `inquiry` | answers to the functions that read the catalog or the session |
 //! | `cursors` | `DECLARE`, `FETCH` and `CLOSE` |
 //! | `settings` | `SET`, `RESET` and `SHOW` |
 
@@ -14,7 +16,9 @@ mod block;
 mod cursors;
 mod dispatch;
 mod history;
+mod inquiry;
 mod prepared;
+mod savepoints;
 mod script;
 mod settings;
 
@@ -23,6 +27,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tidewatch_types::{Error, Field, Result, Zone};
 
+pub(crate) use block::read_only;
 pub use prepared::Prepared;
 pub use script::Script;
 pub(crate) use settings::Scope;
@@ -30,6 +35,7 @@ pub(crate) use settings::Scope;
 use self::block::Block;
 use self::cursors::Cursors;
 use self::history::History;
+use self::savepoints::Savepoint;
 use self::settings::Settings;
 use crate::job::Caller;
 use crate::transaction::Transaction;
@@ -47,6 +53,7 @@ pub struct Session {
     transaction: Option<Transaction>,
     /// When the block began.
     began: i64,
+    savepoints: Vec<Savepoint>,
     history: History,
     settings: Settings,
     cursors: Cursors,
@@ -77,10 +84,11 @@ pub enum Then {
 impl Session {
     pub(crate) fn new(database: Database) -> Self {
         Self {
-            caller: Caller { database, canceller: Canceller::default() },
+            caller: Caller { database, canceller: Canceller::default(), drawn: Arc::default() },
             block: Block::None,
             transaction: None,
             began: 0,
+            savepoints: Vec::new(),
             history: History::default(),
             settings: Settings::default(),
             cursors: Cursors::default(),
@@ -110,6 +118,11 @@ impl Session {
     /// Takes a start-up parameter: `user`, `database`, or a setting. `RESET` goes back to this value.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         self.settings.start_with(&name.to_ascii_lowercase(), value)
+    }
+
+    /// The number that `pg_backend_pid()` returns. Set it before the first statement.
+    pub fn set_process_id(&mut self, id: i32) {
+        self.settings.set_process_id(id);
     }
 
     /// The settings that clients are told of, with their values: at first all, and then those that have changed.

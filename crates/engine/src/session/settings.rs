@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
+use tidewatch_sql::catalog::DEFAULT_SEARCH_PATH;
 use tidewatch_sql::{Catalog, Environment};
 use tidewatch_types::{Error, Field, Result, SqlState, Type, Value, Zone, format};
 
@@ -31,14 +32,17 @@ const LEVELS: &[&str] =
 
 const READ_ONLY: &str = "transaction_read_only";
 const DEFAULT_READ_ONLY: &str = "default_transaction_read_only";
+const SEARCH_PATH: &str = "search_path";
 const USER: &str = "session_authorization";
 
-static SETTINGS: [Setting; 30] = [
+static SETTINGS: [Setting; 33] = [
     ("application_name", "", Takes::Anything),
     ("bytea_output", "hex", Takes::Default(&["hex"])),
     ("client_encoding", "UTF8", Takes::Default(&["utf8", "utf-8", "unicode", "sql_ascii"])),
     ("client_min_messages", "notice", Takes::OneOf(LEVELS)),
     ("DateStyle", "ISO, MDY", Takes::Default(&["iso", "mdy", "iso,mdy", "mdy,iso", "iso,us"])),
+    ("default_table_access_method", "heap", Takes::Default(&["heap"])),
+    ("default_tablespace", "", Takes::Default(&[""])),
     ("default_transaction_isolation", "serializable", ISOLATION),
     (DEFAULT_READ_ONLY, "off", Takes::Boolean),
     // Any of these asks for the shortest form that reads back exactly.
@@ -54,7 +58,8 @@ static SETTINGS: [Setting; 30] = [
     ("lc_ctype", "C", Takes::Nothing),
     ("lock_timeout", "0", NO_TIMEOUT),
     ("max_identifier_length", "63", Takes::Nothing),
-    ("search_path", "\"$user\", public", Takes::Default(&["public", "$user,public", "pg_catalog,public"])),
+    ("max_index_keys", "32", Takes::Nothing),
+    (SEARCH_PATH, DEFAULT_SEARCH_PATH, Takes::Anything),
     ("server_encoding", "UTF8", Takes::Nothing),
     ("server_version", "15.0", Takes::Nothing),
     ("server_version_num", "150000", Takes::Nothing),
@@ -89,6 +94,9 @@ const REPORTED: [&str; 13] = [
 #[derive(Clone, Default)]
 pub(crate) struct Scope {
     pub zone: Zone,
+    pub process_id: i32,
+    /// Only the scope of a query that may call `set_config` has this.
+    pub(super) requests: Option<super::inquiry::Requests>,
     database: Option<String>,
     /// Those that have been set, by the names that are shown.
     values: BTreeMap<String, String>,
@@ -97,7 +105,9 @@ pub(crate) struct Scope {
 impl Scope {
     pub fn environment<'a>(&'a self, catalog: &'a Catalog, inline_views: bool) -> Environment<'a> {
         let (user, database) = (self.values.get(USER).map_or("admin", |user| user), self.database.as_deref());
-        Environment { catalog, zone: &self.zone, user, database: database.unwrap_or("tidewatch"), inline_views }
+        let search_path = self.values.get(SEARCH_PATH).map_or(DEFAULT_SEARCH_PATH, |path| path);
+        let database = database.unwrap_or("tidewatch");
+        Environment { catalog, zone: &self.zone, user, database, search_path, inline_views }
     }
 
     fn get(&self, name: &str) -> Option<&str> {
@@ -108,7 +118,16 @@ impl Scope {
         }
     }
 
-    fn set(&mut self, name: &str, value: &str) -> Result<()> {
+    pub fn is_read_only(&self) -> bool {
+        self.values.get(READ_ONLY).or_else(|| self.values.get(DEFAULT_READ_ONLY)).is_some_and(|value| value == "on")
+    }
+
+    /// A value as `SHOW` gives it.
+    pub(super) fn shown(&self, name: &str) -> Result<String> {
+        self.get(shown_name(&name.to_ascii_lowercase())).map(String::from).ok_or_else(|| unrecognized(name))
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let (name, default, takes) = match find(name) {
             Some((name, default, takes)) => (*name, *default, takes),
             // As in PostgreSQL, a name with a dot is the application's own.
@@ -142,6 +161,10 @@ fn find(name: &str) -> Option<&'static Setting> {
     SETTINGS.iter().find(|setting| setting.0.eq_ignore_ascii_case(name))
 }
 
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    SETTINGS.iter().map(|setting| setting.0)
+}
+
 fn shown_name(name: &str) -> &str {
     find(name).map_or(name, |setting| setting.0)
 }
@@ -170,6 +193,7 @@ pub(super) fn columns(name: Option<&str>) -> Arc<[Field]> {
 }
 
 /// Settings follow transactions: a rollback undoes a `SET`, and any end undoes a `SET LOCAL`.
+#[derive(Clone)]
 pub(super) struct Settings {
     current: Arc<Scope>,
     /// What the session started with.
@@ -192,9 +216,9 @@ impl Settings {
         &self.current
     }
 
-    pub fn is_read_only(&self) -> bool {
-        let values = &self.current.values;
-        values.get(READ_ONLY).or_else(|| values.get(DEFAULT_READ_ONLY)).is_some_and(|value| value == "on")
+    /// Goes back to the values of an earlier copy.
+    pub fn restore(&mut self, earlier: &Self) {
+        (self.current, self.afterwards) = (earlier.current.clone(), earlier.afterwards.clone());
     }
 
     /// Whether the client wants notices of this severity.
@@ -212,6 +236,11 @@ impl Settings {
         }
         self.initial = self.current.clone();
         Ok(())
+    }
+
+    pub fn set_process_id(&mut self, id: i32) {
+        Arc::make_mut(&mut self.current).process_id = id;
+        self.initial = self.current.clone();
     }
 
     /// With no value, it goes back to what the session started with.
@@ -232,7 +261,7 @@ impl Settings {
     }
 
     pub fn reset_all(&mut self) {
-        let was_read_only = self.is_read_only();
+        let was_read_only = self.current.is_read_only();
         self.afterwards()[1] = self.initial.clone();
         self.current = self.initial.clone();
         self.set_read_only(was_read_only);
@@ -249,9 +278,9 @@ impl Settings {
     }
 
     pub fn show(&self, name: Option<&str>) -> Result<Rows> {
-        let value = |name| self.current.get(name).map(String::from).ok_or_else(|| unrecognized(name));
+        let value = |name| self.current.shown(name);
         let rows = match name {
-            Some(name) => vec![vec![value(shown_name(name))?]],
+            Some(name) => vec![vec![value(name)?]],
             None => {
                 SETTINGS.iter().map(|(name, ..)| Ok(vec![name.to_string(), value(name)?])).collect::<Result<_>>()?
             }

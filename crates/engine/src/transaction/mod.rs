@@ -6,17 +6,17 @@
 
 mod reads;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tidewatch_sql::statement::Alteration;
+use tidewatch_sql::Catalog;
 use tidewatch_store::{RowChange, Table};
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Error, Result, SqlState, TableId, Zone};
 
 pub(crate) use reads::Reader;
 
-use self::reads::Reads;
+use self::reads::{Learned, Reads};
 use crate::Canceller;
 use crate::committer::{Head, Receipt};
 use crate::root::Root;
@@ -25,7 +25,7 @@ use crate::work::{offload, perform};
 /// How many rows and ranges a commit may check or merge without leaving the async runtime.
 const BRIEF_COMMIT: usize = 1024;
 
-/// After any error it must be dropped, for a statement that fails is not undone.
+/// After any error it must be dropped or rolled back to a [`Mark`], for a statement that fails is not undone.
 pub(crate) struct Transaction {
     base: Arc<Root>,
     root: Arc<Root>,
@@ -33,6 +33,8 @@ pub(crate) struct Transaction {
     written: BTreeMap<TableId, Written>,
     /// Kept only if it is optimistic.
     reads: Option<Arc<Reads>>,
+    /// Likewise: the objects whose definitions its statements relied on.
+    used: BTreeSet<TableId>,
     /// The value of `now()`.
     pub began: i64,
 }
@@ -44,10 +46,17 @@ struct Written {
     statements: usize,
 }
 
+/// A point to which a transaction can go back.
+pub(crate) struct Mark {
+    root: Arc<Root>,
+    /// How many changes each table had.
+    changes: BTreeMap<TableId, usize>,
+}
+
 impl Transaction {
     /// For a root that cannot be overtaken: the locked head, or one that will only be read.
     pub fn new(root: Arc<Root>, began: i64) -> Self {
-        Self { base: root.clone(), root, written: BTreeMap::new(), reads: None, began }
+        Self { base: root.clone(), root, written: BTreeMap::new(), reads: None, used: BTreeSet::new(), began }
     }
 
     pub fn optimistic(root: Arc<Root>, began: i64) -> Self {
@@ -74,8 +83,44 @@ impl Transaction {
     /// Notes a read that did not go through a [`Reader`].
     pub fn note_read(&self, table: TableId, index: &[usize], range: impl FnOnce() -> KeyRange) {
         if let Some(reads) = &self.reads {
-            reads.note(table, index, range());
+            reads.note(table, index, range(), Learned::Rows);
         }
+    }
+
+    pub fn note_whole_read(&self, table: TableId) {
+        self.note_read(table, &[], || KeyRange::prefixed(&[]));
+    }
+
+    pub fn read_whole(&self, table: TableId) -> Result<Arc<Table>> {
+        self.note_whole_read(table);
+        self.root.table(table).cloned()
+    }
+
+    /// Whether a range of an index has any row.
+    pub fn has_any(&self, table: TableId, index: &[usize], range: KeyRange) -> Result<bool> {
+        let has_any = self.root.table(table)?.scan(index, &range).is_some_and(|mut rows| rows.next().is_some());
+        if let Some(reads) = &self.reads {
+            reads.note(table, index, range, Learned::Presence);
+        }
+        Ok(has_any)
+    }
+
+    pub fn note_uses(&mut self, objects: &[TableId]) {
+        if self.reads.is_some() {
+            self.used.extend(objects);
+        }
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { root: self.root.clone(), changes: self.written.iter().map(|(&id, it)| (id, it.changes.len())).collect() }
+    }
+
+    /// Undoes what was done since a mark, or since the start. What was read meanwhile has still been read.
+    pub fn roll_back(&mut self, mark: Option<&Mark>) {
+        self.root = mark.map_or(&self.base, |mark| &mark.root).clone();
+        self.written.retain(|id, written| {
+            mark.and_then(|mark| mark.changes.get(id)).inspect(|&&kept| written.changes.truncate(kept)).is_some()
+        });
     }
 
     /// What is done to the table must be passed to [`note_changes`](Self::note_changes).
@@ -94,7 +139,7 @@ impl Transaction {
     }
 
     pub fn truncate(&mut self, id: TableId) -> Result<()> {
-        self.note_read(id, &[], || KeyRange::prefixed(&[]));
+        self.note_whole_read(id);
         let table = self.table_mut(id)?;
         let changes = table.rows().cloned().map(RowChange::delete).collect();
         table.clear();
@@ -102,8 +147,11 @@ impl Transaction {
         Ok(())
     }
 
-    pub fn alter(&mut self, alteration: Alteration, zone: &Zone) -> Result<()> {
-        for table in Arc::make_mut(&mut self.root).alter(alteration, zone)? {
+    pub fn alter(&mut self, catalog: Catalog, zone: &Zone) -> Result<()> {
+        if catalog.version() == self.root.catalog.version() {
+            return Ok(());
+        }
+        for table in Arc::make_mut(&mut self.root).alter(catalog, zone)? {
             self.written.entry(table).or_default();
         }
         Ok(())
@@ -122,11 +170,11 @@ impl Transaction {
 
     fn replay(&self, head: &Root) -> Result<Root> {
         let mut root = head.clone();
+        if !head.has_same_catalog(&self.base) && (self.has_altered() || !self.is_unaffected(&head.catalog)) {
+            return Err(conflict("concurrent changes to the catalog"));
+        }
         if self.has_altered() {
-            if !head.has_same_catalog(&self.base) {
-                return Err(conflict("concurrent changes to the catalog"));
-            }
-            root.catalog = self.root.catalog.clone();
+            (root.catalog, root.counters) = (self.root.catalog.clone(), self.root.counters.clone());
         }
         for (&id, written) in &self.written {
             let is_untouched = self.base.tables.get(&id).map(Arc::as_ptr) == head.tables.get(&id).map(Arc::as_ptr);
@@ -142,6 +190,16 @@ impl Transaction {
             return Err(conflict("read/write dependencies among transactions"));
         }
         Ok(root)
+    }
+
+    /// Whether its statements would mean the same under another catalog, and its rows meet the same constraints.
+    fn is_unaffected(&self, now: &Catalog) -> bool {
+        let then = &self.base.catalog;
+        self.used.iter().chain(self.written.keys()).all(|&id| then.get(id).is_none_or(|old| Some(old) == now.get(id)))
+            && self
+                .written
+                .keys()
+                .all(|&id| then.referrers(id).map(|(_, key)| key).eq(now.referrers(id).map(|(_, key)| key)))
     }
 
     /// `head` is the root that the transaction began from, or was [rebased](Self::rebase) onto.

@@ -5,32 +5,71 @@ use tidewatch_sql::catalog::Definition;
 use tidewatch_store::{MAX_KEY_BYTES, Violation};
 use tidewatch_types::{Error, Row, SqlState, Zone, format, row};
 
+use super::foreign::Link;
+use super::{Origin, Target};
+
 /// The most bytes of each value that "Failing row contains" shows.
 const LONGEST_VALUE: usize = 64;
 
-pub(crate) fn null(table: &Definition, column: &str, row: &Row, zone: &Zone) -> Error {
-    let message =
-        format!("null value in column \"{column}\" of relation \"{}\" violates not-null constraint", table.name);
-    Error::new(SqlState::NOT_NULL_VIOLATION, message).with_detail(failing_row(table, row, zone))
+pub(super) fn null(target: &Target<'_>, column: &str, row: &Row) -> Error {
+    let column = format!("column \"{column}\" of relation \"{}\"", target.table().name);
+    match target.origin {
+        Origin::New => {
+            Error::new(SqlState::NOT_NULL_VIOLATION, format!("null value in {column} violates not-null constraint"))
+                .with_detail(failing_row(target.table(), row, target.zone))
+        }
+        Origin::Existing => Error::new(SqlState::NOT_NULL_VIOLATION, format!("{column} contains null values")),
+    }
 }
 
-pub(crate) fn failed_check(table: &Definition, check: &str, row: &Row, zone: &Zone) -> Error {
-    let message = format!("new row for relation \"{}\" violates check constraint \"{check}\"", table.name);
-    Error::new(SqlState::CHECK_VIOLATION, message).with_detail(failing_row(table, row, zone))
+pub(super) fn failed_check(target: &Target<'_>, check: &str, row: &Row) -> Error {
+    let (check, table) = (format!("check constraint \"{check}\""), format!("relation \"{}\"", target.table().name));
+    match target.origin {
+        Origin::New => Error::new(SqlState::CHECK_VIOLATION, format!("new row for {table} violates {check}"))
+            .with_detail(failing_row(target.table(), row, target.zone)),
+        Origin::Existing => {
+            Error::new(SqlState::CHECK_VIOLATION, format!("{check} of {table} is violated by some row"))
+        }
+    }
+}
+
+/// A row of the child refers to nothing.
+pub(super) fn dangling(link: &Link<'_>, row: &Row, zone: &Zone) -> Error {
+    let values = key(link.child, &link.key.columns, row, zone);
+    bad_reference(link).with_detail(format!("{values} is not present in table \"{}\".", link.parent.name))
+}
+
+pub(super) fn partly_null(link: &Link<'_>) -> Error {
+    bad_reference(link).with_detail("MATCH FULL does not allow mixing of null and nonnull key values.")
+}
+
+fn bad_reference(link: &Link<'_>) -> Error {
+    let (child, name) = (&link.child.name, &link.key.name);
+    let message = format!("insert or update on table \"{child}\" violates foreign key constraint \"{name}\"");
+    Error::new(SqlState::FOREIGN_KEY_VIOLATION, message)
+}
+
+/// A row of the parent is needed.
+pub(super) fn still_referenced(link: &Link<'_>, row: &Row, zone: &Zone) -> Error {
+    let (parent, child, name) = (&link.parent.name, &link.child.name, &link.key.name);
+    let message = format!(
+        "update or delete on table \"{parent}\" violates foreign key constraint \"{name}\" on table \"{child}\""
+    );
+    let values = key(link.parent, &link.key.referenced, row, zone);
+    Error::new(SqlState::FOREIGN_KEY_VIOLATION, message)
+        .with_detail(format!("{values} is still referenced from table \"{child}\"."))
 }
 
 /// A table refused a row.
 pub(crate) fn refused(catalog: &Catalog, table: &Definition, violation: &Violation, zone: &Zone) -> Error {
-    let primary = table.primary_key();
     match violation {
         Violation::Duplicate { columns, row } => {
-            let primary = primary.filter(|key| key.columns == **columns).map(|key| &*key.name);
-            let name = primary.unwrap_or_else(|| unique_index(catalog, table, columns));
+            let name = unique_index(catalog, table, columns);
             Error::new(SqlState::UNIQUE_VIOLATION, format!("duplicate key value violates unique constraint \"{name}\""))
                 .with_detail(format!("{} already exists.", key(table, columns, row, zone)))
         }
         Violation::KeyTooLong { bytes } => {
-            let name = primary.map_or("", |key| &key.name);
+            let name = unique_index(catalog, table, &table.storage_key());
             let message = format!("index row size {bytes} exceeds maximum {MAX_KEY_BYTES} for index \"{name}\"");
             Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message)
         }
@@ -51,7 +90,8 @@ fn unique_index<'a>(catalog: &'a Catalog, table: &Definition, columns: &[usize])
 }
 
 fn key(table: &Definition, columns: &[usize], row: &Row, zone: &Zone) -> String {
-    let names: Vec<_> = columns.iter().map(|&column| quoted(&table.columns[column].field.name)).collect();
+    let names: Vec<_> =
+        columns.iter().map(|&column| format::quote_identifier(&table.columns[column].field.name)).collect();
     let values: Vec<_> = columns.iter().map(|&column| text(table, column, row, zone)).collect();
     format!("Key ({})=({})", names.join(", "), values.join(", "))
 }
@@ -66,11 +106,6 @@ fn text(table: &Definition, column: usize, row: &Row, zone: &Zone) -> String {
     let mut text = if value.is_null() { b"null".to_vec() } else { Vec::new() };
     format::write_text(table.columns[column].field.ty, &value, zone, &mut text);
     String::from_utf8_lossy(&text).into()
-}
-
-fn quoted(name: &str) -> String {
-    let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-    if is_plain { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }
 
 /// The first `most` bytes of a text, and an ellipsis if there were more.

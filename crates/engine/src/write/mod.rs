@@ -1,19 +1,31 @@
 //! `INSERT`, `UPDATE` and `DELETE`. A statement's query is run to its end before any row is changed.
 
 pub(crate) mod constraints;
+pub(crate) mod foreign;
+mod formula;
 mod target;
+mod tasks;
 mod upsert;
 
 use foldhash::HashSet;
 use tidewatch_dataflow::Batches;
-use tidewatch_sql::statement::{Action, Returning, Write};
+use tidewatch_sql::statement::{Action, Write};
 use tidewatch_store::{RowChange, Table};
-use tidewatch_types::{BATCH_ROWS, Batch, Key, Result, Row};
+use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Key, Result, Row};
 
-pub(crate) use target::{Target, first_failure};
+pub(crate) use target::{Origin, Target, first_failure};
+pub(crate) use tasks::Worker;
 
+use self::formula::Evaluator;
 use crate::transaction::Transaction;
 use crate::{Reply, Rows, Tag};
+
+/// What a statement changed.
+struct Changed {
+    changes: Vec<RowChange>,
+    /// For each change, what `RETURNING` may read of the other tables, if there are any.
+    joined: Vec<Row>,
+}
 
 /// `batches` is the statement's query.
 pub(crate) fn run(
@@ -22,80 +34,76 @@ pub(crate) fn run(
     batches: Batches,
     transaction: &mut Transaction,
 ) -> Result<Reply> {
-    let (command, changes) = match &write.action {
+    let returning = write.returning.as_ref().map(|it| (Evaluator::new(&it.outputs, target, transaction), &it.fields));
+    let (id, alone) = (target.table().id, |changes| Changed { changes, joined: Vec::new() });
+    let changed = match &write.action {
         Action::Insert(None) => {
-            let rows = new_rows(target, batches)?;
-            let inserted = transaction.table_mut(target.table.id)?.insert_all(&rows);
+            let rows = target.new_rows(batches)?;
+            let inserted = transaction.table_mut(id)?.insert_all(&rows);
             inserted.map_err(|(_, violation)| target.refusal(transaction, &violation))?;
-            ("INSERT", rows.into_iter().map(RowChange::insert).collect())
+            alone(rows.into_iter().map(RowChange::insert).collect())
         }
-        Action::Insert(Some(clause)) => {
-            ("INSERT", upsert::run(target, clause, new_rows(target, batches)?, transaction)?)
+        Action::Insert(Some(clause)) => alone(upsert::run(target, clause, target.new_rows(batches)?, transaction)?),
+        Action::Update | Action::Delete => {
+            let changed =
+                found(target, batches, matches!(write.action, Action::Update), transaction.root().table(id)?)?;
+            target.apply(&changed.changes, transaction).map(|()| changed)?
         }
-        Action::Update => ("UPDATE", change_found(target, batches, true, transaction)?),
-        Action::Delete => ("DELETE", change_found(target, batches, false, transaction)?),
     };
-    let tag = Tag::counted(command, changes.len());
-    let returned = write.returning.as_ref().map(|returning| returned(target, returning, tag, &changes)).transpose()?;
-    transaction.note_changes(target.table.id, changes);
-    Ok(returned.map_or(Reply::Done(tag), Reply::Rows))
+    let tag = Tag::counted(write.action.command(), changed.changes.len());
+    let reply = match returning {
+        Some((evaluator, fields)) => {
+            Reply::Rows(Rows::of_batches(tag, fields.clone(), changed.returned(write, target, evaluator)?))
+        }
+        None => Reply::Done(tag),
+    };
+    foreign::conclude(target, &write.cascades, changed.changes, transaction).map(|()| reply)
 }
 
-fn new_rows(target: &Target<'_>, batches: Batches) -> Result<Vec<Row>> {
-    let mut rows = Vec::new();
-    for batch in batches {
-        target.add_rows(&batch?, &mut rows).map_err(|(_, error)| error)?;
-    }
-    Ok(rows)
-}
-
-/// Updates or deletes the rows whose keys the query gives.
-fn change_found(
-    target: &Target<'_>,
-    batches: Batches,
-    updates: bool,
-    transaction: &mut Transaction,
-) -> Result<Vec<RowChange>> {
-    let changes = found(target, batches, updates, transaction.root().table(target.table.id)?)?;
-    for part in changes.chunks(BATCH_ROWS) {
-        target.caller.canceller.check()?;
-        let table = transaction.table_mut(target.table.id)?;
-        let applied = part.iter().try_for_each(|change| table.apply(change));
-        applied.map_err(|violation| target.refusal(transaction, &violation))?;
-    }
-    Ok(changes)
-}
-
-fn found(target: &Target<'_>, batches: Batches, updates: bool, table: &Table) -> Result<Vec<RowChange>> {
-    let (mut changes, mut scratch) = (Vec::new(), Vec::with_capacity(128));
-    let key_width = table.key_columns().len();
+/// The updates or deletes of the rows whose keys the query gives.
+fn found(target: &Target<'_>, batches: Batches, updates: bool, table: &Table) -> Result<Changed> {
+    let (mut changed, mut scratch) = (Changed { changes: Vec::new(), joined: Vec::new() }, Vec::with_capacity(128));
+    let (key_width, row_width) =
+        (table.key_columns().len(), if updates { target.table().stored_types().count() } else { 0 });
+    // A join may find a row twice. As in PostgreSQL, it is changed once.
+    let mut seen = HashSet::default();
     for batch in batches {
         let mut keys = batch?;
+        let joined = Batch { columns: keys.columns.split_off(key_width + row_width), rows: keys.rows };
         let new = Batch { columns: keys.columns.split_off(key_width), rows: keys.rows };
-        if updates {
-            target.check(&new).map_err(|(_, error)| error)?;
-        }
+        let new = if updates { target.complete(new).map_err(|(_, error)| error)? } else { new };
         for row in 0..keys.rows {
             scratch.clear();
             keys.encode_key(row, 0..key_width, &mut scratch);
-            let old = table.get(&Key::new(&scratch)).expect("the query read this table").clone();
+            let old = table.get(&Key::new(&scratch)).expect("the query read this table");
+            if let Some(RowChange { old: Some(first), .. }) = changed.changes.first()
+                && (first.is_same(old) || !seen.insert(old.as_ptr()))
+            {
+                continue;
+            }
             scratch.clear();
             new.pack(row, &mut scratch);
-            changes.push(RowChange { old: Some(old), new: updates.then(|| Row::from_packed(&scratch)) });
+            changed
+                .changes
+                .push(RowChange { old: Some(old.clone()), new: updates.then(|| Row::from_packed(&scratch)) });
+            changed.joined.extend((!joined.columns.is_empty()).then(|| joined.row(row)));
         }
     }
-    if changes.len() > 1 {
-        // A join may find a row twice. As in PostgreSQL, it is changed once.
-        let mut seen = HashSet::default();
-        changes.retain(|change| seen.insert(change.old.as_ref().map(|old| old.as_ptr())));
-    }
-    Ok(changes)
+    Ok(changed)
 }
 
-fn returned(target: &Target<'_>, returning: &Returning, tag: Tag, changes: &[RowChange]) -> Result<Rows> {
-    let batches = changes.chunks(BATCH_ROWS).map(|part| {
-        let rows = part.iter().filter_map(|change| change.new.as_ref().or(change.old.as_ref()));
-        target.evaluate(&returning.outputs, &target.batch_of(rows))
-    });
-    Ok(Rows::of_batches(tag, returning.fields.clone(), batches.collect::<Result<_>>()?))
+impl Changed {
+    fn returned(&self, write: &Write, target: &Target<'_>, mut evaluator: Evaluator<'_>) -> Result<Vec<Batch>> {
+        let mut joined = self.joined.chunks(BATCH_ROWS);
+        let batches = self.changes.chunks(BATCH_ROWS).map(|part| {
+            let rows = target.batch_of(part.iter().filter_map(|change| change.new.as_ref().or(change.old.as_ref())));
+            let Some(joined) = joined.next() else { return evaluator.evaluate(&rows) };
+            let outputs = &write.query.outputs;
+            let types = outputs[outputs.len() - joined[0].values().count()..].iter().map(|output| output.ty);
+            let mut others = BatchBuilder::new(types, joined.len());
+            joined.iter().for_each(|row| others.push_packed(row));
+            evaluator.evaluate(&rows.beside(others.finish()))
+        });
+        batches.collect()
+    }
 }

@@ -6,6 +6,7 @@ use tidewatch_store::{RowChange, Table};
 use tidewatch_types::{Error, Result, Row, SqlState, Value};
 
 use super::Target;
+use super::formula::Evaluator;
 use crate::transaction::Transaction;
 
 pub(super) fn run(
@@ -14,10 +15,10 @@ pub(super) fn run(
     rows: Vec<Row>,
     transaction: &mut Transaction,
 ) -> Result<Vec<RowChange>> {
-    let (id, catalog) = (target.table.id, transaction.root().catalog.clone());
-    let key = target.table.storage_key();
-    let columns_of = |&arbiter| catalog.get(arbiter).and_then(|it| it.as_index()).map_or(&key, |index| &index.columns);
-    let arbiters: Vec<_> = clause.arbiters.iter().map(columns_of).collect();
+    let (id, catalog) = (target.table().id, transaction.root().catalog.clone());
+    let columns_of = |&arbiter| catalog.get(arbiter).and_then(|it| it.as_index()).map(|index| &index.columns);
+    let arbiters: Vec<_> = clause.arbiters.iter().filter_map(columns_of).collect();
+    let mut update = clause.update.as_ref().map(|update| Update::new(update, target, transaction));
     // The rows that this statement wrote, by address. `changes` keeps them alive, so no address is used twice.
     let (mut changes, mut written) = (Vec::new(), HashSet::default());
     for proposed in rows {
@@ -27,11 +28,11 @@ pub(super) fn run(
             transaction.note_read(id, columns, || Table::rival_range(columns, &proposed));
             table.rival(columns, &proposed)
         });
-        let change = match (existing, &clause.update) {
+        let change = match (existing, &mut update) {
             (None, _) => RowChange::insert(proposed),
             (Some(_), None) => continue,
             (Some(existing), Some(_)) if written.contains(&existing.as_ptr()) => return Err(touched_twice()),
-            (Some(existing), Some(update)) => match updated(target, update, existing, &proposed)? {
+            (Some(existing), Some(update)) => match update.apply(existing, &proposed)? {
                 Some(new) => RowChange::update(existing.clone(), new),
                 None => continue,
             },
@@ -44,17 +45,30 @@ pub(super) fn run(
     Ok(changes)
 }
 
-/// What `DO UPDATE` makes of the existing row, unless its `WHERE` leaves it alone.
-fn updated(target: &Target<'_>, update: &ConflictUpdate, existing: &Row, proposed: &Row) -> Result<Option<Row>> {
-    let both = target.batch_of([existing].into_iter()).beside(target.batch_of([proposed].into_iter()));
-    if let Some(filter) = &update.filter
-        && filter.evaluate(&both, target.context)?.get(0) != Value::Bool(true)
-    {
-        return Ok(None);
+/// `DO UPDATE`.
+struct Update<'a> {
+    target: &'a Target<'a>,
+    row: Evaluator<'a>,
+    filter: Option<Evaluator<'a>>,
+}
+
+impl<'a> Update<'a> {
+    fn new(update: &'a ConflictUpdate, target: &'a Target<'a>, transaction: &Transaction) -> Self {
+        let evaluator = |formula| Evaluator::new(formula, target, transaction);
+        Self { target, row: evaluator(&update.row), filter: update.filter.as_ref().map(evaluator) }
     }
-    let new = target.evaluate(&update.row, &both)?;
-    target.check(&new).map_err(|(_, error)| error)?;
-    Ok(Some(new.row(0)))
+
+    /// What it makes of the existing row, unless its `WHERE` leaves it alone.
+    fn apply(&mut self, existing: &Row, proposed: &Row) -> Result<Option<Row>> {
+        let both = self.target.batch_of([existing].into_iter()).beside(self.target.batch_of([proposed].into_iter()));
+        if let Some(filter) = &mut self.filter
+            && filter.evaluate(&both)?.columns[0].get(0) != Value::Bool(true)
+        {
+            return Ok(None);
+        }
+        let new = self.target.complete(self.row.evaluate(&both)?).map_err(|(_, error)| error)?;
+        Ok(Some(new.row(0)))
+    }
 }
 
 fn touched_twice() -> Error {

@@ -7,7 +7,7 @@ use tidewatch_engine::{Database, Options, Result};
 
 use crate::client::Client;
 
-async fn open(path: &Path) -> Result<(Database, Client)> {
+pub async fn open(path: &Path) -> Result<(Database, Client)> {
     let database = Database::open(Options { data: Some(path.into()), ..Options::default() }).await?;
     let client = Client(database.session());
     Ok((database, client))

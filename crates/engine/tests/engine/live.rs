@@ -12,7 +12,7 @@ const ORDERS: &str = "
     INSERT INTO orders VALUES (1, 1, 10), (2, 1, 20), (3, 2, 50)";
 
 /// Runs a test on a database of each size, once `setup` has been run on it.
-async fn on_each(setup: &str, test: impl AsyncFn(&Database, &mut Client)) {
+pub async fn on_each(setup: &str, test: impl AsyncFn(&Database, &mut Client)) {
     for workers in [1, 3] {
         let options = Options { workers, backlog_bytes: 64 << 10, ..Options::default() };
         let database = Database::open(options).await.unwrap();
@@ -53,7 +53,7 @@ async fn events(client: &mut Client, feed: &mut Feed) -> Vec<Event> {
     std::iter::from_fn(|| feed.try_next()).collect()
 }
 
-async fn told(client: &mut Client, feed: &mut Feed) -> Vec<String> {
+pub async fn told(client: &mut Client, feed: &mut Feed) -> Vec<String> {
     events(client, feed).await.iter().map(show).collect()
 }
 
@@ -66,7 +66,7 @@ async fn follow(mut feed: Feed, queries: &[&str]) -> Feed {
     feed
 }
 
-async fn started(database: &Database, queries: &[&str]) -> Feed {
+pub async fn started(database: &Database, queries: &[&str]) -> Feed {
     follow(Feed::new(database, None), queries).await
 }
 

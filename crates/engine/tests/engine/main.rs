@@ -6,6 +6,7 @@ mod cursors;
 mod durability;
 mod live;
 mod pipelines;
+mod schema;
 mod sessions;
 mod transactions;
 mod writes;

@@ -6,9 +6,9 @@
 mod aggregate;
 mod ddl;
 mod expr;
-mod insert;
 mod names;
 mod query;
+mod routine;
 mod scope;
 mod statement;
 mod subquery;
@@ -16,13 +16,14 @@ mod types;
 mod window;
 mod write;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tidewatch_plan::{ColumnId, Query, Relation};
 use tidewatch_types::{Error, Expr, Result, SqlState, TableId, Type, Zone};
 
 use crate::catalog::{Definition, StoredSql, Use};
 use crate::parse::{Parser, parse, too_complex};
+use crate::system::Asks;
 use crate::template::{Lifter, Premises, Slot, pinned_literals, time_literals};
 use crate::{Bound, Catalog, Source};
 use query::CommonTable;
@@ -61,7 +62,7 @@ pub fn bind(source: &Source<'_>, declared: &[Option<Type>], environment: &Enviro
     let statement = parse(source, |parser| parser.statement(), |syntax| binder.statement(syntax))?;
     let parameters = binder.parameter_types()?;
 
-    let Progress { lifter: Lifter { slots, .. }, options, template, used_user, used_switch, .. } = progress;
+    let Progress { lifter: Lifter { slots, .. }, options, template, asks, used_user, used_switch, reads, uses_sequences, .. } = progress;
     let premises = Premises {
         pinned: pinned_literals(source, slots.iter().chain(options.iter().map(|(_, slot)| slot))),
         times: time_literals(&slots),
@@ -72,17 +73,25 @@ pub fn bind(source: &Source<'_>, declared: &[Option<Type>], environment: &Enviro
         user: (used_user || environment.may_find_user_schema()).then(|| environment.user.into()),
         inline_views: used_switch.then_some(environment.inline_views),
     };
-    Ok(Bound { statement, parameters, template, slots, options, premises })
+    Ok(Bound { statement, parameters, template, asks, reads: Vec::from_iter(reads), uses_sequences, slots, options, premises })
 }
 
-/// A materialized view's query, with every view within it inlined. It has no slots.
-pub fn bind_view(view: &Definition, environment: &Environment<'_>) -> Result<Query> {
+/// A materialized view's query, with every view within it inlined, and all that it names. It has no slots.
+pub fn bind_view(view: &Definition, environment: &Environment<'_>) -> Result<(Query, Vec<TableId>)> {
     let not_a_view = || Error::new(SqlState::WRONG_OBJECT_TYPE, format!("\"{}\" is not a view", view.name));
     let view = view.as_view().ok_or_else(not_a_view)?;
     let mut progress = Progress { purpose: Purpose::MaterializedView, ..Progress::default() };
     let mut query = Binder::new(&Source::default(), *environment, &mut progress).view(view)?.query;
     query.for_each_expr(&mut |expr| progress.lifter.fix(expr));
-    Ok(query)
+    Ok((query, Vec::from_iter(progress.reads)))
+}
+
+/// The type that a text such as `double precision[]` names.
+pub(crate) fn bind_type(text: &str, environment: &Environment<'_>) -> Result<Type> {
+    let (source, mut progress) = (Source::single(text)?.unwrap_or_default(), Progress::default());
+    let binder = Binder::new(&source, *environment, &mut progress);
+    let bound = parse(&source, |parser| parser.type_name(), |name| binder.data_type(&name));
+    bound.map(|(ty, _)| ty).map_err(|error| error.with_position(None))
 }
 
 /// What a statement's queries are for.
@@ -104,6 +113,12 @@ struct Progress {
     options: Vec<(&'static str, Slot)>,
     template: String,
     reads: BTreeSet<TableId>,
+    asks: Asks,
+    /// The relation and the position that each column is read from.
+    origins: BTreeMap<ColumnId, (TableId, usize)>,
+    /// The functions whose bodies are being bound, outermost first.
+    calling: Vec<TableId>,
+    uses_sequences: bool,
     used_user: bool,
     /// Whether [`Environment::inline_views`] made a difference.
     used_switch: bool,
@@ -121,6 +136,8 @@ struct Binder<'a> {
     lifts: bool,
     /// What is known of the types of `$1` and so on, or `None` if this text can have no parameters.
     parameters: Option<Vec<Option<Type>>>,
+    /// What `$1` and so on stand for, if this text is a function's body.
+    arguments: Vec<Expr>,
     /// The innermost query being bound.
     frame: Frame,
     /// The queries around it, outermost first.
@@ -135,8 +152,8 @@ struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     fn new(source: &'a Source<'a>, environment: Environment<'a>, progress: &'a mut Progress) -> Self {
-        let (frame, enclosing, common_tables, uses, is_settled) = Default::default();
-        Self { source, environment, progress, lifts: false, parameters: None, frame, enclosing, common_tables, uses, is_settled }
+        let (arguments, frame, enclosing, common_tables, uses, is_settled) = Default::default();
+        Self { source, environment, progress, lifts: false, parameters: None, arguments, frame, enclosing, common_tables, uses, is_settled }
     }
 
     /// Parses stored SQL by `rule` and binds it, in the zone in which it was written.

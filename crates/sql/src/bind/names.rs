@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use sqlparser::ast::{Ident, ObjectName};
-use tidewatch_types::{Error, Result, SqlState};
+use tidewatch_types::{Error, Expr, Result, SqlState, Value};
 
-use super::Binder;
-use crate::catalog::{Definition, Kind, PUBLIC, SYSTEM};
+use super::scope::{Named, Range};
+use super::{Binder, Environment};
+use crate::catalog::{Definition, FIRST_USER_ID, Kind, PG_CATALOG, Use, schemas_in};
 use crate::parse::start;
+use crate::system::INFORMATION_SCHEMA;
+
+const MAX_INDEX_COLUMNS: usize = 32;
 
 /// A name, with its schema if one is written.
 #[derive(Clone, Copy)]
@@ -18,10 +22,6 @@ pub struct Name<'n> {
 }
 
 impl Name<'_> {
-    pub fn schema_or_public(&self) -> &str {
-        self.schema.unwrap_or(PUBLIC)
-    }
-
     /// The name of a function or a type, unless it is placed outside the schema that has the built-in ones.
     pub fn built_in(&self) -> Option<&str> {
         matches!(self.schema, None | Some("pg_catalog")).then_some(self.name)
@@ -32,6 +32,26 @@ impl std::fmt::Display for Name<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.schema.map_or(Ok(()), |schema| write!(f, "{schema}."))?;
         f.write_str(self.name)
+    }
+}
+
+impl<'a> Environment<'a> {
+    /// The schemas of the search path that exist. The first is where things are created.
+    pub fn schemas(&self) -> impl Iterator<Item = &'a Arc<Definition>> + use<'a> {
+        let catalog = self.catalog;
+        schemas_in(self.search_path, self.user).filter_map(move |name| catalog.schema(&name))
+    }
+
+    /// The relations and functions that a name may mean, in the order of the search path.
+    pub fn lookup(&self, schema: Option<&str>, name: &str) -> Vec<&'a Arc<Definition>> {
+        let path = std::iter::once(PG_CATALOG).chain(self.schemas().map(|schema| schema.name.as_str()));
+        let schemas: Vec<_> = schema.map_or_else(|| path.collect(), |schema| vec![schema]);
+        schemas.into_iter().flat_map(|schema| self.catalog.named(schema, name)).collect()
+    }
+
+    /// Whether a name may mean something else to another user.
+    pub(super) fn may_find_user_schema(&self) -> bool {
+        self.search_path.contains("$user") && self.catalog.contents("").any(|schema| schema.id >= FIRST_USER_ID)
     }
 }
 
@@ -70,13 +90,51 @@ impl<'a> Binder<'a> {
         }
     }
 
+    /// The relations and functions that a name may mean in this text.
+    pub(super) fn lookup(&self, name: Name<'_>) -> impl Iterator<Item = &'a Arc<Definition>> + use<'a> {
+        let settled = self.uses.iter().filter(|used| used.is_named(name.schema, name.name));
+        let found: Vec<_> = match self.is_settled {
+            true => settled.filter_map(|used| self.environment.catalog.get(used.id)).collect(),
+            false => self.environment.lookup(name.schema, name.name),
+        };
+        found.into_iter()
+    }
+
+    /// Records that this text names an object, and returns what the text knows of it.
+    pub(super) fn note_use(&mut self, name: Name<'_>, object: &Definition) -> &Use {
+        self.progress.reads.insert(object.id);
+        let position = self.uses.iter().position(|used| used.id == object.id).unwrap_or_else(|| {
+            let columns = object.columns.iter().enumerate().map(|(at, column)| (column.field.clone(), Some(at)));
+            let (id, schema, name) = (object.id, object.schema.clone(), object.name.clone());
+            self.uses.push(Use { id, schema, name, bare: false, columns: columns.collect() });
+            self.uses.len() - 1
+        });
+        self.uses[position].bare |= name.schema.is_none();
+        &self.uses[position]
+    }
+
+    /// Notes a use of a relation, and gives its range the names that it had when this text was written.
+    pub(super) fn as_written(&mut self, name: Name<'_>, relation: &Definition, range: &mut Range) {
+        let used = self.note_use(name, relation);
+        let columns = used.columns.iter().map(|(field, position)| Named {
+            field: field.clone(),
+            // A column can only be dropped if nothing comes of it here.
+            expr: position.map_or_else(|| Expr::constant(field.ty, Value::Null), |at| range.columns[at].expr.clone()),
+        });
+        range.columns = columns.collect();
+        (range.name, range.relation) = (used.name.clone(), Some((used.schema.clone(), used.name.clone())));
+    }
+
     pub(super) fn relation(&self, name: Name<'_>) -> Result<&'a Arc<Definition>> {
-        match self.environment.catalog.find(name.schema_or_public(), name.name) {
+        match self.lookup(name).find(|found| !found.kind.is_routine()) {
             Some(index) if index.as_index().is_some() => {
                 Err(self.error(SqlState::WRONG_OBJECT_TYPE, format!("\"{}\" is an index", name.name), name.at))
             }
             Some(relation) => Ok(relation),
-            None if matches!(name.schema, Some("pg_catalog" | "information_schema")) => {
+            None if name
+                .schema
+                .map_or(name.name.starts_with("pg_"), |it| [PG_CATALOG, INFORMATION_SCHEMA].contains(&it)) =>
+            {
                 Err(self.unsupported(format!("the system catalog {name}"), name.at))
             }
             None => Err(self.error(SqlState::UNDEFINED_TABLE, format!("relation \"{name}\" does not exist"), name.at)),
@@ -87,7 +145,7 @@ impl<'a> Binder<'a> {
     pub(super) fn writable_table(&self, name: &ObjectName) -> Result<&'a Arc<Definition>> {
         let table = self.relation(self.name(name)?)?;
         match table.kind {
-            _ if table.schema == SYSTEM => Err(read_only(table)),
+            _ if table.is_system() => Err(read_only(table)),
             Kind::Table(_) => Ok(table),
             Kind::View(_) => Err(Error::unsupported("writing to a view")),
             _ => {
@@ -102,6 +160,20 @@ impl<'a> Binder<'a> {
             let message = format!("column \"{}\" of relation \"{}\" does not exist", name.value, table.name);
             self.error(SqlState::UNDEFINED_COLUMN, message, start(name.span))
         })
+    }
+
+    /// The positions of the columns of an index or a key. `role` is how a message says that a column was named.
+    pub(super) fn key_columns(&self, table: &Definition, names: &[Ident], role: &str) -> Result<Vec<usize>> {
+        if names.len() > MAX_INDEX_COLUMNS {
+            let message = format!("cannot use more than {MAX_INDEX_COLUMNS} columns in an index");
+            return Err(Error::new(SqlState::TOO_MANY_COLUMNS, message));
+        }
+        let position = |name: &Ident| {
+            let message = || format!("column \"{}\"{role} does not exist", name.value);
+            let missing = || self.error(SqlState::UNDEFINED_COLUMN, message(), start(name.span));
+            table.column_position(&name.value).ok_or_else(missing)
+        };
+        names.iter().map(position).collect()
     }
 
     /// The positions of the columns named, or of all if none is.

@@ -20,14 +20,7 @@ impl Binder<'_> {
     pub(super) fn statement(&mut self, syntax: Syntax) -> Result<Statement> {
         Ok(match syntax {
             Syntax::Read(read) => self.read_statement(&read)?,
-            Syntax::Write(write) => Statement::Write(self.write(&write)?),
-            Syntax::Truncate(tables) => {
-                let mut ids =
-                    tables.iter().map(|table| Ok(self.writable_table(table)?.id)).collect::<Result<Vec<_>>>()?;
-                ids.sort();
-                ids.dedup();
-                Statement::Truncate(ids)
-            }
+            Syntax::Write(write) => Statement::Write(Box::new(self.write(&write)?)),
             Syntax::CopyFrom { table, columns, format } => {
                 Statement::CopyFrom(self.copy_from(&table, &columns, format)?)
             }
@@ -45,6 +38,12 @@ impl Binder<'_> {
             Syntax::Prepare { name, types, body } => {
                 let types = types.iter().map(|ty| Ok(Some(self.data_type(ty)?.0))).collect::<Result<_>>()?;
                 Statement::Prepare { name, types, source: self.source.tail(body)? }
+            }
+            Syntax::AdvanceClock(to) => {
+                let operand = self.in_scope(Scope::default(), "ADVANCE CLOCK", |binder| binder.expr(&to))?;
+                let mut to = self.assign(operand, &Field::new("clock", Type::TimestampTz), "expression")?;
+                self.progress.lifter.lift(&mut to);
+                Statement::AdvanceClock(to)
             }
             Syntax::Execute(name) => Statement::Execute(Execute { name, source: self.source.clone().into_owned() }),
             Syntax::Maintain { tag, tables } => {
@@ -72,7 +71,9 @@ impl Binder<'_> {
 
     fn lift(&mut self, Selection { mut query, fields }: Selection) -> Select {
         query.for_each_expr(&mut |expr| self.progress.lifter.lift(expr));
-        Select { query: Arc::new(query), fields: fields.into(), reads: self.progress.reads.iter().copied().collect() }
+        let Progress { reads, origins, .. } = &self.progress;
+        let origins = query.outputs.iter().map(|output| origins.get(&output.as_column()?).copied()).collect();
+        Select { query: Arc::new(query), fields: fields.into(), reads: reads.iter().copied().collect(), origins }
     }
 
     fn copy_table(&mut self, table: &ObjectName, columns: &[Ident]) -> Result<Select> {
@@ -84,7 +85,7 @@ impl Binder<'_> {
                 Error::new(SqlState::WRONG_OBJECT_TYPE, message).with_hint("Try the COPY (SELECT ...) TO variant.")
             );
         }
-        let selection = self.select_columns(name, &self.target_columns(table, columns)?)?;
+        let selection = self.select_columns(name, &self.copied_columns(table, columns)?)?;
         Ok(self.lift(selection))
     }
 

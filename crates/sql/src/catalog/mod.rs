@@ -27,7 +27,7 @@ pub const PG_CATALOG: &str = "pg_catalog";
 /// The schema in which the server describes itself. SQL can only read it.
 pub const SYSTEM: &str = "tidewatch";
 /// Their ids follow that of `public`.
-const SYSTEM_SCHEMAS: [&str; 3] = [SYSTEM, PG_CATALOG, "information_schema"];
+const SYSTEM_SCHEMAS: [&str; 3] = [SYSTEM, PG_CATALOG, crate::system::INFORMATION_SCHEMA];
 
 /// `tidewatch.templates (id bigint PRIMARY KEY, sql text, bindings bigint, subscriptions bigint, bytes bigint)`.
 pub const TEMPLATES: TableId = TableId(1);
@@ -61,6 +61,7 @@ impl Default for Catalog {
         }
         catalog.insert(Arc::new(templates()));
         catalog.insert(Arc::new(clock()));
+        crate::system::definitions().for_each(|definition| catalog.insert(definition));
         catalog
     }
 }
@@ -184,7 +185,13 @@ fn new_version() -> u64 {
 
 fn clock() -> Definition {
     let columns = vec![Field::new("now", Type::TimestampTz).into()];
-    Definition { id: tidewatch_plan::CLOCK, name: "clock".into(), columns, kind: Kind::Table(Table::default()), ..templates() }
+    Definition {
+        id: tidewatch_plan::CLOCK,
+        name: "clock".into(),
+        columns,
+        kind: Kind::Table(Table::default()),
+        ..templates()
+    }
 }
 
 fn templates() -> Definition {

@@ -53,7 +53,11 @@ impl Parser<'_> {
 
     /// One option, in a list in parentheses or in the older syntax without.
     fn copy_option(&mut self, given: &mut Given, listed: bool) -> Result<()> {
-        self.refuse("COPY option", &["FREEZE", "FORCE", "FORCE_QUOTE", "FORCE_NOT_NULL", "FORCE_NULL"])?;
+        self.refuse("COPY option", &["FORCE", "FORCE_QUOTE", "FORCE_NOT_NULL", "FORCE_NULL"])?;
+        // It only spares PostgreSQL a later vacuum.
+        if self.eat("FREEZE") {
+            return if listed && !matches!(self.peek(0), "," | ")") { self.plain_value().map(drop) } else { Ok(()) };
+        }
         let (at, mut name) = (self.offset(), self.label()?.value);
         let value = match name.as_str() {
             "binary" | "csv" if !listed => std::mem::replace(&mut name, "format".into()),

@@ -2,8 +2,11 @@
 //! they have exactly PostgreSQL's clauses and Tidewatch's own.
 
 mod copy;
-mod ddl;
+pub mod ddl;
 mod dialect;
+mod frames;
+pub mod quantified;
+mod respell;
 mod session;
 mod statement;
 pub mod syntax;
@@ -18,6 +21,7 @@ use tidewatch_types::{Error, Result, SqlState};
 use crate::Source;
 use dialect::Postgres;
 pub use dialect::SESSION_WORDS;
+pub use frames::base_and_exclusion;
 use syntax::Spanned;
 
 /// How deeply sqlparser may recurse.
@@ -37,7 +41,7 @@ pub fn parse<S, T>(
     rule: impl FnOnce(&mut Parser<'_>) -> Result<S>,
     then: impl FnOnce(S) -> Result<T>,
 ) -> Result<T> {
-    let tokens = tokens::tokenize(source)?;
+    let tokens = frames::adapt(tokens::tokenize(source)?);
     let is_link = |token: &&TokenWithSpan| {
         use Token::*;
         !matches!(token.token, Number(..) | SingleQuotedString(_) | Placeholder(_) | Comma | LParen | RParen)
@@ -83,6 +87,10 @@ impl<'a> Parser<'a> {
 
     pub fn expr(&mut self) -> Result<Expr> {
         self.delegate(|library| library.parse_expr())
+    }
+
+    pub fn type_name(&mut self) -> Result<sqlparser::ast::DataType> {
+        self.delegate(|library| library.parse_data_type())
     }
 
     fn delegate<T>(
@@ -175,7 +183,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn qualified_name(&mut self) -> Result<ObjectName> {
+    pub fn qualified_name(&mut self) -> Result<ObjectName> {
         let mut parts = vec![self.name()?];
         while self.eat(".") {
             parts.push(self.name()?);

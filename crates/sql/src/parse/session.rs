@@ -1,6 +1,7 @@
 //! Statements about transactions and settings, which need no binding.
 
 use tidewatch_types::Result;
+use tidewatch_types::format::quote_identifier;
 
 use super::Parser;
 use crate::Statement;
@@ -33,7 +34,15 @@ impl Parser<'_> {
                 self.eat("PREPARE");
                 Statement::Deallocate(self.unless_all(Self::name)?.map(|name| name.value))
             }
-            "DISCARD" => self.expect("ALL").map(|()| Statement::DiscardAll)?,
+            "SAVEPOINT" => Statement::Savepoint(self.name()?.value),
+            "RELEASE" => Statement::Release(self.savepoint_name()?),
+            "DISCARD" => match self.eat_any(&["ALL", "SEQUENCES", "PLANS", "TEMP", "TEMPORARY"]) {
+                Some("ALL") => Statement::DiscardAll,
+                Some("SEQUENCES") => Statement::DiscardSequences,
+                Some("PLANS") => Statement::Nothing("DISCARD PLANS"),
+                Some(_) => Statement::Nothing("DISCARD TEMP"),
+                None => return Err(self.unexpected()),
+            },
             "FLUSH" => Statement::Flush,
             _ => return Ok(None),
         }))
@@ -64,9 +73,25 @@ impl Parser<'_> {
 
     fn end_transaction(&mut self, verb: &str, statement: Statement) -> Result<Statement> {
         self.eat_any(&["WORK", "TRANSACTION"]);
-        self.refuse(verb, &["AND CHAIN", "TO SAVEPOINT", "TO"])?;
+        if verb == "ROLLBACK" && self.eat("TO") {
+            return self.savepoint_name().map(Statement::RollbackTo);
+        }
+        self.refuse(verb, &["AND CHAIN"])?;
         self.eat("AND NO CHAIN");
         Ok(statement)
+    }
+
+    fn savepoint_name(&mut self) -> Result<String> {
+        if !self.peek(1).is_empty() {
+            self.expect("SAVEPOINT")?;
+        }
+        Ok(self.name()?.value)
+    }
+
+    /// The value of `search_path`, in which a string too is one name.
+    pub(super) fn schema_list(&mut self) -> Result<String> {
+        let names = self.list(Self::plain_value)?;
+        Ok(names.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", "))
     }
 
     fn setting_name(&mut self) -> Result<String> {
@@ -88,6 +113,10 @@ impl Parser<'_> {
                 local: false,
             }));
         }
+        // No constraint can be deferred.
+        if self.eat("CONSTRAINTS ALL IMMEDIATE") || self.eat("CONSTRAINTS ALL DEFERRED") {
+            return Ok(Statement::Nothing("SET CONSTRAINTS"));
+        }
         let local = self.eat_any(&["LOCAL", "SESSION"]) == Some("LOCAL");
         self.refuse("SET", &["ROLE", "AUTHORIZATION", "CONSTRAINTS", "TRANSACTION SNAPSHOT", "TIME ZONE INTERVAL"])?;
         let name = match self.eat_any(&["TRANSACTION", "TIME ZONE", "NAMES", "SCHEMA"]) {
@@ -102,7 +131,11 @@ impl Parser<'_> {
             }
         };
         let is_default = self.eat("DEFAULT") || (name == "timezone" && self.eat("LOCAL"));
-        let value = if is_default { None } else { Some(self.list(Self::plain_value)?.join(", ")) };
+        let value = match name.as_str() {
+            _ if is_default => None,
+            "search_path" => Some(self.schema_list()?),
+            _ => Some(self.list(Self::plain_value)?.join(", ")),
+        };
         Ok(Statement::Set { name, value, local })
     }
 }

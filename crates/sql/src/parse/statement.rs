@@ -2,29 +2,20 @@
 
 use sqlparser::ast::{Expr, Query, SetExpr, Table, Value};
 use sqlparser::tokenizer::Token;
-use tidewatch_types::Result;
+use tidewatch_types::{Error, Result, SqlState};
 
 use super::Parser;
 use super::syntax::{Read, Setting, Syntax};
 use crate::Statement;
 
 const QUERY_STARTS: [&str; 5] = ["SELECT", "VALUES", "TABLE", "WITH", "("];
-const WRITE_STARTS: [&str; 3] = ["INSERT", "UPDATE", "DELETE"];
 
 const REFUSED: &[&str] = &[
-    "ADVANCE CLOCK",
     "ADVANCE STREAM",
-    "ALTER TABLE",
-    "ALTER",
     "CALL",
     "CHECKPOINT",
     "CLUSTER",
-    "COMMENT",
     "COMMIT PREPARED",
-    "DISCARD PLANS",
-    "DISCARD SEQUENCES",
-    "DISCARD TEMP",
-    "DISCARD TEMPORARY",
     "DO",
     "GRANT",
     "IMPORT",
@@ -36,23 +27,23 @@ const REFUSED: &[&str] = &[
     "NOTIFY",
     "PREPARE TRANSACTION",
     "REASSIGN",
-    "REFRESH MATERIALIZED VIEW",
     "REINDEX",
-    "RELEASE",
     "RETRY",
     "REVOKE",
     "ROLLBACK PREPARED",
-    "SAVEPOINT",
     "SECURITY LABEL",
     "UNLISTEN",
 ];
 
 impl Parser<'_> {
     pub fn statement(&mut self) -> Result<Syntax> {
+        if self.sees_write() {
+            return self.write().map(|write| Syntax::Write(Box::new(write)));
+        }
         if self.sees_query() || self.sees("SUBSCRIBE") {
             return self.read().map(Syntax::Read);
         }
-        if self.sees("CREATE") || self.sees("DROP") {
+        if self.sees_ddl() {
             return self.ddl().map(|(tag, _)| Syntax::Ddl(tag));
         }
         if self.sees("EXECUTE") {
@@ -62,10 +53,9 @@ impl Parser<'_> {
         let (at, verb) = (self.offset(), self.peek(0).to_ascii_uppercase());
         self.library.advance_token();
         match verb.as_str() {
-            "INSERT" => self.insert(),
-            "UPDATE" => self.update(),
-            "DELETE" => self.delete(),
-            "TRUNCATE" => self.truncate(),
+            "ADVANCE" => {
+                self.expect("CLOCK TO").and_then(|()| self.expr()).map(|to| Syntax::AdvanceClock(Box::new(to)))
+            }
             "COPY" => self.copy(),
             "EXPLAIN" => self.explain(),
             "DECLARE" => self.declare(),
@@ -79,7 +69,7 @@ impl Parser<'_> {
         }
     }
 
-    fn sees_query(&self) -> bool {
+    pub(super) fn sees_query(&self) -> bool {
         QUERY_STARTS.iter().any(|start| self.sees(start))
     }
 
@@ -134,12 +124,30 @@ impl Parser<'_> {
     }
 
     fn explain(&mut self) -> Result<Syntax> {
-        self.refuse("EXPLAIN", &["ANALYZE", "ANALYSE", "VERBOSE", "EXECUTE", "DECLARE", "CREATE"])?;
-        self.refuse("EXPLAIN", &WRITE_STARTS)?;
         if self.sees("(") && !QUERY_STARTS.iter().any(|start| self.peek(1).eq_ignore_ascii_case(start)) {
-            return Err(self.unsupported("EXPLAIN with options"));
+            self.optional_list(Self::explain_option)?;
+        }
+        self.eat("VERBOSE");
+        self.refuse("EXPLAIN", &["ANALYZE", "ANALYSE", "EXECUTE", "DECLARE", "CREATE"])?;
+        if self.sees_write() {
+            return Err(self.unsupported("EXPLAIN of a write"));
         }
         self.read().map(Syntax::Explain)
+    }
+
+    /// Passes an option that only chooses how much of PostgreSQL's own detail is shown, of which a plan here has none.
+    fn explain_option(&mut self) -> Result<()> {
+        let (at, name) = (self.offset(), self.label()?.value);
+        let value = if matches!(self.peek(0), "," | ")") { "true".into() } else { self.plain_value()?.to_lowercase() };
+        let error = match (name.as_str(), value.as_str()) {
+            ("buffers" | "costs" | "settings" | "summary" | "timing" | "verbose" | "wal", _)
+            | ("analyze" | "analyse", "false" | "off" | "0")
+            | ("format", "text") => return Ok(()),
+            ("analyze" | "analyse", _) => Error::unsupported("EXPLAIN ANALYZE"),
+            ("format", _) => Error::unsupported(format!("EXPLAIN in format {value}")),
+            _ => Error::new(SqlState::SYNTAX_ERROR, format!("unrecognized EXPLAIN option \"{name}\"")),
+        };
+        Err(self.source.place(error, at))
     }
 
     /// Passes a cursor's name, which the source has already found.
@@ -181,7 +189,7 @@ impl Parser<'_> {
         let types = self.optional_list(|parser| parser.delegate(|library| library.parse_data_type()))?;
         self.expect("AS")?;
         let body = self.offset();
-        if !(self.sees_query() || self.sees("SUBSCRIBE") || WRITE_STARTS.iter().any(|start| self.sees(start))) {
+        if !(self.sees_query() || self.sees("SUBSCRIBE") || self.sees_write()) {
             return Err(self.unexpected());
         }
         self.statement()?;

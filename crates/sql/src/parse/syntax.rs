@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sqlparser::ast::{DataType, Expr, Ident, ObjectName, Query, SelectItem};
+use sqlparser::ast::{DataType, Expr, Ident, ObjectName, Query, SelectItem, Subscript, TableWithJoins, With};
 
 use crate::Statement;
 use crate::statement::CopyFormat;
@@ -10,7 +10,6 @@ use crate::statement::CopyFormat;
 pub enum Syntax {
     Read(Read),
     Write(Box<Write>),
-    Truncate(Vec<ObjectName>),
     CopyFrom {
         table: ObjectName,
         columns: Vec<Ident>,
@@ -39,6 +38,7 @@ pub enum Syntax {
     },
     /// The prepared statement's name. The rest is parsed again when it runs.
     Execute(String),
+    AdvanceClock(Box<Expr>),
     Maintain {
         tag: &'static str,
         tables: Vec<ObjectName>,
@@ -60,13 +60,14 @@ pub struct Spanned<T> {
     pub range: Range<usize>,
 }
 
-/// `name = value`, in a `WITH` list or an `UPDATE`.
+/// `name = value`, in a `WITH` list.
 pub struct Setting {
     pub name: Ident,
     pub value: Expr,
 }
 
 pub struct Write {
+    pub with: Option<With>,
     pub table: ObjectName,
     pub alias: Option<Ident>,
     pub action: Action,
@@ -74,77 +75,57 @@ pub struct Write {
 }
 
 pub enum Action {
-    /// No `rows` is `DEFAULT VALUES`.
-    Insert {
-        columns: Vec<Ident>,
-        rows: Option<Box<Query>>,
-        on_conflict: Option<OnConflict>,
-    },
-    Update(Update),
-    Delete(Option<Expr>),
+    Insert(Insert),
+    Update(Vec<Assignment>, Search),
+    Delete(Search),
 }
 
-pub struct Update {
-    pub assignments: Vec<Setting>,
+pub struct Insert {
+    pub columns: Vec<Ident>,
+    pub overriding: Overriding,
+    /// `None` is `DEFAULT VALUES`.
+    pub rows: Option<Box<Query>>,
+    pub on_conflict: Option<OnConflict>,
+}
+
+/// Whose value for an identity column gives way to the other's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overriding {
+    Neither,
+    System,
+    User,
+}
+
+/// `FROM` or `USING`, and `WHERE`.
+pub struct Search {
+    pub from: Vec<TableWithJoins>,
     pub filter: Option<Expr>,
+}
+
+pub struct Assignment {
+    pub targets: Vec<Target>,
+    pub source: Source,
+}
+
+pub struct Target {
+    pub name: Ident,
+    pub subscripts: Vec<Subscript>,
+}
+
+pub enum Source {
+    Values(Vec<Expr>),
+    Query(Box<Query>),
 }
 
 pub struct OnConflict {
     pub target: ConflictTarget,
-    pub update: Option<Update>,
+    /// None is `DO NOTHING`.
+    pub assignments: Vec<Assignment>,
+    pub filter: Option<Expr>,
 }
 
 pub enum ConflictTarget {
     Any,
     Columns(Vec<Ident>),
     Constraint(Ident),
-}
-
-pub enum Ddl {
-    Table {
-        name: ObjectName,
-        if_not_exists: bool,
-        columns: Vec<Column>,
-        constraints: Vec<Constraint>,
-    },
-    Index {
-        name: Option<Ident>,
-        if_not_exists: bool,
-        table: ObjectName,
-        columns: Vec<Ident>,
-        unique: bool,
-    },
-    View {
-        name: ObjectName,
-        if_not_exists: bool,
-        columns: Vec<Ident>,
-        query: Spanned<Box<Query>>,
-        materialized: bool,
-    },
-    /// `noun` is as [`Kind::noun`](crate::catalog::Kind::noun) has it.
-    Drop {
-        noun: &'static str,
-        names: Vec<ObjectName>,
-        if_exists: bool,
-        cascade: bool,
-    },
-}
-
-pub struct Column {
-    pub name: Ident,
-    pub ty: DataType,
-    pub not_null: Option<bool>,
-    pub default: Option<Spanned<Expr>>,
-}
-
-pub struct Constraint {
-    pub name: Option<Ident>,
-    pub at: usize,
-    pub rule: Rule,
-}
-
-pub enum Rule {
-    PrimaryKey(Vec<Ident>),
-    Unique(Vec<Ident>),
-    Check(Box<Spanned<Expr>>),
 }

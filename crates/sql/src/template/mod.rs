@@ -4,7 +4,7 @@ mod lift;
 mod options;
 mod slot;
 
-use tidewatch_types::{Result, Type, Value, Zone};
+use tidewatch_types::{Result, TableId, Type, Value, Zone};
 
 use crate::text::{Relative, string_value};
 use crate::{Environment, Source, Statement};
@@ -19,6 +19,10 @@ pub struct Bound {
     pub parameters: Vec<Type>,
     /// For `Subscribe`, the query's text with `$n` for each slot.
     pub template: String,
+    pub asks: crate::system::Asks,
+    /// The relations and functions whose definitions it relies on.
+    pub reads: Vec<TableId>,
+    pub uses_sequences: bool,
     pub(crate) slots: Vec<Slot>,
     pub(crate) options: Vec<(&'static str, Slot)>,
     pub(crate) premises: Premises,

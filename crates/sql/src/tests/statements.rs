@@ -151,12 +151,3 @@ fn a_view_does_not_see_later_columns() {
     catalog.insert(log.into());
     assert_eq!(select(&read(&catalog)).query.outputs[2].ty, Type::Text);
 }
-
-#[test]
-fn cascade_drops_dependents_first() {
-    let alteration = alter(&CATALOG, &source("DROP TABLE orders CASCADE")).unwrap();
-    let names: Vec<_> = alteration.dropped.iter().map(|relation| relation.name.as_str()).collect();
-    assert_eq!(names, ["totals", "recent", "big", "orders_trader_symbol_key", "orders"]);
-    assert_eq!(alteration.notices[0].message, "drop cascades to 3 other objects");
-    assert_eq!(alteration.catalog.definitions().count(), 3);
-}

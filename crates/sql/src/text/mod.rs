@@ -68,6 +68,7 @@ impl<'a> Script<'a> {
         };
         let mut seeks_cursor = is_one_of(first, &["declare", "fetch", "close"]);
         let (mut literals, mut cursor, mut end, mut depth) = (Vec::new(), 0..0, start, 0usize);
+        let (creates, mut previous, mut blocks) = (is_one_of(first, &["create"]), first, 0usize);
         let mut next = Some(first);
         while let Some(token) = next {
             let range = token.start - start..token.end - start;
@@ -75,18 +76,24 @@ impl<'a> Script<'a> {
                 TokenKind::Literal(class) => literals.push(Literal { class, range }),
                 TokenKind::Malformed(complaint) => return Err(self.malformed(token, complaint)),
                 TokenKind::Punctuation => match text.as_bytes()[token.start] {
-                    b';' if depth == 0 => break,
+                    b';' if depth == 0 && blocks == 0 => break,
                     b'(' => depth += 1,
                     b')' => depth = depth.saturating_sub(1),
                     _ => {}
                 },
+                // A function's body may have semicolons between `BEGIN ATOMIC` and its own `END`.
+                TokenKind::Word if creates => {
+                    let opens = is_one_of(previous, &["begin"]) && is_one_of(token, &["atomic"]);
+                    blocks += usize::from(opens || blocks > 0 && is_one_of(token, &["case"]));
+                    blocks = blocks.saturating_sub(usize::from(is_one_of(token, &["end"])));
+                }
                 TokenKind::Word if seeks_cursor && is_one_of(token, &["all", "forward", "from", "in", "next"]) => {}
                 TokenKind::Word | TokenKind::QuotedName if seeks_cursor && token.start > start => {
                     (cursor, seeks_cursor) = (range, false);
                 }
                 _ => {}
             }
-            end = token.end;
+            (end, previous) = (token.end, token);
             next = self.lexer.next();
         }
         let text = &text[start..end];

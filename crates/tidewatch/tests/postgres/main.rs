@@ -2,12 +2,15 @@
 //!
 //! Each test starts a throwaway cluster of its own, and fails if PostgreSQL's server programs are not installed.
 
+mod aggregates;
 mod client;
+mod clients;
 mod cluster;
 mod documents;
 mod functions;
 mod generate;
 mod live;
+mod schema;
 mod scripts;
 #[allow(dead_code, reason = "the program's tests use the rest")]
 #[path = "../support/mod.rs"]

@@ -45,6 +45,7 @@ impl Display for Shown<'_> {
             Op::Case => self.write_case(f),
             Op::Coalesce => self.write_list("COALESCE(", ")", f),
             Op::Array => self.write_list("ARRAY[", "]", f),
+            Op::Apply(body) => self.write_list(&format!("({})(", body.display(&|at| format!("#{}", at + 1))), ")", f),
             Op::Pack => self.write_list("ROW(", ")", f),
             Op::Call(function) => match args {
                 [_] if function.is_operator() => write!(f, "{}{}", function.name, operand(0)),

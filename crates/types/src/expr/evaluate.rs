@@ -30,7 +30,13 @@ impl Expr {
 
     /// The rows for which it is true, in order.
     pub fn select(&self, batch: &Batch, context: &Context) -> Result<Vec<u32>> {
-        Ok(Input { batch, context }.filter(self, Rows::all_if(batch.rows > 0))?.to_vec(batch.rows))
+        Self::select_all(std::slice::from_ref(self), batch, context)
+    }
+
+    /// The rows for which all are true, in order. Each is evaluated only for the rows that those before it pass.
+    pub fn select_all(filters: &[Self], batch: &Batch, context: &Context) -> Result<Vec<u32>> {
+        let (input, all) = (Input { batch, context }, Rows::all_if(batch.rows > 0));
+        Ok(filters.iter().try_fold(all, |rows, filter| input.filter(filter, rows))?.to_vec(batch.rows))
     }
 
     /// The value of an expression that uses no column.

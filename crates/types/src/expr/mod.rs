@@ -49,6 +49,8 @@ pub enum Op {
     Coalesce,
     /// A function or an operator. If it is [`zoned`](Function::zoned), the last argument is the zone's name.
     Call(&'static Function),
+    /// A function that is written in SQL: an expression whose columns are the arguments. Each is evaluated once.
+    Apply(std::sync::Arc<Expr>),
     /// `ARRAY[args]`.
     Array,
     /// Its arguments as one `bytea`, which is equal for two rows just if they are written alike.
@@ -101,6 +103,8 @@ pub struct Context {
     pub now: i64,
     /// Given only to a statement that [asks](Expr::asks_server) it.
     pub server: Option<std::sync::Arc<dyn crate::function::Server>>,
+    /// Given only to a statement that uses one.
+    pub sequences: Option<std::sync::Arc<dyn crate::function::Sequences>>,
 }
 
 impl Expr {

@@ -27,6 +27,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
 pub use results::check_length;
+pub use library::sequence::Sequences;
 pub use resolve::{Resolved, resolve};
 pub use server::Server;
 
@@ -110,7 +111,7 @@ impl Function {
     }
 
     /// Whether a NULL in this position makes the result NULL.
-    pub(crate) fn is_strict(&self, position: usize) -> bool {
+    pub fn is_strict(&self, position: usize) -> bool {
         self.parameters.get(position).is_some_and(|parameter| parameter.role == Role::Strict)
     }
 

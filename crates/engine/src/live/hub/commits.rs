@@ -43,8 +43,11 @@ impl Hub {
     fn follow_catalog(&mut self, next: &Root) {
         let orphaned = self.bindings.templates.iter().filter_map(|(id, running)| {
             let dropped = running.template.reads.iter().find(|&&relation| next.catalog.get(relation).is_none())?;
-            let name = self.root.catalog.get(*dropped).map_or("", |definition| &definition.name);
-            let message = format!("relation \"{name}\" was dropped");
+            let old = self.root.catalog.get(*dropped);
+            let is_replaced = old.is_some_and(|old| next.catalog.named(&old.schema, &old.name).next().is_some());
+            let noun = if old.is_some_and(|old| old.kind.is_routine()) { "function" } else { "relation" };
+            let name = old.map_or("", |old| &old.name);
+            let message = format!("{noun} \"{name}\" was {}", if is_replaced { "changed" } else { "dropped" });
             Some((*id, Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message)))
         });
         orphaned.collect::<Vec<_>>().iter().for_each(|(template, error)| self.drop_template(*template, error));

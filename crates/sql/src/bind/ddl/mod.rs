@@ -1,202 +1,216 @@
-//! What `CREATE` and `DROP` do to a catalog.
+//! What statements do to a catalog.
+//!
+//! An [`Editor`] changes its own copy step by step, so that each step can bind SQL against the steps before it. What
+//! must then be done to rows it leaves to the engine, as [`Task`]s.
 
+mod dependencies;
+mod names;
 mod remove;
+mod rename;
+mod routine;
+mod sequence;
 mod table;
+mod view;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sqlparser::ast::{self, Ident, ObjectName};
-use tidewatch_types::{Error, Result, SqlState};
+use sqlparser::ast::{self, Ident};
+use tidewatch_types::{Error, Field, Result, SqlState, TableId};
 
-use super::names::{Name, duplicate_column, read_only};
+use self::names::{missing_column, missing_constraint};
+use super::names::duplicate_column;
 use super::{Binder, Environment, Progress, Purpose};
-use crate::catalog::{Column, Definition, Index, Kind, PUBLIC, SYSTEM, StoredSql, View};
-use crate::parse::parse;
-use crate::parse::syntax::{self, Spanned};
-use crate::statement::{Alteration, Ddl};
-use crate::text::{NAME_LENGTH, clip};
+use crate::catalog::{Column, Definition, Kind, StoredSql, Table};
+use crate::parse::ddl::syntax::{self, Alter, Member, Object};
+use crate::parse::{parse, start};
+use crate::statement::{Alteration, Ddl, Task};
+use crate::{Catalog, Source};
 
 const MAX_COLUMNS: usize = 1600;
-const MAX_INDEX_COLUMNS: usize = 32;
 
 impl Ddl {
     /// Works out what the statement does to the environment's catalog.
     pub fn apply(&self, environment: &Environment<'_>) -> Result<Alteration> {
-        let mut progress = Progress::default();
-        let mut binder = Binder::new(&self.source, *environment, &mut progress);
-        let (created, dropped, notices) = Default::default();
-        let mut alteration = Alteration { catalog: environment.catalog.clone(), created, dropped, notices };
-        parse(&self.source, |parser| parser.ddl(), |(_, ddl)| binder.alter(&ddl, &mut alteration))?;
-        Ok(alteration)
+        let (catalog, tasks, notices) = (environment.catalog.clone(), Vec::new(), Vec::new());
+        let mut editor = Editor { source: &self.source, session: *environment, catalog, tasks, notices };
+        parse(&self.source, |parser| parser.ddl(), |(_, ddl)| editor.apply(&ddl))?;
+        Ok(Alteration { catalog: editor.catalog, tasks: editor.tasks, notices: editor.notices })
     }
 }
 
-impl Alteration {
-    /// A definition with the next id, in the one schema that can be changed.
-    fn draft(&self, name: &str, columns: Vec<Column>, kind: Kind) -> Definition {
-        Definition { id: self.catalog.next_id(), schema: PUBLIC.into(), name: name.into(), columns, kind }
+struct Editor<'a> {
+    source: &'a Source<'a>,
+    /// With the catalog as it was before the statement.
+    session: Environment<'a>,
+    catalog: Catalog,
+    tasks: Vec<Task>,
+    notices: Vec<Error>,
+}
+
+impl Editor<'_> {
+    fn apply(&mut self, ddl: &syntax::Ddl) -> Result<()> {
+        match ddl {
+            syntax::Ddl::Schema { name, if_not_exists } => self.create_schema(&name.value, *if_not_exists),
+            syntax::Ddl::Table { name, if_not_exists, contents } => self.create_table(name, *if_not_exists, contents),
+            syntax::Ddl::Index(index) => self.create_index(index),
+            syntax::Ddl::View(view) => self.create_view(view),
+            syntax::Ddl::Sequence { name, if_not_exists, options } => {
+                self.create_sequence(name, *if_not_exists, options)
+            }
+            syntax::Ddl::Function(function) => self.create_function(function),
+            syntax::Ddl::Aggregate(aggregate) => self.create_aggregate(aggregate),
+            syntax::Ddl::Alter { object, if_exists, alter } => self.alter(object, *if_exists, alter),
+            syntax::Ddl::Drop { objects, if_exists, cascade } => self.drop_objects(objects, *if_exists, *cascade),
+            syntax::Ddl::Comment { object, member, text } => self.comment(object, member.as_ref(), text.clone()),
+            syntax::Ddl::Truncate { tables, restart, cascade } => self.truncate(tables, *restart, *cascade),
+            syntax::Ddl::Refresh(name) => self.refresh(name),
+        }
     }
 
-    fn create(&mut self, definition: Definition) -> Result<()> {
-        if self.is_taken(&definition.name) {
-            return Err(exists(&definition.name, ""));
+    fn alter(&mut self, object: &Object, if_exists: bool, alter: &Alter) -> Result<()> {
+        let Some(found) = self.find_unless_skipped(object, "relation", if_exists)? else { return Ok(()) };
+        // As in PostgreSQL, `ALTER TABLE` serves for any relation.
+        if object.noun != "table" && !(object.noun == "function" && found.kind.is_routine()) {
+            names::check_kind(&found, object.noun)?;
         }
-        if definition.columns.len() > MAX_COLUMNS {
-            return Err(too_many_columns());
-        }
-        for (position, column) in definition.columns.iter().enumerate() {
-            if definition.column_position(&column.field.name) != Some(position) {
-                return Err(duplicate_column(&column.field.name));
+        match alter {
+            Alter::Rename(None, name) => self.rename(&found, &name.value),
+            Alter::Rename(Some(Member::Column(column)), name) => self.rename_column(&found, column, &name.value),
+            Alter::Rename(Some(Member::Constraint(old)), name) => self.rename_constraint(&found, old, &name.value),
+            Alter::SetSchema(schema) => self.set_schema(&found, schema),
+            Alter::Owner(Some(role)) if role.value != self.session.user => {
+                Err(Error::new(SqlState::UNDEFINED_OBJECT, format!("role \"{}\" does not exist", role.value)))
             }
+            Alter::Owner(_) => Ok(()),
+            Alter::Sequence(options) => self.alter_sequence(found.id, options),
+            Alter::Table(actions) => self.alter_table(found, actions),
         }
-        let definition = Arc::new(definition);
-        self.catalog.insert(definition.clone());
-        self.created.push(definition);
+    }
+
+    fn create_schema(&mut self, name: &str, if_not_exists: bool) -> Result<()> {
+        names::check_schema_name(name)?;
+        if !self.skips("", name, if_not_exists) {
+            self.create("", name, Vec::new(), Kind::Schema)?;
+        }
         Ok(())
     }
 
-    fn is_taken(&self, name: &str) -> bool {
-        self.catalog.find(PUBLIC, name).is_some()
+    fn comment(&mut self, object: &Object, member: Option<&Member>, text: Option<String>) -> Result<()> {
+        let found = self.find(object, "relation")?;
+        match member {
+            None => names::check_kind(&found, object.noun).map(|()| self.edit(found.id, |it| it.comment = text)),
+            Some(Member::Column(name)) => {
+                let position = found.column_position(&name.value).ok_or_else(|| missing_column(&found, name))?;
+                self.edit(found.id, |it| it.columns[position].comment = text);
+                Ok(())
+            }
+            Some(Member::Constraint(name)) => {
+                let item = self.constraint(&found, &name.value).ok_or_else(|| missing_constraint(&found, name))?;
+                self.edit_constraint(&item, |_, comment| *comment = text);
+                Ok(())
+            }
+        }
     }
 
-    /// Whether `IF NOT EXISTS` leaves nothing to do.
-    fn skips(&mut self, name: &str, if_not_exists: bool) -> bool {
-        let skips = if_not_exists && self.is_taken(name);
-        self.notices.extend(skips.then(|| exists(name, ", skipping")));
-        skips
+    fn environment(&self) -> Environment<'_> {
+        Environment { catalog: &self.catalog, ..self.session }
     }
 
-    fn create_index(&mut self, table: &Definition, name: Option<&Ident>, index: Index) -> Result<()> {
-        let label = if index.constraint { "key" } else { "idx" };
-        let name = name.map_or_else(
-            || choose_name(table, &index.columns, label, |name| self.is_taken(name)),
-            |name| name.value.clone(),
-        );
-        self.create(self.draft(&name, Vec::new(), Kind::Index(index)))
+    /// Binds part of the statement against the catalog as it now is.
+    fn bind<T>(&self, bind: impl FnOnce(&mut Binder<'_>) -> Result<T>) -> Result<T> {
+        let mut progress = Progress { purpose: Purpose::Compute, ..Progress::default() };
+        bind(&mut Binder::new(self.source, self.environment(), &mut progress))
+    }
+
+    fn field(&self, name: &Ident, ty: &ast::DataType) -> Result<Field> {
+        let typed = self.bind(|binder| binder.data_type(ty));
+        let (ty, modifier) = typed.map_err(|error| self.source.place(error, start(name.span)))?;
+        Ok(Field { name: name.value.clone(), ty, modifier })
+    }
+
+    fn get(&self, id: TableId) -> Arc<Definition> {
+        self.catalog.get(id).expect("the id came from this catalog").clone()
+    }
+
+    fn create(&mut self, schema: &str, name: &str, columns: Vec<Column>, kind: Kind) -> Result<TableId> {
+        let definition = Definition::new(self.catalog.next_id(), schema, name, columns, kind);
+        self.check_name_is_free(&definition)?;
+        check_columns(&definition)?;
+        let id = definition.id;
+        self.catalog.insert(Arc::new(definition));
+        Ok(id)
+    }
+
+    fn edit(&mut self, id: TableId, change: impl FnOnce(&mut Definition)) {
+        let old = self.get(id);
+        let mut new = Definition::clone(&old);
+        change(&mut new);
+        if new != *old {
+            self.catalog.insert(Arc::new(new));
+        }
+    }
+
+    fn edit_table(&mut self, id: TableId, change: impl FnOnce(&mut Table)) {
+        self.edit(id, |definition| {
+            if let Kind::Table(table) = &mut definition.kind {
+                change(table);
+            }
+        });
+    }
+
+    fn edit_dependents(&mut self, id: TableId, mut change: impl FnMut(&mut Definition)) {
+        let dependents: Vec<_> = self.catalog.dependents(id).map(|dependent| dependent.id).collect();
+        dependents.into_iter().for_each(|dependent| self.edit(dependent, &mut change));
+    }
+
+    /// Gives a new id to an object whose meaning has changed, which ends the live queries that read it.
+    fn renew(&mut self, old: TableId) -> TableId {
+        let new = self.catalog.next_id();
+        self.edit_dependents(old, |it| it.for_each_reference(&mut |id| *id = if *id == old { new } else { *id }));
+        let definition = Definition { id: new, ..Definition::clone(&self.get(old)) };
+        self.catalog.remove(old);
+        self.catalog.insert(Arc::new(definition));
+        new
+    }
+
+    /// Gives the error, or with `IF EXISTS` and its kin a notice in its place.
+    fn fail_unless(&mut self, skips: bool, error: Error) -> Result<()> {
+        if !skips {
+            return Err(error);
+        }
+        let code = if error.code == SqlState::DUPLICATE_COLUMN { error.code } else { SqlState::SUCCESSFUL_COMPLETION };
+        self.notices.push(Error::new(code, format!("{}, skipping", error.message)));
+        Ok(())
     }
 }
 
 impl Binder<'_> {
-    fn alter(&mut self, ddl: &syntax::Ddl, alteration: &mut Alteration) -> Result<()> {
-        match ddl {
-            syntax::Ddl::Table { name, if_not_exists, columns, constraints } => {
-                let name = self.new_name(name)?;
-                if alteration.skips(name, *if_not_exists) {
-                    return Ok(());
-                }
-                self.create_table(name, columns, constraints, alteration)
-            }
-            syntax::Ddl::Index { name, if_not_exists, table, columns, unique } => {
-                let (table, index) = self.index(table, columns, *unique)?;
-                if name.as_ref().is_some_and(|name| alteration.skips(&name.value, *if_not_exists)) {
-                    return Ok(());
-                }
-                alteration.create_index(&table, name.as_ref(), index)
-            }
-            syntax::Ddl::View { name, if_not_exists, columns, query, materialized } => {
-                let name = self.new_name(name)?;
-                if alteration.skips(name, *if_not_exists) {
-                    return Ok(());
-                }
-                let (columns, kind) = self.define_view(columns, query, *materialized)?;
-                alteration.create(alteration.draft(name, columns, kind))
-            }
-            syntax::Ddl::Drop { noun, names, if_exists, cascade } => {
-                let names = names.iter().map(|name| self.name(name)).collect::<Result<Vec<_>>>()?;
-                alteration.drop_named(noun, &names, *if_exists, *cascade)
-            }
-        }
-    }
-
-    fn new_name<'n>(&self, name: &'n ObjectName) -> Result<&'n str> {
-        let Name { schema, name, at } = self.name(name)?;
-        match schema {
-            None | Some(PUBLIC) => Ok(name),
-            Some(schema @ (SYSTEM | "pg_catalog")) => {
-                Err(self.error(SqlState::INSUFFICIENT_PRIVILEGE, format!("permission denied for schema {schema}"), at))
-            }
-            Some(schema) => Err(self.source.place(no_schema(schema, ""), at)),
-        }
-    }
-
-    fn store<T>(&self, sql: &Spanned<T>) -> StoredSql {
-        StoredSql { text: self.source.text()[sql.range.clone()].into(), zone: self.environment.zone.name().into() }
-    }
-
-    fn index(&self, table: &ObjectName, columns: &[Ident], unique: bool) -> Result<(Arc<Definition>, Index)> {
-        let table = self.relation(self.name(table)?)?;
-        match table.kind {
-            _ if table.schema == SYSTEM => return Err(read_only(table)),
-            Kind::View(_) => {
-                let message = format!("cannot create index on relation \"{}\"", table.name);
-                return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message)
-                    .with_detail("This operation is not supported for views."));
-            }
-            // Enforcing it would have to fail the write that the view follows.
-            Kind::MaterializedView(_) if unique => {
-                return Err(Error::unsupported("a unique index on a materialized view"));
-            }
-            _ => {}
-        }
-        let columns = self.key_columns(table, columns, "")?;
-        Ok((table.clone(), Index { table: table.id, columns, unique, constraint: false }))
-    }
-
-    /// The positions of the columns of an index or a key. `role` is how a message says that a column was named.
-    pub(super) fn key_columns(&self, table: &Definition, names: &[Ident], role: &str) -> Result<Vec<usize>> {
-        if names.len() > MAX_INDEX_COLUMNS {
-            let message = format!("cannot use more than {MAX_INDEX_COLUMNS} columns in an index");
-            return Err(Error::new(SqlState::TOO_MANY_COLUMNS, message));
-        }
-        let position = |name: &Ident| {
-            let message = || format!("column \"{}\"{role} does not exist", name.value);
-            let at = crate::parse::start(name.span);
-            table.column_position(&name.value).ok_or_else(|| self.error(SqlState::UNDEFINED_COLUMN, message(), at))
-        };
-        names.iter().map(position).collect()
-    }
-
-    fn define_view(
-        &mut self,
-        names: &[Ident],
-        query: &Spanned<Box<ast::Query>>,
-        materialized: bool,
-    ) -> Result<(Vec<Column>, Kind)> {
-        self.progress.purpose = if materialized { Purpose::MaterializedView } else { Purpose::Compute };
-        // A view that could not be read within a query's limits is refused now.
-        let mut fields = self.nested(super::QUERY_DEPTH, |binder| binder.query(&query.node, &[]))?.fields;
-        if names.len() > fields.len() {
-            return Err(Error::new(SqlState::SYNTAX_ERROR, "CREATE VIEW specifies more column names than columns"));
-        }
-        fields.iter_mut().zip(names).for_each(|(field, name)| field.name.clone_from(&name.value));
-        let view = View { query: self.store(query), reads: std::mem::take(&mut self.reads) };
-        let kind = if materialized { Kind::MaterializedView(view) } else { Kind::View(view) };
-        Ok((fields.into_iter().map(Column::from).collect(), kind))
+    /// Keeps part of the statement, which this binder has bound.
+    fn store(&self, range: &std::ops::Range<usize>) -> StoredSql {
+        let (text, zone) = (self.source.text()[range.clone()].into(), self.environment.zone.name().into());
+        StoredSql { text, zone, uses: self.uses.clone(), search_path: None }
     }
 }
 
-/// A name such as `orders_trader_idx`, with a number after it if that is taken.
-fn choose_name(table: &Definition, columns: &[usize], label: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let stem = columns.iter().fold(table.name.clone(), |stem, &column| stem + "_" + &table.columns[column].field.name);
-    let named = |suffix: String| clip(&stem, NAME_LENGTH - suffix.len()).to_owned() + &suffix;
-    let mut name = named(format!("_{label}"));
-    for number in 1.. {
-        if !is_taken(&name) {
-            break;
-        }
-        name = named(format!("_{label}{number}"));
+fn check_columns(definition: &Definition) -> Result<()> {
+    if definition.columns.len() > MAX_COLUMNS {
+        return Err(Error::new(SqlState::TOO_MANY_COLUMNS, format!("tables can have at most {MAX_COLUMNS} columns")));
     }
-    name
+    let mut types = definition.columns.iter().map(|column| column.field.ty);
+    if let Some(ty) = types.find(|ty| ty.is_catalog_only()).filter(|_| definition.as_table().is_some()) {
+        return Err(Error::unsupported(format!("a table's column of type {ty}")));
+    }
+    let mut seen = BTreeSet::new();
+    let mut names = definition.columns.iter().map(|column| &column.field.name);
+    names.find(|name| !seen.insert(*name)).map_or(Ok(()), |name| Err(duplicate_column(name)))
 }
 
-fn exists(name: &str, outcome: &str) -> Error {
-    Error::new(SqlState::DUPLICATE_TABLE, format!("relation \"{name}\" already exists{outcome}"))
-}
-
-fn no_schema(schema: &str, outcome: &str) -> Error {
-    Error::new(SqlState::INVALID_SCHEMA_NAME, format!("schema \"{schema}\" does not exist{outcome}"))
-}
-
-fn too_many_columns() -> Error {
-    Error::new(SqlState::TOO_MANY_COLUMNS, format!("tables can have at most {MAX_COLUMNS} columns"))
+/// Gives the first of a query's columns other names. `excess` is the message if there are too many.
+fn named_columns(mut fields: Vec<Field>, names: &[Ident], excess: &str) -> Result<Vec<Column>> {
+    if names.len() > fields.len() {
+        return Err(Error::new(SqlState::SYNTAX_ERROR, excess));
+    }
+    fields.iter_mut().zip(names).for_each(|(field, name)| field.name.clone_from(&name.value));
+    Ok(fields.into_iter().map(Column::from).collect())
 }

@@ -1,105 +1,168 @@
-//! `DROP`, with what depends on the relations dropped.
+//! `DROP`, with what depends on the things dropped, and `TRUNCATE`.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
+use sqlparser::ast::ObjectName;
 use tidewatch_types::{Error, Result, SqlState, TableId};
 
-use super::no_schema;
-use crate::bind::names::{Name, read_only};
-use crate::catalog::{Definition, PUBLIC, SYSTEM};
-use crate::statement::Alteration;
+use super::Editor;
+use super::dependencies::{Item, Part, owner};
+use super::names::{check_kind, with_article};
+use crate::catalog::{Definition, Kind};
+use crate::parse::ddl::syntax::Object;
+use crate::statement::Task;
 
-impl Alteration {
-    pub(super) fn drop_named(&mut self, noun: &str, names: &[Name<'_>], if_exists: bool, cascade: bool) -> Result<()> {
+impl Editor<'_> {
+    pub(super) fn drop_objects(&mut self, objects: &[Object], if_exists: bool, cascade: bool) -> Result<()> {
         let mut named = Vec::new();
-        for name in names {
-            match self.catalog.find(name.schema_or_public(), name.name) {
-                Some(relation) => named.push(self.check_droppable(relation, noun).map(|()| relation.clone())?),
-                None if if_exists => {
-                    let message = missing(noun, name, ", skipping").message.clone();
-                    self.notices.push(Error::new(SqlState::SUCCESSFUL_COMPLETION, message));
-                }
-                None => return Err(missing(noun, name, "")),
-            }
+        for object in objects {
+            let Some(found) = self.find_unless_skipped(object, object.noun, if_exists)? else { continue };
+            let own = found.kind.noun();
+            let hint = || format!("Use DROP {} to remove {}.", own.to_uppercase(), with_article(own));
+            check_kind(&found, object.noun).map_err(|error| error.with_hint(hint()))?;
+            self.check_stands_alone(&found)?;
+            named.push(Item::whole(found.id));
         }
-        let (doomed, views) = self.closure(&named);
-        if !views.is_empty() {
-            if !cascade {
-                return Err(depended_on(&named, &views));
-            }
-            self.notices.push(cascade_notice(&views));
+        let doomed = self.doomed(named, cascade)?;
+        if doomed.iter().any(|item| matches!(item.part, Part::Column(_))) {
+            return Err(
+                Error::unsupported("dropping a generated column by CASCADE").with_hint("Drop the column first.")
+            );
         }
-        // Ids rise, so a relation goes before any that it depends on.
-        self.dropped.extend(doomed.into_iter().rev().filter_map(|id| self.catalog.remove(id)));
+        self.remove(&doomed);
         Ok(())
     }
 
-    fn check_droppable(&self, relation: &Definition, noun: &str) -> Result<()> {
-        let (name, own) = (&relation.name, relation.kind.noun());
-        if own != noun {
-            let article = |noun| if noun == "index" { "an" } else { "a" };
-            let hint = format!("Use DROP {} to remove {} {own}.", own.to_uppercase(), article(own));
-            let message = format!("\"{name}\" is not {} {noun}", article(noun));
-            return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message).with_hint(hint));
+    /// Refuses a constraint's index or an identity's sequence.
+    fn check_stands_alone(&self, object: &Definition) -> Result<()> {
+        let part = match &object.kind {
+            Kind::Index(index) if index.constraint => Some(Part::Constraint(object.name.clone())),
+            Kind::Sequence(_) => self.identity_of(object).map(Part::Column),
+            _ => None,
+        };
+        let (Some(id), Some(part)) = (owner(object), part) else { return Ok(()) };
+        let needer = self.describe_item(&Item { id, part });
+        let message = format!("cannot drop {} because {needer} requires it", self.describe(object));
+        Err(Error::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message)
+            .with_hint(format!("You can drop {needer} instead.")))
+    }
+
+    /// All that goes with `named`, leaving out the parts of what goes whole.
+    pub(super) fn doomed(&mut self, named: Vec<Item>, cascade: bool) -> Result<BTreeSet<Item>> {
+        let mut expected: BTreeSet<_> = named.iter().cloned().collect();
+        let (mut doomed, mut pending, mut others) = (expected.clone(), named.clone(), Vec::new());
+        while let Some(item) = pending.pop() {
+            let dependents = self.dependents(&item)?;
+            expected.extend(dependents.owned.iter().cloned());
+            let is_new = |other: &&Item| !doomed.contains(other);
+            others.extend(dependents.others.iter().filter(is_new).map(|other| (other.clone(), item.clone())));
+            pending
+                .extend(dependents.others.into_iter().chain(dependents.owned).filter(|it| doomed.insert(it.clone())));
         }
-        if relation.schema == SYSTEM {
-            return Err(read_only(relation));
+        let all = doomed.clone();
+        doomed.retain(|Item { id, part }| match part {
+            Part::Whole => true,
+            Part::Default(at) if all.contains(&Item { id: *id, part: Part::Column(*at) }) => false,
+            _ => !all.contains(&Item::whole(*id)),
+        });
+        others.retain(|(other, _)| doomed.contains(other) && !expected.contains(other));
+        match cascade {
+            _ if others.is_empty() => {}
+            true => self.notices.push(self.cascade_notice(&others)),
+            false => return Err(self.depended_on(&named, &others)),
         }
-        match relation.as_index().filter(|index| index.constraint).and_then(|index| self.catalog.get(index.table)) {
-            Some(table) => {
-                let message =
-                    format!("cannot drop index {name} because constraint {name} on table {} requires it", table.name);
-                Err(Error::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message))
+        Ok(doomed)
+    }
+
+    /// Removes all but columns, which take a rewrite of their table.
+    pub(super) fn remove(&mut self, doomed: &BTreeSet<Item>) {
+        for Item { id, part } in doomed {
+            match part {
+                Part::Whole => {
+                    let index = self.catalog.remove(*id).and_then(|object| object.as_index().cloned());
+                    if let Some(index) = index.filter(|it| it.primary && !doomed.contains(&Item::whole(it.table))) {
+                        self.edit_table(index.table, |table| table.primary_key = None);
+                    }
+                }
+                Part::Default(at) => self.edit(*id, |table| table.columns[*at].default = None),
+                Part::Constraint(name) => self.edit_table(*id, |table| {
+                    table.checks.retain(|check| check.name != *name);
+                    table.foreign_keys.retain(|key| key.name != *name);
+                }),
+                Part::Column(_) => {}
             }
-            None => Ok(()),
         }
     }
 
-    /// All that goes with `named`, and the views among that which were not named, each with what it depends on.
-    fn closure(&self, named: &[Arc<Definition>]) -> (BTreeSet<TableId>, Vec<[String; 2]>) {
-        let mut doomed: BTreeSet<_> = named.iter().map(|relation| relation.id).collect();
-        let (mut pending, mut views) = (Vec::from_iter(named), Vec::new());
-        while let Some(relation) = pending.pop() {
-            for dependent in self.catalog.dependents(relation.id).filter(|dependent| doomed.insert(dependent.id)) {
-                views.extend(dependent.as_view().map(|_| [describe(dependent), describe(relation)]));
-                pending.push(dependent);
+    /// `others` has each dependent with what it depends on.
+    fn depended_on(&self, named: &[Item], others: &[(Item, Item)]) -> Error {
+        let message = match named {
+            [only] => {
+                let object = self.get(only.id);
+                let table = object.as_index().filter(|index| index.constraint).map(|index| index.table);
+                let shown = table.map(|id| Item { id, part: Part::Constraint(object.name.clone()) });
+                format!(
+                    "cannot drop {} because other objects depend on it",
+                    self.describe_item(shown.as_ref().unwrap_or(only))
+                )
+            }
+            _ => "cannot drop desired object(s) because other objects depend on them".into(),
+        };
+        let line =
+            |(other, item): &(_, _)| format!("{} depends on {}", self.describe_item(other), self.describe_item(item));
+        Error::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message)
+            .with_detail(others.iter().map(line).collect::<Vec<_>>().join("\n"))
+            .with_hint("Use DROP ... CASCADE to drop the dependent objects too.")
+    }
+
+    fn cascade_notice(&self, others: &[(Item, Item)]) -> Error {
+        let lines: Vec<_> =
+            others.iter().map(|(other, _)| format!("drop cascades to {}", self.describe_item(other))).collect();
+        match &lines[..] {
+            [only] => Error::new(SqlState::SUCCESSFUL_COMPLETION, only),
+            _ => Error::new(SqlState::SUCCESSFUL_COMPLETION, format!("drop cascades to {} other objects", lines.len()))
+                .with_detail(lines.join("\n")),
+        }
+    }
+
+    pub(super) fn truncate(&mut self, names: &[ObjectName], restart: bool, cascade: bool) -> Result<()> {
+        let mut tables = BTreeSet::new();
+        for name in names {
+            let table = self.find_relation(name)?;
+            check_kind(&table, "table").map(|()| tables.insert(table.id))?;
+        }
+        let mut pending = Vec::from_iter(tables.clone());
+        while let Some(parent) = pending.pop() {
+            let children: Vec<_> = self.catalog.referrers(parent).map(|(child, _)| child.clone()).collect();
+            for child in children.into_iter().filter(|child| tables.insert(child.id)) {
+                if !cascade {
+                    return Err(still_referenced(&self.get(parent), &child));
+                }
+                let message = format!("truncate cascades to table \"{}\"", child.name);
+                self.notices.push(Error::new(SqlState::SUCCESSFUL_COMPLETION, message));
+                pending.push(child.id);
             }
         }
-        (doomed, views)
-    }
-}
-
-fn describe(relation: &Definition) -> String {
-    format!("{} {}", relation.kind.noun(), relation.name)
-}
-
-fn missing(noun: &str, name: &Name<'_>, outcome: &str) -> Error {
-    match name.schema {
-        None | Some(PUBLIC | SYSTEM) => {
-            let code = if noun == "index" { SqlState::UNDEFINED_OBJECT } else { SqlState::UNDEFINED_TABLE };
-            Error::new(code, format!("{noun} \"{}\" does not exist{outcome}", name.name))
+        for table in tables {
+            self.tasks.push(Task::Truncate(table));
+            if restart {
+                self.restart_sequences(table);
+            }
         }
-        Some(schema) => no_schema(schema, outcome),
+        Ok(())
+    }
+
+    fn restart_sequences(&mut self, table: TableId) {
+        self.edit_dependents(table, |dependent| {
+            if let Kind::Sequence(sequence) = &mut dependent.kind {
+                (sequence.restarts, sequence.first) = (sequence.restarts + 1, sequence.start);
+            }
+        });
     }
 }
 
-fn depended_on(named: &[Arc<Definition>], views: &[[String; 2]]) -> Error {
-    let message = match named {
-        [only] => format!("cannot drop {} because other objects depend on it", describe(only)),
-        _ => "cannot drop desired object(s) because other objects depend on them".into(),
-    };
-    let lines: Vec<_> = views.iter().map(|[view, relation]| format!("{view} depends on {relation}")).collect();
-    Error::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message)
-        .with_detail(lines.join("\n"))
-        .with_hint("Use DROP ... CASCADE to drop the dependent objects too.")
-}
-
-fn cascade_notice(views: &[[String; 2]]) -> Error {
-    let lines: Vec<_> = views.iter().map(|[view, _]| format!("drop cascades to {view}")).collect();
-    match &lines[..] {
-        [only] => Error::new(SqlState::SUCCESSFUL_COMPLETION, only),
-        _ => Error::new(SqlState::SUCCESSFUL_COMPLETION, format!("drop cascades to {} other objects", lines.len()))
-            .with_detail(lines.join("\n")),
-    }
+fn still_referenced(parent: &Definition, child: &Definition) -> Error {
+    Error::new(SqlState::FEATURE_NOT_SUPPORTED, "cannot truncate a table referenced in a foreign key constraint")
+        .with_detail(format!("Table \"{}\" references \"{}\".", child.name, parent.name))
+        .with_hint(format!("Truncate table \"{}\" at the same time, or use TRUNCATE ... CASCADE.", child.name))
 }

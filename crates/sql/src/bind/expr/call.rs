@@ -8,11 +8,12 @@ use super::Operand;
 use super::compare::comparison;
 use super::json::TAKES_ROWS;
 use super::operand::Form;
+use super::system::EXPAND_ARRAY;
 use crate::bind::aggregate::WrittenCall;
 use crate::bind::query::returns_set;
 use crate::bind::types::precision;
 use crate::bind::{Binder, Purpose, refuse};
-use crate::parse::start;
+use crate::parse::{quantified, start};
 use crate::template::{Slot, USER};
 use crate::text::{Lexer, TokenKind};
 
@@ -33,6 +34,11 @@ impl Binder<'_> {
         op: &BinaryOperator,
         right: &ast::Expr,
     ) -> Result<Operand> {
+        if let BinaryOperator::Custom(joined) = op
+            && let Some((operator, all)) = quantified::split(joined)
+        {
+            return self.quantified(left, &BinaryOperator::Custom(operator.into()), right, all);
+        }
         let chained = matches!(left, ast::Expr::BinaryOp { op, .. } if comparison(op).is_some());
         let (left, right) = (self.expr(left)?, self.expr(right)?);
         let at = left.at;
@@ -115,6 +121,9 @@ impl Binder<'_> {
         let full_name = name.to_string();
         let built_in = name.built_in().unwrap_or(&full_name);
         let written = WrittenCall::new(name, function).map_err(|error| self.source.place(error, name.at))?;
+        if let Some(operand) = self.routine_call(&written)? {
+            return Ok(operand);
+        }
         if let Some(operand) = self.aggregate_or_window(&written)? {
             return Ok(operand);
         }
@@ -128,6 +137,7 @@ impl Binder<'_> {
         let args = plain_arguments(args).map_err(|error| self.source.place(error, name.at))?;
         match (built_in, &args[..]) {
             ("grouping", _) => self.grouping_call(&args, name.at),
+            (EXPAND_ARRAY, [array]) => self.expand_in_select_list(array, name.at),
             _ if returns_set(built_in) => self.set_in_select_list(built_in, &args, name.at),
             ("current_timestamp" | "localtimestamp" | "localtime", [ast::Expr::Value(digits)]) => {
                 let digits = digits.to_string().parse().map_err(|_| self.source.syntax_error(start(digits.span)))?;
@@ -159,6 +169,7 @@ impl Binder<'_> {
             ("version", 0) => text(crate::VERSION),
             ("coalesce", 1..) => self.coalesce(args, at),
             ("nullif", 2) => self.nullif(args.remove(0), args.remove(0), at),
+            _ if self.is_system_call(name, &args) => self.system_call(name, args, at),
             (_, count) => match Type::from_catalog_name(name).filter(|_| count == 1) {
                 Some(ty) => self.explicit_cast(args.remove(0), (ty, Modifier::None)),
                 None => self.apply(name, args, at),
@@ -196,7 +207,7 @@ impl Binder<'_> {
         Ok(Operand::new(self.progress.lifter.constant(Type::Name, user.clone(), USER, Slot::Fixed(user)), at))
     }
 
-    fn refuse_when_live(&self, what: &str, at: usize) -> Result<()> {
+    pub(in crate::bind) fn refuse_when_live(&self, what: &str, at: usize) -> Result<()> {
         match self.progress.purpose {
             Purpose::LiveQuery => Err(self.unsupported(format!("{what} in a live query"), at)),
             Purpose::MaterializedView => Err(self.unsupported(format!("{what} in a materialized view"), at)),

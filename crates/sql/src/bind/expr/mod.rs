@@ -9,6 +9,7 @@ mod naming;
 mod operand;
 mod row;
 mod standard;
+mod system;
 mod time;
 
 use std::sync::LazyLock;
@@ -25,6 +26,7 @@ pub use call::plain_arguments;
 pub use naming::{column_name, namesake};
 use operand::Form;
 pub use operand::Operand;
+pub use system::EXPAND_ARRAY;
 
 /// The protocol counts parameters in 16 bits.
 const MAX_PARAMETERS: usize = 65_535;
@@ -134,7 +136,12 @@ impl Binder<'_> {
         let form = match (value, self.source.literal_at(at)) {
             (ast::Value::Null, _) => Form::Null,
             (ast::Value::Boolean(value), _) => Form::Typed(Expr::constant(Type::Bool, (*value).into())),
-            (ast::Value::Placeholder(name), _) => Form::Parameter(self.parameter(&name[1..], at)?),
+            (ast::Value::Placeholder(name), _) => {
+                match name[1..].parse::<usize>().ok().and_then(|number| self.arguments.get(number.checked_sub(1)?)) {
+                    Some(argument) => Form::Typed(argument.clone()),
+                    None => Form::Parameter(self.parameter(&name[1..], at)?),
+                }
+            }
             (_, Some(literal)) => Form::Literal(Origin { literal, negated: false }),
             // The only number that is not written is `ONE`.
             (ast::Value::Number(..), None) => Form::Typed(Expr::constant(Type::Int4, Value::Int(1))),

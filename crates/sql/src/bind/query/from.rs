@@ -12,6 +12,7 @@ use crate::bind::scope::{Named, Range, Scope};
 use crate::bind::{Binder, Purpose, refuse};
 use crate::catalog::{Definition, Kind};
 use crate::parse::start;
+use crate::system::is_derived;
 
 /// One relation, with its names.
 pub struct Input {
@@ -110,7 +111,12 @@ impl Binder<'_> {
         with_ordinality: bool,
         before: &[&Scope],
     ) -> Result<Input> {
-        let (name, args) = (self.name(name)?, plain_arguments(args)?);
+        let name = self.name(name)?;
+        if self.has_function(name) {
+            refuse([(with_ordinality, "WITH ORDINALITY for a function that is written in SQL")])?;
+            return self.laterally(before, "functions in FROM", |binder| binder.routine_in_from(name, args, alias));
+        }
+        let args = plain_arguments(args)?;
         self.laterally(before, "functions in FROM", |binder| binder.table_function(name, &args, alias, with_ordinality))
     }
 
@@ -142,6 +148,9 @@ impl Binder<'_> {
     pub(super) fn read(&mut self, name: Name<'_>) -> Result<Input> {
         let definition = self.relation(name)?;
         self.count_relation()?;
+        if is_derived(definition.id) {
+            self.refuse_when_live(&format!("{}.{}", definition.schema, definition.name), name.at)?;
+        }
         self.progress.reads.insert(definition.id);
         let is_plain_read = self.progress.purpose == Purpose::Read;
         self.progress.used_switch |= is_plain_read && matches!(definition.kind, Kind::MaterializedView(_));
@@ -157,6 +166,8 @@ impl Binder<'_> {
             Kind::Table(_) => self.scan(definition),
             other => return Err(self.unsupported(format!("reading a {} as a table", other.noun()), name.at)),
         };
+        let columns = input.range.columns.iter().enumerate();
+        self.progress.origins.extend(columns.filter_map(|(at, it)| Some((it.expr.as_column()?, (definition.id, at)))));
         self.as_written(name, definition, &mut input.range);
         Ok(input)
     }

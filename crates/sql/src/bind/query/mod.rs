@@ -11,7 +11,7 @@ mod select;
 mod sets;
 mod with;
 
-use sqlparser::ast::{self, SetExpr};
+use sqlparser::ast::{self, SetExpr, Spanned};
 use tidewatch_plan::{Query, Relation, SortKey};
 use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type};
 
@@ -21,7 +21,7 @@ use super::scope::{Clause, Named, Range, Scope};
 use super::{Binder, Purpose, QUERY_DEPTH, refuse};
 use crate::catalog::View;
 use crate::parse::start;
-use from::Input;
+pub use from::Input;
 pub use grouping_sets::GroupingCall;
 pub use join::{filter, product};
 use order::Tail;
@@ -45,11 +45,13 @@ type Untyped = Vec<(usize, Operand)>;
 struct Open {
     selection: Selection,
     untyped: Untyped,
+    /// Where each output is written, as far as that is known.
+    places: Vec<usize>,
 }
 
 impl From<Selection> for Open {
     fn from(selection: Selection) -> Self {
-        Self { selection, untyped: Vec::new() }
+        Self { selection, untyped: Vec::new(), places: Vec::new() }
     }
 }
 
@@ -58,7 +60,14 @@ struct Body {
     relation: Relation,
     items: Vec<Named>,
     untyped: Untyped,
+    places: Vec<usize>,
     order: Vec<SortKey>,
+}
+
+impl Body {
+    fn new(relation: Relation, items: Vec<Named>, order: Vec<SortKey>) -> Self {
+        Self { relation, items, untyped: Vec::new(), places: Vec::new(), order }
+    }
 }
 
 fn unsorted(relation: Relation, outputs: Vec<Expr>) -> Query {
@@ -71,6 +80,12 @@ impl Binder<'_> {
         let (body, tail) = self.unwrap_query(query)?;
         let mut open = self.open_query(body, &tail)?;
         self.settle_outputs(&mut open, expected).map(|()| open.selection)
+    }
+
+    /// Places an error at one of a query's outputs.
+    fn at_output(&self, error: Error, places: &[usize], position: usize) -> Error {
+        let error = error.with_position(None);
+        if let Some(&at) = places.get(position) { self.source.place(error, at) } else { error }
     }
 
     /// One side of a set operation.
@@ -100,7 +115,7 @@ impl Binder<'_> {
         self.check_height(&open.selection.query.relation).map(|()| open)
     }
 
-    fn settle_outputs(&mut self, Open { selection, untyped }: &mut Open, types: &[Type]) -> Result<()> {
+    fn settle_outputs(&mut self, Open { selection, untyped, .. }: &mut Open, types: &[Type]) -> Result<()> {
         for (position, operand) in untyped.drain(..) {
             let ty = types.get(position).copied().unwrap_or(Type::Text);
             (selection.query.outputs[position], selection.fields[position].ty) = (self.give_type(operand, ty)?, ty);
@@ -177,7 +192,7 @@ impl Binder<'_> {
             self.in_clause(Clause::Other("this ORDER BY"), |binder| binder.sort_keys(tail.order, &items))?;
         let relation = self.attach(relation, order.iter_mut().map(|key| &mut key.expr))?;
         let order = if order.is_empty() { inherited } else { order };
-        Ok(Body { relation, items: items.named, untyped: Vec::new(), order })
+        Ok(Body::new(relation, items.named, order))
     }
 
     /// Applies the clauses that follow a set operation, which may be sorted only by its columns.
@@ -187,15 +202,13 @@ impl Binder<'_> {
             Items::of(fields.into_iter().zip(query.outputs).map(|(field, expr)| Named { field, expr }).collect());
         self.in_scope(Scope { ranges: Vec::new(), columns: items.named.clone() }, "this ORDER BY", |binder| {
             let order = binder.sort_keys(tail.order, &items)?;
-            if !order.iter().all(|key| items.named.iter().any(|item| item.expr == key.expr)) {
-                return Err(Error::new(
-                    SqlState::FEATURE_NOT_SUPPORTED,
-                    "invalid UNION/INTERSECT/EXCEPT ORDER BY clause",
-                )
+            if let Some(key) = order.iter().position(|key| items.named.iter().all(|item| item.expr != key.expr)) {
+                let message = "invalid UNION/INTERSECT/EXCEPT ORDER BY clause";
+                return Err(binder.error(SqlState::FEATURE_NOT_SUPPORTED, message, start(tail.order[key].span()))
                 .with_detail("Only result column names can be used, not expressions or functions.")
                 .with_hint("Add the expression/function to every SELECT, or move the UNION into a FROM clause."));
             }
-            let body = Body { relation: query.relation, items: items.named, untyped: Vec::new(), order };
+            let body = Body::new(query.relation, items.named, order);
             Ok(binder.finish(body, tail)?.selection)
         })
     }
@@ -242,6 +255,6 @@ impl Binder<'_> {
     pub(super) fn select_columns(&mut self, name: Name<'_>, positions: &[usize]) -> Result<Selection> {
         let Input { relation, range, order } = self.read(name)?;
         let items = positions.iter().map(|&position| range.columns[position].clone()).collect();
-        Ok(self.finish(Body { relation, items, untyped: Vec::new(), order }, &Tail::default())?.selection)
+        Ok(self.finish(Body::new(relation, items, order), &Tail::default())?.selection)
     }
 }

@@ -10,6 +10,7 @@ use super::{Form, Subquery};
 use crate::bind::Binder;
 use crate::bind::expr::{connect, is_null, not};
 use crate::bind::query::{filter, product};
+use crate::bind::routine::substitute;
 
 /// The rows so far, and the subqueries that have been joined to them.
 struct Attached {
@@ -104,6 +105,9 @@ impl Binder<'_> {
         }
         let computed = operands.iter_mut().filter(|operand| !operand.args.is_empty());
         attached.compute(computed.map(|operand| self.name_column(operand)).collect());
+        if let Form::Call(parameters) = &form {
+            query.for_each_expr(&mut |expr| substitute(expr, parameters, &operands));
+        }
         self.answer(form, operands, query, &mut attached.inputs)
     }
 
@@ -134,7 +138,7 @@ impl Subquery {
     fn only_tests(&self) -> bool {
         let is_join = match self.form {
             Form::Exists | Form::Any(Comparison::Eq) => true,
-            Form::Scalar { .. } | Form::Array | Form::Row(_) | Form::Any(_) => false,
+            Form::Scalar { .. } | Form::Call(_) | Form::Array | Form::Row(_) | Form::Any(_) => false,
         };
         is_join && !self.operands.iter().any(Expr::is_volatile)
     }

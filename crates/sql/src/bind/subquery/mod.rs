@@ -18,6 +18,7 @@ use tidewatch_types::{Expr, Field, Result, SqlState, Type, Value};
 use super::Binder;
 use super::expr::Operand;
 use super::query::Selection;
+use super::routine::Body;
 use super::scope::{Frame, Named};
 use crate::parse::start;
 
@@ -36,6 +37,8 @@ enum Form {
         name: String,
         at: usize,
     },
+    /// The one value of a function's body, in which these columns stand for the operands.
+    Call(Vec<ColumnId>),
     Array,
     /// Compares the operands with its one row.
     Row(Comparison),
@@ -90,6 +93,29 @@ impl Binder<'_> {
     pub(super) fn scalar_selection(&mut self, selection: Selection, at: usize) -> Result<Operand> {
         let (query, Field { name, ty, modifier }) = self.single_column(selection, at)?;
         Ok(self.wait(Form::Scalar { name, at }, Vec::new(), query, ty, at).with_modifier(modifier))
+    }
+
+    pub(super) fn function_subquery(&mut self, Body { query, parameters }: Body, arguments: Vec<Expr>) -> Expr {
+        let (placeholder, ty) = (self.new_column(), query.outputs[0].ty);
+        self.frame.subqueries.push(Subquery { placeholder, form: Form::Call(parameters), operands: arguments, query });
+        Expr::column(ty, placeholder)
+    }
+
+    /// Each value of a query's one row.
+    pub(super) fn row_subquery(&mut self, query: &ast::Query) -> Result<Vec<Operand>> {
+        let mut values = Vec::new();
+        loop {
+            let (Selection { mut query, fields }, at) = self.subquery(query)?;
+            if fields.len() > 1 && query.any_expr(Expr::is_volatile) {
+                return Err(self.unsupported("a volatile function in a subquery that sets several columns", at));
+            }
+            let Some(field) = fields.get(values.len()).cloned() else { return Ok(values) };
+            query.outputs = vec![query.outputs.swap_remove(values.len())];
+            values.push(self.scalar_selection(Selection { query, fields: vec![field] }, at)?);
+            if values.len() == fields.len() {
+                return Ok(values);
+            }
+        }
     }
 
     pub(super) fn array_subquery(&mut self, query: &ast::Query) -> Result<Operand> {

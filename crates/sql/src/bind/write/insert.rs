@@ -6,21 +6,24 @@ use sqlparser::ast::{self, Ident};
 use tidewatch_plan::{Query, Relation};
 use tidewatch_types::{Error, Expr, Result, SqlState, TableId};
 
-use super::Binder;
-use super::expr::{Operand, is_default};
-use super::scope::{Range, Scope};
-use super::write::row_of;
-use crate::catalog::Definition;
+use super::row_of;
+use super::rules::generated_always;
+use crate::bind::Binder;
+use crate::bind::expr::{Operand, is_default};
+use crate::bind::scope::{Range, Scope};
+use crate::catalog::{Column, Definition};
 use crate::parse::start;
-use crate::parse::syntax::{self, ConflictTarget};
+use crate::parse::syntax::{self, ConflictTarget, Insert, Overriding};
 use crate::statement::{ConflictUpdate, OnConflict};
 
 impl Binder<'_> {
-    pub(super) fn new_rows(&mut self, table: &Definition, names: &[Ident], rows: Option<&ast::Query>) -> Result<Query> {
+    pub(super) fn new_rows(&mut self, table: &Definition, insert: &Insert) -> Result<Query> {
+        let (names, rows) = (&insert.columns, insert.rows.as_deref());
         let positions = self.target_columns(table, names)?;
+        let listed = rows.map(|rows| self.bare_values(rows)).transpose()?.flatten();
         let (relation, values, order) = match rows {
             None => (Relation::Product(Vec::new()), Vec::new(), Vec::new()),
-            Some(rows) => match self.bare_values(rows)? {
+            Some(rows) => match listed {
                 Some(values) => {
                     let width = self.values_width(values)?;
                     self.check_count(width, positions.len(), names)?;
@@ -43,7 +46,11 @@ impl Binder<'_> {
             },
         };
         let mut given = Vec::new();
-        for (position, value) in positions.into_iter().zip(values) {
+        for (at, (position, value)) in positions.into_iter().zip(values).enumerate() {
+            let is_default = || listed.is_some_and(|values| values.rows.iter().all(|row| is_default(&row.content[at])));
+            if !takes_value(&table.columns[position], insert.overriding, is_default)? {
+                continue;
+            }
             let value = self.assign(value, &table.columns[position].field, "expression");
             given.push((position, value.map_err(|error| error.with_position(None))?));
         }
@@ -86,7 +93,7 @@ impl Binder<'_> {
         let columns: Vec<_> =
             positions.iter().map(|&position| (self.new_column(), table.columns[position].field.ty)).collect();
         let operands = columns.iter().map(|&(id, ty)| Operand::new(Expr::column(ty, id), 0)).collect();
-        Ok((Relation::Values { columns, rows }, operands))
+        Ok((self.beside(Relation::unit(), Relation::Values { columns, rows })?, operands))
     }
 
     pub(super) fn on_conflict(
@@ -96,31 +103,33 @@ impl Binder<'_> {
         clause: &syntax::OnConflict,
     ) -> Result<OnConflict> {
         let arbiters = self.arbiters(table, &clause.target)?;
-        let Some(update) = &clause.update else { return Ok(OnConflict { arbiters, update: None }) };
+        if clause.assignments.is_empty() {
+            return Ok(OnConflict { arbiters, update: None });
+        }
         if let ConflictTarget::Any = clause.target {
             let message = "ON CONFLICT DO UPDATE requires inference specification or constraint name";
             return Err(
                 Error::new(SqlState::SYNTAX_ERROR, message).with_hint("For example, ON CONFLICT (column_name).")
             );
         }
-        let existing = row_of(table, 0);
-        let mut scope = Scope::from(Range::of(table, 0).aliased(alias));
-        scope.extend(Range::derived("excluded", Range::of(table, existing.len()).columns).into())?;
+        let (existing, proposed) = (self.new_row(table), self.new_row(table));
+        let width = 2 * (proposed - existing);
+        let mut scope = Scope::from(Range::of(table, existing).aliased(alias));
+        scope.extend(Range::derived("excluded", Range::of(table, proposed).columns).into())?;
         let update = self.in_scope(scope, "UPDATE", |binder| {
-            let row = binder.assignments(table, existing, &update.assignments)?;
-            Ok(ConflictUpdate { row, filter: binder.write_filter(update.filter.as_ref())? })
+            let row = binder.assignments(table, row_of(table, existing), &clause.assignments)?;
+            let row = binder.formula(existing, width, row)?;
+            let filter = binder.write_filter(clause.filter.as_ref())?;
+            Ok(ConflictUpdate { row, filter: filter.map(|it| binder.formula(existing, width, vec![it])).transpose()? })
         })?;
-        Ok(OnConflict { arbiters, update: Some(update) })
+        Ok(OnConflict { arbiters, update: Some(Box::new(update)) })
     }
 
     fn arbiters(&self, table: &Definition, target: &ConflictTarget) -> Result<Vec<TableId>> {
         // The id, the name if it is a constraint's, and the columns of each thing that is unique.
-        let primary = table.primary_key().map(|key| (table.id, Some(&key.name), &key.columns));
         let indexes = self.environment.catalog.indexes(table.id).filter(|(_, index)| index.unique);
-        let mut unique =
-            primary.into_iter().chain(indexes.map(|(definition, index)| {
-                (definition.id, index.constraint.then_some(&definition.name), &index.columns)
-            }));
+        let mut unique = indexes
+            .map(|(definition, index)| (definition.id, index.constraint.then_some(&definition.name), &index.columns));
         match target {
             ConflictTarget::Any => Ok(unique.map(|(id, ..)| id).collect()),
             ConflictTarget::Constraint(name) => {
@@ -139,5 +148,19 @@ impl Binder<'_> {
                 Ok(arbiters)
             }
         }
+    }
+}
+
+/// Whether a column takes the value that is given for it, rather than make its own.
+fn takes_value(column: &Column, overriding: Overriding, is_default: impl Fn() -> bool) -> Result<bool> {
+    let refusal =
+        || generated_always(column, format!("cannot insert a non-DEFAULT value into column \"{}\"", column.field.name));
+    match column.identity {
+        _ if column.generated.is_some() && !is_default() => Err(refusal()),
+        Some(_) if overriding == Overriding::User => Ok(false),
+        Some(identity) if identity.always && overriding == Overriding::Neither && !is_default() => {
+            Err(refusal().with_hint("Use OVERRIDING SYSTEM VALUE to override."))
+        }
+        _ => Ok(true),
     }
 }

@@ -1,0 +1,168 @@
+//! What depends on what, down to columns and constraints.
+
+use std::collections::BTreeSet;
+
+use tidewatch_plan::{Query, Relation};
+use tidewatch_types::{Expr, Result, TableId};
+
+use super::Editor;
+use crate::catalog::{Definition, Kind, StoredSql};
+
+/// An object, or a part of a table that can be dropped alone.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Item {
+    pub id: TableId,
+    pub part: Part,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Whole,
+    Column(usize),
+    Default(usize),
+    /// A check or a foreign key. Any other constraint is a whole index.
+    Constraint(String),
+}
+
+/// What depends on an item.
+#[derive(Default)]
+pub struct Dependents {
+    /// These go with it as a matter of course.
+    pub owned: Vec<Item>,
+    /// These go only with `CASCADE`.
+    pub others: Vec<Item>,
+}
+
+impl Item {
+    pub fn whole(id: TableId) -> Self {
+        Self { id, part: Part::Whole }
+    }
+
+    fn constraint(table: &Definition, name: &str) -> Self {
+        Self { id: table.id, part: Part::Constraint(name.into()) }
+    }
+}
+
+impl Editor<'_> {
+    pub(super) fn dependents(&self, item: &Item) -> Result<Dependents> {
+        let object = self.get(item.id);
+        match item.part {
+            Part::Whole if object.kind == Kind::Schema => {
+                let contents = self.catalog.contents(&object.name).filter(|it| owner(it).is_none());
+                let ids: BTreeSet<_> = contents.map(|it| it.id).collect();
+                Ok(Dependents { owned: Vec::new(), others: ids.into_iter().map(Item::whole).collect() })
+            }
+            Part::Whole => Ok(self.dependents_of_whole(item.id)),
+            Part::Column(column) => self.dependents_of_column(&object, column),
+            Part::Default(_) | Part::Constraint(_) => Ok(Dependents::default()),
+        }
+    }
+
+    fn dependents_of_whole(&self, id: TableId) -> Dependents {
+        let mut found = Dependents::default();
+        let names_it = |sql: &StoredSql| sql.uses.iter().any(|used| used.id == id);
+        for dependent in self.catalog.dependents(id) {
+            let Some(table) = dependent.as_table() else {
+                let list = if owner(dependent) == Some(id) { &mut found.owned } else { &mut found.others };
+                list.push(Item::whole(dependent.id));
+                continue;
+            };
+            for (at, column) in dependent.columns.iter().enumerate() {
+                let parts = [(&column.default, Part::Default(at)), (&column.generated, Part::Column(at))];
+                let parts = parts.into_iter().filter(|(sql, _)| sql.as_ref().is_some_and(names_it));
+                found.others.extend(parts.map(|(_, part)| Item { id: dependent.id, part }));
+            }
+            let checks = table.checks.iter().filter(|check| names_it(&check.condition)).map(|check| &check.name);
+            let keys = table.foreign_keys.iter().filter(|key| key.table == id || key.index == id).map(|key| &key.name);
+            found.others.extend(checks.chain(keys).map(|name| Item::constraint(dependent, name)));
+        }
+        found
+    }
+
+    fn dependents_of_column(&self, table: &Definition, column: usize) -> Result<Dependents> {
+        let mut found = Dependents::default();
+        for dependent in self.catalog.dependents(table.id) {
+            match &dependent.kind {
+                Kind::Index(index) if index.columns.contains(&column) => found.owned.push(Item::whole(dependent.id)),
+                Kind::Sequence(it) if it.owner == Some((table.id, column)) => {
+                    found.owned.push(Item::whole(dependent.id))
+                }
+                _ if self.reads_column(dependent, table.id, column)? => found.others.push(Item::whole(dependent.id)),
+                _ => {}
+            }
+        }
+        if let Some(own) = table.as_table() {
+            let checks = own.checks.iter().filter(|check| check.columns.contains(&column)).map(|check| &check.name);
+            let keys = own.foreign_keys.iter().filter(|key| key.columns.contains(&column)).map(|key| &key.name);
+            found.owned.extend(checks.chain(keys).map(|name| Item::constraint(table, name)));
+        }
+        let referrers = self.catalog.referrers(table.id).filter(|(_, key)| key.referenced.contains(&column));
+        found.others.extend(referrers.map(|(child, key)| Item::constraint(child, &key.name)));
+        let generated = self.bind(|binder| binder.generated(table))?.into_iter().filter(|(_, it)| reads(it, column));
+        found.others.extend(generated.map(|(at, _)| Item { id: table.id, part: Part::Column(at) }));
+        Ok(found)
+    }
+
+    /// The query of a view or a function.
+    pub(super) fn query_of(&self, object: &Definition) -> Result<Option<Query>> {
+        self.bind(|binder| match &object.kind {
+            Kind::View(view) | Kind::MaterializedView(view) => Ok(Some(binder.view(view)?.query)),
+            Kind::Function(function) => Ok(Some(binder.function_body(object, function)?.query)),
+            _ => Ok(None),
+        })
+    }
+
+    fn reads_column(&self, reader: &Definition, id: TableId, column: usize) -> Result<bool> {
+        let Some(query) = self.query_of(reader)? else { return Ok(false) };
+        let mut ids = Vec::new();
+        query.relation.walk(&mut |relation| match relation {
+            Relation::Table { table, columns, .. } if *table == id => ids.push(columns[column].0),
+            _ => {}
+        });
+        Ok(query.any_expr(|expr| ids.iter().any(|&id| reads(expr, id))))
+    }
+
+    pub(super) fn constraint(&self, table: &Definition, name: &str) -> Option<Item> {
+        let index = self.catalog.indexes(table.id).find(|(it, index)| index.constraint && it.name == name);
+        let own = table.as_table()?;
+        let mut names = own.checks.iter().map(|check| &check.name).chain(own.foreign_keys.iter().map(|key| &key.name));
+        index
+            .map(|(it, _)| Item::whole(it.id))
+            .or_else(|| names.any(|own| own == name).then(|| Item::constraint(table, name)))
+    }
+
+    /// Changes a constraint's name or comment.
+    pub(super) fn edit_constraint(&mut self, item: &Item, change: impl FnOnce(&mut String, &mut Option<String>)) {
+        let Part::Constraint(name) = &item.part else {
+            return self.edit(item.id, |index| change(&mut index.name, &mut index.comment));
+        };
+        self.edit_table(item.id, |table| {
+            let checks = table.checks.iter_mut().map(|check| (&mut check.name, &mut check.comment));
+            let mut all = checks.chain(table.foreign_keys.iter_mut().map(|key| (&mut key.name, &mut key.comment)));
+            if let Some((name, comment)) = all.find(|(own, _)| *own == name) {
+                change(name, comment);
+            }
+            table.checks.sort_by(|a, b| a.name.cmp(&b.name));
+        });
+    }
+
+    pub(super) fn describe_item(&self, item: &Item) -> String {
+        let object = self.get(item.id);
+        let (whole, column) = (self.describe(&object), |at: &usize| &object.columns[*at].field.name);
+        match &item.part {
+            Part::Whole => whole,
+            Part::Column(at) => format!("column {} of {whole}", column(at)),
+            Part::Default(at) => format!("default value for column {} of {whole}", column(at)),
+            Part::Constraint(name) => format!("constraint {name} on {whole}"),
+        }
+    }
+}
+
+/// The table that an index or a sequence belongs to.
+pub fn owner(object: &Definition) -> Option<TableId> {
+    object.as_index().map(|index| index.table).or_else(|| Some(object.as_sequence()?.owner?.0))
+}
+
+pub fn reads(expr: &Expr, column: usize) -> bool {
+    expr.any(&mut |part| part.as_column() == Some(column))
+}

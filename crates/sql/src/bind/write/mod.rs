@@ -1,0 +1,145 @@
+//! `INSERT`, `UPDATE`, `DELETE` and `COPY FROM`.
+
+mod insert;
+mod rules;
+mod update;
+
+use std::sync::Arc;
+
+use sqlparser::ast::{Ident, ObjectName};
+use tidewatch_plan::{ColumnId, Query, Relation};
+use tidewatch_types::expr::Op;
+use tidewatch_types::{Error, Expr, Result, SqlState};
+
+use super::scope::{Range, Scope};
+use super::{Binder, Purpose};
+use crate::catalog::Definition;
+use crate::parse::syntax;
+use crate::statement::{Action, CopyFormat, CopyFrom, Formula, OnConflict, Returning, Write};
+
+impl Binder<'_> {
+    pub(super) fn write(&mut self, written: &syntax::Write) -> Result<Write> {
+        self.progress.purpose = Purpose::Compute;
+        let mut write = match &written.with {
+            Some(with) => self.with(with, |binder| binder.unlifted_write(written))?,
+            None => self.unlifted_write(written)?,
+        };
+        let mut lift = |expr: &mut Expr| self.progress.lifter.lift(expr);
+        Arc::make_mut(&mut write.query).for_each_expr(&mut lift);
+        write.rules.exprs_mut().for_each(&mut lift);
+        let cascades = write.cascades.iter_mut();
+        cascades.flat_map(|cascade| cascade.rules.exprs_mut().chain(&mut cascade.defaults)).for_each(&mut lift);
+
+        let mut formulas = Vec::from_iter(write.returning.as_mut().map(|returning| &mut returning.outputs));
+        if let Action::Insert(Some(OnConflict { update: Some(update), .. })) = &mut write.action {
+            formulas.extend(update.filter.iter_mut().chain([&mut update.row]));
+        }
+        formulas.iter_mut().for_each(|formula| formula.query.for_each_expr(&mut lift));
+        formulas.into_iter().for_each(|formula| formula.number_inputs(self.progress.lifter.slots.len()));
+        Ok(write)
+    }
+
+    fn unlifted_write(&mut self, write: &syntax::Write) -> Result<Write> {
+        let (table, alias) = (self.writable_table(&write.table)?, write.alias.as_ref());
+        let (action, (mut query, others)) = match &write.action {
+            syntax::Action::Insert(insert) => {
+                let query = self.new_rows(table, insert)?;
+                let on_conflict = insert.on_conflict.as_ref().map(|clause| self.on_conflict(table, alias, clause));
+                (Action::Insert(on_conflict.transpose()?), (query, Scope::default()))
+            }
+            syntax::Action::Update(assignments, search) => {
+                (Action::Update, self.change(table, alias, search, Some(assignments))?)
+            }
+            syntax::Action::Delete(search) => (Action::Delete, self.change(table, alias, search, None)?),
+        };
+        self.check_height(&query.relation)?;
+        let is_returning = !write.returning.is_empty();
+        let returning = is_returning.then(|| self.returning(table, write, others, &mut query)).transpose()?;
+        let only_adds = matches!(action, Action::Insert(None | Some(OnConflict { update: None, .. })));
+        let cascades = if only_adds { Vec::new() } else { self.cascades(table)? };
+        Ok(Write { rules: self.rules(table)?, action, query: Arc::new(query), cascades, returning })
+    }
+
+    /// `others` has the tables of `FROM` or `USING`, whose columns `query` is made to yield too.
+    fn returning(
+        &mut self,
+        table: &Definition,
+        write: &syntax::Write,
+        mut others: Scope,
+        query: &mut Query,
+    ) -> Result<Returning> {
+        let (first, yielded) = (self.new_row(table), query.outputs.len());
+        for column in others.ranges.iter_mut().flat_map(|range| &mut range.columns).chain(&mut others.columns) {
+            let known = query.outputs[yielded..].iter().position(|output| *output == column.expr);
+            let at = known.unwrap_or_else(|| {
+                query.outputs.push(column.expr.clone());
+                self.new_column();
+                query.outputs.len() - yielded - 1
+            });
+            column.expr = Expr::column(column.expr.ty, first + table.stored_types().count() + at);
+        }
+        let width = self.progress.last_column + 1 - first;
+        let mut scope = Scope::from(Range::of(table, first).aliased(write.alias.as_ref()));
+        scope.extend(others)?;
+        self.in_scope(scope, "RETURNING", |binder| {
+            let items = binder.select_list(&write.returning)?;
+            let (fields, outputs): (Vec<_>, _) = items.into_iter().map(|item| (item.field, item.expr)).unzip();
+            Ok(Returning { outputs: binder.formula(first, width, outputs)?, fields: fields.into() })
+        })
+    }
+
+    /// Ids for the columns of a stored row. Returns the first.
+    fn new_row(&mut self, table: &Definition) -> ColumnId {
+        let first = self.progress.last_column + 1;
+        self.progress.last_column += table.stored_types().count();
+        first
+    }
+
+    /// Expressions over columns that are numbered from `first`, with the subqueries that they have.
+    fn formula(&mut self, first: ColumnId, width: usize, mut outputs: Vec<Expr>) -> Result<Formula> {
+        let relation = self.attach(Relation::unit(), &mut outputs)?;
+        Ok(Formula { query: Query { relation, outputs, order: Vec::new() }, inputs: first..first + width })
+    }
+
+    pub(super) fn copy_from(&mut self, table: &ObjectName, columns: &[Ident], format: CopyFormat) -> Result<CopyFrom> {
+        let table = self.writable_table(table)?;
+        let positions = self.copied_columns(table, columns)?;
+        let fields: Vec<_> = positions.iter().map(|&position| table.columns[position].field.clone()).collect();
+        let given = fields.iter().enumerate().map(|(column, field)| Expr::column(field.ty, column));
+        let row = self.complete_row(table, positions.into_iter().zip(given))?;
+        let row = row.into_iter().map(|value| self.fixed(value)).collect();
+        Ok(CopyFrom { rules: self.fixed_rules(table)?, fields, row, format })
+    }
+
+    /// The positions of the columns that `COPY` moves, in either direction.
+    pub(super) fn copied_columns(&self, table: &Definition, names: &[Ident]) -> Result<Vec<usize>> {
+        let mut positions = self.target_columns(table, names).map_err(|error| error.with_position(None))?;
+        let mut generated = positions.extract_if(.., |position| table.columns[*position].generated.is_some());
+        if let Some(position) = generated.by_ref().last().filter(|_| !names.is_empty()) {
+            let message = format!("column \"{}\" is a generated column", table.columns[position].field.name);
+            return Err(Error::new(SqlState::INVALID_COLUMN_REFERENCE, message)
+                .with_detail("Generated columns cannot be used in COPY."));
+        }
+        drop(generated);
+        Ok(positions)
+    }
+}
+
+impl Formula {
+    /// Makes its inputs columns by position or, if it has subqueries, parameters after the statement's `slots`.
+    fn number_inputs(&mut self, slots: usize) {
+        let (inputs, is_plain) = (self.inputs.clone(), self.plain().is_some());
+        self.query.for_each_expr(&mut |expr| {
+            expr.rewrite(&mut |part| match part.as_column().filter(|id| inputs.contains(id)) {
+                Some(id) if is_plain => part.op = Op::Column(id - inputs.start),
+                Some(id) => part.op = Op::Parameter(slots + id - inputs.start),
+                None => {}
+            });
+        });
+    }
+}
+
+/// A stored row whose columns are numbered from `first`.
+pub fn row_of(table: &Definition, first: usize) -> Vec<Expr> {
+    table.stored_types().zip(first..).map(|(ty, column)| Expr::column(ty, column)).collect()
+}

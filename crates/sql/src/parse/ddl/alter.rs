@@ -1,0 +1,104 @@
+//! `ALTER`, from after the kind of object.
+
+use tidewatch_types::{Error, Result};
+
+use super::syntax::{Alter, ColumnAction, Ddl, Member, SequenceOptions, TableAction};
+use crate::parse::{Parser, SESSION_WORDS};
+
+impl Parser<'_> {
+    pub(super) fn alter(&mut self, noun: &'static str) -> Result<Ddl> {
+        let if_exists = self.eat("IF EXISTS");
+        self.eat("ONLY");
+        let object = self.object(noun)?;
+        let alter = match self.eat_any(&["RENAME TO", "RENAME", "SET SCHEMA", "OWNER TO"]) {
+            Some("RENAME TO") => Alter::Rename(None, self.name()?),
+            Some("RENAME") if matches!(noun, "table" | "view" | "materialized view") => {
+                let (member, _) = self.member()?;
+                self.expect("TO")?;
+                Alter::Rename(Some(member), self.name()?)
+            }
+            Some("SET SCHEMA") if !matches!(noun, "schema" | "index") => Alter::SetSchema(self.name()?),
+            Some("OWNER TO") if self.eat_any(&SESSION_WORDS[1..]).is_some() => Alter::Owner(None),
+            Some("OWNER TO") => Alter::Owner(Some(self.name()?)),
+            None if self.at_end() => return Err(self.unexpected()),
+            None if noun == "sequence" => Alter::Sequence(Box::new(self.sequence_options()?)),
+            None if noun == "table" => {
+                let table = object.name.to_string();
+                Alter::Table(self.list(|parser| parser.table_action(&table))?)
+            }
+            None => return Err(self.unknown_action(noun)),
+            Some(_) => return Err(self.unexpected()),
+        };
+        Ok(Ddl::Alter { object, if_exists, alter })
+    }
+
+    fn unknown_action(&self, noun: &str) -> Error {
+        const VERBS: &str = "ALTER,ATTACH,CALLED,CLUSTER,COST,DEPENDS,DETACH,DISABLE,ENABLE,FORCE,IMMUTABLE,INHERIT,NO,\
+            NOT,OF,OPTIONS,OWNER,PARALLEL,REPLICA,RESET,SECURITY,SET,STABLE,STRICT,VOLATILE";
+        if !VERBS.split(',').any(|verb| self.sees(verb)) {
+            return self.unexpected();
+        }
+        self.unsupported(format!("ALTER {noun} … {} {}", self.peek(0), self.peek(1)).trim_end().to_uppercase())
+    }
+
+    /// A column or a constraint, and whether `IF EXISTS` comes before its name.
+    fn member(&mut self) -> Result<(Member, bool)> {
+        let is_constraint = self.eat_any(&["CONSTRAINT", "COLUMN"]) == Some("CONSTRAINT");
+        let (if_exists, name) = (self.eat("IF EXISTS"), self.name()?);
+        Ok((if is_constraint { Member::Constraint(name) } else { Member::Column(name) }, if_exists))
+    }
+
+    fn table_action(&mut self, table: &str) -> Result<TableAction> {
+        self.refuse("ALTER TABLE …", &["ALTER CONSTRAINT"])?;
+        Ok(match self.eat_any(&["ADD COLUMN", "ADD", "DROP", "VALIDATE CONSTRAINT", "ALTER COLUMN", "ALTER"]) {
+            Some("ADD") if !self.sees_column() => TableAction::AddConstraint(self.table_constraint()?),
+            Some("ADD COLUMN" | "ADD") => {
+                let if_not_exists = self.eat("IF NOT EXISTS");
+                TableAction::AddColumn { column: Box::new(self.column(table)?), if_not_exists }
+            }
+            Some("DROP") => {
+                let (member, if_exists) = self.member()?;
+                TableAction::Drop { member, if_exists, cascade: self.cascades() }
+            }
+            Some("VALIDATE CONSTRAINT") => TableAction::Validate(self.name()?),
+            Some(_) => TableAction::Column(self.name()?, Box::new(self.column_action()?)),
+            None => return Err(self.unknown_action("table")),
+        })
+    }
+
+    fn column_action(&mut self) -> Result<ColumnAction> {
+        const PHRASES: &str = "TYPE,SET DATA TYPE,SET DEFAULT,DROP DEFAULT,SET NOT NULL,DROP NOT NULL,ADD GENERATED,\
+            DROP IDENTITY,DROP EXPRESSION";
+        self.refuse("ALTER COLUMN …", &["SET STATISTICS", "SET STORAGE", "SET COMPRESSION", "SET (", "RESET"])?;
+        Ok(match PHRASES.split(',').find(|phrase| self.eat(phrase)) {
+            Some("TYPE" | "SET DATA TYPE") => {
+                let ty = self.data_type()?;
+                self.collation()?;
+                ColumnAction::Type { ty, using: self.after("USING", Self::expr)? }
+            }
+            Some("SET DEFAULT") => ColumnAction::Default(Some(self.spanned(Self::expr)?)),
+            Some("DROP DEFAULT") => ColumnAction::Default(None),
+            Some("ADD GENERATED") => {
+                self.identity().map(|(always, options)| ColumnAction::AddIdentity { always, options })?
+            }
+            Some("DROP IDENTITY") => ColumnAction::DropIdentity { if_exists: self.eat("IF EXISTS") },
+            Some("DROP EXPRESSION") => ColumnAction::DropExpression { if_exists: self.eat("IF EXISTS") },
+            Some(phrase) => ColumnAction::NotNull(phrase == "SET NOT NULL"),
+            None => self.identity_changes()?,
+        })
+    }
+
+    fn identity_changes(&mut self) -> Result<ColumnAction> {
+        let (mut always, mut options) = (None, SequenceOptions::default());
+        loop {
+            if self.eat("SET GENERATED") {
+                always = Some(self.is_always()?);
+            } else if !((self.sees("RESTART") || self.eat("SET")) && self.sequence_option(&mut options)?) {
+                return Err(self.unexpected());
+            }
+            if self.at_end() || self.sees(",") {
+                return Ok(ColumnAction::SetIdentity { always, options });
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+CREATE TABLE p (id bigint PRIMARY KEY, code varchar(5) UNIQUE, n int)
+CREATE TABLE bad (a int REFERENCES p (n))
+CREATE TABLE bad (a text REFERENCES p)
+CREATE TABLE bad (a int, b int, FOREIGN KEY (a, b) REFERENCES p)
+CREATE TABLE bad (a int REFERENCES nothing)
+CREATE TABLE bad (a int, FOREIGN KEY (z) REFERENCES p)
+CREATE TABLE c (id int PRIMARY KEY, p int REFERENCES p, code text REFERENCES p (code) ON UPDATE CASCADE ON DELETE SET NULL)
+CREATE TABLE bad (a int REFERENCES c (p))
+INSERT INTO p VALUES (1, 'a', 0), (2, 'b', 0), (3, 'c', 0)
+INSERT INTO c VALUES (1, 1, 'b'), (2, NULL, NULL), (3, 1, 'c')
+INSERT INTO c VALUES (4, 9, NULL)
+UPDATE c SET code = 'z'
+UPDATE p SET n = 1
+UPDATE p SET id = 10 WHERE id = 1
+DELETE FROM p WHERE id = 1
+UPDATE p SET code = 'bb' WHERE id = 2
+DELETE FROM p WHERE id = 3
+SELECT * FROM c
+INSERT INTO p VALUES (2, 'q') ON CONFLICT (id) DO UPDATE SET code = excluded.code
+INSERT INTO c VALUES (1) ON CONFLICT (id) DO UPDATE SET p = 77
+SELECT * FROM c
+COPY c (id, p) FROM STDIN
+7	2
+8	5
+\.
+COPY c (id, p) FROM STDIN WITH (FREEZE off)
+7	2
+\.
+TRUNCATE p
+DROP TABLE p
+ALTER TABLE p DROP CONSTRAINT p_pkey
+ALTER TABLE p DROP COLUMN code
+TRUNCATE p CASCADE
+SELECT count(*) FROM c
+TRUNCATE p, c
+DROP TABLE p CASCADE
+INSERT INTO c VALUES (1, 99, 'x')
+DROP TABLE c
+
+-- NO ACTION lets another row take a key, and RESTRICT does not.
+CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE loose (p int REFERENCES p); CREATE TABLE tight (p int REFERENCES p ON UPDATE RESTRICT)
+INSERT INTO p VALUES (2), (3); INSERT INTO loose VALUES (2); INSERT INTO tight VALUES (2)
+UPDATE p SET id = id - 1
+DELETE FROM tight
+UPDATE p SET id = id - 1
+DROP TABLE p, loose, tight
+
+-- A table that refers to itself.
+CREATE TABLE tree (id int, up int REFERENCES tree ON DELETE CASCADE ON UPDATE CASCADE, twice int GENERATED ALWAYS AS (up * 2) STORED, PRIMARY KEY (id))
+INSERT INTO tree VALUES (3, 2), (2, 1), (1, NULL), (4, 4), (5, 1)
+UPDATE tree SET id = id + 100
+SELECT * FROM tree
+DELETE FROM tree WHERE id = 102 RETURNING *
+SELECT * FROM tree
+INSERT INTO tree SELECT n, nullif(n - 1, 999) FROM generate_series(1000, 4000) n
+DELETE FROM tree WHERE id = 1000
+SELECT count(*) FROM tree
+
+-- Several columns, in another order than the key's.
+CREATE TABLE pair (a int, b text, PRIMARY KEY (a, b)); INSERT INTO pair VALUES (0, ''), (1, 'x'), (2, 'y')
+CREATE TABLE ref (b text DEFAULT '', a smallint DEFAULT 0 CHECK (a < 50), CONSTRAINT k FOREIGN KEY (b, a) REFERENCES pair (b, a) ON DELETE SET DEFAULT ON UPDATE CASCADE)
+CREATE TABLE strict (a int NOT NULL, b text, FOREIGN KEY (a, b) REFERENCES pair MATCH FULL ON DELETE SET NULL)
+INSERT INTO ref VALUES ('x', 1), ('y', 2), ('nothing', NULL)
+INSERT INTO ref VALUES ('x', 2)
+INSERT INTO strict VALUES (1, NULL)
+UPDATE pair SET a = 7 WHERE a = 1
+UPDATE pair SET a = 70 WHERE a = 7
+UPDATE pair SET a = 70000 WHERE a = 7
+DELETE FROM pair WHERE a = 2
+DELETE FROM pair WHERE a = 0
+INSERT INTO strict VALUES (7, 'x')
+DELETE FROM pair WHERE a = 7
+SELECT * FROM ref
+
+-- Keys that are added later.
+CREATE TABLE owner (id int PRIMARY KEY, pet int); CREATE TABLE pet (id int PRIMARY KEY, owner int)
+INSERT INTO owner VALUES (1, 1); INSERT INTO pet VALUES (1, 1), (2, 5)
+ALTER TABLE owner ADD FOREIGN KEY (pet) REFERENCES pet ON DELETE CASCADE
+ALTER TABLE pet ADD CONSTRAINT owned FOREIGN KEY (owner) REFERENCES owner ON DELETE CASCADE
+ALTER TABLE pet ADD CONSTRAINT owned FOREIGN KEY (owner) REFERENCES owner ON DELETE CASCADE NOT VALID
+INSERT INTO pet VALUES (3, 5)
+ALTER TABLE pet VALIDATE CONSTRAINT owned
+DELETE FROM pet WHERE id = 2
+ALTER TABLE pet VALIDATE CONSTRAINT owned
+ALTER TABLE pet RENAME CONSTRAINT owned TO kept
+ALTER TABLE owner ALTER id TYPE bigint, ADD COLUMN name text
+ALTER TABLE owner ALTER id TYPE bigint USING id + 1
+ALTER TABLE owner ALTER id TYPE text
+ALTER TABLE pet ADD COLUMN vet int DEFAULT 9 REFERENCES owner
+DELETE FROM owner
+SELECT count(*) FROM pet
+ALTER TABLE pet DROP CONSTRAINT kept
+INSERT INTO pet VALUES (3, 5)

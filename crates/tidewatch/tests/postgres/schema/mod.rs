@@ -1,0 +1,17 @@
+//! Schemas, constraints, sequences, `ALTER`, the richer writes, savepoints and functions that are written in SQL.
+
+use crate::scripts::compare;
+
+macro_rules! scripts {
+    ($($name:ident)*) => {$(
+        #[test]
+        fn $name() {
+            compare(|pair| {
+                pair.checks_positions = false;
+                pair.script(include_str!(concat!(stringify!($name), ".sql")));
+            });
+        }
+    )*};
+}
+
+scripts!(alter foreign_keys names routines sequences writes);

@@ -47,8 +47,7 @@ impl Changes {
 
     /// Has only these columns.
     pub fn select(&self, columns: &[usize]) -> Self {
-        let columns = columns.iter().map(|&column| self.batch.columns[column].clone()).collect();
-        Self { batch: Batch { columns, rows: self.rows() }, stamps: self.stamps.clone() }
+        Self { batch: self.batch.select(columns), stamps: self.stamps.clone() }
     }
 
     pub fn pack(&self, row: usize, columns: &[usize], out: &mut Vec<u8>) {

@@ -23,4 +23,4 @@ pub use live::{
     BindingChange, BindingId, Control, Dataflow, Fault, Report, RowChange, Step, TemplateId, Work, Workers,
 };
 pub use once::{Batches, run_once, snapshot};
-pub use tables::Tables;
+pub use tables::{Columns, Tables};

@@ -25,7 +25,7 @@ pub(crate) fn rank(value: &Value<'_>) -> Option<u64> {
         Value::Text(text) => leading(text.as_bytes()),
         Value::Bytes(bytes) => leading(bytes),
         Value::Interval(interval) => signed((interval.span() >> 16) as i64),
-        Value::Array(_) => 0,
+        Value::Array(_) | Value::Jsonb(_) => 0,
     })
 }
 

@@ -1,7 +1,9 @@
 //! What operators need from whoever holds the tables.
 
 use tidewatch_types::key::KeyRange;
-use tidewatch_types::{Key, Result, Row, TableId};
+use tidewatch_types::{Batch, Key, Result, Row, TableId, Type};
+
+pub type Columns = Box<dyn Iterator<Item = Batch> + Send>;
 
 /// All tables as of one commit.
 pub trait Tables: Send + Sync {
@@ -17,6 +19,10 @@ pub trait Tables: Send + Sync {
         range: &KeyRange,
         visit: &mut dyn FnMut(&Key, &Row) -> bool,
     ) -> bool;
+
+    /// All of a table's rows in the order in which it is stored, if it has a faster way to give them than
+    /// [`scan`](Self::scan). `columns` are ascending positions, with their types. No batch is empty.
+    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>) -> Option<Columns>;
 
     /// The key that `row` has, or would have, in that index.
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key;

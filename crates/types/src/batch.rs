@@ -39,8 +39,19 @@ impl Batch {
     }
 
     pub fn take(&self, rows: Vec<u32>) -> Self {
+        self.take_only(rows, |_| true)
+    }
+
+    /// Like [`take`](Self::take), but a column that is not `wanted` is left as it is, and must not be read.
+    pub fn take_only(&self, rows: Vec<u32>, wanted: impl Fn(usize) -> bool) -> Self {
         let rows = UInt32Array::from(rows);
-        Self { columns: self.columns.iter().map(|column| column.take(&rows)).collect(), rows: rows.len() }
+        let take = |(at, column): (usize, &Column)| if wanted(at) { column.take(&rows) } else { column.clone() };
+        Self { columns: self.columns.iter().enumerate().map(take).collect(), rows: rows.len() }
+    }
+
+    /// Has only these columns.
+    pub fn select(&self, columns: &[usize]) -> Self {
+        Self { columns: columns.iter().map(|&column| self.columns[column].clone()).collect(), rows: self.rows }
     }
 
     pub fn slice(&self, start: usize, rows: usize) -> Self {

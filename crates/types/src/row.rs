@@ -214,6 +214,16 @@ pub fn cell(packed: &[u8], position: usize) -> Cell<'_> {
     cells(packed).nth(position).unwrap_or(Cell::NULL)
 }
 
+/// The cells at ascending positions, in one pass over the row.
+#[inline]
+pub fn pick(packed: &[u8], columns: impl Iterator<Item = usize>) -> impl Iterator<Item = Cell<'_>> {
+    let (mut cells, mut passed) = (cells(packed), 0);
+    columns.map(move |column| {
+        let skipped = column - std::mem::replace(&mut passed, column + 1);
+        cells.nth(skipped).unwrap_or(Cell::NULL)
+    })
+}
+
 #[derive(Clone)]
 pub struct Values<'a>(Cells<'a>);
 

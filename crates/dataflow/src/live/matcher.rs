@@ -15,14 +15,14 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 use tidewatch_plan::{Match, Operator, Plan};
-use tidewatch_types::row::{self, Cell};
+use tidewatch_types::row::{self, Cell, pick};
 use tidewatch_types::{BATCH_ROWS, Row, TableId};
 
 use super::graph::Address;
 use super::{BindingId, RowChange, Step, TemplateId, Work};
 use crate::changes::{Changes, Output, Stamp};
 use crate::match_index::{MatchIndex, Point, Shape};
-use crate::operators::lookup::{Pairs, Search, pick};
+use crate::operators::lookup::{Pairs, Search};
 use crate::span::{self, Span};
 
 /// How many rows a step reads for new bindings, and as many again for those that are loading.

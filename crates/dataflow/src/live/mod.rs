@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use runtime::{Dataflow, Workers};
-use tidewatch_plan::{LivePlan, Operator};
+use tidewatch_plan::{LivePlan};
 use tidewatch_types::{Batch, BatchBuilder, Error, Row, TableId, Value};
 
 use crate::{Delta, Tables};
@@ -106,11 +106,7 @@ impl Report {
 
 /// Rows of a template's relation of bindings.
 pub(crate) fn binding_rows<'a>(plan: &LivePlan, bindings: impl Iterator<Item = (BindingId, &'a Row)>) -> Batch {
-    let mut seed = &plan.root;
-    while !matches!(seed.operator, Operator::Bindings) {
-        seed = seed.inputs.iter().find(|input| input.bound).expect("a binding's id comes from the bindings");
-    }
-    let mut rows = BatchBuilder::new(seed.types.iter().copied(), bindings.size_hint().0);
+    let mut rows = BatchBuilder::new(plan.binding.iter().copied(), bindings.size_hint().0);
     for (BindingId(id), constants) in bindings {
         rows.push_values(std::iter::once(Value::Int(id.into())).chain(constants.values()));
     }

@@ -1,11 +1,12 @@
 //! Runs a plan once, on the caller's thread: each operator pulls batches from its inputs as it is asked for its own.
 
+mod joins;
 mod shared;
 
 use std::iter;
 use std::sync::{Arc, Mutex, Weak};
 
-use tidewatch_plan::{Expand, Grouping, Join, LivePlan, Match, Operator, Plan, Top};
+use tidewatch_plan::{Expand, Grouping, LivePlan, Operator, Plan, Top};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{BATCH_ROWS, Batch, Result, Row};
 
@@ -16,8 +17,6 @@ use crate::delta::{Delta, DeltaBuilder, Record};
 use crate::live::{BindingId, binding_rows};
 use crate::operators::aggregate::Aggregator;
 use crate::operators::expand::Expansion;
-use crate::operators::join::Joiner;
-use crate::operators::lookup::{Pairs, Search};
 use crate::operators::sort::{self, Sorter};
 use crate::operators::window::Windower;
 use crate::operators::{Stateful, map, top};
@@ -109,8 +108,8 @@ impl Run {
     fn open(self: &Arc<Self>, plan: &Plan) -> Source {
         let (run, input) = (self.clone(), |port: usize| self.open(&plan.inputs[port]));
         match &plan.operator {
-            Operator::Unit => just(Batch::unit()),
-            Operator::Bindings => just(self.bindings.clone()),
+            Operator::Unit => just(Changes::all(Batch::unit(), Stamp::ONCE)),
+            Operator::Bindings => just(Changes::all(self.bindings.clone(), Stamp::ONCE)),
             Operator::Map(spec) => {
                 let (spec, mut input) = (spec.clone(), input(0));
                 Box::new(move || {
@@ -124,15 +123,19 @@ impl Run {
                 })
             }
             Operator::Expand(spec) => run.expand(plan.clone(), spec.clone(), input(0)),
+            Operator::Match(spec) if spec.equal.is_empty() && spec.range.is_none() => {
+                run.scan(plan.clone(), spec.clone(), input(0))
+            }
             Operator::Match(spec) => run.lookup(plan.clone(), spec.clone(), input(0)),
-            Operator::Join(spec) => run.join(plan, spec, input(0), input(1)),
+            Operator::Join(spec) if spec.range.is_some() => run.range_join(plan, spec, input(0), input(1)),
+            Operator::Join(spec) => run.hash_join(plan.clone(), spec.clone(), input(0), input(1)),
             Operator::Aggregate(spec) => run.aggregate(plan, spec, (0..plan.inputs.len()).map(input).collect()),
             Operator::Top(spec) if spec.partition == 0 && spec.order.is_empty() => run.limit(spec.clone(), input(0)),
             Operator::Top(spec) => run.sort(plan.clone(), spec.clone(), input(0)),
             Operator::Window(spec) => {
                 let (mut windower, mut input) = (Windower::new(plan, spec, false), input(0));
                 run.pumped(plan, move |out| {
-                    windower.step(vec![iter::from_fn(|| input().transpose()).collect::<Result<_>>()?], out);
+                    windower.step(vec![drain(&mut input)?], out);
                     Ok(false)
                 })
             }
@@ -164,54 +167,6 @@ impl Run {
                 let Some(changes) = input()? else { return Ok(None) };
                 expansion = Some(Expansion::new(&spec, &plan.types, changes, &self.context)?);
             }
-        })
-    }
-
-    fn lookup(self: Arc<Self>, plan: Plan, spec: Arc<Match>, mut input: Source) -> Source {
-        let (mut changes, mut row, mut search, mut scratch) = (Changes::default(), 0, None, Vec::new());
-        // Reading starts small, for a `LIMIT` above may want only a few rows.
-        let mut allowance = BATCH_ROWS / 16;
-        Box::new(move || {
-            loop {
-                if row == changes.rows() {
-                    let Some(next) = input()? else { return Ok(None) };
-                    (changes, row) = (next, 0);
-                }
-                self.tables.check_cancelled()?;
-                let mut budget = allowance.max(changes.rows());
-                let expected = if search.is_some() { budget } else { changes.rows() };
-                let mut pairs = Pairs::new(&plan, &spec, expected);
-                while row < changes.rows() {
-                    search = search.take().or_else(|| Search::new(&spec, &changes.batch, row, &mut scratch));
-                    let mut found = |found: &Row| pairs.push(row, found, changes.stamps[row]);
-                    if search.as_mut().is_some_and(|s| !s.read(&spec, &*self.tables, &mut budget, &mut found)) {
-                        allowance = BATCH_ROWS;
-                        break;
-                    }
-                    (search, row) = (None, row + 1);
-                }
-                if pairs.rows() > 0 {
-                    return Ok(Some(pairs.finish(&changes.batch)));
-                }
-            }
-        })
-    }
-
-    fn join(self: Arc<Self>, plan: &Plan, spec: &Arc<Join>, mut left: Source, mut right: Source) -> Source {
-        let (mut joiner, mut changes, mut row) = (Joiner::new(spec), Changes::default(), 0);
-        self.pumped(plan, move |out| {
-            if row == changes.rows() {
-                let Some(next) = left()? else { return Ok(false) };
-                (changes, row) = (next, 0);
-                while let Some(held) = right()? {
-                    (0..held.rows()).for_each(|row| joiner.hold(&held, row));
-                }
-            }
-            while row < changes.rows() && !out.is_full() {
-                joiner.pass(&changes, row, out);
-                row += 1;
-            }
-            Ok(true)
         })
     }
 
@@ -290,7 +245,11 @@ impl Run {
     }
 }
 
-fn just(batch: Batch) -> Source {
-    let mut changes = (batch.rows > 0).then(|| Changes::all(batch, Stamp::ONCE));
+fn drain(source: &mut Source) -> Result<Vec<Changes>> {
+    iter::from_fn(|| source().transpose()).collect()
+}
+
+fn just(changes: Changes) -> Source {
+    let mut changes = (changes.rows() > 0).then_some(changes);
     Box::new(move || Ok(changes.take()))
 }

@@ -2,7 +2,7 @@
 
 use tidewatch_plan::{Match, Plan};
 use tidewatch_types::key::{self, KeyRange};
-use tidewatch_types::row::{self, Cell};
+use tidewatch_types::row::pick;
 use tidewatch_types::{Batch, BatchBuilder, Key, Row};
 
 use crate::Tables;
@@ -89,16 +89,6 @@ impl Search {
     }
 }
 
-/// The cells at ascending positions, in one pass over the row.
-#[inline]
-pub(crate) fn pick(row: &[u8], columns: impl Iterator<Item = usize>) -> impl Iterator<Item = Cell<'_>> {
-    let (mut cells, mut passed) = (row::cells(row), 0);
-    columns.map(move |column| {
-        let skipped = column - std::mem::replace(&mut passed, column + 1);
-        cells.nth(skipped).unwrap_or(Cell::NULL)
-    })
-}
-
 /// Collects pairs of a row of one input batch and a table's row.
 pub(crate) struct Pairs<'a> {
     spec: &'a Match,
@@ -125,8 +115,7 @@ impl<'a> Pairs<'a> {
     }
 
     pub fn finish(self, input: &Batch) -> Changes {
-        let columns = self.spec.keep.iter().map(|&column| input.columns[column].clone()).collect();
-        let kept = Batch { columns, rows: input.rows };
+        let kept = input.select(&self.spec.keep);
         let one_each = self.sources.iter().copied().eq(0..input.rows as u32);
         let kept = if one_each { kept } else { kept.take(self.sources) };
         Changes { batch: kept.beside(self.found.finish()), stamps: self.stamps }

@@ -9,7 +9,8 @@ use tidewatch_types::{Batch, Expr, Result};
 use crate::changes::Changes;
 
 pub(crate) fn apply(map: &Map, input: &Changes, context: &Context) -> Result<Changes> {
-    let passed = (!map.filters.is_empty()).then(|| Expr::select_all(&map.filters, &input.batch, context)).transpose()?;
+    let passed =
+        (!map.filters.is_empty()).then(|| Expr::select_all(&map.filters, &input.batch, context)).transpose()?;
     let (batch, stamps) = match passed.filter(|passed| passed.len() < input.rows()) {
         None => (Cow::Borrowed(&input.batch), input.stamps.clone()),
         Some(passed) if passed.is_empty() => return Ok(Changes::default()),

@@ -3,6 +3,7 @@
 pub(crate) mod accumulators;
 pub(crate) mod aggregate;
 pub(crate) mod expand;
+pub(crate) mod hash_join;
 pub(crate) mod join;
 pub(crate) mod lookup;
 pub(crate) mod map;

@@ -1,7 +1,7 @@
 //! One aggregate's state for every group of a `GROUP BY`.
 
 use tidewatch_plan::Aggregate;
-use tidewatch_types::{Batch, Column, Result, Value, row};
+use tidewatch_types::{Batch, Column, Numeric, Result, Value, row};
 
 use super::distinct::Distinct;
 use super::{Inputs, State};
@@ -35,7 +35,7 @@ struct States<S> {
 }
 
 impl<S: State> States<S> {
-    /// Compiled for each iterator, so that plain integers get a loop with no `match` in it.
+    /// Compiled for each iterator, so that plain numbers get a loop with no `match` in it.
     #[inline]
     fn add_each<'a>(&mut self, values: impl Iterator<Item = Value<'a>>, slots: &[u32], stamps: &[Stamp]) {
         for ((value, &slot), stamp) in values.zip(slots).zip(stamps) {
@@ -57,6 +57,9 @@ impl<S: State + Default> Accumulator for States<S> {
             return match &batch.columns[column] {
                 Column::Int(array) if batch.columns[column].nulls().is_none() => {
                     self.add_each(array.values()[rows].iter().map(|&value| Value::Int(value)), slots, stamps);
+                }
+                Column::Numeric(array) if batch.columns[column].nulls().is_none() => {
+                    self.add_each(array.values()[rows].iter().map(|&slot| Numeric::from_slot(slot).into()), slots, stamps);
                 }
                 column => self.add_each(rows.map(|row| column.get(row)), slots, stamps),
             };

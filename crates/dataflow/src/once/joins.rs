@@ -1,0 +1,122 @@
+//! The operators that pair rows with those of a table or of another input, run once.
+
+use std::sync::Arc;
+
+use tidewatch_plan::{Join, Match, Plan};
+use tidewatch_types::{BATCH_ROWS, Row};
+
+use super::{Run, Source, drain, just};
+use crate::changes::Changes;
+use crate::operators::hash_join::HashJoin;
+use crate::operators::join::Joiner;
+use crate::operators::lookup::{Pairs, Search};
+
+impl Run {
+    /// Pairs each input row with all of a table.
+    pub(super) fn scan(self: Arc<Self>, plan: Plan, spec: Arc<Match>, mut input: Source) -> Source {
+        let (mut changes, mut row, mut pairs) = (Changes::default(), 0, just(Changes::default()));
+        Box::new(move || {
+            loop {
+                self.tables.check_cancelled()?;
+                if let next @ Some(_) = pairs()? {
+                    return Ok(next);
+                }
+                if row == changes.rows() {
+                    let Some(next) = input()? else { return Ok(None) };
+                    (changes, row) = (next, 0);
+                }
+                let columns = spec.columns.iter().copied().zip(plan.types[spec.keep.len()..].iter().copied());
+                let Some(mut batches) = self.tables.columns(spec.table, columns.collect()) else {
+                    pairs = self.clone().lookup(plan.clone(), spec.clone(), just(changes.slice(row..changes.rows())));
+                    row = changes.rows();
+                    continue;
+                };
+                let (kept, stamp) = (changes.batch.slice(row, 1).select(&spec.keep), changes.stamps[row]);
+                pairs = Box::new(move || {
+                    Ok(batches.next().map(|batch| Changes::all(kept.take(vec![0; batch.rows]).beside(batch), stamp)))
+                });
+                row += 1;
+            }
+        })
+    }
+
+    pub(super) fn lookup(self: Arc<Self>, plan: Plan, spec: Arc<Match>, mut input: Source) -> Source {
+        let (mut changes, mut row, mut search, mut scratch) = (Changes::default(), 0, None, Vec::new());
+        // Reading starts small, for a `LIMIT` above may want only a few rows.
+        let mut allowance = BATCH_ROWS / 16;
+        Box::new(move || {
+            loop {
+                if row == changes.rows() {
+                    let Some(next) = input()? else { return Ok(None) };
+                    (changes, row) = (next, 0);
+                }
+                self.tables.check_cancelled()?;
+                let mut budget = allowance.max(changes.rows());
+                let expected = if search.is_some() { budget } else { changes.rows() };
+                let mut pairs = Pairs::new(&plan, &spec, expected);
+                while row < changes.rows() {
+                    search = search.take().or_else(|| Search::new(&spec, &changes.batch, row, &mut scratch));
+                    let mut found = |found: &Row| pairs.push(row, found, changes.stamps[row]);
+                    if search.as_mut().is_some_and(|s| !s.read(&spec, &*self.tables, &mut budget, &mut found)) {
+                        allowance = BATCH_ROWS;
+                        break;
+                    }
+                    (search, row) = (None, row + 1);
+                }
+                if pairs.rows() > 0 {
+                    return Ok(Some(pairs.finish(&changes.batch)));
+                }
+            }
+        })
+    }
+
+    pub(super) fn range_join(
+        self: Arc<Self>,
+        plan: &Plan,
+        spec: &Arc<Join>,
+        mut left: Source,
+        mut right: Source,
+    ) -> Source {
+        let (mut joiner, mut changes, mut row) = (Joiner::new(spec), Changes::default(), 0);
+        self.pumped(plan, move |out| {
+            if row == changes.rows() {
+                let Some(next) = left()? else { return Ok(false) };
+                (changes, row) = (next, 0);
+                while let Some(held) = right()? {
+                    (0..held.rows()).for_each(|row| joiner.hold(&held, row));
+                }
+            }
+            while row < changes.rows() && !out.is_full() {
+                joiner.pass(&changes, row, out);
+                row += 1;
+            }
+            Ok(true)
+        })
+    }
+
+    /// The right side is not read until the left has a row.
+    pub(super) fn hash_join(
+        self: Arc<Self>,
+        plan: Plan,
+        spec: Arc<Join>,
+        mut left: Source,
+        mut right: Source,
+    ) -> Source {
+        let (mut held, mut probe) = (None::<HashJoin>, None);
+        Box::new(move || {
+            loop {
+                self.tables.check_cancelled()?;
+                if let next @ Some(_) =
+                    held.as_ref().zip(probe.as_mut()).and_then(|(held, probe)| held.pairs(&spec, probe))
+                {
+                    return Ok(next);
+                }
+                let Some(changes) = left()? else { return Ok(None) };
+                if held.is_none() {
+                    held = Some(HashJoin::new(&spec, &plan.inputs[1].types, &drain(&mut right)?));
+                }
+                probe = Some(HashJoin::probe(&spec, &changes));
+            }
+        })
+    }
+}

@@ -1,4 +1,4 @@
-//! The functions that read the catalog or the session. They are computed as a statement runs, and never in a live query.
+//! The functions that read the catalog or the session. They are computed as a statement runs, never in a live query.
 //!
 //! Each is declared as in PostgreSQL's manual, with types as `pg_type` names them. `any` takes a name or an OID. Where
 //! several overloads fit a call, the first is taken.

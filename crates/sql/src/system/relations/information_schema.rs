@@ -1,4 +1,5 @@
-//! The views of `information_schema`, but for those of constraints. Like the standard, they leave out materialized views.
+//! The views of `information_schema`, but for those of constraints. As in PostgreSQL they leave out
+//! materialized views.
 
 use super::{Relation, view};
 
@@ -81,7 +82,8 @@ pub(super) const VIEWS: &[Relation] = &[
         data_type varchar = CASE typcategory WHEN 'A' THEN 'ARRAY' ELSE format_type(t.oid, NULL) END;
         type_udt_name name = typname; routine_body varchar = CASE lanname WHEN 'sql' THEN 'SQL' ELSE 'EXTERNAL' END;
         routine_definition varchar = prosrc; external_language varchar = upper(lanname);
-        is_deterministic varchar = CASE provolatile WHEN 'i' THEN 'YES' ELSE 'NO' END; security_type varchar = 'INVOKER'",
+        is_deterministic varchar = CASE provolatile WHEN 'i' THEN 'YES' ELSE 'NO' END;
+        security_type varchar = 'INVOKER'",
         "FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace JOIN pg_type t ON t.oid = prorettype
         JOIN pg_language l ON l.oid = prolang",
     ),

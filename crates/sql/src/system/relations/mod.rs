@@ -1,7 +1,7 @@
 //! The relations of `pg_catalog` and `information_schema`, and the notation in which they are declared.
 //!
-//! Columns are parted by semicolons, and each is `name type`, with the type as `pg_type` names it. A star after the name
-//! puts it in the table's key.
+//! Columns are parted by semicolons, and each is `name type`, with the type as `pg_type` names it. A star after the
+//! name puts it in the table's key.
 //!
 //! | column | in a table | in a view |
 //! |---|---|---|

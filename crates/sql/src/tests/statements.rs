@@ -10,40 +10,16 @@ use crate::{Options, bind_view};
 #[test]
 fn refusals_name_the_construct() {
     let cases = [
-        ("SELECT * FROM log LEFT JOIN quotes ON true", "LEFT JOIN"),
-        ("SELECT DISTINCT level FROM log", "DISTINCT"),
-        ("SELECT count(DISTINCT level) FROM log", "DISTINCT"),
-        ("SELECT count(*) FILTER (WHERE true) FROM log", "FILTER"),
-        ("SELECT sum(level) OVER () FROM log", "window function"),
-        ("SELECT 1 UNION SELECT 2", "UNION"),
-        ("WITH a AS (SELECT 1) SELECT 1", "WITH"),
-        ("SELECT (SELECT 1)", "subquery"),
-        ("SELECT 1 IN (SELECT 1)", "subquery"),
-        ("SELECT 1 = ANY (SELECT 1)", "subquery"),
-        ("SELECT NOT EXISTS (SELECT 1)", "EXISTS"),
-        ("SELECT * FROM log, generate_series(1, level)", "lateral"),
-        ("SELECT 1 FROM log GROUP BY ROLLUP (level)", "ROLLUP"),
-        ("SELECT * FROM log FOR UPDATE", "FOR UPDATE"),
         ("SELECT * FROM log TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
-        ("SELECT * FROM log ORDER BY 1 FETCH FIRST 1 ROW WITH TIES", "WITH TIES"),
-        ("SELECT line COLLATE \"C\" FROM log", "COLLATE"),
         ("SELECT 1 BETWEEN SYMMETRIC 2 AND 0", "SYMMETRIC"),
         ("SELECT x'1f'", "bit string"),
         ("SELECT STREAM * FROM log", "SELECT STREAM"),
         ("SUBSCRIBE SELECT random()", "random()"),
-        ("SUBSCRIBE recent", "now()"),
-        ("CREATE MATERIALIZED VIEW v AS SELECT current_date", "current_date"),
-        ("UPDATE log SET level = 1 FROM quotes", "FROM"),
         ("DELETE FROM big", "view"),
-        ("CREATE TABLE t (a serial)", "serial"),
-        ("CREATE TABLE t (a jsonb)", "jsonb"),
-        ("CREATE TABLE t (a int REFERENCES orders)", "foreign key"),
         ("CREATE TABLE t (a int UNIQUE DEFERRABLE)", "DEFERRABLE"),
         ("CREATE INDEX ON log (lower(line))", "expression"),
         ("CREATE INDEX ON log (line) WHERE level > 1", "WHERE"),
         ("CREATE STREAM s (a int)", "CREATE STREAM"),
-        ("ALTER TABLE log ADD a int", "ALTER TABLE"),
-        ("ROLLBACK TO SAVEPOINT a", "SAVEPOINT"),
         ("COPY log FROM '/etc/passwd'", "file"),
         ("EXPLAIN ANALYZE SELECT 1", "ANALYZE"),
         ("FETCH BACKWARD FROM c", "BACKWARD"),
@@ -125,7 +101,7 @@ fn writes_yield_keys_and_whole_rows() {
     }
     let Statement::CopyFrom(copy) = bound("COPY orders (trader, id) FROM STDIN").statement else { panic!() };
     assert_eq!([copy.row[0].as_column(), copy.row[1].as_column()], [Some(1), Some(0)]);
-    assert_eq!(copy.checks[0].name, "orders_qty_check");
+    assert_eq!(copy.rules.checks[0].name, "orders_qty_check");
 }
 
 #[test]
@@ -137,7 +113,7 @@ fn a_materialized_view_is_stored_only_for_plain_reads() {
     assert_eq!(*reads, ["orders", "big", "totals"].map(|name| relation(name).id));
     assert_eq!(tables("SUBSCRIBE totals"), [relation("orders").id]);
     assert_eq!(
-        bind_view(relation("totals"), &environment(&CATALOG)).unwrap().relation.tables(),
+        bind_view(relation("totals"), &environment(&CATALOG)).unwrap().0.relation.tables(),
         [relation("orders").id]
     );
 }

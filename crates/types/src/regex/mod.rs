@@ -55,7 +55,7 @@ impl Regex {
         RECENT.with_borrow_mut(|recent| {
             match recent.iter().position(|regex| regex.flags == flags && *regex.pattern == *pattern) {
                 Some(at) => recent[..=at].rotate_right(1),
-                None => recent.insert(0, Rc::new(Self::compile(pattern, flags)?)),
+                None => recent.insert(0, Rc::new(with_stack(pattern, || Self::compile(pattern, flags))?)),
             }
             recent.truncate(CACHED);
             Ok(recent[0].clone())
@@ -76,7 +76,8 @@ impl Regex {
 
     /// The matches that start at or after a byte. An empty one may touch the one before it.
     pub fn matches<'a>(&'a self, text: &'a str, from: usize) -> Result<impl Iterator<Item = Span> + 'a> {
-        let scanner = self.scanner.get_or_init(|| Budget::default().forward(&self.tree.hir));
+        let scanner =
+            self.scanner.get_or_init(|| with_stack(&self.pattern, || Budget::default().forward(&self.tree.hir)));
         let scanner = scanner.as_ref().map_err(Error::clone)?;
         let mut from = from;
         Ok(std::iter::from_fn(move || {
@@ -90,12 +91,20 @@ impl Regex {
 
     /// The whole of a match, then what each group took of it, if it took part.
     pub fn captures(&self, text: &str, whole: Span) -> Result<Vec<Option<Span>>> {
-        let divider = self.divider.get_or_init(|| Divider::new(&self.tree, &mut Budget::default()));
+        let divider =
+            self.divider.get_or_init(|| with_stack(&self.pattern, || Divider::new(&self.tree, &mut Budget::default())));
         let mut captures = vec![None; self.groups + 1];
         divider.as_ref().map_err(Error::clone)?.divide(text, whole.clone(), &mut captures)?;
         captures[0] = Some(whole);
         Ok(captures)
     }
+}
+
+/// The library compiles by recursion, with large frames, as deeply as parentheses nest.
+fn with_stack<T>(pattern: &str, compile: impl FnOnce() -> T) -> T {
+    const BYTES_PER_LEVEL: usize = 128 << 10;
+    let needed = (2 + pattern.matches('(').take(parse::MAX_DEPTH).count()) * BYTES_PER_LEVEL;
+    stacker::maybe_grow(needed, needed, compile)
 }
 
 fn invalid(fault: &str) -> Error {

@@ -9,12 +9,15 @@ use crate::format::is_space;
 use crate::{Error, Result};
 
 /// How deeply parentheses may nest.
-const MAX_DEPTH: usize = 50;
+pub(super) const MAX_DEPTH: usize = 50;
 const MAX_GROUPS: usize = 1000;
 /// The most bytes in a pattern. The tree copies what is in parentheses, so that counts again for each pair.
 const MAX_LENGTH: usize = 100_000;
 /// The greatest count in `{m,n}`.
 const MAX_COUNT: u32 = 255;
+
+/// The least and the most times. `{m}` has no greed of its own.
+type Quantifier = (u32, Option<u32>, Option<Greed>);
 
 pub(super) struct Parser<'a> {
     pub rest: &'a str,
@@ -174,8 +177,7 @@ impl Parser<'_> {
         Ok(if captures { inner.group(number) } else { inner })
     }
 
-    /// The least and the most times. `{m}` has no greed of its own.
-    fn quantifier(&mut self) -> Result<Option<(u32, Option<u32>, Option<Greed>)>> {
+    fn quantifier(&mut self) -> Result<Option<Quantifier>> {
         let before = self.rest;
         let (min, max, is_range) = match self.next() {
             Some('*') => (0, None, true),

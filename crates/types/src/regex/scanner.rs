@@ -17,9 +17,10 @@ const CACHE_BYTES: usize = 64 << 10;
 /// The bytes left for the scanners of one pattern.
 pub(super) struct Budget(usize);
 
+/// Its parts are large, and are boxed to keep the frames of recursive callers small.
 pub(super) struct Scanner {
-    automaton: DFA,
-    cache: RefCell<Cache>,
+    automaton: Box<DFA>,
+    cache: Box<RefCell<Cache>>,
 }
 
 impl Default for Budget {
@@ -47,7 +48,7 @@ impl Budget {
         let config =
             DFA::config().match_kind(MatchKind::All).cache_capacity(CACHE_BYTES).skip_cache_capacity_check(true);
         let automaton = DFA::builder().configure(config).build_from_nfa(states).map_err(|_| too_complex())?;
-        Ok(Scanner { cache: automaton.create_cache().into(), automaton })
+        Ok(Scanner { cache: Box::new(automaton.create_cache().into()), automaton: Box::new(automaton) })
     }
 }
 

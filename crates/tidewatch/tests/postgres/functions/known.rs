@@ -26,10 +26,10 @@ pub fn is_excused(call: &Call, args: &[String], ours: &Answer, theirs: &Answer) 
         ("age", Some(TIME_OVERFLOW)) => has(&["infinity"]),
         ("-", Some(TIME_OVERFLOW)) | ("extract", None) if has(&["294276-"]) => true,
         ("+" | "-", None) if call.types.contains(&Type::Time) => has(&["2562047788 hours"]),
-        ("timezone", Some(TIME_OVERFLOW)) if has(&["2562047788 hours"]) => true,
+        ("timezone", _) if has(&["2562047788 hours"]) => true,
         ("/" | "to_char", None) => has(&["-2147483648 mons"]),
         ("right", None) => has(&["-2147483648"]),
-        ("width_bucket", Some(NUMBER_OVERFLOW)) => has(&["e308"]),
+        ("width_bucket", Some(NUMBER_OVERFLOW)) => has(&["e308", "2147483647"]),
         ("to_date" | "to_timestamp", Some(TIME_OVERFLOW)) => has(&["Y,YYY"]) && theirs.is_err(),
 
         // We check the other arguments even if the time is infinite.

@@ -25,8 +25,8 @@ SELECT make_interval(days => 1, 2)
 SELECT make_interval(1, years => 2)
 SELECT date_bin('15 minutes', timestamp '2020-02-11 15:44:17', '2001-01-01'), date_trunc('day', timestamptz '2024-03-10 02:30Z', 'Asia/Tokyo')
 SELECT (date '2001-02-16', date '2001-12-21') OVERLAPS (date '2001-10-30', date '2002-10-30')
-SELECT (date '2001-02-16', interval '100 days') OVERLAPS ('2001-10-30', '2002-10-30'), (time '01:00', interval '2 hours') OVERLAPS (time '02:00', time '04:00')
-SELECT true AND (timestamp '2001-02-16', NULL) OVERLAPS (timestamp '2001-01-01', interval '1 year') AND true
+SELECT (date '2001-02-16', interval '100 days') OVERLAPS (date '2001-10-30', date '2002-10-30'), (time '01:00', interval '2 hours') OVERLAPS (time '02:00', time '04:00')
+SELECT true AND (timestamp '2001-02-16', NULL::timestamp) OVERLAPS (timestamp '2001-01-01', interval '1 year') AND true
 SELECT date(timestamp '2024-02-29 13:00'), date('2024-02-29'), text(12), float8('1.5'), int4(1.5), "timestamp"(date '2024-02-29')
 SELECT statement_timestamp() >= transaction_timestamp(), localtimestamp = now()::timestamp, localtime = now()::time
 -- The same shape with a fixed time and a relative one, which must not share a binding.

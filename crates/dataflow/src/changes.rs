@@ -6,6 +6,8 @@ use tidewatch_plan::Plan;
 use tidewatch_types::row::Cell;
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Result, row};
 
+use crate::bag::{Bag, Entry};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stamp {
     pub commit: u64,
@@ -93,6 +95,24 @@ pub(crate) fn for_each_commit(mut inputs: Vec<Vec<Changes>>, mut apply: impl FnM
     }
     runs.sort_by_key(|run| run.commit);
     runs.chunk_by(|a, b| a.commit == b.commit).for_each(|runs| apply(runs[0].commit, runs));
+}
+
+/// The net effect of each commit's changes to the rows of `plan`.
+pub(crate) fn consolidate(plan: &Plan, changes: Vec<Changes>) -> Vec<Changes> {
+    if changes.iter().flat_map(|changes| &changes.stamps).all(|stamp| stamp.weight > 0) {
+        return changes;
+    }
+    let (mut out, mut bytes) = (Output::new(plan), Vec::new());
+    for_each_commit(vec![changes], |commit, runs| {
+        let mut net = Bag::default();
+        for (run, row) in runs.iter().flat_map(|run| run.rows.clone().map(move |row| (run, row))) {
+            bytes.clear();
+            run.changes.batch.pack(row, &mut bytes);
+            net.add(Entry { bytes: &bytes, split: 0, weight: run.changes.stamps[row].weight });
+        }
+        net.iter().for_each(|entry| out.push(row::cells(entry.bytes), Stamp { commit, weight: entry.weight }));
+    });
+    out.take()
 }
 
 /// An error in place of a row. It is retracted when that row would have been.

@@ -1,7 +1,7 @@
 //! A stretch of inner joins, filters and computed columns, flattened so that its parts can be done in any order.
 
 use tidewatch_types::expr::{Comparison, Op};
-use tidewatch_types::{Expr, Value};
+use tidewatch_types::{Expr, Type, Value};
 
 use crate::flow::{Columns, columns_of};
 use crate::{ColumnId, Relation};
@@ -63,8 +63,18 @@ impl<'q> Block<'q> {
         match predicate.op {
             Op::And => predicate.args.into_iter().for_each(|arg| self.require(arg)),
             _ if predicate.as_constant() == Some(Value::Bool(true)) => {}
+            Op::Compare(Comparison::Eq) if predicate.args.iter().all(|side| !columns_of([side]).is_empty()) => {
+                // A join on a computed column is a join on what computes it, which may come before that is at hand.
+                let sides = self.see_through(predicate).args.into_iter().map(|side| self.definition(side)).collect();
+                self.conjuncts.push(Expr::new(Type::Bool, Op::Compare(Comparison::Eq), sides));
+            }
             _ => self.conjuncts.push(self.see_through(predicate)),
         }
+    }
+
+    fn definition(&self, expr: Expr) -> Expr {
+        let found = self.computed.iter().find(|(column, _)| expr.as_column() == Some(*column));
+        found.map_or(expr, |(_, definition)| definition.clone())
     }
 
     /// Replaces computed columns that are only other names, so that an index can serve a filter on a view.

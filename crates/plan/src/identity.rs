@@ -46,9 +46,9 @@ fn distinguish(relation: &Relation, roughly: bool) -> Option<Vec<(ColumnId, Type
     match relation {
         Relation::Table { columns, key: Some(key), .. } => Some(key.iter().map(|&at| columns[at]).collect()),
         Relation::Values { rows, .. } if rows.len() <= 1 => Some(Vec::new()),
-        Relation::Table { columns, .. } | Relation::Values { columns, .. } => {
-            columns.last().filter(|_| roughly).map(|column| vec![*column])
-        }
+        Relation::Table { columns, .. }
+        | Relation::Values { columns, .. }
+        | Relation::Union { columns, key: None, .. } => columns.last().filter(|_| roughly).map(|column| vec![*column]),
         Relation::Series { columns, .. } | Relation::Unnest { columns, .. } => columns.last().map(|last| vec![*last]),
         Relation::Exists(_) => Some(Vec::new()),
         Relation::Aggregate { group, .. } => Some(typed(group)),
@@ -57,8 +57,8 @@ fn distinguish(relation: &Relation, roughly: bool) -> Option<Vec<(ColumnId, Type
         {
             Some(typed(partition))
         }
-        Relation::Union { columns, key, .. } => {
-            Some(key.as_ref()?.iter().filter_map(|id| columns.iter().find(|column| column.0 == *id).copied()).collect())
+        Relation::Union { columns, key: Some(key), .. } => {
+            Some(key.iter().filter_map(|id| columns.iter().find(|column| column.0 == *id).copied()).collect())
         }
         Relation::Recursive { columns, distinct, .. } => distinct.then(|| columns.clone()),
         Relation::Optional(input)

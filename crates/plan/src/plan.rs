@@ -158,6 +158,8 @@ pub struct Recursion {
 #[derive(Debug)]
 pub struct LivePlan {
     pub root: Plan,
+    /// The types of a binding's id and constants.
+    pub binding: Vec<Type>,
     pub outputs: usize,
     /// The columns that tell one row of a result from another, if there are any such.
     pub identity: Option<Vec<usize>>,

@@ -46,7 +46,7 @@ pub fn plan_live(query: &Query, parameters: &[Type], example: &Context, statisti
     });
     let bindings = Flow::new(Operator::Bindings, Vec::new(), [vec![(BINDING, Type::Int8)], constants].concat(), 1.0);
     let seed = Seed { flow: bindings, key: vec![BINDING] };
-    planner.constants = seed.columns();
+    (planner.constants, planner.bindings) = (seed.columns(), Some(seed.clone()));
 
     let mut columns = vec![(BINDING, seed.flow.expr(BINDING))];
     columns.extend(query.outputs.iter().map(|expr| (planner.ids.fresh(), expr.clone())));
@@ -111,12 +111,20 @@ pub(crate) struct Planner<'a> {
     example: &'a Context,
     /// The columns of a template's bindings.
     pub constants: Columns,
+    pub bindings: Option<Seed>,
     pub ids: Ids,
 }
 
 impl<'a> Planner<'a> {
     fn new(query: &Query, example: &'a Context, statistics: &'a dyn Statistics, live: bool) -> Self {
-        Self { statistics, live, example, constants: Columns::new(), ids: Ids(query.relation.unused_column()) }
+        Self {
+            statistics,
+            live,
+            example,
+            constants: Columns::new(),
+            bindings: None,
+            ids: Ids(query.relation.unused_column()),
+        }
     }
 
     /// What an expression of the parameters alone comes to, for the example.

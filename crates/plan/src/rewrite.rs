@@ -8,13 +8,13 @@ use tidewatch_types::{Expr, TableId, Type, Value, function};
 use crate::block::{Block, comparisons};
 use crate::flow::columns_of;
 use crate::planner::Ids;
-use crate::{Aggregate, AggregateFunction, Query, Relation};
+use crate::{Aggregate, AggregateFunction, ColumnId, Query, Relation};
 
 /// The table from which live queries read the time: one row, of a `timestamptz` and then a `bigint` key.
 pub const CLOCK: TableId = TableId(2);
 
 pub(crate) fn simplify(query: &mut Query, ids: &mut Ids) {
-    let mut minds_order = false;
+    let mut minds_order = !query.order.is_empty() && expands_rows(&query.relation);
     query.relation.walk(&mut |relation| match relation {
         Relation::Aggregate { aggregates, .. } => minds_order |= aggregates.iter().any(|a| a.1.function.minds_order()),
         Relation::Window { .. } | Relation::Top { .. } => minds_order = true,
@@ -22,13 +22,28 @@ pub(crate) fn simplify(query: &mut Query, ids: &mut Ids) {
     });
     query.relation.rewrite(&mut |relation| match relation {
         Relation::Exists(input) => *relation = distinct_matches(input, ids),
-        // A list's natural order is by its last column.
-        Relation::Values { columns, rows } if minds_order && rows.len() > 1 => {
-            columns.push((ids.fresh(), Type::Int8));
-            (0_i64..).zip(rows).for_each(|(number, row)| row.push(Expr::constant(Type::Int8, number.into())));
+        // The natural order of each of these is by its last column.
+        Relation::Values { columns, rows } if minds_order && rows.len() > 1 => number(columns, rows, ids),
+        Relation::Union { columns, outputs, key: None, .. } if minds_order => number(columns, outputs, ids),
+        Relation::Series { columns, .. } if minds_order && columns.len() == 1 => {
+            columns.push((ids.fresh(), Type::Int8))
         }
         _ => {}
     });
+}
+
+fn number(columns: &mut Vec<(ColumnId, Type)>, rows: &mut [Vec<Expr>], ids: &mut Ids) {
+    columns.push((ids.fresh(), Type::Int8));
+    (0_i64..).zip(rows).for_each(|(number, row)| row.push(Expr::constant(Type::Int8, number.into())));
+}
+
+/// Whether it ends by making several rows of each, which a sort is expected to leave in their order.
+pub(crate) fn expands_rows(relation: &Relation) -> bool {
+    match relation {
+        Relation::Compute { input, .. } | Relation::Filter { input, .. } => expands_rows(input),
+        Relation::Product(inputs) => matches!(inputs.last(), Some(Relation::Series { .. } | Relation::Unnest { .. })),
+        _ => false,
+    }
 }
 
 /// `EXISTS (… WHERE inner = outer)` as a join to the distinct values of `inner`, so that either side can drive it.
@@ -71,14 +86,22 @@ fn distinct_matches(input: &Relation, ids: &mut Ids) -> Relation {
 pub(crate) fn follow_clock(query: &mut Query, ids: &mut Ids) -> Vec<Expr> {
     let mut found = Vec::new();
     query.relation.rewrite(&mut |relation| {
+        let counts = match relation {
+            Relation::Top { limit, offset, .. } => read_clock([limit, offset], ids, &mut found),
+            _ => Vec::new(),
+        };
         let readings = read_clock(relation.exprs_mut(), ids, &mut found);
         match relation.inputs_mut() {
             _ if readings.is_empty() => {}
             [] => *relation = beside(&readings, replace(relation, Relation::unit())),
             inputs => inputs.iter_mut().for_each(|input| *input = beside(&readings, replace(input, Relation::unit()))),
         }
+        if !counts.is_empty() {
+            *relation = beside(&counts, replace(relation, Relation::unit()));
+        }
     });
-    let readings = read_clock(query.outputs.iter_mut().chain(query.order.iter_mut().map(|key| &mut key.expr)), ids, &mut found);
+    let readings =
+        read_clock(query.outputs.iter_mut().chain(query.order.iter_mut().map(|key| &mut key.expr)), ids, &mut found);
     if !readings.is_empty() {
         query.relation = beside(&readings, replace(&mut query.relation, Relation::unit()));
     }
@@ -90,7 +113,11 @@ fn beside(readings: &[Relation], relation: Relation) -> Relation {
 }
 
 /// Replaces the largest parts that use the time and no column, and gives the relations that compute them.
-fn read_clock<'a>(exprs: impl IntoIterator<Item = &'a mut Expr>, ids: &mut Ids, found: &mut Vec<Expr>) -> Vec<Relation> {
+fn read_clock<'a>(
+    exprs: impl IntoIterator<Item = &'a mut Expr>,
+    ids: &mut Ids,
+    found: &mut Vec<Expr>,
+) -> Vec<Relation> {
     fn visit(expr: &mut Expr, ids: &mut Ids, found: &mut Vec<Expr>, readings: &mut Vec<Relation>) {
         if !uses_time(expr) {
             return;

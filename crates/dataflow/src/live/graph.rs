@@ -168,7 +168,7 @@ impl Graph {
     fn run_node(&mut self, address: Address, step: &Step) -> Result<()> {
         let template = self.templates.get_mut(&address.template).expect("a ready operator is installed");
         let node = &mut template.nodes[address.node as usize];
-        let inputs: Vec<_> = node.inbox.iter_mut().map(std::mem::take).collect();
+        let inputs = node.take_inputs();
         let (mut out, committing) = (Output::new(&node.plan), matches!(step.work, Work::Commits(_)));
         match &mut node.state {
             State::Keyed(state) => state.step(inputs, &mut out),

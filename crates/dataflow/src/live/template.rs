@@ -8,7 +8,7 @@ use tidewatch_plan::{LivePlan, Operator, Plan};
 use super::TemplateId;
 use super::graph::Address;
 use super::parcel::Parcel;
-use crate::changes::Changes;
+use crate::changes::{Changes, consolidate};
 use crate::operators::Stateful;
 use crate::operators::aggregate::Aggregator;
 use crate::operators::join::Joiner;
@@ -16,6 +16,9 @@ use crate::operators::recurse::Recursor;
 use crate::operators::sink::Sink;
 use crate::operators::top::Ranker;
 use crate::operators::window::Windower;
+
+/// A chain of this many joins is not worth the search for changes that cancel.
+const SHORT_CHAIN: usize = 3;
 
 pub(super) struct Template {
     pub id: TemplateId,
@@ -41,6 +44,8 @@ pub(super) struct Node {
     pub routes: Vec<Route>,
     /// Whether anything downstream remembers this operator's output. If not, adding a binding need not compute it.
     pub remembered: bool,
+    /// How many joins its rows have been through since an operator last gave only net changes.
+    joins: usize,
 }
 
 pub(super) enum State {
@@ -86,14 +91,20 @@ impl Template {
     }
 
     fn add(&mut self, plan: &Plan, inputs: &[Plan], state: State, key: impl Fn(usize) -> Option<Vec<usize>>) {
-        let (node, mut stage) = (self.nodes.len() as u16, 0);
+        let (node, mut stage, mut joins) = (self.nodes.len() as u16, 0, 0);
         for (port, input) in inputs.iter().enumerate() {
             let (input, key) = (self.position(input), key(port));
             stage = stage.max(self.nodes[input].stage + u32::from(key.is_some()));
+            joins = joins.max(self.nodes[input].joins);
             self.nodes[input].routes.push(Route { node, port, key });
         }
+        let joins = match plan.operator {
+            Operator::Match(_) | Operator::Join(_) => joins + 1,
+            Operator::Aggregate(_) | Operator::Top(_) => 0,
+            _ => joins,
+        };
         let inbox = vec![Vec::new(); inputs.len()];
-        self.nodes.push(Node { plan: plan.clone(), state, stage, inbox, routes: Vec::new(), remembered: false });
+        self.nodes.push(Node { plan: plan.clone(), state, stage, inbox, routes: Vec::new(), remembered: false, joins });
     }
 
     fn position(&self, plan: &Plan) -> usize {
@@ -122,6 +133,24 @@ impl Template {
 
     pub fn sink(&self) -> Address {
         Address { template: self.id, node: self.nodes.len() as u16 - 1 }
+    }
+}
+
+impl Node {
+    /// Takes the changes that are waiting for each input.
+    ///
+    /// When both sides of a join change, it emits pairs that cancel. Each later join may multiply those, so far along a
+    /// chain they are cancelled first.
+    pub fn take_inputs(&mut self) -> Vec<Vec<Changes>> {
+        let inputs = self.inbox.iter_mut().map(std::mem::take);
+        match self.plan.operator {
+            Operator::Match(_) | Operator::Join(_)
+                if self.joins > SHORT_CHAIN && !matches!(self.state, State::Sink(_)) =>
+            {
+                inputs.zip(&self.plan.inputs).map(|(changes, input)| consolidate(input, changes)).collect()
+            }
+            _ => inputs.collect(),
+        }
     }
 }
 

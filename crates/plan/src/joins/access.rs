@@ -12,7 +12,7 @@ use crate::{ColumnId, IndexShape, Range};
 /// The share of rows that a bound, or a filter that we know nothing about, is taken to keep.
 pub(crate) const SELECTIVITY: f64 = 0.4;
 /// How many rows can be scanned and hashed in the time of one index lookup.
-pub(crate) const LOOKUP_COST: f64 = 6.0;
+pub(crate) const LOOKUP_COST: f64 = 16.0;
 /// A template outlives the sizes that it was planned for, so no table is taken to stay smaller than this.
 pub(crate) const GROWN_ROWS: f64 = 1000.0;
 
@@ -164,7 +164,9 @@ impl TableInput {
             Some(Key::new(&[&bytes, suffix].concat()))
         };
         match key(&bounds.lower, &[]).zip(key(&bounds.upper, &[key::PAST])).filter(|_| !self.is_young(planner)) {
-            Some((start, end)) => planner.statistics.share(self.table, self.position(&bounds.inner), &KeyRange { start, end }),
+            Some((start, end)) => {
+                planner.statistics.share(self.table, self.position(&bounds.inner), &KeyRange { start, end })
+            }
             None => bounds.guessed_share(),
         }
     }
@@ -209,7 +211,8 @@ impl TableInput {
         let least = read(&ideal).unwrap_or(rows);
 
         let indexes = planner.statistics.indexes(self.table);
-        let existing = indexes.iter().filter_map(|index| Some((index, read(index)?))).min_by(|a, b| a.1.total_cmp(&b.1));
+        let existing =
+            indexes.iter().filter_map(|index| Some((index, read(index)?))).min_by(|a, b| a.1.total_cmp(&b.1));
         let is_trusted = |index: &IndexShape| !self.is_young(planner) || equal.is_empty() || prefix(&index.columns) > 0;
         let (index, read) = match existing {
             Some((index, read)) if !planner.live || is_trusted(index) && read <= Self::FEW.max(Self::WASTE * least) => {
@@ -220,6 +223,10 @@ impl TableInput {
         };
         let lookups = if list.is_some() { Self::LIST } else { 1.0 };
         let matched = ranges.iter().skip(1).fold(least.min(read), |rows, (share, _)| rows * share) * lookups;
+        // A scan reads whole columns, and filters those faster than it could match row by row.
+        if index.is_empty() {
+            return Access { equal: Vec::new(), list: None, range: None, index, matched, read };
+        }
         let range = range_of(&index).or(ranges.first()).map(|(_, range)| range.clone());
         Access { equal: links.to_vec(), list: list.cloned(), range, index, matched, read: read * lookups }
     }

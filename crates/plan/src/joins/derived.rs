@@ -106,7 +106,8 @@ impl Joiner<'_, '_, '_> {
         let (rows, at_hand) = (self.flow.rows, self.flow.columns.iter().copied().collect());
         let links = Links::find(&self.block.conjuncts, &single, &at_hand);
         let links = links.retain(|link| !columns_of([&link.outer]).is_disjoint(own));
-        let Some(range) = links.range(Bounds::guessed_share).filter(|_| self.planner.live && links.equal.is_empty()) else {
+        let Some(range) = links.range(Bounds::guessed_share).filter(|_| self.planner.live && links.equal.is_empty())
+        else {
             return self.join_flows(single, shared, rows);
         };
         let is_bound = |conjunct: &Expr| {

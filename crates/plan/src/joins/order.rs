@@ -27,6 +27,12 @@ enum Class {
     Blocked,
 }
 
+/// The columns that the rest of a block is waiting for.
+struct Awaited {
+    by_conjuncts: Columns,
+    by_inputs: Columns,
+}
+
 impl<'q> Joiner<'_, '_, 'q> {
     /// Takes the next input from the block, and readies the rows at hand for it.
     pub(super) fn take_best_input(&mut self) -> Option<&'q Relation> {
@@ -42,7 +48,11 @@ impl<'q> Joiner<'_, '_, 'q> {
             });
             self.compute(&safe);
         }
-        let costs = self.block.inputs.iter().map(|input| self.cost(input)).enumerate();
+        let awaited = Awaited {
+            by_conjuncts: self.block.sources(&columns_of(&self.block.conjuncts)),
+            by_inputs: self.block.sources(&self.block.inputs.iter().flat_map(|input| input.free_columns()).collect()),
+        };
+        let costs = self.block.inputs.iter().map(|input| self.cost(input, &awaited)).enumerate();
         let (at, (class, _)) = costs.min_by(|(_, a), (_, b)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
         if class >= Class::Tested {
             self.filter_all();
@@ -62,14 +72,12 @@ impl<'q> Joiner<'_, '_, 'q> {
     }
 
     /// The input's class, and about how many rows it makes of each row at hand.
-    fn cost(&self, input: &Relation) -> (Class, f64) {
+    fn cost(&self, input: &Relation, awaited: &Awaited) -> (Class, f64) {
         let (uses, columns, seeded) = (input.free_columns(), input.columns(), self.seed.columns());
         if !self.can_provide(&uses) {
             return (Class::Blocked, 0.0);
         }
-        let tested = !self.block.sources(&columns_of(&self.block.conjuncts)).is_disjoint(&columns);
-        let feeds =
-            self.block.inputs.iter().any(|other| !self.block.sources(&other.free_columns()).is_disjoint(&columns));
+        let (tested, feeds) = (!awaited.by_conjuncts.is_disjoint(&columns), !awaited.by_inputs.is_disjoint(&columns));
         match input {
             _ if input.is_single_row() && uses.is_subset(&seeded) && self.is_key(input, &columns) => {
                 return (Class::Key, 1.0);
@@ -78,6 +86,8 @@ impl<'q> Joiner<'_, '_, 'q> {
             _ if input.is_single_row() || matches!(input, Relation::Optional(_)) => {
                 return (if tested || feeds { Class::Tested } else { Class::Shown }, 1.0);
             }
+            // What a condition waits for may be the key to the next input.
+            _ if !uses.is_subset(&seeded) && tested => return (Class::Equal, 4.0),
             _ if !uses.is_subset(&seeded) => return (Class::Lateral, 2.0),
             _ => {}
         }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use tidewatch_types::expr::Op;
+use tidewatch_types::expr::{Comparison, Op};
 use tidewatch_types::{Expr, Type, Value};
 
 use super::Joiner;
 use super::access::{Access, GROWN_ROWS, LOOKUP_COST, Link, TableInput};
-use crate::block::Block;
+use crate::block::{Block, comparisons};
 use crate::flow::{Columns, Flow, columns_of};
 use crate::planner::Seed;
 use crate::{Generator, Match, Operator, Range, Relation};
@@ -27,8 +27,15 @@ impl Joiner<'_, '_, '_> {
         if access.index.is_empty() && self.join_by_arms(input, &table) {
             return;
         }
-        let lookups = self.flow.rows * (LOOKUP_COST + access.read);
-        if self.planner.live || self.one_row || !access.index.is_empty() && lookups <= table.rows(self.planner).max(GROWN_ROWS) {
+        let is_joined = |link: &Link| !columns_of([&link.outer]).is_subset(&self.planner.constants);
+        if !self.one_row && !access.equal.iter().chain(&access.list).any(is_joined) && self.join_by_expressions(input) {
+            return;
+        }
+        let lookups = self.flow.rows * (LOOKUP_COST + access.read * LOOKUP_COST / 4.0);
+        if self.planner.live
+            || self.one_row
+            || !access.index.is_empty() && lookups <= table.rows(self.planner).max(GROWN_ROWS)
+        {
             return self.match_table(&table, access);
         }
         let (share, columns) = (self.flow.rows * access.matched / table.rows(self.planner), input.columns());
@@ -39,6 +46,38 @@ impl Joiner<'_, '_, '_> {
         let right = self.planner.relation(input, local, &Seed::unit(), &(&self.needs() & &columns));
         let rows = share * right.rows;
         self.join_flows(right, &[], rows);
+    }
+
+    /// Serves `lower(t.name) = …`, which no index can, by computing that for each of the table's rows and joining on it.
+    fn join_by_expressions(&mut self, input: &Relation) -> bool {
+        let (own, constants) = (input.columns(), &self.planner.constants);
+        let is_local = |expr: &Expr| {
+            let used = &columns_of([expr]) - constants;
+            !used.is_empty() && used.is_subset(&own) && !expr.is_volatile()
+        };
+        let mut keys = Vec::new();
+        for conjunct in &mut self.block.conjuncts {
+            let link = comparisons(conjunct).find(|(inner, comparison, outer)| {
+                let is_at_hand = self.flow.can_evaluate(outer) && !columns_of([*outer]).is_subset(constants);
+                *comparison == Comparison::Eq && is_local(inner) && is_at_hand
+            });
+            if let Some((inner, _, outer)) = link {
+                let key = self.planner.ids.fresh();
+                keys.push((key, inner.clone()));
+                *conjunct = Expr::column(inner.ty, key).compare(Comparison::Eq, outer.clone());
+            }
+        }
+        if keys.is_empty() {
+            return false;
+        }
+        // Even a filter that can fail comes first, for it may be what makes a key safe.
+        let local: Vec<_> = self.block.conjuncts.extract_if(.., |conjunct| is_local(conjunct)).collect();
+        let is_bound = !columns_of(local.iter().chain(keys.iter().map(|(_, key)| key))).is_subset(&own);
+        let seed = self.planner.bindings.clone().filter(|_| is_bound).unwrap_or_else(Seed::unit);
+        let keyed = input.clone().compute(keys);
+        let right = self.planner.relation(&keyed, local, &seed, &(&self.needs() & &keyed.columns()));
+        self.join_flows(right, &seed.key, self.flow.rows);
+        true
     }
 
     /// Serves `a = 1 OR b = 2` from an index for each arm. A row is taken from the first arm that it passes.

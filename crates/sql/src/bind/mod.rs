@@ -209,7 +209,7 @@ impl<'a> Binder<'a> {
     /// A copy, for a `construct` that reads a relation twice and must find the same rows.
     fn copy_relation(&mut self, relation: &Relation, construct: &str) -> Result<Relation> {
         let copy = Query { relation: relation.clone(), outputs: Vec::new(), order: Vec::new() };
-        relation.walk(&mut |part| self.progress.relations += usize::from(part.inputs().is_empty()));
+        relation.walk(&mut |part| self.progress.relations += usize::from(part.inputs().is_empty() && *part != Relation::unit()));
         self.count_copy(&copy, Some(construct)).map(|()| copy.relation)
     }
 

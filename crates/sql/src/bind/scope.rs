@@ -66,6 +66,8 @@ pub struct Range {
     pub key: Vec<ColumnId>,
     /// If an outer join may pad it, a column that is NULL just then.
     pub present: Option<ColumnId>,
+    /// Whether it is a function of one column, for which its own name stands.
+    pub is_scalar: bool,
 }
 
 /// An expression with a name: a column in scope, or an item of a select list.
@@ -95,11 +97,12 @@ impl Range {
             columns: columns.collect(),
             key: relation.primary_key().iter().flat_map(|key| &key.columns).map(|column| first + column).collect(),
             present: None,
+            is_scalar: false,
         }
     }
 
     pub fn derived(name: impl Into<String>, columns: Vec<Named>) -> Self {
-        Self { name: name.into(), relation: None, columns, key: Vec::new(), present: None }
+        Self { name: name.into(), relation: None, columns, key: Vec::new(), present: None, is_scalar: false }
     }
 
     pub fn aliased(self, alias: Option<&Ident>) -> Self {
@@ -218,10 +221,19 @@ impl Binder<'_> {
                 let message = format!("column reference \"{name}\" is ambiguous");
                 return Err(self.error(SqlState::AMBIGUOUS_COLUMN, message, at));
             }
-            (None, _) => return Err(self.unknown_column(table, name, at)),
+            (None, _) => match self.whole_range(name).filter(|range| range.is_scalar && table.is_none()) {
+                Some(range) => range.columns[0].clone(),
+                None => return Err(self.unknown_column(table, name, at)),
+            },
         };
         self.mention(&column.expr, at);
         Ok(Operand::new(column.expr, at).with_modifier(column.field.modifier))
+    }
+
+    /// The item of `FROM` that a bare name means, which it does only if no column has that name.
+    pub(super) fn whole_range(&self, name: &str) -> Option<&Range> {
+        let is_column = self.scopes().flat_map(|scope| &scope.columns).any(|column| column.field.name == name);
+        self.scopes().flat_map(|scope| &scope.ranges).find(|range| !is_column && range.name == name)
     }
 
     pub(super) fn mention(&mut self, expr: &Expr, at: usize) {

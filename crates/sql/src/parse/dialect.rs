@@ -61,6 +61,9 @@ impl Postgres {
         let (name, next) = (word.value.as_str(), &parser.peek_nth_token_ref(1).token);
         let is_call = *next == Token::LParen;
         let is_name = match name {
+            "grouping" if matches!(next, Token::Word(Word { keyword: Keyword::SETS, .. })) => {
+                return Some(Self::grouping_sets(parser));
+            }
             "interval" => !is_call && !matches!(next, Token::SingleQuotedString(_)),
             "exists" | "extract" | "overlay" | "substring" | "trim" => !is_call,
             "current_schema" | "left" | "right" if is_call => return None,
@@ -75,11 +78,38 @@ impl Postgres {
         }
     }
 
+    /// `GROUPING SETS (…)`, as one list. Its elements may be sets of any kind, which sqlparser's own rule does not allow.
+    fn grouping_sets(parser: &mut Parser<'_>) -> Result<Expr, ParserError> {
+        parser.expect_keywords(&[Keyword::GROUPING, Keyword::SETS])?;
+        parser.expect_token(&Token::LParen)?;
+        let elements = parser.parse_comma_separated(Parser::parse_expr)?;
+        parser.expect_token(&Token::RParen).map(|_| Expr::GroupingSets(vec![elements]))
+    }
+
     /// Whether the word just taken can be a name.
     fn took_name(parser: &Parser<'_>) -> bool {
         !matches!(&parser.get_current_token().token,
             Token::Word(word) if word.quote_style.is_none() && is_reserved(&word.value))
     }
+}
+
+/// Whether a subquery comes next that sqlparser would not see, as it starts with neither `SELECT` nor `WITH`.
+fn starts_unusual_query(parser: &Parser<'_>) -> bool {
+    let token = |ahead: usize| &parser.token_at(parser.index() + ahead).token;
+    let is =
+        |ahead, keywords: &[Keyword]| matches!(token(ahead), Token::Word(word) if keywords.contains(&word.keyword));
+    if parser.index() == 0 || parser.get_current_token().token != Token::LParen {
+        return false;
+    }
+    if *token(0) != Token::LParen || !is(1, &[Keyword::SELECT, Keyword::WITH, Keyword::VALUES, Keyword::TABLE]) {
+        return is(0, &[Keyword::TABLE]) || is(0, &[Keyword::VALUES]) && *token(1) == Token::LParen;
+    }
+    let mut depth = 0;
+    let close = (0..).find(|&ahead| {
+        depth += i32::from(*token(ahead) == Token::LParen) - i32::from(*token(ahead) == Token::RParen);
+        depth == 0 || *token(ahead) == Token::EOF
+    });
+    close.is_some_and(|close| is(close + 1, &[Keyword::UNION, Keyword::INTERSECT, Keyword::EXCEPT]))
 }
 
 macro_rules! supports {
@@ -139,6 +169,12 @@ impl Dialect for Postgres {
             Token::Number(..) | Token::SingleQuotedString(_) | Token::Word(Word { keyword: Keyword::NULL, .. }) => {
                 Some(parser.parse_value().map(Expr::Value))
             }
+            _ if starts_unusual_query(parser) => Some(parser.parse_query().map(Expr::Subquery)),
+            Token::LParen if parser.peek_nth_token_ref(1).token == Token::RParen => {
+                parser.advance_token();
+                parser.advance_token();
+                Some(Ok(Expr::Tuple(Vec::new())))
+            }
             Token::Colon => Some(parser.expected_ref("an expression", parser.peek_token_ref())),
             Token::Plus | Token::Minus => Some(Self::prefix_operator(parser, self.prec_value(Precedence::AtTz))),
             Token::CustomBinaryOperator(_) => Some(Self::prefix_operator(parser, self.prec_value(Precedence::PgOther))),
@@ -180,7 +216,6 @@ impl Dialect for Postgres {
         supports_cte_materialization
         supports_empty_projections
         supports_filter_during_aggregation
-        supports_group_by_expr
         supports_interval_options
         supports_notnull_operator
         supports_order_by_using_operator

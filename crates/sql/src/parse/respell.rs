@@ -16,8 +16,11 @@ pub fn respell(tokens: &mut Vec<TokenWithSpan>) {
             (SUBSTRING, ..) if opens(1) => substring_from_first(tokens, at + 1),
             (GROUP, BY, ALL) => drop(tokens.remove(at + 2)),
             // No lock is taken, so the strengths are all alike.
-            (FOR, NO, KEY) => drop(tokens.drain(at + 1..at + 3)),
-            (FOR, KEY, SHARE) => drop(tokens.remove(at + 1)),
+            (FOR, NO, KEY) | (FOR, KEY, SHARE) => {
+                tokens.drain(at + 1..if keyword(tokens, at + 1) == NO { at + 3 } else { at + 2 });
+                left -= 1;
+                continue;
+            }
             (FOR, UPDATE | SHARE, OF) if tokens.get(at + 4).is_some_and(|token| token.token == Token::Comma) => {
                 tokens.splice(at + 4..at + 5, tokens[at..at + 3].to_vec());
             }
@@ -25,6 +28,23 @@ pub fn respell(tokens: &mut Vec<TokenWithSpan>) {
         }
         (at, left) = (at + 1, left - 1);
     }
+}
+
+/// A construct that sqlparser cannot read and that has no other spelling, with its first token.
+pub fn unreadable(tokens: &[TokenWithSpan]) -> Option<(&'static str, &TokenWithSpan)> {
+    use Keyword::*;
+    (1..tokens.len()).find_map(|at| {
+        let follows_query = tokens[at - 1].token == Token::RParen;
+        let is_name = |ahead: usize| tokens.get(at + ahead).is_some_and(|next| matches!(next.token, Token::Word(_)));
+        let construct =
+            match (keyword(tokens, at - 1), keyword(tokens, at), keyword(tokens, at + 1), keyword(tokens, at + 2)) {
+                (FROM | JOIN | LATERAL, ROWS, FROM, _) => "ROWS FROM",
+                (_, SEARCH, _, FIRST) if follows_query => "SEARCH in a recursive query",
+                (_, CYCLE, _, SET) if follows_query && is_name(1) => "CYCLE in a recursive query",
+                _ => return None,
+            };
+        Some((construct, &tokens[at]))
+    })
 }
 
 fn keyword(tokens: &[TokenWithSpan], at: usize) -> Keyword {
@@ -71,5 +91,22 @@ fn substring_from_first(tokens: &mut [TokenWithSpan], open: usize) {
         && count < from
     {
         tokens[count..close].rotate_left(from - count);
+    }
+}
+
+/// If the last of `tokens` are such as `OPERATOR(pg_catalog.~)`, leaves only the operator. Whichever it is, it then has
+/// the precedence of those that the grammar does not name.
+pub fn bare_operator(tokens: &mut Vec<TokenWithSpan>) {
+    let back = |count| tokens.iter().nth_back(count).map(|token| &token.token);
+    let is_qualified =
+        back(2) == Some(&Token::Period) && matches!(back(3), Some(Token::Word(schema)) if schema.value == "pg_catalog");
+    let Some(start) = tokens.len().checked_sub(if is_qualified { 6 } else { 4 }) else { return };
+    if keyword(tokens, start) != Keyword::OPERATOR || tokens[start + 1].token != Token::LParen {
+        return;
+    }
+    let symbol = tokens[tokens.len() - 2].token.to_string();
+    if symbol.chars().all(|character| "+-*/<>=~!@#%^&|`?".contains(character)) {
+        tokens[start].token = Token::CustomBinaryOperator(symbol);
+        tokens.truncate(start + 1);
     }
 }

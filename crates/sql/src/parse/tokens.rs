@@ -104,7 +104,16 @@ pub fn tokenize(source: &Source<'_>) -> Result<Vec<TokenWithSpan>> {
                 punctuation(text).ok_or_else(|| source.syntax_error(token.start))?
             }
         };
+        if converted == Token::LParen {
+            super::quantified::join(&mut tokens);
+        }
         tokens.push(TokenWithSpan::new(converted, span));
+        if text == ")" {
+            super::respell::bare_operator(&mut tokens);
+        }
+    }
+    if let Some((construct, token)) = super::respell::unreadable(&tokens) {
+        return Err(source.place(Error::unsupported(construct), offset(token.span).unwrap_or(0)));
     }
     super::respell::respell(&mut tokens);
     Ok(tokens)
@@ -128,6 +137,7 @@ fn refused_word(word: &str, rest: &str) -> Option<&'static str> {
         "n" if rest.starts_with('\'') => Some("a national character string"),
         "u" if rest.starts_with("&'") || rest.starts_with("&\"") => Some("U& quoting"),
         "by" if following.next()?.1 == "distinct" => Some("GROUP BY DISTINCT"),
+        "variadic" => Some("VARIADIC"),
         "between" => match following.next()?.1.as_str() {
             "symmetric" => Some("BETWEEN SYMMETRIC"),
             "asymmetric" => Some("BETWEEN ASYMMETRIC"),

@@ -29,6 +29,12 @@ fn deep_statements_are_refused() {
         nest("CASE WHEN true THEN ", "1", " END", 5000),
         nest("* FROM (SELECT ", "1", ") s", 150),
         nest("(", "true", " BETWEEN true AND true)", 40),
+        nest("1 WHERE 1 NOT IN (SELECT ", "1", ")", 40),
+        (0..40).fold("SELECT 1 FROM log".to_owned(), |sql, n| format!("{sql} FULL JOIN log t{n} ON true")),
+        (0..40).fold("WITH w0 AS (SELECT)".to_owned(), |sql, n| {
+            format!("{sql}, w{} AS (SELECT FROM w{n} a, w{n} b)", n + 1)
+        }) + " SELECT 1",
+        nest("", "1", " EXCEPT SELECT 1", 400),
     ];
     for sql in cases {
         assert_eq!(try_bind(&sql, &[]).unwrap_err().code, SqlState::STATEMENT_TOO_COMPLEX, "{sql:.60}");

@@ -82,7 +82,7 @@ impl Binder<'_> {
     fn common_fields(&mut self, op: &SetOperator, left: &Open, right: &Open) -> Result<Vec<Field>> {
         if left.selection.fields.len() != right.selection.fields.len() {
             let message = format!("each {op} query must have the same number of columns");
-            return Err(Error::new(SqlState::SYNTAX_ERROR, message));
+            return Err(self.at_output(Error::new(SqlState::SYNTAX_ERROR, message), &right.places, 0));
         }
         let mut fields = Vec::new();
         for (position, field) in left.selection.fields.iter().enumerate() {
@@ -94,7 +94,7 @@ impl Binder<'_> {
                 }
             });
             let common = self.common_type(&op.to_string(), &sides.into_iter().collect::<Result<Vec<_>>>()?);
-            let (ty, modifier) = common.map_err(|error| error.with_position(None))?;
+            let (ty, modifier) = common.map_err(|error| self.at_output(error, &right.places, position))?;
             fields.push(Field { name: field.name.clone(), ty, modifier });
         }
         Ok(fields)
@@ -135,7 +135,7 @@ impl Binder<'_> {
         let [left, right] = [0, 1].map(|side| Expr::column(ty, counts[side].0));
         let mut relation = self.distinct(relation, &mut outputs)?;
         if let Relation::Aggregate { aggregates, .. } = &mut relation {
-            *aggregates = counts;
+            aggregates.extend(counts);
         }
         let intersects = *op == SetOperator::Intersect;
         let relation = if all {

@@ -2,12 +2,13 @@
 
 use std::mem::replace;
 
-use sqlparser::ast;
-use tidewatch_plan::{Relation, SortKey};
-use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value};
+use sqlparser::ast::{self, Spanned};
+use tidewatch_plan::{Aggregate, AggregateFunction, ColumnId, Relation, SortKey};
+use tidewatch_types::{Expr, Modifier, Result, SqlState, Type, Value};
 
 use super::select::{Items, check_width};
 use crate::bind::Binder;
+use crate::parse::start;
 
 impl Binder<'_> {
     /// A row for each value of `exprs`, which are rewritten to be its columns.
@@ -27,20 +28,45 @@ impl Binder<'_> {
         if group.is_empty() {
             group.push((self.new_column(), Expr::constant(Type::Bool, true.into())));
         }
-        Ok(Relation::Aggregate { input: Box::new(input), group, aggregates: Vec::new() })
+        Ok(self.aggregate_by(input, group, Vec::new()))
+    }
+
+    /// `char`s are equal without their trailing blanks. Unless they have one length, a group shows the least of them.
+    pub(super) fn aggregate_by(
+        &mut self,
+        input: Relation,
+        mut group: Vec<(ColumnId, Expr)>,
+        mut aggregates: Vec<(ColumnId, Aggregate)>,
+    ) -> Relation {
+        for (id, key) in group.iter_mut().filter(|(_, key)| key.ty == Type::Char) {
+            let mut columns = self.frame.scope.columns.iter();
+            if !columns.any(|column| column.expr == *key && column.field.modifier != Modifier::None) {
+                let written = replace(key, self.cast_expr(key.clone(), Type::Text));
+                aggregates.push((
+                    replace(id, self.new_column()),
+                    Aggregate::plain(AggregateFunction::Min, written, Type::Char),
+                ));
+            }
+        }
+        Relation::Aggregate { input: Box::new(input), group, aggregates }
     }
 
     /// The position of the item that each sort key of a `SELECT DISTINCT` is.
-    pub(super) fn shown_keys(&mut self, order: &[SortKey], items: &Items<'_>) -> Result<Vec<usize>> {
-        let shown = |key: &SortKey| {
+    pub(super) fn shown_keys(
+        &mut self,
+        order: &[SortKey],
+        written: &[ast::OrderByExpr],
+        items: &Items<'_>,
+    ) -> Result<Vec<usize>> {
+        let shown = |(key, written): (&SortKey, &ast::OrderByExpr)| {
             let message = "for SELECT DISTINCT, ORDER BY expressions must appear in select list";
             let mut items = items.named.iter();
             // An exact copy needs no literal pinned.
             (items.clone().position(|item| item.expr == key.expr))
                 .or_else(|| items.position(|item| self.progress.lifter.unify(&item.expr, &key.expr)))
-                .ok_or_else(|| Error::new(SqlState::INVALID_COLUMN_REFERENCE, message))
+                .ok_or_else(|| self.error(SqlState::INVALID_COLUMN_REFERENCE, message, start(written.span())))
         };
-        order.iter().map(shown).collect()
+        order.iter().zip(written).map(shown).collect()
     }
 
     /// The expressions of `DISTINCT ON`, which must be the first that `order` sorts by.
@@ -56,9 +82,10 @@ impl Binder<'_> {
         let lifter = &mut self.progress.lifter;
         let mut same = |a: &Expr, b: &Expr| a == b || lifter.unify(a, b);
         let leading = order.iter().take_while(|sorted| keys.iter().any(|key| same(key, &sorted.expr))).count();
-        if leading < order.len() && !keys.iter().all(|key| order[..leading].iter().any(|it| same(key, &it.expr))) {
+        let unsorted = keys.iter().position(|key| !order[..leading].iter().any(|it| same(key, &it.expr)));
+        if let Some(key) = unsorted.filter(|_| leading < order.len()) {
             let message = "SELECT DISTINCT ON expressions must match initial ORDER BY expressions";
-            return Err(Error::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+            return Err(self.error(SqlState::INVALID_COLUMN_REFERENCE, message, start(on[key].span())));
         }
         Ok(keys)
     }

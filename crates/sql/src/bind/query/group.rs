@@ -102,7 +102,7 @@ impl Binder<'_> {
         if sets.len() > 1 {
             return self.aggregate_by_sets(input, group, aggregates, &sets, calls);
         }
-        let grouped = Relation::Aggregate { input: Box::new(input), group, aggregates };
+        let grouped = self.aggregate_by(input, group, aggregates);
         let zero = |(column, _)| (column, Expr::constant(Type::Int4, 0_i64.into()));
         Ok(grouped.compute(calls.into_iter().map(zero).collect()))
     }

@@ -25,6 +25,7 @@ pub type Set = Vec<usize>;
 pub struct GroupingCall {
     pub column: ColumnId,
     args: Vec<Expr>,
+    /// Where its arguments are written.
     at: usize,
 }
 
@@ -89,13 +90,18 @@ impl Binder<'_> {
         };
         fault.map_or(Ok(()), |fault| Err(self.error(SqlState::GROUPING_ERROR, fault, at)))?;
         let args = self.in_clause(Clause::AggregateArgument, |binder| binder.exprs(written.iter().copied()))?;
+        let first = args[0].at;
         let args = args.into_iter().map(|arg| self.settle(arg)).collect::<Result<Vec<_>>>()?;
+        let used = args.iter().flat_map(|arg| self.frame.sources(arg)).collect();
+        if !self.frame.scope.has_any(&used) && self.enclosing.iter().any(|frame| frame.scope.has_any(&used)) {
+            return Err(self.unsupported("GROUPING of an outer query", at));
+        }
         let lifter = &mut self.progress.lifter;
         let mut is_alike =
             |call: &&GroupingCall| call.args.len() == args.len() && lifter.unify_all(call.args.iter().zip(&args));
         let column = self.frame.groupings.iter().find(&mut is_alike).map(|call| call.column).unwrap_or_else(|| {
             let column = self.new_column();
-            self.frame.groupings.push(GroupingCall { column, args, at });
+            self.frame.groupings.push(GroupingCall { column, args, at: first });
             column
         });
         Ok(Operand::new(Expr::column(Type::Int4, column), at))
@@ -170,12 +176,13 @@ impl Binder<'_> {
             }
         }
         self.count_terms(rows.len() * columns.len())?;
+        let input = product(vec![input, Relation::Values { columns, rows }]);
         let key = group[..=keys].iter().map(|(id, _)| *id).collect();
-        let input = Box::new(product(vec![input, Relation::Values { columns, rows }]));
-        let grouped = Relation::Aggregate { input, group, aggregates };
+        let called = aggregates.iter().map(|(id, call)| (*id, call.ty));
+        let columns: Vec<_> = group.iter().map(|(id, key)| (*id, key.ty)).chain(called).collect();
+        let grouped = self.aggregate_by(input, group, aggregates);
         let Some(totals) = totals else { return Ok(grouped) };
 
-        let columns = grouped.typed_columns();
         let shown: Vec<_> = columns.iter().map(|&(id, ty)| Expr::column(ty, id)).collect();
         let padded = shown[..keys].iter().map(|key| Expr::constant(key.ty, Value::Null)).chain(shown[keys..].to_vec());
         let outputs = vec![shown.clone(), padded.collect()];

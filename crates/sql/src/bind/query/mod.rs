@@ -204,9 +204,10 @@ impl Binder<'_> {
             let order = binder.sort_keys(tail.order, &items)?;
             if let Some(key) = order.iter().position(|key| items.named.iter().all(|item| item.expr != key.expr)) {
                 let message = "invalid UNION/INTERSECT/EXCEPT ORDER BY clause";
-                return Err(binder.error(SqlState::FEATURE_NOT_SUPPORTED, message, start(tail.order[key].span()))
-                .with_detail("Only result column names can be used, not expressions or functions.")
-                .with_hint("Add the expression/function to every SELECT, or move the UNION into a FROM clause."));
+                return Err(binder
+                    .error(SqlState::FEATURE_NOT_SUPPORTED, message, start(tail.order[key].span()))
+                    .with_detail("Only result column names can be used, not expressions or functions.")
+                    .with_hint("Add the expression/function to every SELECT, or move the UNION into a FROM clause."));
             }
             let body = Body::new(query.relation, items.named, order);
             Ok(binder.finish(body, tail)?.selection)

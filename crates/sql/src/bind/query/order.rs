@@ -149,7 +149,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn finish(&mut self, body: Body, tail: &Tail<'_>) -> Result<Open> {
-        let Body { relation, items, untyped, mut order } = body;
+        let Body { relation, items, untyped, places, mut order } = body;
         let (fields, mut outputs): (_, Vec<_>) = items.into_iter().map(|item| (item.field, item.expr)).unzip();
 
         // A sort key is computed once, as a column. An output that was copied to make it shows that same value.
@@ -171,7 +171,7 @@ impl Binder<'_> {
                 return Err(self.error(SqlState::UNDEFINED_TABLE, message, table.at));
             }
         }
-        Ok(Open { selection: Selection { query: Query { relation, outputs, order }, fields }, untyped })
+        Ok(Open { selection: Selection { query: Query { relation, outputs, order }, fields }, untyped, places })
     }
 
     fn limit(&mut self, mut input: Relation, order: &[SortKey], tail: &Tail<'_>) -> Result<Relation> {

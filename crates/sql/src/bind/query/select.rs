@@ -30,6 +30,8 @@ pub fn check_width(items: usize) -> Result<()> {
 pub struct Items<'q> {
     pub named: Vec<Named>,
     untyped: Untyped,
+    /// Where each is written.
+    places: Vec<usize>,
     /// The items that have subqueries, by position, as they are written. Two subqueries are equal only if written alike.
     pub with_subqueries: Vec<(usize, &'q ast::Expr)>,
 }
@@ -76,7 +78,7 @@ impl Binder<'_> {
         }
         let order = self.sort_keys(tail.order, &items)?;
         let grouping = self.group_by(group, &items)?;
-        let shown_keys = is_distinct.then(|| self.shown_keys(&order, &items)).transpose()?;
+        let shown_keys = is_distinct.then(|| self.shown_keys(&order, tail.order, &items)).transpose()?;
         let distinct_on = match &select.distinct {
             Some(Distinct::On(keys)) => self.distinct_keys(keys, &order, &items)?,
             _ => Vec::new(),
@@ -86,7 +88,7 @@ impl Binder<'_> {
 
         let frame = &self.frame;
         if !(group.is_empty() && having.is_empty() && frame.aggregates.is_empty() && frame.groupings.is_empty()) {
-            tail.refuse_locks("GROUP BY clause or aggregate functions")?;
+            tail.refuse_locks(if group.is_empty() { "aggregate functions" } else { "GROUP BY clause" })?;
             if frame.aggregates.iter().any(|(_, aggregate)| aggregate.function.minds_order()) {
                 relation = sorted(relation, inherited);
             }
@@ -114,14 +116,14 @@ impl Binder<'_> {
         refuse([(is_ambiguous, "a set-returning function with DISTINCT ON")])?;
         let relation = self.expand(input, outputs.exprs().map(|expr| &*expr))?;
         let mut relation = self.attach(relation, outputs.exprs())?;
-        let Outputs { items: Items { named: mut items, untyped, .. }, mut order, distinct_on } = outputs;
+        let Outputs { items: Items { named: mut items, untyped, places, .. }, mut order, distinct_on } = outputs;
         if let Some(shown) = shown_keys {
             relation = self.distinct(relation, items.iter_mut().map(|item| &mut item.expr))?;
             order.iter_mut().zip(shown).for_each(|(key, item)| key.expr = items[item].expr.clone());
         } else if !distinct_on.is_empty() {
             relation = self.distinct_on(relation, distinct_on, &order);
         }
-        Ok(Body { relation, items, untyped, order })
+        Ok(Body { relation, items, untyped, places, order })
     }
 
     /// A list of outputs that is no part of a query.
@@ -158,6 +160,7 @@ impl Binder<'_> {
     fn item<'q>(&mut self, written: &'q ast::Expr, alias: Option<&ast::Ident>, items: &mut Items<'q>) -> Result<()> {
         let (position, subqueries) = (items.named.len(), self.frame.subqueries.len());
         let operand = self.expr(written)?;
+        items.places.resize(position + 1, operand.at);
         if self.frame.subqueries.len() > subqueries {
             items.with_subqueries.push((position, without_parentheses(written)));
         }

@@ -10,7 +10,7 @@ use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type, cast};
 use super::from::Input;
 use super::join::product;
 use crate::bind::Binder;
-use crate::bind::expr::Operand;
+use crate::bind::expr::{EXPAND_ARRAY, Operand};
 use crate::bind::names::Name;
 use crate::bind::scope::{Clause, Named, Range};
 
@@ -20,6 +20,20 @@ type SetColumn = (Option<&'static str>, &'static str);
 
 /// The set-returning functions, other than `generate_series` and `unnest`.
 const SET_FUNCTIONS: &[(&str, &[SetColumn])] = &[
+    ("element numbers", &[(None, "generate_subscripts value")]),
+    ("generate_subscripts", &[(None, "generate_subscripts value")]),
+    ("json_array_elements", &[(Some("value"), "json_array_elements value")]),
+    ("json_array_elements_text", &[(Some("value"), "json_array_elements_text value")]),
+    ("json_each", &[(Some("key"), "json_each key"), (Some("value"), "json_each value")]),
+    ("json_each_text", &[(Some("key"), "json_each_text key"), (Some("value"), "json_each_text value")]),
+    ("json_object_keys", &[(None, "json_object_keys key")]),
+    ("jsonb_array_elements", &[(Some("value"), "jsonb_array_elements value")]),
+    ("jsonb_array_elements_text", &[(Some("value"), "jsonb_array_elements_text value")]),
+    ("jsonb_each", &[(Some("key"), "jsonb_each key"), (Some("value"), "jsonb_each value")]),
+    ("jsonb_each_text", &[(Some("key"), "jsonb_each_text key"), (Some("value"), "jsonb_each_text value")]),
+    ("jsonb_object_keys", &[(None, "jsonb_object_keys key")]),
+    ("pg_get_keywords", &[(Some("word"), "keywords")]),
+    ("pg_partition_ancestors", &[(Some("relid"), "partition ancestors")]),
     ("regexp_matches", &[(None, "regexp_matches_as_text")]),
     ("regexp_split_to_table", &[(None, "regexp_split_to_array")]),
     ("string_to_table", &[(None, "string_to_array")]),
@@ -54,6 +68,10 @@ impl Binder<'_> {
         let (args, function) = (self.exprs(args.iter().copied())?, name.built_in().unwrap_or(name.name));
         let Generated { mut rows, mut columns } = if name.built_in().is_some_and(returns_set) {
             self.generate(function, args, name.at)?
+        } else if args.len() == 1 && name.to_string() == EXPAND_ARRAY {
+            let Generated { mut rows, mut columns } = self.generate("unnest", args, name.at)?;
+            let (x, n) = (columns.remove(0).1, self.ordinal(&mut rows));
+            Generated { rows, columns: vec![(Some("x"), x), (Some("n"), self.cast_expr(n, Type::Int4))] }
         } else {
             let value = self.call(function, args, name.at).and_then(|value| self.settle(value))?;
             let (id, ty) = (self.new_column(), value.ty);
@@ -66,7 +84,8 @@ impl Binder<'_> {
         let rows = self.compute(rows, columns.iter_mut().map(|(_, expr)| expr));
         let named =
             |(own, expr): (Option<&str>, Expr)| Named { field: Field::new(own.unwrap_or(unnamed), expr.ty), expr };
-        let range = Range::derived(name.name, columns.into_iter().map(named).collect());
+        let is_scalar = columns.len() == 1;
+        let range = Range { is_scalar, ..Range::derived(name.name, columns.into_iter().map(named).collect()) };
         Ok(Input::new(rows, range))
     }
 
@@ -76,8 +95,15 @@ impl Binder<'_> {
         args: &[&ast::Expr],
         at: usize,
     ) -> Result<Operand> {
-        if !matches!(self.frame.clause, Clause::SelectList | Clause::AfterGrouping | Clause::Other("GROUP BY")) {
-            return Err(self.unsupported("a set-returning function outside FROM and the select list", at));
+        let barred = match self.frame.clause {
+            _ if self.frame.windows.is_barred() && self.frame.clause == Clause::AfterGrouping => Some("HAVING"),
+            Clause::SelectList | Clause::AfterGrouping | Clause::Other("GROUP BY") => None,
+            Clause::AggregateArgument | Clause::WindowArgument => Some("an aggregate or a window function"),
+            Clause::Other(clause) => Some(clause),
+        };
+        if let Some(clause) = barred {
+            let message = format!("set-returning functions are not allowed in {clause}");
+            return Err(self.error(SqlState::FEATURE_NOT_SUPPORTED, message, at));
         }
         let args = self.exprs(args.iter().copied())?;
         if name == "unnest" && args.len() > 1 {
@@ -178,12 +204,13 @@ impl Binder<'_> {
     }
 
     fn generate(&mut self, name: &str, args: Vec<Operand>, at: usize) -> Result<Generated> {
-        let mut arrays = Vec::new();
+        let (mut arrays, of_vector) = (Vec::new(), args.first().is_some_and(|first| self.is_vector(first)));
         match SET_FUNCTIONS.iter().find(|(known, _)| *known == name) {
             None if name == "generate_series" => return self.series(args, at),
             None if args.is_empty() => return Err(self.no_function(name, &args, at)),
             None => {
                 for array in args {
+                    let array = self.as_array(array)?;
                     if !matches!(self.type_of(&array), Some(Type::Array(_))) {
                         return Err(self.no_function(name, &[array], at));
                     }
@@ -209,6 +236,9 @@ impl Binder<'_> {
         if name == "regexp_matches" {
             // An array cannot hold arrays, so each match travels as text.
             columns[0].1 = self.cast_expr(columns[0].1.clone(), Type::Text.array());
+        }
+        if name == "generate_subscripts" && of_vector {
+            columns[0].1 = self.shift(Operand::new(columns[0].1.clone(), at), -1).and_then(|it| self.settle(it))?;
         }
         ids.push((self.new_column(), Type::Int8));
         Ok(Generated { rows: Relation::Unnest { columns: ids, arrays }, columns })

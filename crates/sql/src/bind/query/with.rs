@@ -109,7 +109,11 @@ impl Binder<'_> {
                 self.count_copy(&query, again.then_some("a WITH query that is used more than once"))?;
                 let shift = self.progress.last_column + 1 - columns.start;
                 self.progress.last_column += columns.len();
-                query.renumber(&|column| if columns.contains(&column) { column + shift } else { column });
+                // An aggregate of an outer query gets its column here too.
+                let outer = query.free_columns();
+                query.renumber(&|column| {
+                    if columns.contains(&column) && !outer.contains(&column) { column + shift } else { column }
+                });
                 return Ok(Some(self.derived(Selection { query, fields }, name.name.into())));
             }
         };

@@ -24,7 +24,9 @@ impl Binder<'_> {
                 (relation, not(is_null(found)))
             }
             Form::Array => self.collect(query),
-            Form::Scalar { .. } | Form::Call(_) => self.only_row(query).map(|(relation, mut row)| (relation, row.remove(0)))?,
+            Form::Scalar { .. } | Form::Call(_) => {
+                self.only_row(query).map(|(relation, mut row)| (relation, row.remove(0)))?
+            }
             Form::Row(comparison) => {
                 let (relation, row) = self.only_row(query)?;
                 (relation, self.compare_pairs(pairs(operands, row), comparison)?)

@@ -47,6 +47,10 @@ impl Windows {
         self.sortings.is_empty()
     }
 
+    pub fn is_barred(&self) -> bool {
+        self.barred.is_some()
+    }
+
     /// Whether a column is that of a call.
     pub fn has(&self, column: ColumnId) -> bool {
         self.calls().any(|(id, _)| *id == column)

@@ -3,12 +3,15 @@
 use super::schema::Kind::{self, Bool, Decimal, Float, Int, Money, Text, Time};
 use super::{Grammar, Hole, Term};
 
-const COMPARISONS: [&str; 6] = ["=", "<>", "<", "<=", ">", ">="];
+pub(super) const COMPARISONS: [&str; 6] = ["=", "<>", "<", "<=", ">", ">="];
 const BOUNDS: [&str; 4] = ["<", "<=", ">", ">="];
 
 impl Grammar<'_> {
     /// Mostly one of the scope's own terms.
     pub(super) fn term(&mut self, scope: &[Term]) -> Term {
+        if self.nests(12) {
+            return self.scalar(scope);
+        }
         if self.one_in(5) { self.expression(scope) } else { self.pick(scope) }
     }
 
@@ -37,7 +40,7 @@ impl Grammar<'_> {
         Term { sql, kind }
     }
 
-    fn of_kind(&mut self, scope: &[Term], kind: Kind) -> Option<String> {
+    pub(super) fn of_kind(&mut self, scope: &[Term], kind: Kind) -> Option<String> {
         let alike: Vec<_> = scope.iter().filter(|term| term.kind == kind).collect();
         self.random.choice(alike).map(|term| term.sql.clone())
     }
@@ -54,6 +57,11 @@ impl Grammar<'_> {
 
     /// Holds a term against constants.
     fn test(&mut self, scope: &[Term]) -> String {
+        if self.nests(3) {
+            return self.subquery_test(scope);
+        } else if self.one_in(25) {
+            return self.row_test(scope);
+        }
         let Term { sql: a, kind } = self.term(scope);
         let [x, y] = [(); 2].map(|()| self.hole(Hole::Operand(kind)));
         let not = self.pick(&["", "", "", "NOT "]);
@@ -93,7 +101,7 @@ impl Grammar<'_> {
 
     /// A result that would not be of any [`Kind`] is rounded or made text.
     pub(super) fn aggregate(&mut self, scope: &[Term]) -> Term {
-        let Term { sql: a, kind } = self.term(scope);
+        let Term { sql: a, kind } = self.apart(|this| this.term(scope));
         let (sql, kind) = match (kind, self.random.u8(..8)) {
             (_, 0) => ("count(*)".to_owned(), Int),
             (Bool, _) | (_, 1) => (format!("count({a})"), Int),

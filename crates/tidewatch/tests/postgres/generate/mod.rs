@@ -4,6 +4,7 @@
 //! answer, down to how each value is written: orders are total, float sums are exact, and no expression can fail.
 
 mod expression;
+mod nested;
 mod query;
 pub mod schema;
 pub mod writes;
@@ -63,12 +64,17 @@ struct Grammar<'a> {
     aliases: usize,
     /// How many more tables the query may read.
     tables: usize,
+    /// How many more subqueries, set operations and the like it may have.
+    nestings: usize,
+    /// The terms of enclosing queries.
+    outer: Vec<Term>,
 }
 
 impl Shape {
     pub fn new(random: &mut Rng, number: usize) -> Self {
         let tables = pick(random, &[1, 1, 1, 2, 2, 2, 3, 3, 4]);
-        let mut grammar = Grammar { random, number, views: Vec::new(), holes: Vec::new(), aliases: 0, tables };
+        let (nestings, (views, holes, outer)) = (pick(random, &[0, 0, 1, 1, 2, 3, 4]), Default::default());
+        let mut grammar = Grammar { random, number, views, holes, aliases: 0, tables, nestings, outer };
         let select = grammar.select(0);
         Self { views: grammar.views, sql: select.sql, holes: grammar.holes, is_ordered: select.is_ordered }
     }
@@ -119,6 +125,11 @@ impl Grammar<'_> {
     /// From `least` to `most` of something.
     fn some<T>(&mut self, least: usize, most: usize, mut make: impl FnMut(&mut Self) -> T) -> Vec<T> {
         (0..self.random.usize(least..=most)).map(|_| make(self)).collect()
+    }
+
+    fn alias(&mut self) -> String {
+        self.aliases += 1;
+        format!("t{}", self.aliases)
     }
 
     fn hole(&mut self, hole: Hole) -> String {

@@ -107,6 +107,13 @@ impl Kind {
         if random.usize(..draws) == 0 { Constant { kind: self, text: None } } else { self.draw(random) }
     }
 
+    /// A constant that is of this kind wherever it stands.
+    pub fn typed(self, random: &mut Rng) -> String {
+        let mut columns = TABLES.iter().flat_map(|table| table.columns);
+        let (_, ty, _) = columns.find(|column| column.2 == self).expect("each kind has a column");
+        format!("({})::{ty}", self.draw_or_null(random, 4).literal())
+    }
+
     pub fn is_number(self) -> bool {
         matches!(self, Int | Money | Decimal | Float)
     }

@@ -68,6 +68,8 @@ impl Scenario {
     }
 
     fn consult(&mut self, postgres: &mut Client, random: &mut Rng) {
+        // Searching for the best order of a long join would take most of the test's time.
+        postgres.rows("SET join_collapse_limit = 1");
         for (number, question) in self.questions.iter().enumerate() {
             postgres.rows(&format!("PREPARE q{number} AS {}", question.query.literal));
         }

@@ -34,6 +34,11 @@ fn queries_give_the_same_values() {
 }
 
 #[test]
+fn every_form_of_query_gives_the_same_rows() {
+    compare(|pair| [include_str!("tables.sql"), include_str!("forms.sql")].into_iter().for_each(|s| pair.script(s)));
+}
+
+#[test]
 fn functions_are_written_alike() {
     compare(|pair| pair.script(include_str!("functions.sql")));
 }
@@ -93,7 +98,7 @@ impl Pair {
     }
 
     /// Does the same on both, and gives PostgreSQL's outcome.
-    fn agree(&mut self, sql: &str, act: impl Fn(&mut Client) -> Outcome) -> Outcome {
+    pub fn agree(&mut self, sql: &str, act: impl Fn(&mut Client) -> Outcome) -> Outcome {
         let arrange = |reply: Reply| match sql.contains("ORDER BY") {
             true => reply,
             false => Reply { rows: sorted(reply.rows), ..reply },

@@ -8,6 +8,7 @@ use std::mem::take;
 
 use sqlparser::ast;
 use tidewatch_plan::{ColumnId, Relation};
+use tidewatch_types::expr::Op;
 use tidewatch_types::{Error, Expr, Result, SqlState, Type};
 
 use super::grouping_sets::Set;
@@ -133,11 +134,25 @@ impl Binder<'_> {
             None if expr.as_constant().is_some() => return Ok(()),
             None => match groups.keys.iter().find(|(_, key)| self.progress.lifter.unify(key, expr)) {
                 Some((id, _)) => *id,
-                None => return expr.args.iter_mut().try_for_each(|arg| self.regroup(arg, groups)),
+                None => {
+                    self.regroup_runs(expr, groups);
+                    return expr.args.iter_mut().try_for_each(|arg| self.regroup(arg, groups));
+                }
             },
         };
         *expr = Expr::column(expr.ty, id);
         Ok(())
+    }
+
+    /// Finds keys such as `a AND b` where they have been flattened into a longer chain.
+    fn regroup_runs(&mut self, chain: &mut Expr, groups: &Groups) {
+        let is_chain = matches!(chain.op, Op::And | Op::Or);
+        for (id, key) in groups.keys.iter().filter(|(_, key)| is_chain && key.op == chain.op) {
+            let (length, lifter) = (key.args.len(), &mut self.progress.lifter);
+            while let Some(at) = chain.args.windows(length).position(|run| lifter.unify_all(key.args.iter().zip(run))) {
+                chain.args.splice(at..at + length, [Expr::column(Type::Bool, *id)]);
+            }
+        }
     }
 
     /// The key that is this column. It becomes one if its table's primary key is in every set; if not, gives its name.

@@ -124,6 +124,7 @@ SELECT x, y FROM (SELECT a, a FROM edges) s (x, y) GROUP BY ROLLUP (x, y)
 SELECT * FROM (SELECT a, count(*) FROM edges GROUP BY ROLLUP (a)) s WHERE a IS NULL
 SELECT id, qty, trader FROM orders GROUP BY id, ROLLUP (trader)
 SELECT id, qty FROM orders GROUP BY ROLLUP (id)
+SELECT count(*) FROM edges GROUP BY a BETWEEN 1 AND 2 HAVING count(*) > 1 AND a BETWEEN 1 AND 2
 SELECT a, grouping(a) FROM edges GROUP BY (a, b)
 SELECT grouping(b) FROM edges GROUP BY a
 SELECT a FROM edges WHERE grouping(a) = 0 GROUP BY a
@@ -163,3 +164,9 @@ UPDATE edges e SET b = (SELECT max(code) FROM quotes WHERE code <= e.a) WHERE a 
 DELETE FROM edges e WHERE NOT EXISTS (SELECT FROM orders WHERE id = e.b)
 INSERT INTO edges VALUES ((SELECT max(a) FROM edges), 0)
 SELECT * FROM edges
+
+-- Counts of rows
+SELECT count(e), count(e.*), count(DISTINCT e), count(DISTINCT (a, b)), count((a, b)), count(DISTINCT ROW(b)) FROM edges e
+SELECT x.a, count(y.*), count(DISTINCT y) FILTER (WHERE x.b > 1) FROM edges x LEFT JOIN edges y ON y.a = x.b GROUP BY x.a
+SELECT x.a, count(y) OVER (PARTITION BY x.a) FROM edges x LEFT JOIN edges y ON y.a = x.b
+SELECT (SELECT count(e)) FROM edges e

@@ -46,7 +46,13 @@ pub(crate) struct Head<'a> {
 
 /// Says when a root has been synced and published.
 #[must_use]
-pub(crate) struct Receipt(Option<oneshot::Receiver<Result<()>>>);
+pub(crate) struct Receipt(Option<Pending>);
+
+struct Pending {
+    outcome: oneshot::Receiver<Result<()>>,
+    /// The root that was replaced. Freed on the log's thread, it would hold up the next sync.
+    _replaced: Arc<Root>,
+}
 
 impl Committer {
     pub fn open(options: &Options) -> Result<Self> {
@@ -183,20 +189,20 @@ impl Head<'_> {
     }
 
     fn append(mut self, entry: Entry) -> Receipt {
-        *self.root = entry.root.clone();
+        let replaced = std::mem::replace(&mut *self.root, entry.root.clone());
         let Some(log) = &self.committer.log else {
             self.committer.publisher.publish(vec![entry], &Ok(()));
             return Receipt(None);
         };
-        let (synced, receipt) = oneshot::channel();
+        let (synced, outcome) = oneshot::channel();
         log.append(Entry { synced: Some(synced), ..entry });
-        Receipt(Some(receipt))
+        Receipt(Some(Pending { outcome, _replaced: replaced }))
     }
 }
 
 impl Receipt {
     pub async fn synced(self) -> Result<()> {
-        let Some(outcome) = self.0 else { return Ok(()) };
-        outcome.await.unwrap_or_else(|_| Err(closed()))
+        let Some(mut pending) = self.0 else { return Ok(()) };
+        (&mut pending.outcome).await.unwrap_or_else(|_| Err(closed()))
     }
 }

@@ -37,22 +37,18 @@ impl Publisher {
     }
 
     pub fn publish(&self, mut entries: Vec<Entry>, outcome: &Result<()>) {
-        // Old roots are freed last, for that takes time which no writer should wait out.
-        let _replaced = match outcome {
-            Ok(()) => Some(self.show(&mut entries)),
-            Err(cause) => {
-                self.stopped.set(cause.clone()).ok();
-                None
-            }
-        };
-        for synced in entries.iter_mut().filter_map(|entry| entry.synced.take()) {
+        match outcome {
+            Ok(()) => self.show(&mut entries),
+            Err(cause) => _ = self.stopped.set(cause.clone()),
+        }
+        // Each entry lets go of its root before the next one's writer wakes, so that the writer is who frees it.
+        for synced in entries.into_iter().filter_map(|entry| entry.synced) {
             synced.send(outcome.clone()).ok();
         }
     }
 
-    /// Returns the root that was published before. A change to the catalog goes to live queries in a group of its own.
-    fn show(&self, entries: &mut [Entry]) -> Arc<Root> {
-        let before = self.root();
+    /// A change to the catalog goes to live queries in a group of its own.
+    fn show(&self, entries: &mut [Entry]) {
         for group in entries.chunk_by_mut(|a, b| a.catalog_before.is_none() && b.catalog_before.is_none()) {
             let root = group[group.len() - 1].root.clone();
             let replaced = std::mem::replace(&mut *self.root.write(), root.clone());
@@ -60,6 +56,5 @@ impl Publisher {
                 self.live.committed(root, group.iter_mut().filter_map(|entry| entry.commit.take()).collect());
             }
         }
-        before
     }
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use tidewatch_plan::{Generator, Match, Operator, Plan, Query, Statistics, plan_once};
 use tidewatch_sql::catalog::{Kind, SYSTEM};
-use tidewatch_sql::statement::Select;
+use tidewatch_sql::statement::{Select, Write};
 use tidewatch_sql::{Bound, Catalog, Statement};
 use tidewatch_store::{Index, Table};
 use tidewatch_types::TableId;
+use tidewatch_types::expr::Context;
 
 use crate::root::Root;
 use crate::statistics::within;
@@ -60,18 +61,23 @@ impl Compiled {
         }
     }
 
+    /// The write, also within `EXPLAIN`.
+    pub fn write(&self) -> Option<&Write> {
+        if let Statement::Write(write) = inner(&self.bound.statement) { Some(write) } else { None }
+    }
+
     /// Whether it is a `SUBSCRIBE`, also within `DECLARE`, `COPY` and `EXPLAIN`.
     pub fn is_live(&self) -> bool {
         matches!(inner(&self.bound.statement), Statement::Subscribe(_))
     }
 
-    /// `query` is this statement's own.
-    pub fn plan(&self, query: &Query, root: &Root) -> Arc<Planned> {
+    /// `query` is this statement's own. A new plan suits constants like the `example`.
+    pub fn plan(&self, query: &Query, example: &Context, root: &Root) -> Arc<Planned> {
         let holds = |planned: &&Arc<Planned>| planned.assumed.iter().all(|assumption| assumption.holds(root));
         if let Some(planned) = self.planned.read().as_ref().filter(holds) {
             return planned.clone();
         }
-        let plan = plan_once(query, root);
+        let plan = plan_once(query, example, root);
         let assumed = query.relation.tables().into_iter().map(|table| Assumption::new(table, root)).collect();
         let planned = Arc::new(Planned { is_brief: most_rows(&plan, root) <= BRIEF_ROWS, plan, assumed });
         *self.planned.write() = Some(planned.clone());
@@ -90,14 +96,14 @@ fn inner(statement: &Statement) -> &Statement {
 
 impl Assumption {
     fn new(table: TableId, root: &Root) -> Self {
-        let indexes = root.tables.get(&table).map(|table| indexes(table).map(Vec::from).collect());
+        let indexes = root.readable(table).map(|table| indexes(&table).map(Vec::from).collect());
         Self { table, rows: root.rows(table), indexes: indexes.unwrap_or_default() }
     }
 
     fn holds(&self, root: &Root) -> bool {
-        root.tables
-            .get(&self.table)
-            .is_some_and(|table| within(SIZE_DRIFT, self.rows + 1, table.len() + 1) && indexes(table).eq(&self.indexes))
+        root.readable(self.table).is_some_and(|table| {
+            within(SIZE_DRIFT, self.rows + 1, table.len() + 1) && indexes(&table).eq(&self.indexes)
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tidewatch_dataflow::run_once;
-use tidewatch_sql::statement::{Ddl, Select, Write};
+use tidewatch_sql::statement::{Ddl, Select, SetConstraints, Write};
 use tidewatch_sql::{Environment, Statement};
 use tidewatch_types::expr::Context;
 use tidewatch_types::function::Sequences;
@@ -22,6 +22,7 @@ use crate::{Canceller, CopyOut, Database, Prepared, Reply, Rows, Tag, write};
 pub(crate) enum Job {
     Statement(Call),
     Copy(Loaded),
+    SetConstraints(SetConstraints),
 }
 
 /// A statement with all that its meaning depends on, but for the catalog.
@@ -48,6 +49,9 @@ impl Job {
         match self {
             Self::Statement(call) => guard(|| call.perform(caller, transaction, notices)),
             Self::Copy(loaded) => loaded.store(caller, transaction).map(Reply::Done),
+            Self::SetConstraints(setting) => {
+                transaction.set_constraints(setting).map(|()| Reply::done("SET CONSTRAINTS"))
+            }
         }
     }
 }

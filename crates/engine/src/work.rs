@@ -2,8 +2,9 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use tidewatch_types::{Error, Result, SqlState};
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -38,7 +39,11 @@ pub struct Canceller(Arc<Request>);
 struct Request {
     pending: AtomicBool,
     made: Notify,
+    /// In microseconds from [`EPOCH`], or zero for none.
+    deadline: AtomicU64,
 }
+
+static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 impl Canceller {
     /// Ends the statement that is running or waiting with `57014`. If there is none, nothing happens.
@@ -49,11 +54,26 @@ impl Canceller {
 
     pub(crate) fn reset(&self) {
         self.0.pending.store(false, Ordering::Relaxed);
+        self.allow(None);
+    }
+
+    /// Sets how long the statement that starts now may take.
+    pub(crate) fn allow(&self, time: Option<Duration>) {
+        let deadline = time.map_or(0, |time| (EPOCH.elapsed() + time).as_micros() as u64);
+        self.0.deadline.store(deadline, Ordering::Relaxed);
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        let deadline = self.0.deadline.load(Ordering::Relaxed);
+        (deadline != 0).then(|| Duration::from_micros(deadline).saturating_sub(EPOCH.elapsed()))
     }
 
     pub(crate) fn check(&self) -> Result<()> {
         if self.0.pending.load(Ordering::SeqCst) {
             return Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to user request"));
+        }
+        if self.time_left() == Some(Duration::ZERO) {
+            return Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to statement timeout"));
         }
         Ok(())
     }
@@ -66,7 +86,11 @@ impl Canceller {
             let cancelled = async {
                 let made = self.0.made.notified();
                 self.check()?;
-                made.await;
+                match self.time_left() {
+                    // Boxed, for a timer would make every statement's future larger.
+                    Some(left) => drop(Box::pin(tokio::time::timeout(left, made)).await),
+                    None => made.await,
+                }
                 self.check()
             };
             tokio::select! {

@@ -22,7 +22,7 @@ pub enum Statement {
     CopyFrom(CopyFrom),
     /// Of a `Select` or a `Subscribe`.
     CopyTo(Box<Statement>, CopyFormat),
-    /// Of a `Select` or a `Subscribe`.
+    /// Of a `Select`, a `Subscribe` or a `Write`.
     Explain(Box<Statement>),
     Ddl(Ddl),
     /// A cursor for a `Select` or a `Subscribe`. Here and in `Fetch` and `Close`, it is named by [`Source::cursor`].
@@ -45,6 +45,7 @@ pub enum Statement {
     SetTransaction {
         read_only: Option<bool>,
     },
+    SetConstraints(SetConstraints),
     Commit,
     Rollback,
     Savepoint(String),
@@ -76,6 +77,13 @@ pub enum Statement {
     AdvanceClock(Expr),
     /// A statement that has nothing to do here, such as `VACUUM`, with its command tag.
     Nothing(&'static str),
+}
+
+#[derive(Clone, Debug)]
+pub struct SetConstraints {
+    /// None means `ALL`.
+    pub names: Vec<String>,
+    pub deferred: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -130,11 +138,20 @@ pub struct Rules {
     /// The position of each generated column, and its value over the row.
     pub generated: Vec<(usize, Expr)>,
     pub checks: Vec<Check>,
+    pub partial_keys: Vec<PartialKey>,
+}
+
+/// Columns that are unique among the rows that meet a condition, which has no slots.
+#[derive(Clone, Debug)]
+pub struct PartialKey {
+    pub name: String,
+    pub columns: Vec<usize>,
+    pub condition: Expr,
 }
 
 impl Rules {
     pub fn none(table: &Arc<Definition>) -> Self {
-        Self { table: table.clone(), generated: Vec::new(), checks: Vec::new() }
+        Self { table: table.clone(), generated: Vec::new(), checks: Vec::new(), partial_keys: Vec::new() }
     }
 }
 

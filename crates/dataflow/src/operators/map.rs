@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use tidewatch_plan::Map;
 use tidewatch_types::expr::Context;
-use tidewatch_types::{Batch, Expr, Result};
+use tidewatch_types::{Expr, Result};
 
 use crate::changes::Changes;
 
@@ -22,6 +22,5 @@ pub(crate) fn apply(map: &Map, input: &Changes, context: &Context) -> Result<Cha
             (Cow::Owned(input.batch.take_only(passed, |column| read[column])), stamps)
         }
     };
-    let columns = map.outputs.iter().map(|output| output.evaluate(&batch, context)).collect::<Result<_>>()?;
-    Ok(Changes { batch: Batch { columns, rows: batch.rows }, stamps })
+    Ok(Changes { batch: Expr::evaluate_all(&map.outputs, &batch, context)?, stamps })
 }

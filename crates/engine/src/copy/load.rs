@@ -215,7 +215,9 @@ fn shown(data: &[u8]) -> String {
 impl Loaded {
     pub fn store(&self, caller: &Caller, transaction: &mut Transaction) -> Result<Tag> {
         let (catalog, table) = (transaction.root().catalog.clone(), &self.rules.table);
-        if catalog.get(table.id) != Some(table) {
+        let partial_keys = catalog.partial_keys(table.id).map(|(index, ..)| &index.name);
+        if catalog.get(table.id) != Some(table) || partial_keys.ne(self.rules.partial_keys.iter().map(|key| &key.name))
+        {
             return Err(conflict("concurrent changes to the catalog"));
         }
         perform(self.rows.len() <= BRIEF_ROWS, || {

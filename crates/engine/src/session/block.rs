@@ -120,6 +120,11 @@ impl Session {
     /// Runs a statement that changes rows or the catalog.
     pub(super) async fn write(&mut self, job: Job, command: &str) -> Result<Reply> {
         self.check_writable(command)?;
+        self.change(job).await
+    }
+
+    /// Runs a job that changes the transaction, which in a read-only one is `SET CONSTRAINTS`.
+    pub(super) async fn change(&mut self, job: Job) -> Result<Reply> {
         if self.block == Block::None {
             return self.write_alone(&job).await;
         }
@@ -143,6 +148,7 @@ impl Session {
         let head = caller.canceller.unless_cancelled(caller.database.committer().lock()).await?;
         let (mut transaction, mut notices) = (Transaction::new(head.root().clone(), self.began), Vec::new());
         let reply = job.perform(caller, &mut transaction, &mut notices);
+        let reply = reply.and_then(|reply| transaction.check_deferred().map(|()| reply));
         let receipt = if reply.is_ok() { transaction.commit(head) } else { head.release() };
         receipt.synced().await?;
         notices.into_iter().for_each(|notice| self.notify("NOTICE", notice));
@@ -205,6 +211,7 @@ impl Session {
             let mut rerun = || self.history.rerun(caller, &mut transaction);
             rebased = if is_brief { rerun() } else { offload(rerun) };
         }
+        let rebased = rebased.and_then(|()| transaction.check_deferred());
         // A failure waits too, so that a second try begins from the commit that this one lost to.
         let receipt = if rebased.is_ok() { transaction.commit(head) } else { head.release() };
         receipt.synced().await.and(rebased)

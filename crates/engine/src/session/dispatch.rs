@@ -52,6 +52,10 @@ impl Session {
             Statement::Subscribe(_) => Box::pin(self.subscribe(&call, then)).await.map(Reply::Rows),
             Statement::CopyFrom(_) => self.copy_from(&call, then),
             Statement::Fetch { count } => Box::pin(self.fetch(&call, *count, then)).await,
+            Statement::SetConstraints(setting) => {
+                self.warn_outside_block("SET CONSTRAINTS");
+                Box::pin(self.change(Job::SetConstraints(setting.clone()))).await
+            }
             Statement::Commit => Box::pin(self.end(true)).await,
             Statement::Rollback => Box::pin(self.end(false)).await,
             Statement::AdvanceClock(to) => Box::pin(self.advance_clock(&call, &compiled, to, then)).await,
@@ -181,9 +185,14 @@ impl Session {
         let compiled = self.recompile(&call)?;
         let parameters = compiled.bound.arguments(call.prepared.source(), &call.parameters)?;
         let example = Context { parameters, now: self.began, ..Context::default() };
-        let lines = guard(|| match compiled.is_live() {
-            true => live::explain_subscribe(&self.caller.database, &compiled, &example),
-            false => Ok(compiled.plan(&query_of(&compiled).query, &example, &root).plan.explain(&*root)),
+        let plan = |query| compiled.plan(query, &example, &root).plan.explain(&*root);
+        let lines = guard(|| match compiled.write() {
+            Some(write) => {
+                let heading = format!("{} on {}", write.action.command(), write.rules.table.name);
+                Ok([heading].into_iter().chain(plan(&write.query).iter().map(|line| format!("  {line}"))).collect())
+            }
+            None if compiled.is_live() => live::explain_subscribe(&self.caller.database, &compiled, &example),
+            None => Ok(plan(&query_of(&compiled).query)),
         })?;
         Ok(Reply::Rows(Rows::of_text("EXPLAIN", explain_columns(), lines.into_iter().map(|line| vec![line]).collect())))
     }

@@ -21,6 +21,7 @@ mod prepared;
 mod savepoints;
 mod script;
 mod settings;
+mod timeout;
 
 use std::sync::Arc;
 

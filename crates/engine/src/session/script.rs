@@ -102,6 +102,7 @@ impl Session {
         waits: bool,
     ) -> Result<()> {
         check_count(prepared, parameters.len())?;
+        self.caller.canceller.allow(self.settings.scope().timeout);
         self.open_block(then);
         let steps = self.history.len();
         let reply = if prepared.is_empty() { Reply::Empty } else { self.dispatch(prepared, parameters, then).await? };
@@ -160,7 +161,9 @@ fn convert(value: &Value<'_>, ty: Type, zone: &Zone) -> Result<Value<'static>> {
         Value::Bool(_) => Type::Bool,
         Value::Float(_) => Type::Float8,
         Value::Numeric(_) => Type::Numeric,
+        Value::Bytes(bytes) if ty == Type::Uuid => return format::parse_binary(ty, bytes).map(Value::into_owned),
         Value::Bytes(_) => Type::Bytea,
+        Value::Jsonb(_) => Type::Jsonb,
         Value::Interval(_) => Type::Interval,
     };
     if cast::context(from, ty).is_none() || (from.layout() == Layout::Array) != (ty.layout() == Layout::Array) {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use tidewatch_sql::catalog::DEFAULT_SEARCH_PATH;
 use tidewatch_sql::{Catalog, Environment};
 use tidewatch_types::{Error, Field, Result, SqlState, Type, Value, Zone, format};
 
+use super::timeout;
 use crate::Rows;
 
 /// The name as it is shown, the default, and what may be set.
@@ -17,6 +19,7 @@ enum Takes {
     Anything,
     Boolean,
     TimeZone,
+    StatementTimeout,
     /// These, in any case.
     OneOf(&'static [&'static str]),
     /// Only what means the default, or is met by it. Case, spaces and quotes aside, it is one of these.
@@ -65,7 +68,7 @@ static SETTINGS: [Setting; 33] = [
     ("server_version_num", "150000", Takes::Nothing),
     (USER, "admin", Takes::Nothing),
     ("standard_conforming_strings", "on", ON),
-    ("statement_timeout", "0", NO_TIMEOUT),
+    ("statement_timeout", "0", Takes::StatementTimeout),
     // Turning it off allows a commit to be lost, and does not ask for that.
     ("synchronous_commit", "on", Takes::OneOf(&["on", "off", "local", "remote_write", "remote_apply"])),
     ("TimeZone", "UTC", Takes::TimeZone),
@@ -94,6 +97,7 @@ const REPORTED: [&str; 13] = [
 #[derive(Clone, Default)]
 pub(crate) struct Scope {
     pub zone: Zone,
+    pub timeout: Option<Duration>,
     pub process_id: i32,
     /// Only the scope of a query that may call `set_config` has this.
     pub(super) requests: Option<super::inquiry::Requests>,
@@ -145,6 +149,11 @@ impl Scope {
             Takes::TimeZone => {
                 self.zone = Zone::named(value)?;
                 self.zone.name()
+            }
+            Takes::StatementTimeout => {
+                let milliseconds = timeout::read(name, value)?;
+                self.timeout = (milliseconds > 0).then(|| Duration::from_millis(milliseconds));
+                &timeout::show(milliseconds)
             }
             Takes::OneOf(all) => all.iter().find(|known| known.eq_ignore_ascii_case(value)).ok_or_else(refused)?,
             Takes::Default(spellings) => {

@@ -4,6 +4,7 @@
 //! begins from the published root and records the key ranges that it reads. If they hold the same rows at the head,
 //! it would have done just the same there, so its changes are replayed there. Commit order is thus a serial order.
 
+mod deferred;
 mod reads;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,8 +15,10 @@ use tidewatch_store::{RowChange, Table};
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Error, Result, SqlState, TableId, Zone};
 
+pub(crate) use deferred::Breach;
 pub(crate) use reads::Reader;
 
+use self::deferred::Deferred;
 use self::reads::{Learned, Reads};
 use crate::Canceller;
 use crate::committer::{Head, Receipt};
@@ -35,6 +38,7 @@ pub(crate) struct Transaction {
     reads: Option<Arc<Reads>>,
     /// Likewise: the objects whose definitions its statements relied on.
     used: BTreeSet<TableId>,
+    deferred: Deferred,
     /// The value of `now()`.
     pub began: i64,
 }
@@ -51,12 +55,14 @@ pub(crate) struct Mark {
     root: Arc<Root>,
     /// How many changes each table had.
     changes: BTreeMap<TableId, usize>,
+    deferred: Deferred,
 }
 
 impl Transaction {
     /// For a root that cannot be overtaken: the locked head, or one that will only be read.
     pub fn new(root: Arc<Root>, began: i64) -> Self {
-        Self { base: root.clone(), root, written: BTreeMap::new(), reads: None, used: BTreeSet::new(), began }
+        let (written, used, deferred) = Default::default();
+        Self { base: root.clone(), root, written, reads: None, used, deferred, began }
     }
 
     pub fn optimistic(root: Arc<Root>, began: i64) -> Self {
@@ -112,12 +118,14 @@ impl Transaction {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark { root: self.root.clone(), changes: self.written.iter().map(|(&id, it)| (id, it.changes.len())).collect() }
+        let changes = self.written.iter().map(|(&id, it)| (id, it.changes.len())).collect();
+        Mark { root: self.root.clone(), changes, deferred: self.deferred.clone() }
     }
 
     /// Undoes what was done since a mark, or since the start. What was read meanwhile has still been read.
     pub fn roll_back(&mut self, mark: Option<&Mark>) {
         self.root = mark.map_or(&self.base, |mark| &mark.root).clone();
+        self.deferred = mark.map(|mark| mark.deferred.clone()).unwrap_or_default();
         self.written.retain(|id, written| {
             mark.and_then(|mark| mark.changes.get(id)).inspect(|&&kept| written.changes.truncate(kept)).is_some()
         });
@@ -151,6 +159,7 @@ impl Transaction {
         if catalog.version() == self.root.catalog.version() {
             return Ok(());
         }
+        self.check_alterable(&catalog)?;
         for table in Arc::make_mut(&mut self.root).alter(catalog, zone)? {
             self.written.entry(table).or_default();
         }
@@ -196,10 +205,10 @@ impl Transaction {
     fn is_unaffected(&self, now: &Catalog) -> bool {
         let then = &self.base.catalog;
         self.used.iter().chain(self.written.keys()).all(|&id| then.get(id).is_none_or(|old| Some(old) == now.get(id)))
-            && self
-                .written
-                .keys()
-                .all(|&id| then.referrers(id).map(|(_, key)| key).eq(now.referrers(id).map(|(_, key)| key)))
+            && self.written.keys().all(|&id| {
+                then.referrers(id).map(|(_, key)| key).eq(now.referrers(id).map(|(_, key)| key))
+                    && then.partial_keys(id).eq(now.partial_keys(id))
+            })
     }
 
     /// `head` is the root that the transaction began from, or was [rebased](Self::rebase) onto.

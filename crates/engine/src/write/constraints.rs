@@ -2,6 +2,7 @@
 
 use tidewatch_sql::Catalog;
 use tidewatch_sql::catalog::Definition;
+use tidewatch_sql::statement::PartialKey;
 use tidewatch_store::{MAX_KEY_BYTES, Violation};
 use tidewatch_types::{Error, Row, SqlState, Zone, format, row};
 
@@ -64,9 +65,7 @@ pub(super) fn still_referenced(link: &Link<'_>, row: &Row, zone: &Zone) -> Error
 pub(crate) fn refused(catalog: &Catalog, table: &Definition, violation: &Violation, zone: &Zone) -> Error {
     match violation {
         Violation::Duplicate { columns, row } => {
-            let name = unique_index(catalog, table, columns);
-            Error::new(SqlState::UNIQUE_VIOLATION, format!("duplicate key value violates unique constraint \"{name}\""))
-                .with_detail(format!("{} already exists.", key(table, columns, row, zone)))
+            duplicate(Origin::New, unique_index(catalog, table, columns), &key(table, columns, row, zone))
         }
         Violation::KeyTooLong { bytes } => {
             let name = unique_index(catalog, table, &table.storage_key());
@@ -79,9 +78,19 @@ pub(crate) fn refused(catalog: &Catalog, table: &Definition, violation: &Violati
 /// The rows that a table has do not allow an index.
 pub(crate) fn not_indexable(catalog: &Catalog, table: &Definition, violation: &Violation, zone: &Zone) -> Error {
     let Violation::Duplicate { columns, row } = violation else { return refused(catalog, table, violation, zone) };
-    let message = format!("could not create unique index \"{}\"", unique_index(catalog, table, columns));
-    Error::new(SqlState::UNIQUE_VIOLATION, message)
-        .with_detail(format!("{} is duplicated.", key(table, columns, row, zone)))
+    duplicate(Origin::Existing, unique_index(catalog, table, columns), &key(table, columns, row, zone))
+}
+
+pub(super) fn duplicate_in_part(target: &Target<'_>, partial: &PartialKey, row: &Row) -> Error {
+    duplicate(target.origin, &partial.name, &key(target.table(), &partial.columns, row, target.zone))
+}
+
+fn duplicate(origin: Origin, index: &str, key: &str) -> Error {
+    let (fault, state) = match origin {
+        Origin::New => ("duplicate key value violates unique constraint", "already exists"),
+        Origin::Existing => ("could not create unique index", "is duplicated"),
+    };
+    Error::new(SqlState::UNIQUE_VIOLATION, format!("{fault} \"{index}\"")).with_detail(format!("{key} {state}."))
 }
 
 fn unique_index<'a>(catalog: &'a Catalog, table: &Definition, columns: &[usize]) -> &'a str {

@@ -10,10 +10,10 @@ use tidewatch_sql::catalog::{Definition, ForeignKey, Reaction};
 use tidewatch_sql::statement::Cascade;
 use tidewatch_store::{RowChange, Table};
 use tidewatch_types::key::KeyRange;
-use tidewatch_types::{BATCH_ROWS, Expr, Result, Row, TableId, Value, cast, row};
+use tidewatch_types::{BATCH_ROWS, Error, Expr, Result, Row, TableId, Value, cast, row};
 
-use super::{Target, constraints};
-use crate::transaction::Transaction;
+use super::{Origin, Target, constraints, partial};
+use crate::transaction::{Breach, Transaction};
 
 /// Changes to one table that touch no row twice.
 type Changes = (TableId, Vec<RowChange>);
@@ -25,6 +25,7 @@ pub(crate) fn conclude(
     changes: Vec<RowChange>,
     transaction: &mut Transaction,
 ) -> Result<()> {
+    partial::check(target, changes.iter().filter_map(|change| change.new.as_ref()), transaction)?;
     let catalog = transaction.root().catalog.clone();
     let mut enforcer = Enforcer { target, cascades, catalog: &catalog, transaction, caused: Default::default() };
     let mut next = Some((target.table().id, changes));
@@ -39,7 +40,7 @@ pub(crate) fn conclude(
 /// Checks every row of a table against a key that is new to it.
 pub(super) fn validate(target: &Target<'_>, key: &ForeignKey, transaction: &mut Transaction) -> Result<()> {
     let (catalog, rows) = (transaction.root().catalog.clone(), transaction.read_whole(target.table().id)?);
-    let enforcer = Enforcer { target, cascades: &[], catalog: &catalog, transaction, caused: Default::default() };
+    let mut enforcer = Enforcer { target, cascades: &[], catalog: &catalog, transaction, caused: Default::default() };
     enforcer.check_references(&enforcer.link(target.table(), key), rows.rows())
 }
 
@@ -60,6 +61,14 @@ pub(super) struct Link<'a> {
     /// The columns of the parent's unique index, and the child's column for each.
     unique: &'a [usize],
     probe: Vec<usize>,
+}
+
+impl Link<'_> {
+    /// `row` is of either table. It has the key's value in `as_child` and in `as_parent`, in each index's order.
+    fn breach(&self, row: &Row, as_child: &[usize], as_parent: &[usize], error: Error) -> Breach {
+        let (referring, referenced) = (Table::rival_range(as_child, row), Table::rival_range(as_parent, row));
+        Breach { key: self.key.clone(), child: self.child.id, referring, unique: self.unique.into(), referenced, error }
+    }
 }
 
 impl<'a> Enforcer<'a> {
@@ -87,7 +96,7 @@ impl<'a> Enforcer<'a> {
     }
 
     /// Checks that what some of the child's rows refer to is there.
-    fn check_references<'r>(&self, link: &Link<'_>, rows: impl Iterator<Item = &'r Row>) -> Result<()> {
+    fn check_references<'r>(&mut self, link: &Link<'_>, rows: impl Iterator<Item = &'r Row>) -> Result<()> {
         let (Link { key, child, .. }, zone) = (link, self.target.zone);
         for row in rows {
             self.target.caller.canceller.check()?;
@@ -100,7 +109,11 @@ impl<'a> Enforcer<'a> {
                 && !self.transaction.has_any(key.table, link.unique, Table::rival_range(&link.probe, row))?
                 && self.transaction.has_any(child.id, &key.columns, Table::rival_range(&key.columns, row))?
             {
-                return Err(constraints::dangling(link, row, zone));
+                let error = constraints::dangling(link, row, zone);
+                match self.target.origin {
+                    Origin::New => self.transaction.defer(link.breach(row, &key.columns, &link.probe, error))?,
+                    Origin::Existing => return Err(error),
+                }
             }
         }
         Ok(())
@@ -126,7 +139,14 @@ impl<'a> Enforcer<'a> {
             // Another row may have taken the key.
             _ => !self.transaction.has_any(key.table, link.unique, Table::rival_range(link.unique, old))?,
         };
-        if is_dangling { Err(constraints::still_referenced(link, old, self.target.zone)) } else { Ok(()) }
+        if !is_dangling {
+            return Ok(());
+        }
+        let error = constraints::still_referenced(link, old, self.target.zone);
+        match reaction {
+            Reaction::NoAction => self.transaction.defer(link.breach(old, &key.referenced, link.unique, error)),
+            _ => Err(error),
+        }
     }
 
     /// `parent` is what the row that they refer to has become.
@@ -152,6 +172,7 @@ impl<'a> Enforcer<'a> {
             _ => updates(&target, &self.new_row(link, reaction, cascade, parent)?, &children)?,
         };
         target.apply(&changes, self.transaction)?;
+        partial::check(&target, changes.iter().filter_map(|change| change.new.as_ref()), self.transaction)?;
         self.caused.push_back((id, changes));
         Ok(())
     }

@@ -3,6 +3,7 @@
 pub(crate) mod constraints;
 pub(crate) mod foreign;
 mod formula;
+mod partial;
 mod target;
 mod tasks;
 mod upsert;

@@ -11,7 +11,7 @@ use tidewatch_types::expr::Context;
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Expr, Result, Row, Zone};
 
 use super::target::Origin;
-use super::{Target, constraints, foreign};
+use super::{Target, constraints, foreign, partial};
 use crate::job::Caller;
 use crate::transaction::{Reader, Transaction};
 
@@ -32,6 +32,7 @@ impl Worker<'_> {
             Task::Rewrite { from, row, rules } => self.rewrite(from, row, rules, transaction),
             Task::Check(rules) => {
                 let (target, table) = (self.target(rules), transaction.read_whole(rules.table.id)?);
+                partial::check(&target, table.rows(), transaction)?;
                 self.batches(&rules.table, &table)
                     .try_for_each(|batch| target.complete(batch?).map(drop).map_err(|it| it.1))
             }
@@ -67,6 +68,7 @@ impl Worker<'_> {
         inserted.map_err(|(_, fault)| {
             constraints::not_indexable(&transaction.root().catalog, &rules.table, &fault, self.zone)
         })?;
+        partial::check(&self.target(rules), rows.iter(), transaction)?;
         let count = rows.len();
         transaction.note_changes(id, rows.into_iter().map(RowChange::insert).collect());
         Ok(count)

@@ -1,6 +1,7 @@
 //! The engine, through its public API.
 
 mod client;
+mod clock;
 mod copy;
 mod cursors;
 mod durability;

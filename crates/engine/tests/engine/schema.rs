@@ -185,9 +185,8 @@ async fn what_is_not_enforced_is_refused() {
         start("CREATE TABLE t (a int PRIMARY KEY, b text); CREATE FUNCTION f() RETURNS int RETURN 1").await;
     for (sql, named) in [
         ("CREATE TEMPORARY TABLE u (a int)", "TEMPORARY"),
-        ("CREATE TABLE u (a int REFERENCES t DEFERRABLE INITIALLY DEFERRED)", "DEFERRABLE"),
+        ("CREATE TABLE u (a int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED)", "DEFERRABLE"),
         ("CREATE TABLE u (a int UNIQUE NULLS NOT DISTINCT)", "NULLS NOT DISTINCT"),
-        ("CREATE UNIQUE INDEX ON t (b) WHERE a > 0", "WHERE"),
         ("CREATE INDEX ON t (lower(b))", "expression"),
         ("ALTER TABLE t ENABLE ROW LEVEL SECURITY", "ENABLE ROW"),
         ("CREATE FUNCTION g() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN 1; END'", "plpgsql"),
@@ -201,4 +200,22 @@ async fn what_is_not_enforced_is_refused() {
         assert!(error.code.as_str() == "0A000" && error.message.contains(named), "{sql}: {error}");
     }
     client.ask("EXPLAIN (COSTS OFF, FORMAT TEXT, ANALYZE false) SELECT f()").await;
+}
+
+#[tokio::test]
+async fn concurrent_transactions_cannot_break_a_partial_or_deferred_key() {
+    let tables = "CREATE TABLE p (id int PRIMARY KEY); INSERT INTO p VALUES (1);
+        CREATE TABLE c (a int, p int REFERENCES p INITIALLY DEFERRED); CREATE UNIQUE INDEX ON c (a) WHERE a > 0";
+    for (own, other) in [
+        ("INSERT INTO c VALUES (1)", "INSERT INTO c VALUES (1)"),
+        ("INSERT INTO c VALUES (0), (0)", "CREATE UNIQUE INDEX ON c (a) WHERE a = 0"),
+        ("CREATE UNIQUE INDEX ON c (a) WHERE a = 0", "INSERT INTO c VALUES (0), (0)"),
+        ("INSERT INTO c VALUES (1, 1)", "DELETE FROM p"),
+        ("DELETE FROM p", "INSERT INTO c VALUES (1, 1)"),
+    ] {
+        let (database, mut client) = start(tables).await;
+        client.ask(&format!("BEGIN; {own}")).await;
+        Client(database.session()).ask(other).await;
+        assert_eq!(client.code("COMMIT").await, "40001", "{own} against {other}");
+    }
 }

@@ -23,7 +23,8 @@ async fn a_setting_that_would_not_be_honoured_is_refused() {
     let (_, mut client) = start("").await;
     for (sql, code) in [
         ("SET datestyle = 'German'", "0A000"),
-        ("SET statement_timeout = '5s'", "0A000"),
+        ("SET lock_timeout = '5s'", "0A000"),
+        ("SET statement_timeout = 'soon'", "22023"),
         ("SET client_encoding = 'LATIN1'", "0A000"),
         ("SET server_version = '9'", "55P02"),
         ("SET timezone = 'Nowhere/Land'", "22023"),
@@ -93,4 +94,29 @@ async fn a_long_query_leaves_the_runtime_free_and_can_be_cancelled() {
     tokio::spawn(async move { canceller.cancel() });
     assert_eq!(counting.await.unwrap().unwrap_err().code.as_str(), "57014");
     assert_eq!(client.ask("SELECT 1").await, "1");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_statement_that_works_or_waits_too_long_is_cancelled() {
+    let (_database, mut client) = start("CREATE TABLE t (a int)").await;
+    assert_eq!(client.ask("SET statement_timeout = 120000; SHOW statement_timeout").await, "2min");
+    client.ask("DECLARE c CURSOR FOR SUBSCRIBE t; FETCH ALL FROM c").await;
+    for sql in ["SELECT count(*) FROM generate_series(1, 1000000000000)", "FETCH ALL FROM c"] {
+        let error = client.error(&format!("SET LOCAL statement_timeout = '0.02 s'; {sql}")).await;
+        assert_eq!(error.message, "canceling statement due to statement timeout", "{sql}");
+    }
+    assert_eq!(
+        client.ask("INSERT INTO t VALUES (1); FETCH 1 FROM c").await.split_once('|').unwrap().1,
+        "insert|NULL|1"
+    );
+}
+
+#[tokio::test]
+async fn a_write_is_explained_and_not_done() {
+    let (_, mut client) = start("CREATE TABLE t (a int PRIMARY KEY); INSERT INTO t VALUES (1)").await;
+    for sql in ["DELETE FROM t WHERE a = 1", "UPDATE t SET a = 2 RETURNING a", "INSERT INTO t VALUES (3)"] {
+        let plan = client.ask(&format!("EXPLAIN {sql}")).await;
+        assert!(plan.starts_with(&format!("{} on t, ", &sql[..6])), "{plan}");
+    }
+    assert_eq!(client.ask("TABLE t").await, "1");
 }

@@ -28,7 +28,7 @@ impl Binder<'_> {
                 Statement::CopyTo(Box::new(Statement::Select(self.copy_table(&table, &columns)?)), format)
             }
             Syntax::CopyTo(read, format) => Statement::CopyTo(Box::new(self.read_statement(&read)?), format),
-            Syntax::Explain(read) => Statement::Explain(Box::new(self.read_statement(&read)?)),
+            Syntax::Explain(explained) => Statement::Explain(Box::new(self.statement(*explained)?)),
             Syntax::Declare { read, hold } => {
                 Statement::Declare { statement: Box::new(self.read_statement(&read)?), hold }
             }

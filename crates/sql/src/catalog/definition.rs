@@ -118,7 +118,8 @@ impl Definition {
     /// Visits all the SQL that it holds.
     pub(crate) fn for_each_sql(&mut self, visit: &mut impl FnMut(&mut StoredSql)) {
         let own: Vec<_> = match &mut self.kind {
-            Kind::Schema | Kind::Index(_) | Kind::Sequence(_) => Vec::new(),
+            Kind::Schema | Kind::Sequence(_) => Vec::new(),
+            Kind::Index(index) => index.partial.iter_mut().map(|partial| &mut partial.condition).collect(),
             Kind::Table(table) => table.checks.iter_mut().map(|check| &mut check.condition).collect(),
             Kind::View(view) | Kind::MaterializedView(view) => vec![&mut view.query],
             Kind::Function(Function { parameters, body, .. }) => {

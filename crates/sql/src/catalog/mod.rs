@@ -121,6 +121,13 @@ impl Catalog {
         self.dependents(table).filter_map(|definition| Some((definition, definition.as_index()?)))
     }
 
+    /// A table's indexes that are unique among only some of its rows, each with its condition.
+    pub fn partial_keys(&self, table: TableId) -> impl Iterator<Item = (&Arc<Definition>, &Index, &StoredSql)> {
+        self.indexes(table).filter_map(|(definition, index)| {
+            Some((definition, index, &index.partial.as_ref().filter(|partial| partial.unique)?.condition))
+        })
+    }
+
     /// The columns by which a table must be kept in order besides its storage key, and whether they are unique. They
     /// are those of its indexes, and those of its foreign keys so that the rows which refer to a key are found quickly.
     pub fn orders(&self, id: TableId) -> impl Iterator<Item = (&[usize], bool)> {

@@ -46,9 +46,22 @@ pub struct ForeignKey {
     pub match_full: bool,
     pub on_delete: Reaction,
     pub on_update: Reaction,
+    #[serde(default)]
+    pub timing: Timing,
     /// False after `NOT VALID`: rows that were there before may break it.
     pub validated: bool,
     pub comment: Option<String>,
+}
+
+/// Whether a key is checked at the end of each statement, or of the transaction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Timing {
+    #[default]
+    Immediate,
+    /// Immediate, until `SET CONSTRAINTS` says otherwise.
+    Deferrable,
+    /// Deferred, until `SET CONSTRAINTS` says otherwise.
+    Deferred,
 }
 
 /// What happens to the rows that refer to a key when it goes or changes.
@@ -69,11 +82,34 @@ pub struct Index {
     pub columns: Vec<usize>,
     /// How each column was declared. An index finds the same rows in any order.
     pub order: Vec<IndexOrder>,
+    /// Among all rows. A partial index has its own.
     pub unique: bool,
     /// Whether it enforces a primary key or a `UNIQUE` constraint, and so goes only with that.
     pub constraint: bool,
     /// Whether it is the primary key's. That is the order in which the rows are stored, so it takes no space.
     pub primary: bool,
+    #[serde(default)]
+    pub partial: Option<Partial>,
+}
+
+/// An index's `WHERE`. The index holds every row all the same, so this only narrows what must be unique.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Partial {
+    pub condition: StoredSql,
+    /// Those that the condition reads, in order.
+    pub columns: Vec<usize>,
+    pub unique: bool,
+}
+
+impl Index {
+    pub fn is_declared_unique(&self) -> bool {
+        self.partial.as_ref().map_or(self.unique, |partial| partial.unique)
+    }
+
+    /// Whether its key or its condition has a column.
+    pub fn reads(&self, column: usize) -> bool {
+        self.columns.contains(&column) || self.partial.as_ref().is_some_and(|it| it.columns.contains(&column))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use tidewatch_types::format::quote_identifier;
 
 use super::Parser;
 use crate::Statement;
+use crate::statement::SetConstraints;
 
 /// Settings that have a phrase as well as a name.
 const PHRASES: [(&str, &str); 3] = [
@@ -105,6 +106,15 @@ impl Parser<'_> {
         }
     }
 
+    fn set_constraints(&mut self) -> Result<Statement> {
+        let names = if self.eat("ALL") { Vec::new() } else { self.list(|parser| Ok(parser.name()?.value))? };
+        if self.sees(".") {
+            return Err(self.unsupported("SET CONSTRAINTS with a schema"));
+        }
+        let timing = self.eat_any(&["DEFERRED", "IMMEDIATE"]).ok_or_else(|| self.unexpected())?;
+        Ok(Statement::SetConstraints(SetConstraints { names, deferred: timing == "DEFERRED" }))
+    }
+
     fn set(&mut self) -> Result<Statement> {
         if self.eat("SESSION CHARACTERISTICS AS TRANSACTION") {
             return Ok(self.transaction_modes()?.map_or(Statement::Nothing("SET"), |read_only| Statement::Set {
@@ -113,12 +123,11 @@ impl Parser<'_> {
                 local: false,
             }));
         }
-        // No constraint can be deferred.
-        if self.eat("CONSTRAINTS ALL IMMEDIATE") || self.eat("CONSTRAINTS ALL DEFERRED") {
-            return Ok(Statement::Nothing("SET CONSTRAINTS"));
+        if self.eat("CONSTRAINTS") {
+            return self.set_constraints();
         }
         let local = self.eat_any(&["LOCAL", "SESSION"]) == Some("LOCAL");
-        self.refuse("SET", &["ROLE", "AUTHORIZATION", "CONSTRAINTS", "TRANSACTION SNAPSHOT", "TIME ZONE INTERVAL"])?;
+        self.refuse("SET", &["ROLE", "AUTHORIZATION", "TRANSACTION SNAPSHOT", "TIME ZONE INTERVAL"])?;
         let name = match self.eat_any(&["TRANSACTION", "TIME ZONE", "NAMES", "SCHEMA"]) {
             Some("TRANSACTION") => return Ok(Statement::SetTransaction { read_only: self.transaction_modes()? }),
             Some("TIME ZONE") => "timezone".into(),

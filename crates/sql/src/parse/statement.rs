@@ -129,10 +129,8 @@ impl Parser<'_> {
         }
         self.eat("VERBOSE");
         self.refuse("EXPLAIN", &["ANALYZE", "ANALYSE", "EXECUTE", "DECLARE", "CREATE"])?;
-        if self.sees_write() {
-            return Err(self.unsupported("EXPLAIN of a write"));
-        }
-        self.read().map(Syntax::Explain)
+        let explained = if self.sees_write() { self.statement()? } else { Syntax::Read(self.read()?) };
+        Ok(Syntax::Explain(Box::new(explained)))
     }
 
     /// Passes an option that only chooses how much of PostgreSQL's own detail is shown, of which a plan here has none.

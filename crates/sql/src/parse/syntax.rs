@@ -21,7 +21,8 @@ pub enum Syntax {
         format: CopyFormat,
     },
     CopyTo(Read, CopyFormat),
-    Explain(Read),
+    /// Of a `Read` or a `Write`.
+    Explain(Box<Syntax>),
     Declare {
         read: Read,
         hold: bool,

@@ -1,5 +1,6 @@
 //! Calls of aggregate functions. Each is bound as a column, which the query's grouping then makes.
 
+mod rows;
 mod signature;
 mod written;
 
@@ -106,6 +107,28 @@ impl Binder<'_> {
         call: &WrittenCall<'_>,
         clause: Clause,
     ) -> Result<Aggregate> {
+        let mut aggregate = match self.in_clause(clause, |binder| binder.count_of_rows(&function, call))? {
+            Some(count) => count,
+            None => self.unfiltered_aggregate(function, call, clause)?,
+        };
+        if let Some(filter) = call.filter {
+            let filter = self.in_clause(Clause::Other("FILTER"), |binder| binder.condition(filter, "FILTER"))?;
+            // A row that is filtered out must not fail. A fraction belongs to no row.
+            let fractions = if aggregate.function.is_ordered_set() { aggregate.arguments.len() } else { 0 };
+            for expr in aggregate.exprs_mut().skip(fractions).filter(|expr| expr.can_fail()) {
+                *expr = only_if(self.copy(&filter)?, expr.clone());
+            }
+            aggregate.filter = Some(filter);
+        }
+        Ok(aggregate)
+    }
+
+    fn unfiltered_aggregate(
+        &mut self,
+        function: AggregateFunction,
+        call: &WrittenCall<'_>,
+        clause: Clause,
+    ) -> Result<Aggregate> {
         let mut aggregate = self.in_clause(clause, |binder| {
             let mut aggregate = binder.typed_aggregate(function, call)?;
             let order = binder.inner_sort_keys(call.order)?;
@@ -125,15 +148,6 @@ impl Binder<'_> {
                 *user = Arc::new(UserAggregate { moving: None, ..UserAggregate::clone(user) });
             }
             _ => {}
-        }
-        if let Some(filter) = call.filter {
-            let filter = self.in_clause(Clause::Other("FILTER"), |binder| binder.condition(filter, "FILTER"))?;
-            // A row that is filtered out must not fail. A fraction belongs to no row.
-            let fractions = if aggregate.function.is_ordered_set() { aggregate.arguments.len() } else { 0 };
-            for expr in aggregate.exprs_mut().skip(fractions).filter(|expr| expr.can_fail()) {
-                *expr = only_if(self.copy(&filter)?, expr.clone());
-            }
-            aggregate.filter = Some(filter);
         }
         Ok(aggregate)
     }

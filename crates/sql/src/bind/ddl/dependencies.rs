@@ -83,7 +83,7 @@ impl Editor<'_> {
         let mut found = Dependents::default();
         for dependent in self.catalog.dependents(table.id) {
             match &dependent.kind {
-                Kind::Index(index) if index.columns.contains(&column) => found.owned.push(Item::whole(dependent.id)),
+                Kind::Index(index) if index.reads(column) => found.owned.push(Item::whole(dependent.id)),
                 Kind::Sequence(it) if it.owner == Some((table.id, column)) => {
                     found.owned.push(Item::whole(dependent.id))
                 }

@@ -99,17 +99,23 @@ impl Editor<'_> {
         }
     }
 
-    /// Rewrites a table's checks and generated columns to use the names that its columns have in `new`.
-    fn respell(&self, old: &Definition, new: &mut Definition) -> Result<()> {
+    /// Rewrites a table's checks, generated columns and partial indexes to use the names that its columns have in `new`.
+    fn respell(&mut self, old: &Definition, new: &mut Definition) -> Result<()> {
         let names: Vec<_> =
             new.columns.iter().map(|column| quote_identifier(&column.field.name).into_owned()).collect();
-        let Kind::Table(table) = &mut new.kind else { return Ok(()) };
+        let mut indexes: Vec<_> = self.catalog.indexes(old.id).map(|(index, _)| Definition::clone(index)).collect();
+        let partials = indexes.iter_mut().filter_map(|index| match &mut index.kind {
+            Kind::Index(index) => Some(&mut index.partial.as_mut()?.condition),
+            _ => None,
+        });
+        let checks = if let Kind::Table(table) = &mut new.kind { &mut table.checks[..] } else { &mut [] };
         let generated = new.columns.iter_mut().filter_map(|column| column.generated.as_mut());
-        for sql in generated.chain(table.checks.iter_mut().map(|check| &mut check.condition)) {
+        for sql in generated.chain(checks.iter_mut().map(|check| &mut check.condition)).chain(partials) {
             for (at, column) in self.mentions(sql, old)?.into_iter().rev() {
                 sql.text.replace_range(at..at + reference_length(&sql.text[at..]), &names[column]);
             }
         }
+        indexes.into_iter().for_each(|index| self.edit(index.id, |definition| *definition = index));
         Ok(())
     }
 

@@ -29,6 +29,12 @@ enum Row<'e> {
     Constructed(Vec<Argument<'e>>),
 }
 
+pub struct BoundRow {
+    pub fields: Vec<(String, Operand)>,
+    /// True unless an outer join made the row up, if one may have.
+    pub present: Option<Expr>,
+}
+
 #[derive(Clone, Copy)]
 enum Argument<'e> {
     Expr(&'e ast::Expr),
@@ -132,20 +138,31 @@ impl Binder<'_> {
     }
 
     fn row_object(&mut self, row: Row<'_>, on_lines: Option<Operand>, at: usize) -> Result<Operand> {
-        let (fields, present) = match row {
-            Row::Whole(name) => (self.whole_row(name)?, self.range(name)?.present),
-            Row::Constructed(items) => (self.constructed_row(items, at)?, None),
-        };
+        let BoundRow { fields, present } = self.bind_row(row, at)?;
         let constant = |ty, value| Operand::new(Expr::constant(ty, value), at);
         let on_lines = on_lines.unwrap_or_else(|| constant(Type::Bool, false.into()));
         let fields = fields.into_iter().flat_map(|(name, value)| [constant(Type::Text, name.into()), value]);
         let object = self.apply("json row", [on_lines].into_iter().chain(fields).collect(), at)?;
 
         // A row that an outer join made up is NULL, not an object of nulls.
-        let Some(present) = present.map(|column| Expr::column(Type::Bool, column)) else { return Ok(object) };
-        self.mention(&present, at);
+        let Some(present) = present else { return Ok(object) };
         let branches = vec![present, self.settle(object)?, Expr::constant(Type::Json, Value::Null)];
         Ok(Operand::new(Expr::new(Type::Json, Op::Case, branches), at))
+    }
+
+    /// Binds an argument if it is a row.
+    pub(in crate::bind) fn row_argument(&mut self, arg: &FunctionArg, at: usize) -> Result<Option<BoundRow>> {
+        self.as_row(Argument::of(arg)?)?.map(|row| self.bind_row(row, at)).transpose()
+    }
+
+    fn bind_row(&mut self, row: Row<'_>, at: usize) -> Result<BoundRow> {
+        let (fields, present) = match row {
+            Row::Whole(name) => (self.whole_row(name)?, self.range(name)?.present),
+            Row::Constructed(items) => (self.constructed_row(items, at)?, None),
+        };
+        let present = present.map(|column| Expr::column(Type::Bool, column));
+        present.iter().for_each(|present| self.mention(present, at));
+        Ok(BoundRow { fields, present })
     }
 
     fn whole_row(&mut self, name: Name<'_>) -> Result<Vec<(String, Operand)>> {

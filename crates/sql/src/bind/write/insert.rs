@@ -131,6 +131,9 @@ impl Binder<'_> {
         let mut unique = indexes
             .map(|(definition, index)| (definition.id, index.constraint.then_some(&definition.name), &index.columns));
         match target {
+            ConflictTarget::Any if self.environment.catalog.partial_keys(table.id).next().is_some() => {
+                Err(Error::unsupported("ON CONFLICT with no target, on a table that has a partial unique index,"))
+            }
             ConflictTarget::Any => Ok(unique.map(|(id, ..)| id).collect()),
             ConflictTarget::Constraint(name) => {
                 let message = || format!("constraint \"{}\" for table \"{}\" does not exist", name.value, table.name);

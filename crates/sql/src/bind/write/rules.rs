@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sqlparser::ast;
+use tidewatch_types::expr::Op;
 use tidewatch_types::{Error, Expr, Field, Result, SqlState, Value};
 
 use crate::bind::Binder;
 use crate::bind::scope::{Range, Scope};
 use crate::catalog::{Column, Definition};
-use crate::statement::{Cascade, Check, Rules};
+use crate::statement::{Cascade, Check, PartialKey, Rules};
 
 impl Binder<'_> {
     pub(super) fn rules(&mut self, table: &Arc<Definition>) -> Result<Rules> {
@@ -19,7 +20,22 @@ impl Binder<'_> {
                 self.stored(&check.condition, |parser| parser.expr(), |binder, expr| binder.check_expr(&expr, table))?;
             Ok(Check { name: check.name.clone(), condition })
         });
-        Ok(Rules { checks: checks.collect::<Result<_>>()?, generated: self.generated(table)?, table: table.clone() })
+        let (checks, generated) = (checks.collect::<Result<_>>()?, self.generated(table)?);
+        Ok(Rules { checks, generated, partial_keys: self.partial_keys(table)?, table: table.clone() })
+    }
+
+    pub(in crate::bind) fn partial_keys(&mut self, table: &Definition) -> Result<Vec<PartialKey>> {
+        let catalog = self.environment.catalog;
+        let keys = catalog.partial_keys(table.id).map(|(definition, index, sql)| {
+            let bound =
+                self.stored(sql, |parser| parser.expr(), |binder, expr| binder.index_condition(&expr, table))?;
+            Ok(PartialKey {
+                name: definition.name.clone(),
+                columns: index.columns.clone(),
+                condition: self.fixed(bound),
+            })
+        });
+        keys.collect()
     }
 
     /// For a statement that has no slots.
@@ -84,6 +100,15 @@ impl Binder<'_> {
 
     pub(in crate::bind) fn check_expr(&mut self, expr: &ast::Expr, table: &Definition) -> Result<Expr> {
         self.over_row(table, "check constraints", |binder| binder.condition(expr, "CHECK"))
+    }
+
+    pub(in crate::bind) fn index_condition(&mut self, expr: &ast::Expr, table: &Definition) -> Result<Expr> {
+        self.over_row(table, "index predicates", |binder| binder.condition(expr, "WHERE"))
+    }
+
+    /// Whether an expression that was just bound may give another value for the same row.
+    pub(in crate::bind) fn varies(&self, expr: &Expr) -> bool {
+        expr.is_volatile() || expr.asks_server() || expr.any(&mut |part| part.op == Op::Now) || self.progress.used_user
     }
 
     fn over_row<T>(

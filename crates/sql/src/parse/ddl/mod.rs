@@ -175,8 +175,9 @@ impl Parser<'_> {
         let (columns, order) = self.parenthesized(|parser| parser.list(column))?.into_iter().unzip();
         self.eat("NULLS DISTINCT");
         self.storage_parameters()?;
-        self.refuse("CREATE INDEX …", &["INCLUDE", "NULLS NOT DISTINCT", "TABLESPACE", "WHERE"])?;
-        Ok(Ddl::Index(Index { name, if_not_exists, table, columns, order, unique }))
+        self.refuse("CREATE INDEX …", &["INCLUDE", "NULLS NOT DISTINCT", "TABLESPACE"])?;
+        let condition = self.after("WHERE", |parser| parser.spanned(Self::expr))?.map(Box::new);
+        Ok(Ddl::Index(Index { name, if_not_exists, table, columns, order, unique, condition }))
     }
 
     pub(super) fn index_column(&mut self) -> Result<Ident> {

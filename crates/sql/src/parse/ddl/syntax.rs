@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{DataType, Expr, Ident, ObjectName, Query};
 
-use crate::catalog::{IndexOrder, Reaction, Volatility};
+use crate::catalog::{IndexOrder, Reaction, Timing, Volatility};
 use crate::parse::syntax::Spanned;
 
 pub enum Ddl {
@@ -85,6 +85,7 @@ pub struct ForeignKey {
     pub match_full: bool,
     pub on_delete: Reaction,
     pub on_update: Reaction,
+    pub timing: Timing,
 }
 
 pub struct Index {
@@ -94,6 +95,7 @@ pub struct Index {
     pub columns: Vec<Ident>,
     pub order: Vec<IndexOrder>,
     pub unique: bool,
+    pub condition: Option<Box<Spanned<Expr>>>,
 }
 
 pub struct View {

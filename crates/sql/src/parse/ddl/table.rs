@@ -4,7 +4,7 @@ use sqlparser::ast::{DataType, Ident};
 use tidewatch_types::{Result, SqlState};
 
 use super::syntax::{Column, Constraint, Contents, Ddl, Element, Filling, ForeignKey, Rule};
-use crate::catalog::Reaction;
+use crate::catalog::{Reaction, Timing};
 use crate::parse::Parser;
 
 const LIKE_OPTIONS: [&str; 9] =
@@ -172,7 +172,26 @@ impl Parser<'_> {
         let on_update = self.after("ON UPDATE", Self::reaction)?;
         let on_delete = self.after("ON DELETE", Self::reaction)?.unwrap_or_default();
         let on_update = if on_update.is_none() { self.after("ON UPDATE", Self::reaction)? } else { on_update };
-        Ok(ForeignKey { columns, table, referenced, match_full, on_delete, on_update: on_update.unwrap_or_default() })
+        let (on_update, timing) = (on_update.unwrap_or_default(), self.timing()?);
+        if match_full && columns.len() > 1 && timing != Timing::Immediate {
+            return Err(self.unsupported("DEFERRABLE with MATCH FULL"));
+        }
+        Ok(ForeignKey { columns, table, referenced, match_full, on_delete, on_update, timing })
+    }
+
+    fn timing(&mut self) -> Result<Timing> {
+        let (at, deferrable) = (self.offset(), ["DEFERRABLE", "NOT DEFERRABLE"]);
+        let before = self.eat_any(&deferrable);
+        let is_deferred = self.eat_any(&["INITIALLY DEFERRED", "INITIALLY IMMEDIATE"]) == Some("INITIALLY DEFERRED");
+        match (before.or_else(|| self.eat_any(&deferrable)), is_deferred) {
+            (Some("NOT DEFERRABLE"), true) => {
+                let message = "constraint declared INITIALLY DEFERRED must be DEFERRABLE";
+                Err(self.fault(SqlState::SYNTAX_ERROR, message.to_owned(), at))
+            }
+            (_, true) => Ok(Timing::Deferred),
+            (Some("DEFERRABLE"), false) => Ok(Timing::Deferrable),
+            (_, false) => Ok(Timing::Immediate),
+        }
     }
 
     fn reaction(&mut self) -> Result<Reaction> {

@@ -5,7 +5,9 @@ use tidewatch_types::{Result, Value};
 
 use super::names::qualified;
 use super::{Call, Declared, function};
-use crate::catalog::{Column, Definition, ForeignKey, Function, IndexOrder, Kind, Parameter, Reaction, Volatility};
+use crate::catalog::{
+    Column, Definition, ForeignKey, Function, IndexOrder, Kind, Parameter, Reaction, Timing, Volatility,
+};
 use crate::system::constraints::{Constraint, Rule};
 use crate::system::relations::Cell;
 
@@ -66,11 +68,12 @@ fn index(call: &Call<'_>) -> Option<String> {
     };
     let table = call.environment.catalog.get(index.table)?;
     Some(format!(
-        "CREATE {}INDEX {} ON {} USING btree ({})",
-        if index.unique { "UNIQUE " } else { "" },
+        "CREATE {}INDEX {} ON {} USING btree ({}){}",
+        if index.is_declared_unique() { "UNIQUE " } else { "" },
         quote_identifier(&definition.name),
         if call.flag(2) { call.shown(table) } else { qualified(table) },
         list(columns.iter().enumerate().map(|(at, column)| name(column) + order(at))),
+        index.partial.as_ref().map(|partial| format!(" WHERE ({})", partial.condition.text)).unwrap_or_default(),
     ))
 }
 
@@ -95,6 +98,11 @@ fn references(call: &Call<'_>, key: &ForeignKey) -> Option<String> {
             text += &format!(" ON {event} {}", reaction.phrase());
         }
     }
+    text += match key.timing {
+        Timing::Immediate => "",
+        Timing::Deferrable => " DEFERRABLE",
+        Timing::Deferred => " DEFERRABLE INITIALLY DEFERRED",
+    };
     Some(text)
 }
 

@@ -4,7 +4,7 @@
 //! so each is a view of one table that is made for it.
 
 use super::{Cells, Relation, cells, table, view};
-use crate::catalog::{Column, Definition};
+use crate::catalog::{Column, Definition, Timing};
 use crate::system::constraints::{Constraint, Rule};
 use crate::system::{Description, oid};
 
@@ -14,7 +14,7 @@ pub(super) const RELATIONS: &[Relation] = &[
         13_100,
         "constraint_schema name; constraint_name name; table_name name; constraint_type varchar; check_clause varchar;
         unique_constraint_schema name; unique_constraint_name name; match_option varchar; update_rule varchar;
-        delete_rule varchar",
+        delete_rule varchar; is_deferrable varchar; initially_deferred varchar",
         |it| it.constraints().values().map(|each| constraint(it, each)).chain(it.each(not_nulls)).collect(),
     ),
     table(
@@ -28,7 +28,7 @@ pub(super) const RELATIONS: &[Relation] = &[
         "table_constraints",
         "constraint_catalog name = current_database(); constraint_schema name; constraint_name name;
         table_catalog name = current_database(); table_schema name = constraint_schema; table_name name;
-        constraint_type varchar; is_deferrable varchar = 'NO'; initially_deferred varchar = 'NO';
+        constraint_type varchar; is_deferrable varchar; initially_deferred varchar;
         enforced varchar = 'YES'; nulls_distinct varchar = CASE constraint_type WHEN 'UNIQUE' THEN 'YES' END",
         "FROM information_schema._constraints",
     ),
@@ -81,6 +81,8 @@ fn constraint(it: &Description, Constraint { table, name, rule, .. }: &Constrain
         key.map(|key| if key.match_full { "FULL" } else { "NONE" }),
         key.map(|key| key.on_update.phrase()),
         key.map(|key| key.on_delete.phrase()),
+        if key.is_some_and(|key| key.timing != Timing::Immediate) { "YES" } else { "NO" },
+        if key.is_some_and(|key| key.timing == Timing::Deferred) { "YES" } else { "NO" },
     ]
 }
 
@@ -89,7 +91,7 @@ fn not_nulls(it: &Description, table: &Definition) -> Vec<Cells> {
     let check = |(column, number): (&Column, i32)| {
         let name = format!("{}_{}_{number}_not_null", it.namespace(&table.schema), oid(table.id));
         let (clause, none) = (format!("{} IS NOT NULL", column.field.name), None::<&str>);
-        cells![&table.schema, name, &table.name, "CHECK", clause, none, none, none, none, none]
+        cells![&table.schema, name, &table.name, "CHECK", clause, none, none, none, none, none, "NO", "NO"]
     };
     table.columns.iter().zip(1..).filter(|(column, _)| column.not_null).map(check).collect()
 }

@@ -6,7 +6,7 @@ use tidewatch_types::{Field, Type};
 
 use super::built_in::{BTREE, HEAP, INTERNAL, SQL, Storage, collation, operator_class};
 use super::{Cells, Relation, cells, table, vector};
-use crate::catalog::{Column, Definition, Index, Kind, PG_CATALOG, Reaction, Volatility};
+use crate::catalog::{Column, Definition, Index, Kind, PG_CATALOG, Reaction, Timing, Volatility};
 use crate::system::constraints::{Constraint, Rule};
 use crate::system::oids::{ARRAY_FUNCTIONS, PG_CLASS, PG_CONSTRAINT, PG_NAMESPACE, PG_PROC};
 use crate::system::{Description, oid};
@@ -48,13 +48,13 @@ pub(super) const TABLES: &[Relation] = &[
         "indexrelid* oid; indrelid oid; indnatts int2; indnkeyatts int2; indisunique bool; indnullsnotdistinct bool = f;
         indisprimary bool; indisexclusion bool = f; indimmediate bool = t; indisclustered bool = f; indisvalid bool = t;
         indcheckxmin bool = f; indisready bool = t; indislive bool = t; indisreplident bool = f; indkey int2vector;
-        indcollation oidvector; indclass oidvector; indoption int2vector; indexprs text = NULL; indpred text = NULL",
+        indcollation oidvector; indclass oidvector; indoption int2vector; indexprs text = NULL; indpred text",
         |it| it.each(index),
     ),
     table(
         "pg_constraint",
         PG_CONSTRAINT,
-        "oid* oid; conname name; connamespace oid; contype char; condeferrable bool = f; condeferred bool = f;
+        "oid* oid; conname name; connamespace oid; contype char; condeferrable bool; condeferred bool;
         convalidated bool; conrelid oid; contypid oid = 0; conindid oid; conparentid oid = 0; confrelid oid;
         confupdtype char; confdeltype char; confmatchtype char; conislocal bool = t; coninhcount int4 = 0;
         connoinherit bool; conkey _int2; confkey _int2; conpfeqop _oid = NULL; conppeqop _oid = NULL;
@@ -197,19 +197,20 @@ fn with_type(text: &str, ty: Type) -> String {
 }
 
 fn index(it: &Description, definition: &Definition) -> Option<Cells> {
-    let Index { table, columns, order, unique, primary, .. } = definition.as_index()?;
+    let index @ Index { table, columns, order, primary, partial, .. } = definition.as_index()?;
     let types = || it.columns(definition).into_iter().map(|column| column.field.ty);
     Some(cells![
         definition.id,
         *table,
         columns.len(),
         columns.len(),
-        *unique,
+        index.is_declared_unique(),
         *primary,
         vector(numbers(columns).into_iter()),
         vector(types().map(collation)),
         vector(types().map(operator_class)),
         vector(order.iter().map(|order| u8::from(order.descending) | u8::from(order.nulls_first) << 1)),
+        partial.as_ref().map(|partial| format!("({})", partial.condition.text)),
     ])
 }
 
@@ -237,6 +238,8 @@ fn constraint(it: &Description, own: u32, constraint: &Constraint) -> Cells {
         name,
         it.namespace(&table.schema),
         kind,
+        key.is_some_and(|key| key.timing != Timing::Immediate),
+        key.is_some_and(|key| key.timing == Timing::Deferred),
         *validated,
         table.id,
         index,

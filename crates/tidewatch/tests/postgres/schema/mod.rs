@@ -14,4 +14,4 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(alter foreign_keys names routines sequences writes);
+scripts!(alter deferred foreign_keys names partial routines sequences writes);

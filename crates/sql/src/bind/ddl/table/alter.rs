@@ -12,7 +12,7 @@ use crate::bind::ddl::sequence::check_identity_type;
 use crate::bind::ddl::{Editor, check_columns};
 use crate::bind::scope::Range;
 use crate::bind::write::row_of;
-use crate::catalog::{Definition, Kind};
+use crate::catalog::{Definition, Index, Kind};
 use crate::parse::ddl::syntax::{self, ColumnAction, Member, SequenceOptions, TableAction};
 use crate::statement::Task;
 
@@ -121,7 +121,9 @@ impl Editor<'_> {
             table.foreign_keys.iter_mut().flat_map(|key| &mut key.columns).for_each(shift);
         });
         self.edit_dependents(id, |dependent| match &mut dependent.kind {
-            Kind::Index(index) => index.columns.iter_mut().for_each(shift),
+            Kind::Index(index) => {
+                index.columns.iter_mut().chain(index.partial.iter_mut().flat_map(|it| &mut it.columns)).for_each(shift);
+            }
             Kind::Sequence(sequence) => sequence.owner.iter_mut().for_each(|(_, column)| shift(column)),
             Kind::Table(child) => {
                 child
@@ -174,6 +176,10 @@ impl Editor<'_> {
         }
         if self.catalog.indexes(table.id).any(|(_, index)| index.columns.contains(&at)) {
             check_indexable(field.ty)?;
+        }
+        let is_tested = |index: &Index| index.partial.as_ref().is_some_and(|partial| partial.columns.contains(&at));
+        if field.ty != table.columns[at].field.ty && self.catalog.indexes(table.id).any(|(_, it)| is_tested(it)) {
+            return Err(Error::unsupported("changing the type of a column in an index's WHERE"));
         }
         if let Some(identity) = table.columns[at].identity {
             check_identity_type(field.ty)?;

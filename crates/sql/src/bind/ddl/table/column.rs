@@ -1,7 +1,6 @@
 //! A column's definition, and the changes to one that leave its values as they are.
 
 use sqlparser::ast;
-use tidewatch_types::expr::Op;
 use tidewatch_types::{Error, Field, Result, SqlState, TableId};
 
 use crate::bind::ddl::Editor;
@@ -47,9 +46,7 @@ impl Editor<'_> {
             Some(Filling::Generated(expr)) => {
                 let sql = self.bind(|binder| {
                     let bound = binder.generation_expr(&expr.node, &table, at)?;
-                    let varies =
-                        bound.is_volatile() || bound.asks_server() || bound.any(&mut |part| part.op == Op::Now);
-                    if varies || binder.progress.used_user {
+                    if binder.varies(&bound) {
                         return Err(Error::new(
                             SqlState::INVALID_OBJECT_DEFINITION,
                             "generation expression is not immutable",

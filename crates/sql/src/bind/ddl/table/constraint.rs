@@ -6,9 +6,10 @@ use sqlparser::ast::{self, Ident};
 use tidewatch_types::{Error, Result, SqlState, TableId, Type};
 
 use crate::bind::ddl::Editor;
-use crate::catalog::{Check, Definition, Index, IndexOrder, Kind, PrimaryKey};
+use crate::catalog::{Check, Definition, Index, IndexOrder, Kind, Partial, PrimaryKey};
 use crate::parse::ddl::syntax::{self, Constraint, Rule};
 use crate::parse::syntax::Spanned;
+use crate::statement::{Rules, Task};
 
 impl Editor<'_> {
     pub(in crate::bind::ddl) fn create_index(&mut self, index: &syntax::Index) -> Result<()> {
@@ -29,7 +30,27 @@ impl Editor<'_> {
         if name.is_some_and(|name| self.skips(&table.schema, &name.value, index.if_not_exists)) {
             return Ok(());
         }
-        self.add_index(name, Index { table: table.id, columns, order, unique, constraint: false, primary: false })
+        let partial = index.condition.as_ref().map(|written| self.partial(&table, written, unique)).transpose()?;
+        let (is_partial_key, unique) = (unique && partial.is_some(), unique && partial.is_none());
+        let index = Index { table: table.id, columns, order, unique, constraint: false, primary: false, partial };
+        self.add_index(name, index)?;
+        if is_partial_key {
+            let partial_keys = self.bind(|binder| binder.partial_keys(&table))?;
+            self.tasks.push(Task::Check(Rules { partial_keys, ..Rules::none(&table) }));
+        }
+        Ok(())
+    }
+
+    fn partial(&self, table: &Definition, written: &Spanned<ast::Expr>, unique: bool) -> Result<Partial> {
+        self.bind(|binder| {
+            let (bound, mut columns) = (binder.index_condition(&written.node, table)?, BTreeSet::new());
+            if binder.varies(&bound) {
+                let message = "functions in index predicate must be marked IMMUTABLE";
+                return Err(Error::new(SqlState::INVALID_OBJECT_DEFINITION, message));
+            }
+            bound.for_each_column(&mut |column| _ = columns.insert(column));
+            Ok(Partial { condition: binder.store(&written.range), columns: Vec::from_iter(columns), unique })
+        })
     }
 
     pub(super) fn add_index(&mut self, name: Option<&Ident>, index: Index) -> Result<()> {
@@ -109,7 +130,10 @@ impl Editor<'_> {
             return Ok(());
         }
         let order = vec![IndexOrder::default(); columns.len()];
-        self.add_index(name, Index { table: table.id, columns, order, unique: true, constraint: true, primary })
+        self.add_index(
+            name,
+            Index { table: table.id, columns, order, unique: true, constraint: true, primary, partial: None },
+        )
     }
 
     fn add_check(

@@ -28,7 +28,7 @@ impl Editor<'_> {
             return Err(invalid("number of referencing and referenced columns for foreign key disagree".into()));
         }
         let name = self.constraint_name(table, name, &columns, "fkey")?;
-        let syntax::ForeignKey { match_full, on_delete, on_update, .. } = *written;
+        let syntax::ForeignKey { match_full, on_delete, on_update, timing, .. } = *written;
         let key = ForeignKey {
             name,
             columns,
@@ -38,6 +38,7 @@ impl Editor<'_> {
             match_full,
             on_delete,
             on_update,
+            timing,
             validated,
             comment: None,
         };

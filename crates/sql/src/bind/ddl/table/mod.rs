@@ -69,7 +69,10 @@ impl Editor<'_> {
         }
         let indexes: Vec<_> = self.catalog.indexes(model.id).map(|(_, index)| index.clone()).collect();
         let mut indexes = indexes.into_iter().filter(|_| included.contains(&"INDEXES"));
-        indexes.try_for_each(|index| self.add_index(None, Index { table: id, columns: moved(&index.columns), ..index }))
+        indexes.try_for_each(|mut index| {
+            index.partial.iter_mut().for_each(|partial| partial.columns = moved(&partial.columns));
+            self.add_index(None, Index { table: id, columns: moved(&index.columns), ..index })
+        })
     }
 
     fn table_of_query(

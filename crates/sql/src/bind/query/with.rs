@@ -29,7 +29,7 @@ enum State {
         frames: usize,
         used: bool,
     },
-    Defined(Defined),
+    Defined(Box<Defined>),
 }
 
 struct Defined {
@@ -74,7 +74,7 @@ impl Binder<'_> {
             let columns = first_column..self.progress.last_column + 1;
             self.common_tables.extend((!recursive).then(|| later(table)));
             self.common_tables[first + position].state =
-                State::Defined(Defined { selection, columns, relations, used: false });
+                State::Defined(Box::new(Defined { selection, columns, relations, used: false }));
         }
         Ok(())
     }

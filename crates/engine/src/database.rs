@@ -25,11 +25,13 @@ pub struct Options {
     pub workers: usize,
     /// How far a subscriber may fall behind before it is ended with `53000`.
     pub backlog_bytes: usize,
+    /// A `timestamptz` at which to stop the clock. Only `ADVANCE CLOCK` then moves it.
+    pub clock: Option<i64>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { data: None, workers: 1, backlog_bytes: 64 << 20 }
+        Self { data: None, workers: 1, backlog_bytes: 64 << 20, clock: None }
     }
 }
 

@@ -97,13 +97,13 @@ fn keys(sample: &[&Row], column: usize) -> Vec<Key> {
 
 impl Statistics for Root {
     fn rows(&self, table: TableId) -> usize {
-        self.tables.get(&table).map_or(0, |table| table.len())
+        self.readable(table).map_or(0, |table| table.len())
     }
 
     fn distinct(&self, id: TableId, column: usize) -> f64 {
-        match self.tables.get(&id) {
+        match self.readable(id) {
             Some(table) if table.key_columns() == [column] => table.len().max(1) as f64,
-            Some(table) => self.samples.read(id, table, column, |estimate| estimate.distinct),
+            Some(table) => self.samples.read(id, &table, column, |estimate| estimate.distinct),
             None => 1.0,
         }
     }
@@ -116,11 +116,11 @@ impl Statistics for Root {
             // A range that the sample missed is taken to be half as wide as one that it could not have.
             (within as f64).max(0.5) / keys.len() as f64
         };
-        self.tables.get(&id).map_or(1.0, |table| self.samples.read(id, table, column, share))
+        self.readable(id).map_or(1.0, |table| self.samples.read(id, &table, column, share))
     }
 
     fn indexes(&self, table: TableId) -> Vec<IndexShape> {
-        let Some(table) = self.tables.get(&table) else { return Vec::new() };
+        let Some(table) = self.readable(table) else { return Vec::new() };
         let others = table.indexes().iter().map(|index| (index.columns(), index.is_unique()));
         let all = [(table.key_columns(), true)].into_iter().chain(others);
         all.map(|(columns, unique)| IndexShape { columns: columns.into(), unique }).collect()

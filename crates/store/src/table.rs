@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use imbl::OrdMap;
-use imbl::ordmap::RangedIter;
+use imbl::ordmap::{DiffItem, RangedIter};
 use imbl::shared_ptr::DefaultSharedPtr;
 use tidewatch_types::key::{KeyRange, PAST};
 use tidewatch_types::{Key, Row};
@@ -76,6 +76,13 @@ impl Table {
     /// Whether both are clones of one table, with no row written since.
     pub fn has_same_rows(&self, other: &Self) -> bool {
         self.rows.ptr_eq(&other.rows)
+    }
+
+    /// The keys whose rows differ in another version of the table. What the two share is not looked at.
+    pub fn changed_keys<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Key> {
+        self.rows.diff(&other.rows).map(|difference| match difference {
+            DiffItem::Add(key, _) | DiffItem::Remove(key, _) | DiffItem::Update { old: (key, _), .. } => key,
+        })
     }
 
     /// The entries within `range` of the order that begins with `columns`, or `None` if there is no such order.

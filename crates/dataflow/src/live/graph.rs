@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use tidewatch_plan::{Expand, Operator, Plan};
+use tidewatch_plan::{Expand, LivePlan, Operator, Plan};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Batch, Error, Result, SqlState, Value, key};
 
@@ -61,6 +61,26 @@ impl Graph {
 
     /// Feeds a step's changes to the operators that they touch.
     pub fn begin(&mut self, step: &Step) {
+        // Every worker must know every template before any can fail, for others will send it their rows.
+        if let Work::Control(control) = &step.work {
+            control.install.iter().for_each(|(id, plan)| self.install(*id, plan));
+        }
+        if let Err(error) = guard(|| {
+            self.feed(step);
+            Ok(())
+        }) {
+            // The match indexes are shared, so no template can be trusted.
+            self.report.broken.extend(self.templates.keys().map(|id| (*id, error.clone())));
+        }
+    }
+
+    fn install(&mut self, id: TemplateId, plan: &Arc<LivePlan>) {
+        let template = Template::new(id, plan, self.workers);
+        template.stateless().for_each(|(address, plan)| self.matcher.install(address, plan));
+        self.templates.insert(id, template);
+    }
+
+    fn feed(&mut self, step: &Step) {
         match &step.work {
             Work::Commits(_) => {}
             Work::Control(control) => self.control(control, Stamp { commit: step.commit, weight: 1 }),
@@ -82,10 +102,7 @@ impl Graph {
     pub fn run(&mut self, stage: u32, step: &Step) {
         while self.next_stage() == Some(stage) {
             let (_, address) = self.ready.pop_first().expect("the stage has an operator");
-            // A fault in our own code ends one template's subscriptions, not all of them.
-            let panicked = |_| Err(Error::new(SqlState::INTERNAL_ERROR, "a live query's operator failed"));
-            if let Err(error) = catch_unwind(AssertUnwindSafe(|| self.run_node(address, step))).unwrap_or_else(panicked)
-            {
+            if let Err(error) = guard(|| self.run_node(address, step)) {
                 self.ready.retain(|(_, other)| other.template != address.template);
                 self.report.broken.push((address.template, error));
             }
@@ -131,10 +148,7 @@ impl Graph {
     }
 
     fn control(&mut self, control: &Control, added: Stamp) {
-        for (id, plan) in &control.install {
-            let template = Template::new(*id, plan, self.workers);
-            template.stateless().for_each(|(address, plan)| self.matcher.install(address, plan));
-            self.templates.insert(*id, template);
+        for (id, _) in &control.install {
             if id.0 as usize % self.workers == self.worker {
                 self.seed(*id, |operator| matches!(operator, Operator::Unit), &Changes::all(Batch::unit(), added));
             }
@@ -253,6 +267,12 @@ impl Graph {
         let interests = template.stateless().map(|(address, _)| self.matcher.size(address));
         template.nodes.iter().map(|node| node.state.size()).chain(interests).sum()
     }
+}
+
+/// A fault in our own code must end the subscriptions that it touches, and not stop a worker that others wait for.
+fn guard(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let panicked = |_| Err(Error::new(SqlState::INTERNAL_ERROR, "a live query's operator failed"));
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked)
 }
 
 fn scatter(changes: &Changes, key: &[usize], workers: usize) -> impl Iterator<Item = (usize, Changes)> {

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use runtime::{Dataflow, Workers};
-use tidewatch_plan::{LivePlan};
+use tidewatch_plan::LivePlan;
 use tidewatch_types::{Batch, BatchBuilder, Error, Row, TableId, Value};
 
 use crate::{Delta, Tables};

@@ -51,7 +51,7 @@ impl Dataflow {
             let ((steps, inbox), (outbox, reports)) = (mpsc::channel(), mpsc::channel());
             others.push(Other { steps, reports });
             jobs.push(Some(Box::new(move |mut worker| {
-                _ = inbox.iter().try_for_each(|step| outbox.send(worker.step(step)))
+                _ = inbox.iter().try_for_each(|step| outbox.send(worker.step(step)).ok());
             })));
         }
         jobs[0] = Some(Box::new(move |first| drive(Self { first, others })));

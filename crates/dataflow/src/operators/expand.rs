@@ -33,7 +33,15 @@ impl Expansion {
             Generator::Members(array) => std::slice::from_ref(array),
         };
         let args = args.iter().map(|arg| arg.evaluate(&input.batch, context)).collect::<Result<_>>()?;
-        Ok(Self { spec: spec.clone(), types: output[spec.keep.len()..].to_vec(), input, args, next: 0, series: None, place: 0 })
+        Ok(Self {
+            spec: spec.clone(),
+            types: output[spec.keep.len()..].to_vec(),
+            input,
+            args,
+            next: 0,
+            series: None,
+            place: 0,
+        })
     }
 
     pub fn next_batch(&mut self, context: &Context) -> Result<Option<Changes>> {

@@ -160,7 +160,8 @@ impl Feed {
         };
         let (template, constants) = (asked.template.clone(), asked.template.constants(context)?);
         // Many subscriptions at once need not each wait for a commit.
-        if !template.refreshed.is_empty() && !(is_repeat && self.refreshed.is_some_and(|at| at.elapsed() < TICK)) {
+        let is_fresh = || is_repeat && self.refreshed.is_some_and(|at| at.elapsed() < TICK);
+        if !template.refreshed.is_empty() && !is_fresh() {
             for interest in &template.refreshed {
                 refresh(self.database.committer(), interest.table()).await?;
             }

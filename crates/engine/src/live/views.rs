@@ -42,7 +42,8 @@ pub(crate) async fn root_with_views(database: &Database, tables: &[TableId]) -> 
         let Kind::MaterializedView(view) = &definition.kind else { continue };
         let environment = database.environment(&published.catalog);
         let (query, reads) = guard(|| bind_view(definition, &environment))?;
-        let shape = Shape { query: Arc::new(query), reads: reads.into_iter().chain([definition.id]).collect(), kept: true };
+        let shape =
+            Shape { query: Arc::new(query), reads: reads.into_iter().chain([definition.id]).collect(), kept: true };
         let example = Context { parameters: Vec::new(), now: committer.clock.now(), ..Context::default() };
         let template = live.templates.get(database, shape, &view.query.text, &example).await?;
         for interest in &template.refreshed {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tidewatch_sql::{Environment, Source, Statement};
+use tidewatch_sql::{Environment, Source, Statement, system};
 use tidewatch_types::{Error, Field, Result, SqlState, Type};
 
 use super::block::{Block, aborted};
@@ -36,6 +36,17 @@ impl Prepared {
     /// and [`Session::columns`] has them as they are now.
     pub fn columns(&self) -> Option<&Arc<[Field]>> {
         self.0.as_ref()?.columns.as_ref()
+    }
+
+    /// For each of a query's columns, the OID of the relation that it is taken from and its number there, or zeros.
+    /// Any other statement has none.
+    pub fn origins(&self) -> impl Iterator<Item = (u32, i16)> + use<> {
+        let origins = self.0.as_ref().and_then(|text| match &text.compiled.lock().bound.statement {
+            Statement::Select(select) => Some(select.origins.clone()),
+            _ => None,
+        });
+        let origin = move |at| origins.as_ref()?.get(at).copied();
+        (0..).map_while(origin).map(|origin| origin.map_or((0, 0), |(table, at)| (system::oid(table), at as i16 + 1)))
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -62,7 +62,17 @@ pub fn bind(source: &Source<'_>, declared: &[Option<Type>], environment: &Enviro
     let statement = parse(source, |parser| parser.statement(), |syntax| binder.statement(syntax))?;
     let parameters = binder.parameter_types()?;
 
-    let Progress { lifter: Lifter { slots, .. }, options, template, asks, used_user, used_switch, reads, uses_sequences, .. } = progress;
+    let Progress {
+        lifter: Lifter { slots, .. },
+        options,
+        template,
+        asks,
+        used_user,
+        used_switch,
+        reads,
+        uses_sequences,
+        ..
+    } = progress;
     let premises = Premises {
         pinned: pinned_literals(source, slots.iter().chain(options.iter().map(|(_, slot)| slot))),
         times: time_literals(&slots),
@@ -73,7 +83,17 @@ pub fn bind(source: &Source<'_>, declared: &[Option<Type>], environment: &Enviro
         user: (used_user || environment.may_find_user_schema()).then(|| environment.user.into()),
         inline_views: used_switch.then_some(environment.inline_views),
     };
-    Ok(Bound { statement, parameters, template, asks, reads: Vec::from_iter(reads), uses_sequences, slots, options, premises })
+    Ok(Bound {
+        statement,
+        parameters,
+        template,
+        asks,
+        reads: Vec::from_iter(reads),
+        uses_sequences,
+        slots,
+        options,
+        premises,
+    })
 }
 
 /// A materialized view's query, with every view within it inlined, and all that it names. It has no slots.
@@ -153,7 +173,19 @@ struct Binder<'a> {
 impl<'a> Binder<'a> {
     fn new(source: &'a Source<'a>, environment: Environment<'a>, progress: &'a mut Progress) -> Self {
         let (arguments, frame, enclosing, common_tables, uses, is_settled) = Default::default();
-        Self { source, environment, progress, lifts: false, parameters: None, arguments, frame, enclosing, common_tables, uses, is_settled }
+        Self {
+            source,
+            environment,
+            progress,
+            lifts: false,
+            parameters: None,
+            arguments,
+            frame,
+            enclosing,
+            common_tables,
+            uses,
+            is_settled,
+        }
     }
 
     /// Parses stored SQL by `rule` and binds it, in the zone in which it was written.
@@ -209,7 +241,9 @@ impl<'a> Binder<'a> {
     /// A copy, for a `construct` that reads a relation twice and must find the same rows.
     fn copy_relation(&mut self, relation: &Relation, construct: &str) -> Result<Relation> {
         let copy = Query { relation: relation.clone(), outputs: Vec::new(), order: Vec::new() };
-        relation.walk(&mut |part| self.progress.relations += usize::from(part.inputs().is_empty() && *part != Relation::unit()));
+        relation.walk(&mut |part| {
+            self.progress.relations += usize::from(part.inputs().is_empty() && *part != Relation::unit())
+        });
         self.count_copy(&copy, Some(construct)).map(|()| copy.relation)
     }
 

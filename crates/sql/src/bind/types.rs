@@ -10,9 +10,9 @@ const MAX_DIGITS: u64 = 38;
 const MAX_SECOND_DIGITS: u64 = 6;
 
 /// PostgreSQL's types that Tidewatch lacks.
-const REFUSED: &str = "bigserial bit box char cidr circle daterange inet int4range int8range json jsonb jsonpath line \
-    lseg macaddr money name numrange oid path point polygon regclass regnamespace regproc regtype serial serial2 \
-    serial4 serial8 smallserial time timetz tsquery tsrange tstzrange tsvector uuid varbit xml interval";
+const REFUSED: &str = "bigserial bit box cidr circle daterange inet int4range int8range jsonpath line \
+    lseg macaddr money numrange path point polygon regconfig regprocedure serial serial2 \
+    serial4 serial8 smallserial time timetz tsquery tsrange tstzrange tsvector varbit xml interval";
 
 impl Binder<'_> {
     pub(super) fn data_type(&self, mut name: &DataType) -> Result<(Type, Modifier)> {
@@ -51,6 +51,10 @@ impl Binder<'_> {
             Written::Char(None) | Written::Character(None) => Ok((Type::Char, Modifier::Length(1))),
             Written::Char(Some(n)) | Written::Character(Some(n)) => Ok((Type::Char, length("char", n)?)),
             Written::Bytea => plain(Type::Bytea),
+            Written::Uuid => plain(Type::Uuid),
+            Written::JSON => plain(Type::Json),
+            Written::JSONB => plain(Type::Jsonb),
+            Written::Regclass => plain(Type::Reg(tidewatch_types::Reg::Class)),
             Written::Date => plain(Type::Date),
             Written::Time(digits, TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => {
                 Ok((Type::Time, precision(*digits)))

@@ -65,7 +65,8 @@ impl Lifter {
     /// Like [`unify`](Self::unify), for all of some pairs or none. Two copies of one expression need no pins.
     pub fn unify_all<'e>(&mut self, pairs: impl Iterator<Item = (&'e Expr, &'e Expr)>) -> bool {
         let pairs: Vec<_> = pairs.filter(|(left, right)| left != right).collect();
-        pairs.iter().all(|(left, right)| self.same(left, right)) && pairs.iter().all(|(left, right)| self.unify(left, right))
+        pairs.iter().all(|(left, right)| self.same(left, right))
+            && pairs.iter().all(|(left, right)| self.unify(left, right))
     }
 
     fn same(&self, left: &Expr, right: &Expr) -> bool {

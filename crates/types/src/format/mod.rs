@@ -20,7 +20,7 @@ pub(crate) use identifier::{byte_to_text, text_to_byte};
 pub(crate) use json::write_json_time;
 pub use json::{write_json, write_json_string};
 pub(crate) use number::parse_float;
-pub use quote::{quote_identifier, quote_literal};
+pub use quote::{keywords, quote_identifier, quote_literal};
 
 use crate::json::{Jsonb, validate};
 use crate::{Error, Reg, Result, SqlState, Type, Value, Zone};

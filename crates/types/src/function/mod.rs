@@ -26,9 +26,9 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
-pub use results::check_length;
 pub use library::sequence::Sequences;
 pub use resolve::{Resolved, resolve};
+pub use results::check_length;
 pub use server::Server;
 
 use crate::expr::{Call, Datum};
@@ -105,7 +105,9 @@ impl Function {
         };
         match self.name {
             "~~" | "!~~" | "~~*" | "!~~*" => pattern.as_text().is_some_and(|pattern| pattern.ends_with('\\')),
-            "~" | "!~" | "~*" | "!~*" => pattern.as_text().is_some_and(|text| Regex::new(text, <_>::default()).is_err()),
+            "~" | "!~" | "~*" | "!~*" => {
+                pattern.as_text().is_some_and(|text| Regex::new(text, <_>::default()).is_err())
+            }
             _ => true,
         }
     }
@@ -119,7 +121,17 @@ impl Function {
         let parameters: Vec<_> = all.iter().copied().filter(|parameter| parameter.role != Role::SessionZone).collect();
         let can_fail = R::CAN_FAIL || parameters.iter().any(|parameter| parameter.can_fail);
         let zoned = parameters.len() < all.len();
-        Self { name, zoned, volatile: false, internal: false, compares: false, can_fail, parameters, result: R::PATTERN, kernel }
+        Self {
+            name,
+            zoned,
+            volatile: false,
+            internal: false,
+            compares: false,
+            can_fail,
+            parameters,
+            result: R::PATTERN,
+            kernel,
+        }
     }
 
     pub fn is_variadic(&self) -> bool {

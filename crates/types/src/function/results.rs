@@ -8,7 +8,9 @@ use std::borrow::Cow;
 use arrow_array::{BooleanArray, PrimitiveArray};
 
 use super::Pattern;
-use super::arguments::{Argument, Array, Bool, Bytea, Date, Element, Float, Int, Text, Time, Timestamp, TimestampTz, Uuid};
+use super::arguments::{
+    Argument, Array, Bool, Bytea, Date, Element, Float, Int, Text, Time, Timestamp, TimestampTz, Uuid,
+};
 use crate::expr::{Call, Datum};
 use crate::{Column, ColumnBuilder, Error, Interval, Numeric, Result, SqlState, Type, Value};
 

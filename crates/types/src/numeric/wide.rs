@@ -79,7 +79,7 @@ impl Wide {
         (self.mantissa.sign() != Sign::NoSign).then(|| self.mantissa.magnitude().to_string().len() as i32 - self.scale)
     }
 
-    fn leading(&self) -> Leading {
+    pub fn leading(&self) -> Leading {
         let weight = self.whole_digits().map_or(0, |digits| (digits - 1).div_euclid(4));
         let digit = self.truncated(-weight * 4).magnitude().try_into().expect("it is below 10,000");
         Leading { weight, digit }

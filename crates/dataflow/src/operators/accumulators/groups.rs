@@ -59,7 +59,11 @@ impl<S: State + Default> Accumulator for States<S> {
                     self.add_each(array.values()[rows].iter().map(|&value| Value::Int(value)), slots, stamps);
                 }
                 Column::Numeric(array) if batch.columns[column].nulls().is_none() => {
-                    self.add_each(array.values()[rows].iter().map(|&slot| Numeric::from_slot(slot).into()), slots, stamps);
+                    self.add_each(
+                        array.values()[rows].iter().map(|&slot| Numeric::from_slot(slot).into()),
+                        slots,
+                        stamps,
+                    );
                 }
                 column => self.add_each(rows.map(|row| column.get(row)), slots, stamps),
             };

@@ -29,6 +29,11 @@ pub fn comparison(op: &BinaryOperator) -> Option<Comparison> {
         BinaryOperator::LtEq => Comparison::Le,
         BinaryOperator::Gt => Comparison::Gt,
         BinaryOperator::GtEq => Comparison::Ge,
+        // Written within `OPERATOR(…)`, which has another precedence.
+        BinaryOperator::Custom(symbol) => {
+            use Comparison::*;
+            return [Eq, Ne, Lt, Le, Gt, Ge].into_iter().find(|&known| describe(known).0 == symbol);
+        }
         _ => return None,
     })
 }
@@ -183,7 +188,7 @@ impl Binder<'_> {
                 false => self.compare_with_query(left, comparison, query, true),
             };
         }
-        let (left, array) = (self.expr(left)?, self.expr(right)?);
+        let (left, array) = (self.expr(left)?, self.expr(right).and_then(|array| self.as_array(array))?);
         let element = match (self.type_of(&left), self.type_of(&array)) {
             (Some(ty @ Type::Array(_)), None) => {
                 let message = format!("could not find array type for data type {ty}");

@@ -94,7 +94,9 @@ impl Binder<'_> {
                 let test = self.compare_with_query(expr, Comparison::Eq, query, true)?;
                 Ok(if *negated { test.negated() } else { test })
             }
-            Written::Exists { subquery, negated } => self.exists(subquery).map(|test| if *negated { test.negated() } else { test }),
+            Written::Exists { subquery, negated } => {
+                self.exists(subquery).map(|test| if *negated { test.negated() } else { test })
+            }
             Written::Subquery(query) => self.scalar_subquery(query),
             Written::AnyOp { left, compare_op, right, is_some: _ } => self.quantified(left, compare_op, right, false),
             Written::AllOp { left, compare_op, right } => self.quantified(left, compare_op, right, true),

@@ -91,6 +91,12 @@ impl Binder<'_> {
         if !self.can_convert(&operand, to, CastContext::Explicit) {
             return Err(self.error(SqlState::CANNOT_COERCE, format!("cannot cast type {from} to {to}"), operand.at));
         }
+        if matches!(to.element(), Type::Reg(_))
+            && self.type_of(&operand) != Some(to)
+            && !matches!(operand.form, Form::Null)
+        {
+            return self.look_up(operand, to);
+        }
         // Widening a number cannot fail, so it is done as the value is read. `x > 5` and `x > 2.5` then agree.
         let widens = is_number(from) && is_number(to) && self.can_convert(&operand, to, CastContext::Implicit);
         let expr = match operand.form {
@@ -151,6 +157,9 @@ impl Binder<'_> {
         let is_leaf = matches!(expr.op, Op::Column(_) | Op::Constant(..) | Op::Parameter(_));
         if expr.ty == to || (is_leaf && cast::is_relabel(expr.ty, to)) {
             return Expr { ty: to, ..expr };
+        }
+        if matches!(to.element(), Type::Reg(_)) {
+            return self.cast_by_catalog(expr, to);
         }
         let zone = cast::needs_zone(expr.ty, to).then(|| self.zone());
         Expr::new(to, Op::Cast, [expr].into_iter().chain(zone).collect())

@@ -66,7 +66,12 @@ pub struct Pair {
 /// Reports all differences at the end, not just the first.
 pub fn compare(test: impl FnOnce(&mut Pair)) {
     let (cluster, server) = (Cluster::start(), Server::in_memory());
-    let mut pair = Pair { ours: Client::of(&server), postgres: cluster.connect(), differences: String::new(), checks_positions: true };
+    let mut pair = Pair {
+        ours: Client::of(&server),
+        postgres: cluster.connect(),
+        differences: String::new(),
+        checks_positions: true,
+    };
     test(&mut pair);
     assert!(pair.differences.is_empty(), "\n{}", pair.differences);
 }

@@ -32,7 +32,24 @@ const MISSING_FOR_BYTEA: &str = "~~ !~~ like_escape";
 
 pub(super) fn all() -> Vec<Function> {
     let mut functions = Vec::new();
-    let families = [array::add, bucket::add, bytes::add, calendar::add, float::add, formatting::add, integer::add, json::add, like::add, numeric::add, regex::add, sequence::add, text::add, time::add, trigonometry::add, uuid::add];
+    let families = [
+        array::add,
+        bucket::add,
+        bytes::add,
+        calendar::add,
+        float::add,
+        formatting::add,
+        integer::add,
+        json::add,
+        like::add,
+        numeric::add,
+        regex::add,
+        sequence::add,
+        text::add,
+        time::add,
+        trigonometry::add,
+        uuid::add,
+    ];
     for add in families {
         add(&mut functions);
     }

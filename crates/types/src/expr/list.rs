@@ -3,6 +3,7 @@
 //! A long list tends to come again, batch after batch, so each thread keeps the last few, sorted. A list is known by its
 //! bytes, which are far quicker to compare than to read.
 
+use std::borrow::Borrow;
 use std::cell::RefCell;
 
 use super::compare::comparison;
@@ -15,6 +16,8 @@ use crate::{Batch, Column, Result, Type, Value, row};
 
 /// From this many rows on, it is quicker to sort a list once than to walk it for each.
 const ROWS_WORTH_SORTING: usize = 8;
+/// A list of up to this many elements is read once, and walked for each row.
+const SHORT: usize = 8;
 /// The sizes, in bytes, of the lists that are kept.
 const WORTH_KEEPING: std::ops::Range<usize> = 128..8 << 20;
 const LISTS_KEPT: usize = 4;
@@ -27,9 +30,13 @@ thread_local! {
 /// True if the comparison holds for an element. Otherwise NULL if it is NULL for one, and otherwise false.
 pub(super) fn any(call: &Call<'_>) -> Result<Datum<'static>> {
     const BY_WALKING: Kernel =
-        kernel!(call (x: Any, elements: Array) -> Option<Bool> = walk(&x.value, comparison(call), elements));
+        kernel!(call (x: Any, elements: Array) -> Option<Bool> = walk(&x.value, comparison(call), row::values(elements)));
     let [values, Datum::Scalar(Value::Array(elements))] = call.args else { return BY_WALKING(call) };
     let rows = if call.is_scalar { 1 } else { call.length };
+    if rows > 1 && row::cells(elements).nth(SHORT).is_none() {
+        let elements: Vec<_> = row::values(elements).collect();
+        return run::<Option<Bool>>(call, |row| Ok(walk(&values.get(row), comparison(call), &elements)));
+    }
     let search = |list: &mut List| {
         list.rows += rows;
         if list.rows < ROWS_WORTH_SORTING {
@@ -45,12 +52,18 @@ pub(super) fn any(call: &Call<'_>) -> Result<Datum<'static>> {
     }
 }
 
-fn walk(value: &Value<'_>, comparison: Comparison, elements: &[u8]) -> Option<bool> {
+#[inline]
+fn walk<'a>(
+    value: &Value<'_>,
+    comparison: Comparison,
+    elements: impl IntoIterator<Item: Borrow<Value<'a>>>,
+) -> Option<bool> {
     let mut otherwise = Some(false);
-    for element in row::values(elements) {
+    for element in elements {
+        let element = element.borrow();
         if value.is_null() || element.is_null() {
             otherwise = None;
-        } else if comparison.holds(value.compare(&element)) {
+        } else if comparison.holds(value.compare(element)) {
             return Some(true);
         }
     }

@@ -1,6 +1,6 @@
 //! Documents: `json`, which is text that is parsed whenever it is used, and `jsonb`, which is parsed once.
 //!
-//! Both nest at most [`MAX_DEPTH`] deep, so the code here is free to recurse.
+//! Both nest at most `MAX_DEPTH` deep, so the code here is free to recurse.
 
 mod build;
 mod contain;

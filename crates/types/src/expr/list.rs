@@ -29,8 +29,9 @@ thread_local! {
 
 /// True if the comparison holds for an element. Otherwise NULL if it is NULL for one, and otherwise false.
 pub(super) fn any(call: &Call<'_>) -> Result<Datum<'static>> {
-    const BY_WALKING: Kernel =
-        kernel!(call (x: Any, elements: Array) -> Option<Bool> = walk(&x.value, comparison(call), row::values(elements)));
+    const BY_WALKING: Kernel = kernel!(call (x: Any, elements: Array) -> Option<Bool> = {
+        walk(&x.value, comparison(call), row::values(elements))
+    });
     let [values, Datum::Scalar(Value::Array(elements))] = call.args else { return BY_WALKING(call) };
     let rows = if call.is_scalar { 1 } else { call.length };
     if rows > 1 && row::cells(elements).nth(SHORT).is_none() {

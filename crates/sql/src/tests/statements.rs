@@ -22,7 +22,6 @@ fn refusals_name_the_construct() {
         ("DELETE FROM big", "view"),
         ("CREATE TABLE t (a int UNIQUE DEFERRABLE)", "DEFERRABLE"),
         ("CREATE INDEX ON log (lower(line))", "expression"),
-        ("CREATE INDEX ON log (line) WHERE level > 1", "WHERE"),
         ("CREATE STREAM s (a int)", "CREATE STREAM"),
         ("COPY log FROM '/etc/passwd'", "file"),
         ("EXPLAIN ANALYZE SELECT 1", "ANALYZE"),

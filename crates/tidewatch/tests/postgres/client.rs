@@ -1,7 +1,7 @@
 //! A blocking client that shows what a driver hides: command tags, and each value exactly as it was sent.
 
 use std::fmt;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
@@ -167,7 +167,11 @@ impl Client {
                 return message;
             }
             let mut chunk = [0; 16 << 10];
-            let length = self.socket.read(&mut chunk).expect("the server answers");
+            let length = match self.socket.read(&mut chunk) {
+                // A read with a timeout is not restarted after a signal, such as the end of another test's server.
+                Err(cause) if cause.kind() == ErrorKind::Interrupted => continue,
+                read => read.expect("the server answers"),
+            };
             assert!(length > 0, "the server closed the connection");
             self.input.extend_from_slice(&chunk[..length]);
         }

@@ -175,7 +175,7 @@ fn age_as_deadline(expr: &Expr) -> Option<Expr> {
     })
 }
 
-fn call(name: &str, args: Vec<Expr>) -> Option<Expr> {
+pub(crate) fn call(name: &str, args: Vec<Expr>) -> Option<Expr> {
     let resolved = function::resolve(name, &args.iter().map(|arg| Some(arg.ty)).collect::<Vec<_>>()).ok()?;
     Some(Expr::new(resolved.result, Op::Call(resolved.function), args))
 }

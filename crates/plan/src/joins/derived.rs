@@ -15,6 +15,7 @@ use crate::flow::{BINDING, Columns, Flow, columns_of};
 use crate::opaque::Demand;
 use crate::planner::Seed;
 use crate::pushdown::{accepts, cutoff};
+use crate::rewrite::call;
 use crate::{CLOCK, ColumnId, Grouping, Join, Operator, Range, Relation};
 
 impl Joiner<'_, '_, '_> {
@@ -37,7 +38,7 @@ impl Joiner<'_, '_, '_> {
         let seed = match uses.is_subset(&seeded) && !is_clock {
             _ if uses.is_empty() => Seed::unit(),
             true => self.seed.clone(),
-            false => self.domain(&uses, !is_clock),
+            false => self.domain(&uses, !is_clock, differs_by_row(input)),
         };
         let right = self.planner.opaque(input, Demand { pushed, seed: &seed, wanted: &(&self.needs() & &own) });
         let linked = !Links::find(&self.block.conjuncts, &self.flow, &own).equal.is_empty();
@@ -69,10 +70,12 @@ impl Joiner<'_, '_, '_> {
     }
 
     /// The distinct values of `columns` among the rows at hand. Both get a column that has those values packed as they
-    /// are written, so that NULL finds NULL and 1.0 does not find 1.00.
-    fn domain(&mut self, columns: &Columns, per_binding: bool) -> Seed {
+    /// are written, so that NULL finds NULL and 1.0 does not find 1.00. With `per_row`, equal rows are kept apart too.
+    fn domain(&mut self, columns: &Columns, per_binding: bool, per_row: bool) -> Seed {
         let packed = self.planner.ids.fresh();
-        let pack = Expr::new(Type::Bytea, Op::Pack, columns.iter().map(|&column| self.flow.expr(column)).collect());
+        let unique = per_row.then(|| call("gen_random_uuid", Vec::new()).expect("it is built in"));
+        let parts = columns.iter().map(|&column| self.flow.expr(column)).chain(unique);
+        let pack = Expr::new(Type::Bytea, Op::Pack, parts.collect());
         self.flow = self.flow.clone().extend(&(&self.needs() | columns), vec![(packed, pack)]).shared();
         let key: Vec<_> =
             (per_binding && self.flow.has(BINDING)).then_some(BINDING).into_iter().chain([packed]).collect();
@@ -160,6 +163,15 @@ impl Joiner<'_, '_, '_> {
         };
         (side(self.flow.clone(), left_keys, &needs), side(right, right_keys, &(&needs & own)))
     }
+}
+
+/// Whether a part of it that depends on the outer row is volatile, so that it must run again even for an equal one.
+fn differs_by_row(relation: &Relation) -> bool {
+    let mut differs = false;
+    relation.walk(&mut |part| {
+        differs |= part.exprs().into_iter().any(Expr::is_volatile) && !part.free_columns().is_empty();
+    });
+    differs
 }
 
 struct Side {

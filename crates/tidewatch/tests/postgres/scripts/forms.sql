@@ -170,3 +170,7 @@ SELECT count(e), count(e.*), count(DISTINCT e), count(DISTINCT (a, b)), count((a
 SELECT x.a, count(y.*), count(DISTINCT y) FILTER (WHERE x.b > 1) FROM edges x LEFT JOIN edges y ON y.a = x.b GROUP BY x.a
 SELECT x.a, count(y) OVER (PARTITION BY x.a) FROM edges x LEFT JOIN edges y ON y.a = x.b
 SELECT (SELECT count(e)) FROM edges e
+SELECT count(DISTINCT (SELECT gen_random_uuid() WHERE k = 1)) FROM (SELECT g % 1 + 1 AS k FROM generate_series(1, 20) g) s
+SELECT count(*), count(DISTINCT u) FROM (VALUES (1), (1), (1)) v (k), LATERAL (SELECT gen_random_uuid() AS u WHERE k > 0) s
+SELECT count(*), count(DISTINCT u) FROM (VALUES (1), (1), (0)) v (k) LEFT JOIN LATERAL (SELECT gen_random_uuid() AS u WHERE k > 0) s ON true
+SELECT count(*), count(DISTINCT u) FROM (VALUES (1), (1), (1)) v (k) LEFT JOIN (SELECT g, gen_random_uuid() AS u FROM generate_series(1, 2) g) s ON g = k

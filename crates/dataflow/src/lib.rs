@@ -16,6 +16,7 @@ mod match_index;
 mod once;
 mod operators;
 mod span;
+mod stream;
 mod tables;
 
 pub use delta::{Change, Changes as DeltaChanges, Delta, DeltaBuilder};

@@ -22,6 +22,12 @@ pub trait Statistics {
 
     /// The table's indexes, the one that it is stored by first.
     fn indexes(&self, table: TableId) -> Vec<IndexShape>;
+
+    /// The position of ROWTIME, if the table is a stream or the [changes](TableId::changes) of a relation. Such a table
+    /// has no index, and cannot be given one.
+    fn rowtime(&self, _table: TableId) -> Option<usize> {
+        None
+    }
 }
 
 /// Names for `EXPLAIN`.

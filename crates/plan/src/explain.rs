@@ -34,6 +34,7 @@ fn describe(plan: &Plan, names: &dyn Names, shared: &mut Vec<(Plan, Vec<String>)
 
     let (title, columns) = match &plan.operator {
         Operator::Unit | Operator::Working => (None, Vec::new()),
+        Operator::Input => (None, (1..=plan.types.len()).map(|number| format!("#{number}")).collect()),
         Operator::Bindings => {
             let constants = (1..plan.types.len()).map(|number| format!("${number}"));
             (Some("Bindings".to_owned()), std::iter::once("binding".to_owned()).chain(constants).collect())

@@ -20,6 +20,7 @@ mod planner;
 mod pushdown;
 mod query;
 mod rewrite;
+mod stream;
 mod window;
 
 pub use aggregate::*;
@@ -28,4 +29,5 @@ pub use plan::*;
 pub use planner::{plan_live, plan_once};
 pub use query::*;
 pub use rewrite::CLOCK;
+pub use stream::*;
 pub use window::*;

@@ -27,6 +27,8 @@ pub enum Operator {
     Unit,
     /// A row for each of a template's bindings: its id, then its constants.
     Bindings,
+    /// In a streaming plan, the rows of the stage before.
+    Input,
     Map(Arc<Map>),
     Expand(Arc<Expand>),
     Match(Arc<Match>),
@@ -174,6 +176,11 @@ pub struct LivePlan {
 impl Plan {
     pub(crate) fn new(node: Node) -> Self {
         Self(Arc::new(node))
+    }
+
+    /// Stands for the rows of a stage of a streaming plan.
+    pub fn input(types: Vec<Type>) -> Self {
+        Self::new(Node { operator: Operator::Input, inputs: Vec::new(), types, bound: false })
     }
 
     pub fn is_same(&self, other: &Self) -> bool {

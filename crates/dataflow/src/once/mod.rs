@@ -109,7 +109,7 @@ impl Run {
         let (run, input) = (self.clone(), |port: usize| self.open(&plan.inputs[port]));
         match &plan.operator {
             Operator::Unit => just(Changes::all(Batch::unit(), Stamp::ONCE)),
-            Operator::Bindings => just(Changes::all(self.bindings.clone(), Stamp::ONCE)),
+            Operator::Bindings | Operator::Input => just(Changes::all(self.bindings.clone(), Stamp::ONCE)),
             Operator::Map(spec) => {
                 let (spec, mut input) = (spec.clone(), input(0));
                 Box::new(move || {

@@ -4,6 +4,7 @@ mod definition;
 mod routine;
 mod search_path;
 mod stored_sql;
+mod stream;
 mod table;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ pub use definition::*;
 pub use routine::*;
 pub use search_path::*;
 pub use stored_sql::*;
+pub use stream::*;
 pub use table::*;
 
 /// The schema that a new database has, which can be dropped like any other.

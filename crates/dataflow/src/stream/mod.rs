@@ -1,0 +1,3 @@
+//! Runs streaming plans.
+
+mod timed;

@@ -1,0 +1,5 @@
+//! Plans `SELECT STREAM`.
+
+mod plan;
+
+pub use plan::*;

@@ -28,6 +28,11 @@ pub enum WindowFunction {
     FirstValue,
     LastValue,
     NthValue,
+    /// The first time in a row's session. The window is ordered by that time alone, which is never NULL, and a row that
+    /// is the one argument or more after the last starts a new session. No plan has these two: they are rewritten first.
+    SessionStart,
+    /// The last time in a row's session, plus the argument.
+    SessionEnd,
     /// It is not `distinct`, and has no `order` of its own.
     Aggregate(Aggregate),
 }
@@ -96,6 +101,13 @@ impl Default for Frame {
     }
 }
 
+impl Frame {
+    fn looks_only_back(&self) -> bool {
+        let ends_in_time = matches!(self.end, FrameBound::Preceding(_) | FrameBound::CurrentRow);
+        ends_in_time && !matches!(self.start, FrameBound::Following(_)) && self.exclusion == Exclusion::NoOthers
+    }
+}
+
 /// One list of a call's expressions, for shared and for mutable borrows.
 macro_rules! exprs {
     ($call:expr, $exprs:ident) => {{
@@ -126,6 +138,20 @@ impl WindowCall {
     /// Whether it counts up from 1 along the order, and looks at no later row.
     pub fn is_ranking(&self) -> bool {
         matches!(self.function, WindowFunction::RowNumber | WindowFunction::Rank | WindowFunction::DenseRank)
+    }
+
+    /// Whether a stream can compute it as its rows go by, from a bounded stretch of them or a running state. It is asked
+    /// of a query's call, whose expressions have not yet been made columns.
+    pub fn looks_only_back(&self) -> bool {
+        use WindowFunction as F;
+        let is_fixed = |expr: &Expr| !expr.any(&mut |part| part.as_column().is_some());
+        match self.function {
+            F::RowNumber | F::Rank | F::DenseRank => true,
+            F::PercentRank | F::CumeDist | F::Ntile | F::Lead => false,
+            F::Lag => is_fixed(&self.arguments[1]),
+            F::NthValue => is_fixed(&self.arguments[1]) && self.frame.looks_only_back(),
+            F::FirstValue | F::LastValue | F::Aggregate(_) => self.frame.looks_only_back(),
+        }
     }
 
     pub fn exprs(&self) -> Vec<&Expr> {

@@ -8,10 +8,12 @@ mod change;
 mod disk;
 mod index;
 mod log;
+mod stream;
 mod table;
 
 pub use change::RowChange;
 pub use disk::{Disk, Stored, Writes};
 pub use index::Index;
 pub use log::{Log, Logged};
+pub use stream::{Append, Replayed, Stream};
 pub use table::{MAX_KEY_BYTES, Scan, Table, Violation};

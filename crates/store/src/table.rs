@@ -73,6 +73,14 @@ impl Table {
         self.rows.values()
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = (&Key, &Row)> {
+        self.rows.iter()
+    }
+
+    pub fn first(&self) -> Option<(&Key, &Row)> {
+        self.rows.get_min().map(|(key, row)| (key, row))
+    }
+
     /// Whether both are clones of one table, with no row written since.
     pub fn has_same_rows(&self, other: &Self) -> bool {
         self.rows.ptr_eq(&other.rows)
@@ -183,6 +191,22 @@ impl Table {
         self.replace(old, new);
     }
 
+    /// Stores a row under its own key with no checks, and returns the row that had that key.
+    pub fn put(&mut self, key: Key, row: Row) -> Option<Row> {
+        if self.indexes.is_empty() {
+            return self.rows.insert(key, row);
+        }
+        let replaced = self.rows.insert(key.clone(), row.clone());
+        self.indexes.iter_mut().for_each(|index| index.replace(&key, replaced.as_ref(), Some(&row)));
+        replaced
+    }
+
+    pub fn take(&mut self, key: &Key) -> Option<Row> {
+        let removed = self.rows.remove(key);
+        self.indexes.iter_mut().for_each(|index| index.replace(key, removed.as_ref(), None));
+        removed
+    }
+
     /// Inserts many rows faster than one by one. On a violation it says which row, and the table must be discarded.
     pub fn insert_all(&mut self, rows: &[Row]) -> Result<(), (usize, Violation)> {
         let keys: Vec<_> = rows.iter().map(|row| self.key_of(row)).collect();
@@ -240,12 +264,10 @@ impl Table {
         if let Some((key, _)) = old
             && new.as_ref().is_none_or(|(new_key, _)| *new_key != key)
         {
-            let removed = self.rows.remove(&key);
-            self.indexes.iter_mut().for_each(|index| index.replace(&key, removed.as_ref(), None));
+            self.take(&key);
         }
         if let Some((key, row)) = new {
-            let replaced = self.rows.insert(key.clone(), row.clone());
-            self.indexes.iter_mut().for_each(|index| index.replace(&key, replaced.as_ref(), Some(row)));
+            self.put(key, row.clone());
         }
     }
 }

@@ -1,0 +1,71 @@
+//! A stretch of a stream that is read, written and freed as one.
+
+use tidewatch_types::Result;
+
+use super::run::Run;
+use super::tail::Runs;
+
+/// A commit, and the watermark that it left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Moment {
+    pub commit: u64,
+    pub watermark: i64,
+}
+
+impl Moment {
+    pub const START: Self = Self { commit: 0, watermark: i64::MIN };
+}
+
+/// What is known of a block without reading it.
+#[derive(Clone, Copy)]
+pub(super) struct Summary {
+    /// How many blocks came before it, freed or not.
+    pub number: u64,
+    pub first_row: i64,
+    pub rows: usize,
+    pub marks: usize,
+    pub bytes: usize,
+    /// Of its ROWTIMEs. With no rows, the least is above the greatest.
+    pub least: i64,
+    pub greatest: i64,
+    /// The commit before its first. It stands in for the blocks before this one when they are skipped or freed.
+    pub before: Moment,
+    pub last: Moment,
+    pub last_with_rows: Moment,
+}
+
+impl Summary {
+    pub fn empty(number: u64, first_row: i64, before: Moment) -> Self {
+        let (least, greatest, last, last_with_rows) = (i64::MAX, i64::MIN, before, Moment::START);
+        Self { number, first_row, rows: 0, marks: 0, bytes: 0, least, greatest, before, last, last_with_rows }
+    }
+
+    pub fn end_row(&self) -> i64 {
+        self.first_row + self.rows as i64
+    }
+
+    /// The block is freed once the horizon is above this. Its rows must have expired. A reader could still resume
+    /// from a commit after the last of them, so the horizon must also have reached the watermarks of those commits.
+    pub fn needed_until(&self) -> i64 {
+        match self.last == self.last_with_rows {
+            true => self.greatest,
+            false => self.greatest.max(self.last.watermark.saturating_sub(1)),
+        }
+    }
+}
+
+pub(super) struct Block {
+    pub summary: Summary,
+    runs: Runs,
+}
+
+impl Block {
+    pub fn held(summary: Summary, runs: Runs) -> Self {
+        Self { summary, runs }
+    }
+
+    /// Its marks, and only these columns of its rows.
+    pub fn read(&self, columns: &[usize]) -> Result<Vec<Run>> {
+        Ok(self.runs.last(usize::MAX).into_iter().map(|run| run.select(columns)).collect())
+    }
+}

@@ -1,8 +1,9 @@
-//! Copy-on-write tables and the log that makes them durable.
+//! Copy-on-write tables and streams, and the log that makes them durable.
 //!
 //! A [`Table`] lives in memory, and a clone of it is a snapshot. The [`Disk`] keeps a copy of every table's rows and
-//! of the definitions that give them meaning, and is read only at start-up. The [`Log`] is the one thread that writes
-//! to it. Nothing here knows of SQL, plans or subscribers.
+//! of the definitions that give them meaning, and reads it only at start-up. A [`Stream`] has snapshots in the
+//! same way, but keeps only its latest rows in memory, and reads the rest from the disk's files. The [`Log`] is the one
+//! thread that writes to the disk. Nothing here knows of SQL, plans or subscribers.
 
 mod change;
 mod disk;

@@ -5,7 +5,8 @@
 //! | `c` | the commit's number, and the digest of everything else |
 //! | `d` name | a definition |
 //! | `r` table, key | a row |
-//! | `x` table | nothing: the table was dropped, and its rows are still to be swept |
+//! | `s` table, kind, number | a part of a stream, or of a state log |
+//! | `x` table | nothing: the table was dropped, and its entries are still to be swept |
 
 use std::path::Path;
 
@@ -18,6 +19,7 @@ use super::sweeper::Sweeper;
 pub(super) const COMMIT: u8 = b'c';
 pub(super) const DEFINITION: u8 = b'd';
 pub(super) const ROW: u8 = b'r';
+pub(super) const STREAM: u8 = b's';
 pub(super) const DROPPED: u8 = b'x';
 
 /// The start of the keys of one kind that belong to a table.

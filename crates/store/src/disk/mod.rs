@@ -3,13 +3,21 @@
 //! Reading stops at a damaged record, as it must at one that a crash tore. Two checks at start-up tell the two apart and
 //! name a loss. The last synced commit, recorded in a file of its own, shows a journal that was cut short. The digest, a
 //! sum of the hashes of all entries, shows a gap before the end.
+//!
+//! The blocks of streams, and large states of standing queries, are in files of their own that entries refer to. The
+//! journal's record is still what commits them. Start-up checks the lengths of those files, and reads no block.
 
 mod checkpoint;
 mod directory;
+mod entries;
+mod files;
 mod journal;
 mod record;
+mod state;
+mod streams;
 mod sweeper;
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -18,11 +26,16 @@ use foldhash::{HashMap, HashSet};
 use tidewatch_types::{Error, Key, Result, Row, SqlState, TableId};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use self::checkpoint::{COMMIT, Checkpoint, DEFINITION, DROPPED, ROW, dropped_table, table_prefix};
+pub(crate) use self::entries::{BLOCK, Entries, HEAD, Series, TAIL, put_words, words};
+pub(crate) use self::files::{Cursor, Found, Place, Section};
+
+use self::checkpoint::{COMMIT, Checkpoint, DEFINITION, DROPPED, ROW, STREAM, dropped_table, table_prefix};
 use self::directory::{Directory, io_error};
+use self::files::{Claims, Files};
 use self::journal::Segment;
 use self::record::RecordBuilder;
-use crate::{RowChange, Table};
+use self::streams::{Loader, Streams};
+use crate::{RowChange, Stream, Table};
 
 /// An open data directory.
 pub struct Disk {
@@ -33,6 +46,8 @@ pub struct Disk {
     checkpoint: Arc<Checkpoint>,
     commit: u64,
     digests: Digests,
+    streams: Streams,
+    files: Files,
     /// Last, so that the lock is held until fjall has stopped.
     directory: Directory,
 }
@@ -46,6 +61,10 @@ pub struct Stored {
     pub definitions: Vec<(Vec<u8>, Vec<u8>)>,
     /// Each table's rows, in key order.
     pub rows: HashMap<TableId, Vec<(Key, Row)>>,
+    /// The streams that have been appended to.
+    pub streams: HashMap<TableId, Arc<Stream>>,
+    /// Each state log: its snapshot, then its records, in order.
+    pub states: HashMap<TableId, Vec<Vec<u8>>>,
 }
 
 /// The sums of the hashes of entries. Each table has its own, so that it can be dropped without being read.
@@ -69,7 +88,7 @@ impl Digests {
         self.total = self.total.wrapping_sub(old).wrapping_add(hash(name, new));
     }
 
-    /// Returns whether the table ever had rows.
+    /// Returns whether the table ever had entries.
     fn drop_table(&mut self, table: TableId) -> bool {
         self.tables.remove(&table).inspect(|digest| self.total = self.total.wrapping_sub(*digest)).is_some()
     }
@@ -87,10 +106,15 @@ impl Disk {
         let checkpoint = Arc::new(Checkpoint::open(path).map_err(failed)?);
         let open = |number| Segment::open(path, number).map_err(|cause| failed(cause.into()));
         let (active, other) = (open(0)?, open(1)?);
-        let mut disk = Self { active, resting: None, checkpoint, commit: 0, digests: Digests::default(), directory };
+        let files = Files::open(path).map_err(|cause| failed(cause.into()))?;
+        let mut loader = Loader::new(files.list().map_err(|cause| failed(cause.into()))?);
+        let (digests, streams) = Default::default();
+        let mut disk = Self { active, resting: None, checkpoint, commit: 0, digests, streams, files, directory };
         disk.replay(&other).map_err(|cause| storage_error("read", &disk.directory, cause))?;
-        let stored = disk.load()?;
-        disk.begin(other).map_err(|cause| storage_error("write to", &disk.directory, cause))?;
+        let mut stored = disk.load(&mut loader)?;
+        let claims = loader.finish(&mut disk.streams, &mut stored)?;
+        disk.begin(other, claims).map_err(|cause| storage_error("write to", &disk.directory, cause))?;
+        disk.forget_losses()?;
         Ok((disk, stored))
     }
 
@@ -104,7 +128,7 @@ impl Disk {
         self.checkpoint.advance(&records)
     }
 
-    fn load(&mut self) -> Result<Stored> {
+    fn load(&mut self, loader: &mut Loader) -> Result<Stored> {
         let failed = |cause| storage_error("read", &self.directory, cause);
         let (entries, (commit, digest)) = (&self.checkpoint.entries, self.checkpoint.position().map_err(failed)?);
         let mut dropped = HashSet::default();
@@ -120,27 +144,33 @@ impl Disk {
                     self.digests.define(name, Some(&value));
                     stored.definitions.push((name.into(), value.to_vec()));
                 }
-                &[ROW, a, b, c, d, ref row_key @ ..] => {
+                &[kind @ (ROW | STREAM), a, b, c, d, ref name @ ..] => {
                     let table = TableId(u32::from_be_bytes([a, b, c, d]));
-                    if !dropped.contains(&table) {
-                        self.digests.change_row(table, 0, hash(&key, Some(&value)));
-                        stored.rows.entry(table).or_default().push((Key::new(row_key), Row::from_packed(&value)));
+                    if dropped.contains(&table) {
+                        continue;
+                    }
+                    let hash = hash(&key, Some(&value));
+                    self.digests.change_row(table, 0, hash);
+                    match kind {
+                        ROW => stored.rows.entry(table).or_default().push((Key::new(name), Row::from_packed(&value))),
+                        _ => loader.add(table, name, &value, hash)?,
                     }
                 }
                 _ => return Err(self.directory.damaged("It has an entry of an unknown kind.".into())),
             }
         }
         self.commit = commit;
-        self.check(digest)?;
+        self.check(digest, loader)?;
         dropped.into_iter().for_each(|table| self.checkpoint.sweeper.sweep(table));
         Ok(stored)
     }
 
-    fn check(&self, digest: u64) -> Result<()> {
+    fn check(&self, digest: u64, loader: &Loader) -> Result<()> {
         let commit = self.commit;
         let detail = match self.directory.last_synced() {
             Some(synced) if synced > commit => format!("Commit {synced} was synced, but it ends at commit {commit}."),
             Some(_) if digest != self.digests.total => format!("Changes made before commit {commit} are missing."),
+            Some(_) if let Some(loss) = loader.loss() => loss,
             // With the record deleted, any loss is accepted: what was read becomes the whole.
             _ => return Ok(()),
         };
@@ -148,7 +178,8 @@ impl Disk {
     }
 
     /// Starts the journal afresh, from what was loaded.
-    fn begin(&mut self, mut other: Segment) -> fjall::Result<()> {
+    fn begin(&mut self, mut other: Segment, claims: Claims) -> fjall::Result<()> {
+        self.files.begin(claims)?;
         self.active.erase()?;
         other.erase()?;
         self.directory.sync()?;
@@ -180,12 +211,13 @@ impl Disk {
 
     /// Begins a set of writes that reach the disk all together or not at all.
     pub fn writes(&mut self) -> Writes<'_> {
-        Writes { record: RecordBuilder::new(), key: Vec::new(), frees_space: false, disk: self }
+        Writes { record: RecordBuilder::new(), key: Vec::new(), frees_space: false, failure: None, disk: self }
     }
 }
 
 impl Drop for Disk {
     fn drop(&mut self) {
+        self.files.close();
         self.resting.take().map(JoinHandle::join);
     }
 }
@@ -197,6 +229,8 @@ pub struct Writes<'a> {
     key: Vec<u8>,
     /// Whether a table is dropped, whose rows are swept only once a checkpoint has that.
     frees_space: bool,
+    /// Why a file could not be written, for the sync to report.
+    failure: Option<io::Error>,
 }
 
 impl Writes<'_> {
@@ -215,8 +249,10 @@ impl Writes<'_> {
         self.disk.digests.define(name, definition);
     }
 
-    /// Forgets a table's rows at once, and frees their space in the background. The id must not be used again.
+    /// Forgets the rows, the stream and the state log of an id at once, and frees their space in the background. The
+    /// id must not be used again.
     pub fn drop_table(&mut self, id: TableId) {
+        self.disk.streams.remove(id);
         if self.disk.digests.drop_table(id) {
             self.put(&table_prefix(DROPPED, id), &[], Some(&[]));
             self.frees_space = true;
@@ -231,12 +267,14 @@ impl Writes<'_> {
     }
 
     /// Returns once the writes, and `commit` as the last commit's number, would survive a power cut.
-    pub fn sync(self, commit: u64) -> Result<()> {
+    pub fn sync(mut self, commit: u64) -> Result<()> {
+        self.write_streams().map_err(|cause| io_error("write to", self.disk.directory.path(), &cause))?;
         let Self { disk, record, frees_space, .. } = self;
         let record = record.finish(std::mem::replace(&mut disk.commit, commit), commit, disk.digests.total);
         let mut write = || {
             disk.active.append(&record)?;
             disk.directory.record_synced(commit)?;
+            disk.streams.synced();
             if frees_space || disk.active.is_full() { disk.change_turns() } else { Ok(()) }
         };
         write().map_err(|cause| storage_error("write to", &disk.directory, cause))
@@ -247,7 +285,7 @@ fn storage_error(action: &str, directory: &Directory, cause: fjall::Error) -> Er
     let path = directory.path();
     match cause {
         fjall::Error::Io(cause) | fjall::Error::Storage(fjall::LsmError::Io(cause)) => io_error(action, path, &cause),
-        fjall::Error::Poisoned => io_error(action, path, &std::io::Error::other("an earlier write failed")),
+        fjall::Error::Poisoned => io_error(action, path, &io::Error::other("an earlier write failed")),
         _ => Error::new(SqlState::DATA_CORRUPTED, format!("data directory \"{}\" is damaged", path.display()))
             .with_detail(format!("The storage layer reports: {cause:?}."))
             .with_hint("Restore a backup."),

@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 use fjall::{Database, Keyspace};
 use tidewatch_types::TableId;
 
-use super::checkpoint::{DROPPED, ROW, table_prefix};
+use super::checkpoint::{DROPPED, ROW, STREAM, table_prefix};
 
 /// Few enough that a checkpoint never waits long for them.
 const ROWS_AT_ONCE: usize = 1024;
@@ -56,7 +56,7 @@ impl Drop for Sweeper {
 
 fn sweep(database: &Database, entries: &Keyspace, table: TableId, stopping: &AtomicBool) -> fjall::Result<()> {
     let (mut batch, mut bytes) = (database.batch(), 0);
-    for entry in entries.prefix(table_prefix(ROW, table)) {
+    for entry in [ROW, STREAM].into_iter().flat_map(|kind| entries.prefix(table_prefix(kind, table))) {
         if stopping.load(Ordering::Relaxed) {
             return Ok(());
         }

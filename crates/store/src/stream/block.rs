@@ -1,9 +1,12 @@
 //! A stretch of a stream that is read, written and freed as one.
 
-use tidewatch_types::Result;
+use parking_lot::Mutex;
+use tidewatch_types::{Layout, Result};
 
+use super::codec;
 use super::run::Run;
 use super::tail::Runs;
+use crate::disk::Place;
 
 /// A commit, and the watermark that it left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,16 +59,42 @@ impl Summary {
 
 pub(super) struct Block {
     pub summary: Summary,
-    runs: Runs,
+    body: Mutex<Body>,
+}
+
+#[derive(Clone)]
+enum Body {
+    Held(Runs),
+    Filed(Place),
 }
 
 impl Block {
     pub fn held(summary: Summary, runs: Runs) -> Self {
-        Self { summary, runs }
+        Self { summary, body: Mutex::new(Body::Held(runs)) }
+    }
+
+    pub fn filed(summary: Summary, place: Place) -> Self {
+        Self { summary, body: Mutex::new(Body::Filed(place)) }
+    }
+
+    /// Lets go of the rows in memory, for every snapshot, now that they are in a file.
+    pub fn move_to(&self, place: Place) {
+        let _freed_unlocked = std::mem::replace(&mut *self.body.lock(), Body::Filed(place));
+    }
+
+    pub fn place(&self) -> Option<Place> {
+        if let Body::Filed(place) = &*self.body.lock() { Some(place.clone()) } else { None }
     }
 
     /// Its marks, and only these columns of its rows.
-    pub fn read(&self, columns: &[usize]) -> Result<Vec<Run>> {
-        Ok(self.runs.last(usize::MAX).into_iter().map(|run| run.select(columns)).collect())
+    pub fn read(&self, layouts: &[Layout], columns: &[usize]) -> Result<Vec<Run>> {
+        let body = self.body.lock().clone();
+        match &body {
+            Body::Held(runs) => Ok(runs.last(usize::MAX).into_iter().map(|run| run.select(columns)).collect()),
+            Body::Filed(place) => {
+                let (header, read) = place.open()?;
+                Ok(vec![codec::decode(&header, layouts, columns, read)?])
+            }
+        }
     }
 }

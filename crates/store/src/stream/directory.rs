@@ -27,7 +27,16 @@ pub(super) struct Extent {
 impl Extent {
     pub fn of(block: &Summary) -> Self {
         let &Summary { rows, bytes, least, greatest, number, last, .. } = block;
-        Self { rows, bytes, least, greatest, needed_until: block.needed_until(), number, end_row: block.end_row(), last }
+        Self {
+            rows,
+            bytes,
+            least,
+            greatest,
+            needed_until: block.needed_until(),
+            number,
+            end_row: block.end_row(),
+            last,
+        }
     }
 
     fn then(self, next: Self) -> Self {

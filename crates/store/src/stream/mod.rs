@@ -5,16 +5,21 @@
 //! has put them in a file, or for good if there is no disk. Retention hides rows exactly, and frees whole blocks.
 
 mod block;
+mod codec;
 mod directory;
 mod read;
 mod run;
+mod stored;
 mod tail;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use tidewatch_types::{Batch, Layout, Type};
 
 pub use self::read::Replayed;
+pub(crate) use self::stored::{LoadingStream, StoredStream};
 
 use self::block::{Moment, Summary};
 use self::directory::Directory;

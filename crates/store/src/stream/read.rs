@@ -36,7 +36,8 @@ impl Stream {
     ) -> impl Iterator<Item = Result<Batch>> + Send + use<> {
         let (from, to) = (self.horizon.max(*times.start()), *times.end());
         let selection = Selection::new(&self.shape, columns, from..=to);
-        let wanted = move |it: &Extent| it.end_row > from_row && it.rows > 0 && it.least.max(from) <= it.greatest.min(to);
+        let wanted =
+            move |it: &Extent| it.end_row > from_row && it.rows > 0 && it.least.max(from) <= it.greatest.min(to);
         self.blocks(wanted).flat_map(move |block| {
             let batches = |parts: Vec<Part>| {
                 let skipped = |part: &Part| from_row.saturating_sub(part.first_row).max(0) as usize;
@@ -71,17 +72,18 @@ impl Stream {
     /// watermark it may be forgotten, and the answer is then an earlier one.
     pub fn watermark_at(&self, commit: u64) -> Result<i64> {
         let Some(block) = self.blocks(move |it| it.last.commit > commit).next() else { return Ok(self.watermark()) };
-        let marked = block.read(&[])?.into_iter().flat_map(|run| run.marks).map(|mark| mark.moment);
+        let marked =
+            block.read(&self.shape.layouts, &[])?.into_iter().flat_map(|run| run.marks).map(|mark| mark.moment);
         let known = marked.chain([block.summary.before, self.freed.last]).filter(|moment| moment.commit <= commit);
         Ok(known.max().unwrap_or(Moment::START).watermark)
     }
 
     /// Whether any row at or after this ROWTIME has expired. It may read a block, and says yes if it cannot.
     pub fn has_lost_since(&self, rowtime: i64) -> bool {
-        let Some(last) = self.horizon.checked_sub(1).filter(|&last| rowtime <= last) else { return false };
         if self.freed.last != Moment::START && self.freed.greatest >= rowtime {
             return true;
         }
+        let Some(last) = self.horizon.checked_sub(1).filter(|&last| rowtime <= last) else { return false };
         let selection = Selection::new(&self.shape, &[], rowtime..=last);
         let mut blocks = self.blocks(move |it| it.least <= last && it.greatest >= rowtime);
         blocks.any(|block| block.summary.least >= rowtime || selection.may_be_in(&block, 0))
@@ -89,11 +91,13 @@ impl Stream {
 
     /// Whether any row of a later commit has expired. It may read a block, and says yes if it cannot.
     pub fn has_lost_after(&self, commit: u64) -> bool {
+        if self.freed.last.commit > commit {
+            return true;
+        }
         let Some(last) = self.horizon.checked_sub(1) else { return false };
         let selection = Selection::new(&self.shape, &[], i64::MIN..=last);
         let mut blocks = self.blocks(move |it| it.least <= last && it.last.commit > commit);
-        self.freed.last.commit > commit
-            || blocks.any(|block| block.summary.before.commit >= commit || selection.may_be_in(&block, commit))
+        blocks.any(|block| block.summary.before.commit >= commit || selection.may_be_in(&block, commit))
     }
 
     /// The tail counts as the last block.
@@ -110,6 +114,7 @@ fn each<T>(items: Result<Vec<T>>) -> impl Iterator<Item = Result<T>> {
 
 /// The columns and ROWTIMEs that a reader wants.
 struct Selection {
+    shape: Arc<Shape>,
     /// The stored columns that it wants, then ROWTIME if that is none of them.
     columns: Vec<usize>,
     wanted: usize,
@@ -135,12 +140,12 @@ enum Overlap {
 }
 
 impl Selection {
-    fn new(shape: &Shape, wanted: &[usize], times: RangeInclusive<i64>) -> Self {
+    fn new(shape: &Arc<Shape>, wanted: &[usize], times: RangeInclusive<i64>) -> Self {
         let mut columns: Vec<_> = wanted.iter().copied().filter(|&column| column < shape.layouts.len()).collect();
         let (is_numbered, wanted) = (columns.len() < wanted.len(), columns.len());
         let rowtime = columns.iter().position(|&column| column == shape.rowtime).unwrap_or(wanted);
         columns.extend((rowtime == wanted).then_some(shape.rowtime));
-        Self { columns, wanted, rowtime, is_numbered, times }
+        Self { shape: shape.clone(), columns, wanted, rowtime, is_numbered, times }
     }
 
     fn read(&self, block: &Block) -> Result<Vec<Part>> {
@@ -158,7 +163,7 @@ impl Selection {
             end += run.batch.rows as i64;
             Part { run, first_row, overlap }
         };
-        Ok(block.read(&self.columns[..columns])?.into_iter().map(part).collect())
+        Ok(block.read(&self.shape.layouts, &self.columns[..columns])?.into_iter().map(part).collect())
     }
 
     /// Those of a part's `rows` that are selected, in batches that suit an operator.

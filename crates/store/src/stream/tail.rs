@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::block::{Block, Moment, Summary};
-use super::run::{Run, size_of_rows};
+use super::run::{self, Run, size_of_rows};
 
 /// A batch of a row or two is mostly overhead, so each time that this many small ones have come they are merged.
 const MERGED_AT_ONCE: usize = 64;
@@ -49,6 +49,24 @@ impl Tail {
         if self.loose == MERGED_AT_ONCE {
             self.runs = self.runs.with_last_merged(std::mem::take(&mut self.loose));
         }
+    }
+
+    /// All but its first `marks`, if there are more.
+    pub fn after(&self, marks: usize) -> Option<Run> {
+        let wanted = self.summary.marks - marks;
+        let (mut runs, mut found) = (Vec::new(), 0);
+        for Link { run, .. } in self.runs.links() {
+            if found >= wanted {
+                break;
+            }
+            found += run.marks.len();
+            runs.push(run);
+        }
+        let first = runs.pop()?;
+        let (skipped, kept) = first.marks.split_at(found - wanted);
+        let rows = skipped.iter().map(|mark| mark.rows).sum()..first.batch.rows;
+        let first = Run { marks: kept.into(), batch: run::slice(&first.batch, rows) };
+        Some(Run::concat(&Vec::from_iter([&first].into_iter().chain(runs.into_iter().rev()))))
     }
 
     pub fn to_block(&self) -> Block {

@@ -16,10 +16,11 @@ use crate::{Catalog, Source};
 pub enum Statement {
     /// `SELECT`, `VALUES` or `TABLE`.
     Select(Select),
-    /// The fields are the query's own. Options come from [`Bound::options`](crate::Bound::options).
+    /// `SUBSCRIBE` or `SELECT STREAM`. The fields are the query's own.
+    /// Options come from [`Bound::options`](crate::Bound::options).
     Subscribe(Select),
     Write(Box<Write>),
-    CopyFrom(CopyFrom),
+    CopyFrom(Arc<CopyFrom>),
     /// Of a `Select` or a `Subscribe`.
     CopyTo(Box<Statement>, CopyFormat),
     /// Of a `Select`, a `Subscribe` or a `Write`.
@@ -75,6 +76,8 @@ pub enum Statement {
     Flush,
     /// To a `timestamptz` that uses no column.
     AdvanceClock(Expr),
+    /// Raises a stream's watermark to a value of its ROWTIME's type, which uses no column.
+    AdvanceStream(TableId, Expr),
     /// A statement that has nothing to do here, such as `VACUUM`, with its command tag.
     Nothing(&'static str),
 }
@@ -96,6 +99,10 @@ pub struct Select {
     pub reads: Arc<[TableId]>,
     /// For each field that is simply a relation's column, that relation and the column's position.
     pub origins: Arc<[Option<(TableId, usize)>]>,
+    /// Whether it only appends rows, each once it is final. Only that of a `Subscribe` can be.
+    pub streaming: bool,
+    /// Whether it is `SELECT STREAM` alone, whose rows have no marker columns.
+    pub bare: bool,
 }
 
 /// `INSERT`, `UPDATE` or `DELETE`. A *row* here is a whole stored row, with the hidden column if there is one, and an
@@ -113,7 +120,7 @@ pub struct Write {
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    /// The query yields new rows, with NULL in the hidden column.
+    /// The query yields new rows, with NULL in the hidden columns.
     Insert(Option<OnConflict>),
     /// The query yields the columns of the old row's storage key, then the new row.
     Update,
@@ -216,6 +223,14 @@ pub struct CopyFrom {
     /// Makes a whole stored row, with defaults, from those fields by position.
     pub row: Vec<Expr>,
     pub format: CopyFormat,
+}
+
+/// What makes whole rows of a source's records. It has no slots.
+#[derive(Clone, Debug)]
+pub struct Filling {
+    pub rules: Rules,
+    /// For each column of a stored row.
+    pub defaults: Vec<Expr>,
 }
 
 /// The options of `COPY`, checked, and with the encoding's defaults filled in.

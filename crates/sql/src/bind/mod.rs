@@ -6,10 +6,13 @@
 mod aggregate;
 mod ddl;
 mod expr;
+mod mirror;
 mod names;
+mod options;
 mod query;
 mod routine;
 mod scope;
+mod standing;
 mod statement;
 mod subquery;
 mod types;
@@ -21,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tidewatch_plan::{ColumnId, Query, Relation};
 use tidewatch_types::{Error, Expr, Result, SqlState, TableId, Type, Zone};
 
+pub use self::ddl::source::bind_filling;
 use crate::catalog::{Definition, StoredSql, Use};
 use crate::parse::{Parser, parse, too_complex};
 use crate::system::Asks;
@@ -28,6 +32,7 @@ use crate::template::{Lifter, Premises, Slot, pinned_literals, time_literals};
 use crate::{Bound, Catalog, Source};
 use query::CommonTable;
 use scope::Frame;
+pub use standing::bind_standing;
 
 /// How deeply expressions may nest, so that whatever recurses over them later needs no check of its own.
 const MAX_DEPTH: usize = 400;
@@ -119,10 +124,35 @@ pub(crate) fn bind_type(text: &str, environment: &Environment<'_>) -> Result<Typ
 enum Purpose {
     #[default]
     Read,
-    /// A write or a view's definition.
+    /// A definition, such as a view's, that may later serve any purpose.
     Compute,
+    Write,
     LiveQuery,
+    StreamingQuery,
     MaterializedView,
+    /// A query that runs for good, and whose results are stored.
+    Standing,
+    /// The relation of `CHANGES`.
+    Changes,
+}
+
+impl Purpose {
+    /// What messages call it, if the query goes on after its statement.
+    fn live_noun(self) -> Option<&'static str> {
+        match self {
+            Self::Read | Self::Compute | Self::Write => None,
+            Self::LiveQuery => Some("a live query"),
+            Self::StreamingQuery => Some("a streaming query"),
+            Self::MaterializedView => Some("a materialized view"),
+            Self::Standing => Some("a streaming query whose results are stored"),
+            Self::Changes => Some("the relation of CHANGES"),
+        }
+    }
+
+    /// Whether the query runs for no one user.
+    fn is_shared(self) -> bool {
+        matches!(self, Self::MaterializedView | Self::Standing | Self::Changes)
+    }
 }
 
 /// What all the binders of one statement share.
@@ -168,6 +198,8 @@ struct Binder<'a> {
     uses: Vec<Use>,
     /// Whether `uses` was settled when the text was stored, so that its names are looked up nowhere else.
     is_settled: bool,
+    /// What this text is, if that is something in which `SELECT STREAM` may not be written.
+    bars_stream: Option<&'static str>,
 }
 
 impl<'a> Binder<'a> {
@@ -185,6 +217,7 @@ impl<'a> Binder<'a> {
             common_tables,
             uses,
             is_settled,
+            bars_stream: None,
         }
     }
 

@@ -7,7 +7,7 @@ use tidewatch_types::{Error, Expr, Result, SqlState, Value};
 
 use super::scope::{Named, Range};
 use super::{Binder, Environment};
-use crate::catalog::{Definition, FIRST_USER_ID, Kind, PG_CATALOG, Use, schemas_in};
+use crate::catalog::{Definition, FIRST_USER_ID, Kind, PG_CATALOG, Stream, Use, schemas_in};
 use crate::parse::start;
 use crate::system::INFORMATION_SCHEMA;
 
@@ -146,7 +146,15 @@ impl<'a> Binder<'a> {
         let table = self.relation(self.name(name)?)?;
         match table.kind {
             _ if table.is_system() => Err(read_only(table)),
-            Kind::Table(_) => Ok(table),
+            Kind::Stream(Stream { query: Some(_), .. }) => {
+                Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("cannot change stream \"{}\"", table.name))
+                    .with_hint("Only its own query writes to a derived stream."))
+            }
+            Kind::Table(_) | Kind::Stream(_) => Ok(table),
+            _ if table.is_window() => {
+                Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("cannot change window \"{}\"", table.name))
+                    .with_hint("Its rows come from its stream, so insert into that. A window allows only DELETE."))
+            }
             Kind::View(_) => Err(Error::unsupported("writing to a view")),
             _ => {
                 let message = format!("cannot change {} \"{}\"", table.kind.noun(), table.name);

@@ -16,6 +16,8 @@ use super::window::Windows;
 use crate::catalog::Definition;
 use crate::parse::start;
 
+pub const ROWTIME: &str = "rowtime";
+
 /// The state of one query, or of one expression outside any.
 #[derive(Default)]
 pub struct Frame {
@@ -32,6 +34,8 @@ pub struct Frame {
     pub in_subquery: bool,
     /// Where each column is named in a clause that allows aggregates, in case it is not grouped.
     pub mentions: Vec<(ColumnId, usize)>,
+    /// Whether any of those is by the name ROWTIME, which in a grouped query may then mean its period's start.
+    pub mentions_rowtime: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -45,6 +49,12 @@ pub enum Clause {
     WindowArgument,
     /// Any other, by the name that messages give it.
     Other(&'static str),
+}
+
+impl Clause {
+    fn follows_grouping(self) -> bool {
+        matches!(self, Self::SelectList | Self::AfterGrouping | Self::WindowArgument)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -62,6 +72,10 @@ pub struct Range {
     /// The schema and name of the relation that it reads.
     pub relation: Option<(String, String)>,
     pub columns: Vec<Named>,
+    /// Its ROWTIME, if it reads a stream. That is a column, and may be one of `columns`.
+    pub rowtime: Option<Expr>,
+    /// Likewise if it reads a window. That makes it no stream, and a stream's ROWTIME has the better claim to the name.
+    pub kept_time: Option<Expr>,
     /// The columns of its primary key, which determine the others.
     pub key: Vec<ColumnId>,
     /// If an outer join may pad it, a column that is NULL just then.
@@ -95,18 +109,48 @@ impl Range {
             name: relation.name.clone(),
             relation: Some((relation.schema.clone(), relation.name.clone())),
             columns: columns.collect(),
+            rowtime: None,
+            kept_time: None,
             key: relation.primary_key().iter().flat_map(|key| &key.columns).map(|column| first + column).collect(),
             present: None,
             is_scalar: false,
         }
     }
 
+    /// Likewise, for rows that have been written, and so have their ROWTIME if they are a stream's.
+    pub fn stored(relation: &Definition, first: ColumnId) -> Self {
+        let column = |at| Some(Expr::column(relation.stored_types().nth(at)?, first + at));
+        let rowtime = relation.as_stream().and_then(|stream| column(stream.rowtime));
+        let kept_time = relation.as_window().and_then(|window| column(window.rowtime));
+        Self { rowtime, kept_time, ..Self::of(relation, first) }
+    }
+
     pub fn derived(name: impl Into<String>, columns: Vec<Named>) -> Self {
-        Self { name: name.into(), relation: None, columns, key: Vec::new(), present: None, is_scalar: false }
+        let (name, key) = (name.into(), Vec::new());
+        Self { name, relation: None, columns, rowtime: None, kept_time: None, key, present: None, is_scalar: false }
     }
 
     pub fn aliased(self, alias: Option<&Ident>) -> Self {
         Self { name: alias.map_or(self.name, |alias| alias.value.clone()), ..self }
+    }
+
+    /// Its ROWTIME, unless it has a column of that name.
+    fn hidden_rowtime(&self) -> Option<Named> {
+        let expr = self.rowtime.as_ref().or(self.kept_time.as_ref())?;
+        let expr = self.columns.iter().all(|column| column.field.name != ROWTIME).then(|| expr.clone())?;
+        Some(Named { field: Field::new(ROWTIME, expr.ty), expr })
+    }
+
+    /// All that `range.name` can mean.
+    fn named(&self, name: &str) -> Vec<Named> {
+        let visible = self.columns.iter().filter(|column| column.field.name == name).cloned();
+        visible.chain((name == ROWTIME).then(|| self.hidden_rowtime()).flatten()).collect()
+    }
+
+    /// The name that it has for a column, hidden or not.
+    pub fn name_of(&self, column: ColumnId) -> Option<Named> {
+        let is_it = |named: &Named| named.expr.as_column() == Some(column);
+        self.columns.iter().find(|named| is_it(named)).cloned().or_else(|| self.hidden_rowtime().filter(is_it))
     }
 
     /// The schema by which it may be qualified, which it loses with its own name.
@@ -124,8 +168,29 @@ impl From<Range> for Scope {
 impl Scope {
     /// Whether it has a name for any of these columns.
     pub fn has_any(&self, columns: &BTreeSet<ColumnId>) -> bool {
-        let mut named = self.ranges.iter().flat_map(|range| &range.columns).chain(&self.columns);
-        !columns.is_empty() && named.any(|named| named.expr.as_column().is_some_and(|id| columns.contains(&id)))
+        let named = self.ranges.iter().flat_map(|range| &range.columns).chain(&self.columns).map(|named| &named.expr);
+        let mut exprs = named.chain(self.ranges.iter().flat_map(|range| range.rowtime.iter().chain(&range.kept_time)));
+        !columns.is_empty() && exprs.any(|expr| expr.as_column().is_some_and(|id| columns.contains(&id)))
+    }
+
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let of_ranges = self.ranges.iter_mut().flat_map(|Range { columns, rowtime, kept_time, .. }| {
+            columns.iter_mut().map(|column| &mut column.expr).chain(rowtime).chain(kept_time)
+        });
+        of_ranges.chain(self.columns.iter_mut().map(|column| &mut column.expr))
+    }
+
+    /// All that a bare name can mean.
+    pub fn named(&self, name: &str) -> Vec<Named> {
+        let visible = self.columns.iter().filter(|column| column.field.name == name).cloned();
+        let has_stream = self.ranges.iter().any(|range| range.rowtime.is_some());
+        let timed = self.ranges.iter().filter(|range| name == ROWTIME && range.rowtime.is_some() == has_stream);
+        visible.chain(timed.filter_map(Range::hidden_rowtime)).collect()
+    }
+
+    /// The ROWTIME of each stream that no outer join may pad with NULL. The leftmost is that of their join.
+    pub fn rowtimes(&self) -> impl Iterator<Item = &Expr> {
+        self.ranges.iter().filter(|range| range.present.is_none()).flat_map(|range| &range.rowtime)
     }
 
     /// Puts another scope beside this one.
@@ -207,16 +272,13 @@ impl Binder<'_> {
     pub(super) fn column(&mut self, qualifiers: &[Ident], ident: &Ident) -> Result<Operand> {
         let (name, at) = (self.ident(ident)?, start(qualifiers.first().unwrap_or(ident).span));
         let table = (!qualifiers.is_empty()).then(|| self.name_from(qualifiers.iter())).transpose()?;
-        let columns = match table {
-            Some(table) => &self.range(table)?.columns,
-            None => {
-                let has_it = |scope: &&Scope| scope.columns.iter().any(|column| column.field.name == name);
-                &self.scopes().find(has_it).unwrap_or(&self.frame.scope).columns
-            }
+        let found = match table {
+            Some(table) => self.range(table)?.named(name),
+            None => self.scopes().map(|scope| scope.named(name)).find(|found| !found.is_empty()).unwrap_or_default(),
         };
-        let mut found = columns.iter().filter(|column| column.field.name == name);
+        let mut found = found.into_iter();
         let column = match (found.next(), found.next()) {
-            (Some(column), None) => column.clone(),
+            (Some(column), None) => column,
             (Some(_), Some(_)) => {
                 let message = format!("column reference \"{name}\" is ambiguous");
                 return Err(self.error(SqlState::AMBIGUOUS_COLUMN, message, at));
@@ -226,6 +288,7 @@ impl Binder<'_> {
                 None => return Err(self.unknown_column(table, name, at)),
             },
         };
+        self.frame.mentions_rowtime |= name == ROWTIME && self.frame.clause.follows_grouping();
         self.mention(&column.expr, at);
         Ok(Operand::new(column.expr, at).with_modifier(column.field.modifier))
     }
@@ -238,7 +301,7 @@ impl Binder<'_> {
 
     pub(super) fn mention(&mut self, expr: &Expr, at: usize) {
         for frame in self.enclosing.iter_mut().chain([&mut self.frame]).filter(|frame| !frame.scope.ranges.is_empty()) {
-            if matches!(frame.clause, Clause::SelectList | Clause::AfterGrouping | Clause::WindowArgument) {
+            if frame.clause.follows_grouping() {
                 expr.for_each_column(&mut |column| frame.mentions.push((column, at)));
             }
         }
@@ -259,6 +322,9 @@ impl Binder<'_> {
         match columns.find(|(_, known)| resembles(known, name)) {
             Some((range, known)) => {
                 error.with_hint(format!("Perhaps you meant to reference the column \"{}.{known}\".", range.name))
+            }
+            None if name == "stream" && table.is_none() => {
+                error.with_hint("After SELECT STREAM, put an expression that starts with an operator in parentheses.")
             }
             None => error,
         }

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use sqlparser::ast::{self, Ident, ObjectName};
-use tidewatch_types::format::parse_text;
-use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type, cast};
+use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type};
 
+use super::names::read_only;
 use super::query::Selection;
 use super::scope::Scope;
 use super::{Binder, Environment, Progress, Purpose};
 use crate::Statement;
-use crate::catalog::Kind;
-use crate::parse::syntax::{Read, Setting, Syntax};
-use crate::parse::{parse, start};
+use crate::catalog::{Kind, Stream, Watermark};
+use crate::parse::syntax::{Read, Setting, Spanned, Syntax};
+use crate::parse::{is_streaming, parse, start};
 use crate::statement::{Ddl, Execute, Select};
-use crate::template::{FETCH_OPTIONS, OptionList, SUBSCRIBE_OPTIONS, Slot};
+use crate::template::{FETCH_OPTIONS, SUBSCRIBE_OPTIONS};
+
+const FOLLOWS_CLOCK: &str = "Its watermark follows the clock. Only a stream with the option rowtime can be advanced.";
 
 impl Binder<'_> {
     pub(super) fn statement(&mut self, syntax: Syntax) -> Result<Statement> {
@@ -22,7 +24,7 @@ impl Binder<'_> {
             Syntax::Read(read) => self.read_statement(&read)?,
             Syntax::Write(write) => Statement::Write(Box::new(self.write(&write)?)),
             Syntax::CopyFrom { table, columns, format } => {
-                Statement::CopyFrom(self.copy_from(&table, &columns, format)?)
+                Statement::CopyFrom(self.copy_from(&table, &columns, format)?.into())
             }
             Syntax::CopyTable { table, columns, format } => {
                 Statement::CopyTo(Box::new(Statement::Select(self.copy_table(&table, &columns)?)), format)
@@ -39,12 +41,12 @@ impl Binder<'_> {
                 let types = types.iter().map(|ty| Ok(Some(self.data_type(ty)?.0))).collect::<Result<_>>()?;
                 Statement::Prepare { name, types, source: self.source.tail(body)? }
             }
-            Syntax::AdvanceClock(to) => {
-                let operand = self.in_scope(Scope::default(), "ADVANCE CLOCK", |binder| binder.expr(&to))?;
-                let mut to = self.assign(operand, &Field::new("clock", Type::TimestampTz), "expression")?;
-                self.progress.lifter.lift(&mut to);
-                Statement::AdvanceClock(to)
-            }
+            Syntax::AdvanceClock(to) => Statement::AdvanceClock(self.target_time(
+                "ADVANCE CLOCK",
+                &to,
+                &Field::new("clock", Type::TimestampTz),
+            )?),
+            Syntax::AdvanceStream(stream, to) => self.advance_stream(&stream, &to)?,
             Syntax::Execute(name) => Statement::Execute(Execute { name, source: self.source.clone().into_owned() }),
             Syntax::Maintain { tag, tables } => {
                 tables.iter().try_for_each(|table| self.relation(self.name(table)?).map(drop))?;
@@ -57,29 +59,78 @@ impl Binder<'_> {
 
     fn read_statement(&mut self, read: &Read) -> Result<Statement> {
         match read {
-            Read::Query(query) => self.query(query, &[]).map(|selection| Statement::Select(self.lift(selection))),
-            Read::Subscribe { query, options } => {
-                self.progress.purpose = Purpose::LiveQuery;
-                let selection = self.query(&query.node, &[])?;
-                self.options(options, SUBSCRIBE_OPTIONS)?;
-                let select = self.lift(selection);
-                self.progress.template = self.progress.lifter.template(self.source, query.range.clone());
-                Ok(Statement::Subscribe(select))
+            Read::Query(query) if is_streaming(&query.node) => {
+                self.subscription(query, &[]).map(|select| Statement::Subscribe(Select { bare: true, ..select }))
             }
+            Read::Query(query) => self.query(&query.node, &[]).map(|selection| Statement::Select(self.lift(selection))),
+            Read::Subscribe { query, options } => self.subscription(query, options).map(Statement::Subscribe),
         }
     }
 
-    fn lift(&mut self, Selection { mut query, fields }: Selection) -> Select {
+    fn subscription(&mut self, query: &Spanned<Box<ast::Query>>, options: &[Setting]) -> Result<Select> {
+        let since = options.iter().find(|option| option.name.value == "since");
+        let streams = is_streaming(&query.node) || self.names_streaming_relation(&query.node, since.is_some())?;
+        self.progress.purpose = if streams { Purpose::StreamingQuery } else { Purpose::LiveQuery };
+        let selection = self.query(&query.node, &[])?;
+        let streaming = streams || selection.query.relation.tables().iter().any(|table| table.changed().is_some());
+        self.options(options, SUBSCRIBE_OPTIONS)?;
+        if let Some(since) = since.filter(|_| !streaming) {
+            let error = self.unsupported("the option since, other than for a streaming query,", start(since.name.span));
+            return Err(error.with_hint("Write SUBSCRIBE (SELECT STREAM …) WITH (since = …)."));
+        }
+        let select = Select { streaming, ..self.lift(selection) };
+        self.progress.template = self.progress.lifter.template(self.source, query.range.clone());
+        Ok(select)
+    }
+
+    /// Whether a query is only the name of a view that is `SELECT STREAM`, or of a stream that it `replays`.
+    fn names_streaming_relation(&mut self, query: &ast::Query, replays: bool) -> Result<bool> {
+        let Some(name) = self.bare_relation(query)? else { return Ok(false) };
+        match &self.relation(name)?.kind {
+            Kind::View(view) => self.stored(&view.query, |parser| parser.query(), |_, query| Ok(is_streaming(&query))),
+            Kind::Stream(_) => Ok(replays),
+            _ => Ok(false),
+        }
+    }
+
+    fn advance_stream(&mut self, name: &ObjectName, to: &ast::Expr) -> Result<Statement> {
+        let definition = self.relation(self.name(name)?)?;
+        let wrong = |message: String| Error::new(SqlState::WRONG_OBJECT_TYPE, message);
+        let refusal = |hint| Err(wrong(format!("cannot advance stream \"{}\"", definition.name)).with_hint(hint));
+        let ty = match definition.as_stream() {
+            None => return Err(wrong(format!("\"{}\" is not a stream", definition.name))),
+            Some(_) if definition.is_system() => return Err(read_only(definition).with_hint(FOLLOWS_CLOCK)),
+            Some(Stream { query: Some(_), .. }) => return refusal("Advance the streams that its query reads."),
+            Some(Stream { watermark: Watermark::Clock, .. }) => return refusal(FOLLOWS_CLOCK),
+            Some(stream) => definition.columns[stream.rowtime].field.ty,
+        };
+        self.progress.reads.insert(definition.id);
+        Ok(Statement::AdvanceStream(
+            definition.id,
+            self.target_time("ADVANCE STREAM", to, &Field::new("watermark", ty))?,
+        ))
+    }
+
+    /// The time to which a `statement` advances something.
+    fn target_time(&mut self, statement: &'static str, to: &ast::Expr, advanced: &Field) -> Result<Expr> {
+        let operand = self.in_scope(Scope::default(), statement, |binder| binder.expr(to))?;
+        let mut to = self.assign(operand, advanced, "expression")?;
+        self.progress.lifter.lift(&mut to);
+        Ok(to)
+    }
+
+    fn lift(&mut self, Selection { mut query, fields, .. }: Selection) -> Select {
         query.for_each_expr(&mut |expr| self.progress.lifter.lift(expr));
         let Progress { reads, origins, .. } = &self.progress;
         let origins = query.outputs.iter().map(|output| origins.get(&output.as_column()?).copied()).collect();
-        Select { query: Arc::new(query), fields: fields.into(), reads: reads.iter().copied().collect(), origins }
+        let reads = reads.iter().copied().collect();
+        Select { query: Arc::new(query), fields: fields.into(), reads, origins, streaming: false, bare: false }
     }
 
     fn copy_table(&mut self, table: &ObjectName, columns: &[Ident]) -> Result<Select> {
         let name = self.name(table)?;
         let table = self.relation(name)?;
-        if !matches!(table.kind, Kind::Table(_)) {
+        if !matches!(table.kind, Kind::Table(_) | Kind::Stream(_) | Kind::Window(_)) && table.as_mirror().is_none() {
             let message = format!("cannot copy from {} \"{}\"", table.kind.noun(), table.name);
             return Err(
                 Error::new(SqlState::WRONG_OBJECT_TYPE, message).with_hint("Try the COPY (SELECT ...) TO variant.")
@@ -87,45 +138,6 @@ impl Binder<'_> {
         }
         let selection = self.select_columns(name, &self.copied_columns(table, columns)?)?;
         Ok(self.lift(selection))
-    }
-
-    fn options(&mut self, settings: &[Setting], known: OptionList) -> Result<()> {
-        for Setting { name, value } in settings {
-            let at = start(name.span);
-            let Some(&(name, ty)) = known.iter().find(|(known, _)| *known == name.value) else {
-                if name.value == "since" {
-                    return Err(self.unsupported("the option since, which is for streams,", at));
-                }
-                let names: Vec<_> = known.iter().map(|(name, _)| *name).collect();
-                let error = self.error(SqlState::SYNTAX_ERROR, format!("option \"{}\" not recognized", name.value), at);
-                return Err(error.with_hint(format!("The options are: {}.", names.join(", "))));
-            };
-            if self.progress.options.iter().any(|(given, _)| *given == name) {
-                return Err(self.error(SqlState::SYNTAX_ERROR, "conflicting or redundant options", at));
-            }
-            let slot = self.option_value(name, value, ty).map_err(|error| self.source.place(error, at))?;
-            self.progress.options.push((name, slot));
-        }
-        Ok(())
-    }
-
-    fn option_value(&mut self, name: &str, value: &ast::Expr, to: Type) -> Result<Slot> {
-        if let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(word), span }) = value
-            && self.source.literal_at(start(*span)).is_none()
-        {
-            return Ok(Slot::Fixed(parse_text(to, word, self.environment.zone)?.into_owned()));
-        }
-        let operand = self.in_scope(Scope::default(), "options", |binder| binder.expr(value))?;
-        let from = self.type_of(&operand).unwrap_or(to);
-        let expr = self.convert(operand, from)?;
-        match self.progress.lifter.slot(&expr) {
-            Some(slot) if from == to => Ok(slot),
-            Some(slot) if cast::context(from, to).is_some() => Ok(Slot::Cast { slot: Box::new(slot), from, to }),
-            _ => {
-                let message = format!("option \"{name}\" must be a literal or a parameter of type {to}");
-                Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, message))
-            }
-        }
     }
 
     fn execute_arguments(&mut self, name: &str, arguments: &[ast::Expr], types: &[Type]) -> Result<Vec<Expr>> {

@@ -3,7 +3,12 @@
 use serde::{Deserialize, Serialize};
 use tidewatch_types::{Field, TableId, Type};
 
-use super::{Aggregate, Function, Identity, Index, PrimaryKey, Sequence, StoredSql, Table, is_system_schema};
+use super::source::Source;
+use super::{
+    Aggregate, Check, ForeignKey, Function, Identity, Index, PrimaryKey, Sequence, StoredSql, Stream, Table,
+    is_system_schema,
+};
+use super::{Mirror, Window};
 
 /// Its id stands for a meaning: a table whose rows are rewritten, or a view or a function that is replaced, gets a new
 /// one. So whatever was compiled against an id is right for as long as the catalog has that id.
@@ -27,8 +32,11 @@ pub enum Kind {
     View(View),
     MaterializedView(View),
     Sequence(Sequence),
+    Source(Box<Source>),
     Function(Function),
     Aggregate(Box<Aggregate>),
+    Stream(Stream),
+    Window(Box<Window>),
 }
 
 /// It has at most one of `default`, `identity` and `generated`.
@@ -46,6 +54,8 @@ pub struct Column {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct View {
     pub query: StoredSql,
+    #[serde(default)]
+    pub mirror: Option<Mirror>,
 }
 
 impl Definition {
@@ -58,13 +68,39 @@ impl Definition {
         is_system_schema(if self.kind == Kind::Schema { &self.name } else { &self.schema })
     }
 
-    /// Whether rows are stored under its id.
+    /// Whether rows are stored by key under its id. A stream's are not.
     pub fn is_stored(&self) -> bool {
-        matches!(self.kind, Kind::Table(_) | Kind::MaterializedView(_))
+        matches!(self.kind, Kind::Table(_) | Kind::MaterializedView(_) | Kind::Window(_))
+    }
+
+    /// Whether its rows outlast a restart. Most of the system's tables are worked out afresh instead.
+    pub fn is_durable(&self) -> bool {
+        !self.is_system() || self.as_stream().is_some() || super::system::DURABLE_TABLES.contains(&self.id)
     }
 
     pub fn as_table(&self) -> Option<&Table> {
         if let Kind::Table(table) = &self.kind { Some(table) } else { None }
+    }
+
+    pub fn as_stream(&self) -> Option<&Stream> {
+        if let Kind::Stream(stream) = &self.kind { Some(stream) } else { None }
+    }
+
+    /// The query that writes it for good, if nothing else may add to it.
+    pub fn standing_query(&self) -> Option<&StoredSql> {
+        self.as_window().map(|window| &window.query).or_else(|| self.as_stream()?.query.as_ref())
+    }
+
+    pub fn foreign_keys(&self) -> &[ForeignKey] {
+        self.as_table().map_or(&[], |table| &table.foreign_keys)
+    }
+
+    /// Those of a table or a stream, in order of name.
+    pub fn checks(&self) -> &[Check] {
+        match &self.kind {
+            Kind::Table(Table { checks, .. }) | Kind::Stream(Stream { checks, .. }) => checks,
+            _ => &[],
+        }
     }
 
     pub fn as_index(&self) -> Option<&Index> {
@@ -77,6 +113,22 @@ impl Definition {
 
     pub fn as_sequence(&self) -> Option<&Sequence> {
         if let Kind::Sequence(sequence) = &self.kind { Some(sequence) } else { None }
+    }
+
+    pub fn as_source(&self) -> Option<&Source> {
+        if let Kind::Source(source) = &self.kind { Some(source) } else { None }
+    }
+
+    /// The positions of the columns that take values from outside, rather than always make their own.
+    pub fn fillable_columns(&self) -> impl Iterator<Item = usize> {
+        let is_fillable = |column: &Column| column.generated.is_none() && !column.identity.is_some_and(|it| it.always);
+        (0..self.columns.len()).filter(move |&at| is_fillable(&self.columns[at]))
+    }
+
+    /// Whether a row that gives nothing for a fillable column is bound to be refused.
+    pub fn needs_value(&self, at: usize) -> bool {
+        let (column, is_rowtime) = (&self.columns[at], self.as_stream().is_some_and(|stream| stream.rowtime == at));
+        (column.not_null || is_rowtime) && column.default.is_none() && column.identity.is_none()
     }
 
     pub fn primary_key(&self) -> Option<&PrimaryKey> {
@@ -101,14 +153,27 @@ impl Definition {
         }
     }
 
+    /// The types of all that follows the visible columns in a stored row.
+    pub fn hidden_types(&self) -> impl Iterator<Item = Type> + use<> {
+        let stream = self.as_stream();
+        let rowtime = stream.filter(|stream| stream.rowtime == self.columns.len()).map(|_| Type::TimestampTz);
+        let kept = self.as_window().map(Window::hidden_types).unwrap_or_default();
+        rowtime.into_iter().chain(stream.map(|_| Type::Int8)).chain(self.hidden_column()).chain(kept)
+    }
+
     /// The types of a stored row.
     pub fn stored_types(&self) -> impl Iterator<Item = Type> {
-        self.columns.iter().map(|column| column.field.ty).chain(self.hidden_column())
+        self.columns.iter().map(|column| column.field.ty).chain(self.hidden_types())
     }
 
     /// The positions of the columns by which rows are stored.
     pub fn storage_key(&self) -> Vec<usize> {
-        self.primary_key().map_or_else(|| vec![self.columns.len()], |key| key.columns.clone())
+        self.identity().unwrap_or_else(|| vec![self.columns.len()])
+    }
+
+    /// The positions of the columns that make two versions the same row, if any do.
+    pub fn identity(&self) -> Option<Vec<usize>> {
+        self.primary_key().map(|key| &key.columns).or(self.as_window().map(|window| &window.key)).cloned()
     }
 
     pub fn column_position(&self, name: &str) -> Option<usize> {
@@ -118,10 +183,14 @@ impl Definition {
     /// Visits all the SQL that it holds.
     pub(crate) fn for_each_sql(&mut self, visit: &mut impl FnMut(&mut StoredSql)) {
         let own: Vec<_> = match &mut self.kind {
-            Kind::Schema | Kind::Sequence(_) => Vec::new(),
+            Kind::Schema | Kind::Sequence(_) | Kind::Source(_) => Vec::new(),
             Kind::Index(index) => index.partial.iter_mut().map(|partial| &mut partial.condition).collect(),
             Kind::Table(table) => table.checks.iter_mut().map(|check| &mut check.condition).collect(),
+            Kind::Stream(Stream { checks, query, .. }) => {
+                checks.iter_mut().map(|check| &mut check.condition).chain(query).collect()
+            }
             Kind::View(view) | Kind::MaterializedView(view) => vec![&mut view.query],
+            Kind::Window(window) => vec![&mut window.query],
             Kind::Function(Function { parameters, body, .. }) => {
                 parameters.iter_mut().flat_map(|parameter| &mut parameter.default).chain([body]).collect()
             }
@@ -142,7 +211,9 @@ impl Definition {
             Kind::Table(table) => {
                 table.foreign_keys.iter_mut().flat_map(|key| [&mut key.table, &mut key.index]).for_each(visit);
             }
+            Kind::Source(source) => visit(&mut source.target),
             Kind::Index(Index { table, .. }) | Kind::Sequence(Sequence { owner: Some((table, _)), .. }) => visit(table),
+            Kind::View(View { mirror: Some(mirror), .. }) => visit(&mut mirror.master),
             _ => {}
         }
     }
@@ -160,12 +231,22 @@ impl Kind {
         match self {
             Self::Schema => "schema",
             Self::Table(_) => "table",
+            Self::Stream(_) => "stream",
             Self::Index(_) => "index",
+            Self::Window(_) | Self::View(View { mirror: Some(_), .. }) => "window",
             Self::View(_) => "view",
             Self::MaterializedView(_) => "materialized view",
             Self::Sequence(_) => "sequence",
+            Self::Source(_) => "source",
             Self::Function(_) => "function",
             Self::Aggregate(_) => "aggregate",
+        }
+    }
+
+    pub(crate) fn checks_mut(&mut self) -> Option<&mut Vec<Check>> {
+        match self {
+            Self::Table(Table { checks, .. }) | Self::Stream(Stream { checks, .. }) => Some(checks),
+            _ => None,
         }
     }
 

@@ -3,23 +3,28 @@
 mod definition;
 mod routine;
 mod search_path;
+pub mod source;
 mod stored_sql;
 mod stream;
+mod system;
 mod table;
+mod window;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
-use tidewatch_types::{Field, TableId, Type};
+use tidewatch_types::TableId;
 
 pub use definition::*;
 pub use routine::*;
 pub use search_path::*;
 pub use stored_sql::*;
 pub use stream::*;
+pub use system::*;
 pub use table::*;
+pub use window::*;
 
 /// The schema that a new database has, which can be dropped like any other.
 pub const PUBLIC: &str = "public";
@@ -30,9 +35,6 @@ pub const PG_CATALOG: &str = "pg_catalog";
 pub const SYSTEM: &str = "tidewatch";
 /// Their ids follow that of `public`.
 const SYSTEM_SCHEMAS: [&str; 3] = [SYSTEM, PG_CATALOG, crate::system::INFORMATION_SCHEMA];
-
-/// `tidewatch.templates (id bigint PRIMARY KEY, sql text, bindings bigint, subscriptions bigint, bytes bigint)`.
-pub const TEMPLATES: TableId = TableId(1);
 
 /// Lower ids are kept for the system's relations.
 pub const FIRST_USER_ID: TableId = TableId(1000);
@@ -61,8 +63,7 @@ impl Default for Catalog {
         for (name, id) in [PUBLIC].into_iter().chain(SYSTEM_SCHEMAS).zip(PUBLIC_ID.0..) {
             catalog.insert(Arc::new(Definition::new(TableId(id), "", name, Vec::new(), Kind::Schema)));
         }
-        catalog.insert(Arc::new(templates()));
-        catalog.insert(Arc::new(clock()));
+        system::definitions().into_iter().for_each(|definition| catalog.insert(Arc::new(definition)));
         crate::system::definitions().for_each(|definition| catalog.insert(definition));
         catalog
     }
@@ -78,7 +79,7 @@ impl Catalog {
         self.definitions.get(&id)
     }
 
-    /// A table, a view, an index or a sequence.
+    /// A table, a stream, a view, an index or a sequence.
     pub fn find(&self, schema: &str, name: &str) -> Option<&Arc<Definition>> {
         self.named(schema, name).find(|definition| !definition.kind.is_routine())
     }
@@ -131,14 +132,17 @@ impl Catalog {
     }
 
     /// The columns by which a table must be kept in order besides its storage key, and whether they are unique. They
-    /// are those of its indexes, and those of its foreign keys so that the rows which refer to a key are found quickly.
+    /// are those of its indexes and its mirrors, and those of its foreign keys so that the rows which refer to a key are
+    /// found quickly.
     pub fn orders(&self, id: TableId) -> impl Iterator<Item = (&[usize], bool)> {
         let indexes = self.indexes(id).filter(|(_, index)| !index.primary);
         let table = self.get(id).and_then(|table| table.as_table());
         let stored_by = table.and_then(|table| table.primary_key.as_ref()).map_or(&[][..], |key| &key.columns);
         let keys = table.into_iter().flat_map(|table| &table.foreign_keys).map(|key| (&*key.columns, false));
         let keys = keys.filter(|(columns, _)| !stored_by.starts_with(columns));
-        indexes.map(|(_, index)| (&*index.columns, index.unique)).chain(keys)
+        let mirrors = self.dependents(id).filter_map(|it| it.as_mirror()).filter(move |mirror| mirror.master == id);
+        let mirrors = mirrors.filter(|mirror| !mirror.index.is_empty()).map(|mirror| (&*mirror.index, false));
+        indexes.map(|(_, index)| (&*index.columns, index.unique)).chain(keys).chain(mirrors)
     }
 
     /// The foreign keys that refer to a table, each with the table that has it.
@@ -190,29 +194,4 @@ pub fn is_system_schema(name: &str) -> bool {
 fn new_version() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(0);
     LAST.fetch_add(1, Ordering::Relaxed) + 1
-}
-
-fn clock() -> Definition {
-    let columns = vec![Field::new("now", Type::TimestampTz).into()];
-    Definition {
-        id: tidewatch_plan::CLOCK,
-        name: "clock".into(),
-        columns,
-        kind: Kind::Table(Table::default()),
-        ..templates()
-    }
-}
-
-fn templates() -> Definition {
-    let columns = ["id", "sql", "bindings", "subscriptions", "bytes"]
-        .map(|name| Field::new(name, if name == "sql" { Type::Text } else { Type::Int8 }).into());
-    let primary_key = Some(PrimaryKey { index: TEMPLATES, columns: vec![0] });
-    Definition {
-        id: TEMPLATES,
-        schema: SYSTEM.into(),
-        name: "templates".into(),
-        columns: columns.into(),
-        kind: Kind::Table(Table { primary_key, ..Table::default() }),
-        comment: None,
-    }
 }

@@ -1,8 +1,9 @@
 //! Streams. Lengths of time are in microseconds.
 
 use serde::{Deserialize, Serialize};
+use tidewatch_types::{Field, TableId, Type};
 
-use super::{Check, StoredSql};
+use super::{Catalog, Check, Definition, StoredSql};
 
 /// A row is the visible columns, then ROWTIME if it is none of them, then a `bigint` that counts the stream's rows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,4 +29,42 @@ pub enum Watermark {
     Rows { lateness: i64, idle: Option<i64> },
     /// It is the frontier of the derived stream's ROWTIME in its query.
     Query,
+}
+
+impl Stream {
+    /// One that is written by `INSERT`, takes any row and keeps them all.
+    pub fn new(rowtime: usize, watermark: Watermark) -> Self {
+        Self { rowtime, watermark, retention: None, checks: Vec::new(), query: None, since: None }
+    }
+}
+
+impl Definition {
+    /// The visible columns of `CHANGES(this)`.
+    pub fn change_fields(&self) -> impl Iterator<Item = Field> {
+        let markers = [Field::new("_op", Type::Text), Field::new("_changed", Type::Text.array())];
+        markers.into_iter().chain(self.columns.iter().map(|column| column.field.clone()))
+    }
+}
+
+impl Catalog {
+    /// The position of ROWTIME in a stored row, if `id` names a stream or a relation's [changes](TableId::changes).
+    pub fn rowtime(&self, id: TableId) -> Option<usize> {
+        match id.changed() {
+            Some(relation) => Some(self.get(relation)?.columns.len() + 2),
+            None => Some(self.get(id)?.as_stream()?.rowtime),
+        }
+    }
+
+    /// The types of a stored row of a relation, or of a relation's [changes](TableId::changes).
+    pub fn stored_types(&self, id: TableId) -> Option<Vec<Type>> {
+        Some(match id.changed() {
+            Some(relation) => self
+                .get(relation)?
+                .change_fields()
+                .map(|field| field.ty)
+                .chain([Type::TimestampTz, Type::Int8])
+                .collect(),
+            None => self.get(id)?.stored_types().collect(),
+        })
+    }
 }

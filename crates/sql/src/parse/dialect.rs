@@ -14,7 +14,7 @@ use super::tokens::{is_reserved, offset};
 const STOCK: PostgreSqlDialect = PostgreSqlDialect {};
 
 /// Reserved words that can start an expression, other than those which stand alone.
-const STARTS_EXPRESSION: [&str; 12] = [
+pub const STARTS_EXPRESSION: [&str; 12] = [
     "array",
     "case",
     "cast",
@@ -112,6 +112,14 @@ fn starts_unusual_query(parser: &Parser<'_>) -> bool {
     close.is_some_and(|close| is(close + 1, &[Keyword::UNION, Keyword::INTERSECT, Keyword::EXCEPT]))
 }
 
+/// Whether the word just taken starts a window's policy. What follows it then could not follow an alias.
+fn took_keep(parser: &Parser<'_>) -> bool {
+    let is = |token: &Token, words: &[&str]| matches!(token, Token::Word(word) if word.quote_style.is_none() && words.contains(&word.value.as_str()));
+    let next = &parser.peek_token_ref().token;
+    is(&parser.get_current_token().token, &["keep"])
+        && (matches!(next, Token::Number(..)) || is(next, &["last", "interval", "every"]))
+}
+
 macro_rules! supports {
     ($($feature:ident)*) => {$(
         fn $feature(&self) -> bool {
@@ -188,7 +196,7 @@ impl Dialect for Postgres {
     }
 
     fn is_table_alias(&self, _: &Keyword, parser: &mut Parser<'_>) -> bool {
-        Self::took_name(parser)
+        Self::took_name(parser) && !took_keep(parser)
     }
 
     fn is_table_factor(&self, _: &Keyword, parser: &mut Parser<'_>) -> bool {

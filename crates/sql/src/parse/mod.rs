@@ -9,6 +9,7 @@ pub mod quantified;
 mod respell;
 mod session;
 mod statement;
+mod streams;
 pub mod syntax;
 mod tokens;
 mod write;
@@ -22,6 +23,7 @@ use crate::Source;
 use dialect::Postgres;
 pub use dialect::SESSION_WORDS;
 pub use frames::base_and_exclusion;
+pub use streams::{is_streaming, says_stream};
 use syntax::Spanned;
 
 /// How deeply sqlparser may recurse.

@@ -11,7 +11,6 @@ use crate::Statement;
 const QUERY_STARTS: [&str; 5] = ["SELECT", "VALUES", "TABLE", "WITH", "("];
 
 const REFUSED: &[&str] = &[
-    "ADVANCE STREAM",
     "CALL",
     "CHECKPOINT",
     "CLUSTER",
@@ -53,6 +52,10 @@ impl Parser<'_> {
         let (at, verb) = (self.offset(), self.peek(0).to_ascii_uppercase());
         self.library.advance_token();
         match verb.as_str() {
+            "ADVANCE" if self.eat("STREAM") => {
+                let stream = self.qualified_name()?;
+                self.expect("TO").and_then(|()| self.expr()).map(|to| Syntax::AdvanceStream(stream, Box::new(to)))
+            }
             "ADVANCE" => {
                 self.expect("CLOCK TO").and_then(|()| self.expr()).map(|to| Syntax::AdvanceClock(Box::new(to)))
             }
@@ -75,7 +78,7 @@ impl Parser<'_> {
 
     pub(super) fn read(&mut self) -> Result<Read> {
         if !self.eat("SUBSCRIBE") {
-            return self.query().map(Read::Query);
+            return self.spanned(Self::query).map(Read::Query);
         }
         self.eat("TO");
         let query =
@@ -104,13 +107,13 @@ impl Parser<'_> {
         }))
     }
 
-    fn options(&mut self) -> Result<Vec<Setting>> {
+    pub(super) fn options(&mut self) -> Result<Vec<Setting>> {
         let options = self.after("WITH", |parser| parser.parenthesized(|parser| parser.list(Self::option)))?;
         Ok(options.unwrap_or_default())
     }
 
     /// `name [=] value`, where a word stands for itself and no value for `true`.
-    fn option(&mut self) -> Result<Setting> {
+    pub(super) fn option(&mut self) -> Result<Setting> {
         let name = self.label()?;
         let word = |text: String| Expr::Value(Value::SingleQuotedString(text).with_span(name.span));
         let value = if !self.eat("=") && (self.sees(",") || self.sees(")")) {

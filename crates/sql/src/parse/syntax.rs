@@ -40,6 +40,7 @@ pub enum Syntax {
     /// The prepared statement's name. The rest is parsed again when it runs.
     Execute(String),
     AdvanceClock(Box<Expr>),
+    AdvanceStream(ObjectName, Box<Expr>),
     Maintain {
         tag: &'static str,
         tables: Vec<ObjectName>,
@@ -51,7 +52,7 @@ pub enum Syntax {
 }
 
 pub enum Read {
-    Query(Box<Query>),
+    Query(Spanned<Box<Query>>),
     Subscribe { query: Spanned<Box<Query>>, options: Vec<Setting> },
 }
 

@@ -116,6 +116,7 @@ pub fn tokenize(source: &Source<'_>) -> Result<Vec<TokenWithSpan>> {
         return Err(source.place(Error::unsupported(construct), offset(token.span).unwrap_or(0)));
     }
     super::respell::respell(&mut tokens);
+    super::streams::adapt(&mut tokens);
     Ok(tokens)
 }
 
@@ -131,26 +132,19 @@ fn bare_word(word: &str) -> Token {
 
 /// Names the construct that a word starts, if it is one that sqlparser would misread.
 fn refused_word(word: &str, rest: &str) -> Option<&'static str> {
-    let mut following = Lexer::new(rest).map(|token| (token.kind, rest[token.start..token.end].to_ascii_lowercase()));
+    let mut following = Lexer::new(rest).map(|token| rest[token.start..token.end].to_ascii_lowercase());
     match word {
         "b" | "x" if rest.starts_with('\'') => Some("a bit string"),
         "n" if rest.starts_with('\'') => Some("a national character string"),
         "u" if rest.starts_with("&'") || rest.starts_with("&\"") => Some("U& quoting"),
-        "by" if following.next()?.1 == "distinct" => Some("GROUP BY DISTINCT"),
+        "by" if following.next()? == "distinct" => Some("GROUP BY DISTINCT"),
         "variadic" => Some("VARIADIC"),
-        "between" => match following.next()?.1.as_str() {
+        "between" => match following.next()?.as_str() {
             "symmetric" => Some("BETWEEN SYMMETRIC"),
             "asymmetric" => Some("BETWEEN ASYMMETRIC"),
             _ => None,
         },
-        "similar" if following.next()?.1 != "to" => Some("substring(… SIMILAR … ESCAPE …)"),
-        "select" if following.next()?.1 == "stream" => {
-            let starts_list = match following.next()? {
-                (TokenKind::Word, word) => !is_reserved(&word),
-                (_, symbol) => symbol == "*" && matches!(following.next()?.1.as_str(), "," | "from"),
-            };
-            starts_list.then_some("SELECT STREAM")
-        }
+        "similar" if following.next()? != "to" => Some("substring(… SIMILAR … ESCAPE …)"),
         _ => None,
     }
 }

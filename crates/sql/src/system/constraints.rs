@@ -43,7 +43,6 @@ pub fn all(catalog: &Catalog) -> BTreeMap<u32, Constraint> {
 }
 
 fn of_table(catalog: &Catalog, table: &Arc<Definition>) -> Vec<Constraint> {
-    let Some(parts) = table.as_table() else { return Vec::new() };
     let new = |name: &str, columns: &[usize], validated, comment: &Option<String>, rule| Constraint {
         table: table.clone(),
         name: name.into(),
@@ -61,5 +60,5 @@ fn of_table(catalog: &Catalog, table: &Arc<Definition>) -> Vec<Constraint> {
     let foreign_key =
         |key: &ForeignKey| new(&key.name, &key.columns, key.validated, &key.comment, Rule::ForeignKey(key.clone()));
     let keys = catalog.indexes(table.id).filter(|(_, index)| index.constraint).map(key);
-    keys.chain(parts.checks.iter().map(check)).chain(parts.foreign_keys.iter().map(foreign_key)).collect()
+    keys.chain(table.checks().iter().map(check)).chain(table.foreign_keys().iter().map(foreign_key)).collect()
 }

@@ -10,12 +10,14 @@ pub struct Options {
     pub snapshot: bool,
     pub conflate: Option<Duration>,
     pub after: Option<u64>,
+    /// The ROWTIME from which a streaming query replays its streams. `i64::MIN` is `-infinity`.
+    pub since: Option<i64>,
     pub timeout: Option<Duration>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { snapshot: true, conflate: None, after: None, timeout: None }
+        Self { snapshot: true, conflate: None, after: None, since: None, timeout: None }
     }
 }
 
@@ -23,7 +25,7 @@ impl Default for Options {
 pub type OptionList = &'static [(&'static str, Type)];
 
 pub const SUBSCRIBE_OPTIONS: OptionList =
-    &[("snapshot", Type::Bool), ("conflate", Type::Interval), ("after", Type::Int8)];
+    &[("snapshot", Type::Bool), ("conflate", Type::Interval), ("after", Type::Int8), ("since", Type::TimestampTz)];
 pub const FETCH_OPTIONS: OptionList = &[("timeout", Type::Interval)];
 
 impl Options {
@@ -36,6 +38,7 @@ impl Options {
         match (name, value) {
             ("snapshot", Value::Bool(snapshot)) => self.snapshot = *snapshot,
             ("after", Value::Int(commit)) => self.after = Some(count((*commit).into())?),
+            ("since", Value::Int(time)) => self.since = Some(*time),
             ("conflate", Value::Interval(period)) => self.conflate = Some(Duration::from_micros(count(period.span())?)),
             ("timeout", Value::Interval(wait)) => self.timeout = Some(Duration::from_micros(count(wait.span())?)),
             _ => {}

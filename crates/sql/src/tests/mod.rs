@@ -3,11 +3,13 @@
 mod limits;
 mod postgres;
 mod statements;
+mod stream_definitions;
+mod stream_queries;
 mod templates;
 
 use std::sync::LazyLock;
 
-use tidewatch_types::{Result, Type, Zone};
+use tidewatch_types::{Error, Result, Type, Zone};
 
 use crate::statement::{Alteration, Select};
 use crate::{Bound, Catalog, Environment, Script, Source, Statement, bind};
@@ -45,6 +47,23 @@ fn select(statement: &Statement) -> &Select {
             select(inner)
         }
         other => panic!("not a query: {other:?}"),
+    }
+}
+
+/// The error of a statement, when it is bound or else when it is applied.
+fn failure(sql: &str) -> Error {
+    let bound = try_bind(sql, &[]).and_then(|bound| match bound.statement {
+        Statement::Ddl(ddl) => ddl.apply(&environment(&CATALOG)).map(drop),
+        _ => Ok(()),
+    });
+    bound.expect_err(sql)
+}
+
+/// Each statement must fail with its code, and with a message that has its words.
+fn assert_failures(cases: &[(&str, &str, &str)]) {
+    for (sql, code, words) in cases {
+        let error = failure(sql);
+        assert!(error.code.to_string() == *code && error.message.contains(words), "{sql}: {} {error}", error.code);
     }
 }
 

@@ -7,3 +7,8 @@ CREATE TABLE log (line text, level int);
 CREATE VIEW big AS SELECT id, px * qty AS worth FROM orders WHERE qty > 100;
 CREATE VIEW recent AS SELECT * FROM orders WHERE at > now() - interval '1 hour';
 CREATE MATERIALIZED VIEW totals (who, worth) AS SELECT count(*), sum(worth) FROM big;
+CREATE STREAM PageRequests (uri text, ip text);
+CREATE STREAM trades (at timestamptz, symbol text, price numeric CHECK (price > 0)) WITH (rowtime = 'at', lateness = '5 s');
+CREATE VIEW dear AS SELECT STREAM symbol FROM trades WHERE price > 100;
+CREATE VIEW edits AS SELECT * FROM CHANGES(quotes);
+CREATE STREAM counts AS SELECT STREAM uri, count(*) FROM PageRequests GROUP BY FLOOR(ROWTIME TO MINUTE), uri;

@@ -13,7 +13,6 @@ fn refusals_name_the_construct() {
         ("SELECT * FROM log TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
         ("SELECT 1 BETWEEN SYMMETRIC 2 AND 0", "SYMMETRIC"),
         ("SELECT x'1f'", "bit string"),
-        ("SELECT STREAM * FROM log", "SELECT STREAM"),
         ("SUBSCRIBE SELECT random()", "random()"),
         ("SUBSCRIBE SELECT * FROM log FOR UPDATE", "FOR UPDATE"),
         ("WITH a AS (SELECT random()) SELECT * FROM a, a b", "volatile"),
@@ -22,7 +21,7 @@ fn refusals_name_the_construct() {
         ("DELETE FROM big", "view"),
         ("CREATE TABLE t (a int UNIQUE DEFERRABLE)", "DEFERRABLE"),
         ("CREATE INDEX ON log (lower(line))", "expression"),
-        ("CREATE STREAM s (a int)", "CREATE STREAM"),
+        ("CREATE TRIGGER t AFTER INSERT ON log", "CREATE TRIGGER"),
         ("COPY log FROM '/etc/passwd'", "file"),
         ("EXPLAIN ANALYZE SELECT 1", "ANALYZE"),
         ("FETCH BACKWARD FROM c", "BACKWARD"),
@@ -33,10 +32,6 @@ fn refusals_name_the_construct() {
     }
     assert_eq!(failure("DELETE FROM tidewatch.templates").code, SqlState::INSUFFICIENT_PRIVILEGE);
     assert_eq!(failure("DROP TABLE tidewatch.templates").code, SqlState::INSUFFICIENT_PRIVILEGE);
-}
-
-fn failure(sql: &str) -> tidewatch_types::Error {
-    try_bind(sql, &[]).and_then(|_| alter(&CATALOG, &source(sql))).unwrap_err()
 }
 
 #[test]
@@ -58,7 +53,12 @@ fn options_take_literals_and_parameters() {
     let options = |sql, parameters: &[Value<'_>]| try_bind(sql, &[Some(Type::Text)])?.options(&source(sql), parameters);
     assert_eq!(
         options("SUBSCRIBE log WITH (snapshot = false, conflate = '250 ms', after = $1)", &["12".into()]),
-        Ok(Options { snapshot: false, conflate: Some(Duration::from_millis(250)), after: Some(12), timeout: None })
+        Ok(Options {
+            snapshot: false,
+            conflate: Some(Duration::from_millis(250)),
+            after: Some(12),
+            ..Options::default()
+        })
     );
     assert_eq!(options("FETCH ALL c WITH (timeout = '0 s')", &[]).unwrap().timeout, Some(Duration::ZERO));
     assert_eq!(options("SUBSCRIBE log WITH (after = -1)", &[]).unwrap_err().code, SqlState::INVALID_PARAMETER_VALUE);

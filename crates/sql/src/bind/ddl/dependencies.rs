@@ -62,18 +62,19 @@ impl Editor<'_> {
         let mut found = Dependents::default();
         let names_it = |sql: &StoredSql| sql.uses.iter().any(|used| used.id == id);
         for dependent in self.catalog.dependents(id) {
-            let Some(table) = dependent.as_table() else {
+            if !matches!(dependent.kind, Kind::Table(_) | Kind::Stream(_)) || dependent.standing_query().is_some() {
                 let list = if owner(dependent) == Some(id) { &mut found.owned } else { &mut found.others };
                 list.push(Item::whole(dependent.id));
                 continue;
-            };
+            }
             for (at, column) in dependent.columns.iter().enumerate() {
                 let parts = [(&column.default, Part::Default(at)), (&column.generated, Part::Column(at))];
                 let parts = parts.into_iter().filter(|(sql, _)| sql.as_ref().is_some_and(names_it));
                 found.others.extend(parts.map(|(_, part)| Item { id: dependent.id, part }));
             }
-            let checks = table.checks.iter().filter(|check| names_it(&check.condition)).map(|check| &check.name);
-            let keys = table.foreign_keys.iter().filter(|key| key.table == id || key.index == id).map(|key| &key.name);
+            let checks = dependent.checks().iter().filter(|check| names_it(&check.condition)).map(|check| &check.name);
+            let keys =
+                dependent.foreign_keys().iter().filter(|key| key.table == id || key.index == id).map(|key| &key.name);
             found.others.extend(checks.chain(keys).map(|name| Item::constraint(dependent, name)));
         }
         found
@@ -103,29 +104,32 @@ impl Editor<'_> {
         Ok(found)
     }
 
-    /// The query of a view or a function.
+    /// The query of a view or a function, or a standing one.
     pub(super) fn query_of(&self, object: &Definition) -> Result<Option<Query>> {
         self.bind(|binder| match &object.kind {
             Kind::View(view) | Kind::MaterializedView(view) => Ok(Some(binder.view(view)?.query)),
             Kind::Function(function) => Ok(Some(binder.function_body(object, function)?.query)),
-            _ => Ok(None),
+            Kind::Window(window) => Ok(Some(binder.stored_window(window)?.query)),
+            _ => object.standing_query().map(|sql| Ok(binder.stored_query(sql)?.query)).transpose(),
         })
     }
 
     fn reads_column(&self, reader: &Definition, id: TableId, column: usize) -> Result<bool> {
         let Some(query) = self.query_of(reader)? else { return Ok(false) };
-        let mut ids = Vec::new();
+        let (mut ids, mut reads_changes) = (Vec::new(), false);
         query.relation.walk(&mut |relation| match relation {
             Relation::Table { table, columns, .. } if *table == id => ids.push(columns[column].0),
+            // A change to any column is a row of these, and names it.
+            Relation::Table { table, .. } if table.changed() == Some(id) => reads_changes = true,
             _ => {}
         });
-        Ok(query.any_expr(|expr| ids.iter().any(|&id| reads(expr, id))))
+        Ok(reads_changes || query.any_expr(|expr| ids.iter().any(|&id| reads(expr, id))))
     }
 
     pub(super) fn constraint(&self, table: &Definition, name: &str) -> Option<Item> {
         let index = self.catalog.indexes(table.id).find(|(it, index)| index.constraint && it.name == name);
-        let own = table.as_table()?;
-        let mut names = own.checks.iter().map(|check| &check.name).chain(own.foreign_keys.iter().map(|key| &key.name));
+        let checks = table.checks().iter().map(|check| &check.name);
+        let mut names = checks.chain(table.foreign_keys().iter().map(|key| &key.name));
         index
             .map(|(it, _)| Item::whole(it.id))
             .or_else(|| names.any(|own| own == name).then(|| Item::constraint(table, name)))
@@ -136,14 +140,19 @@ impl Editor<'_> {
         let Part::Constraint(name) = &item.part else {
             return self.edit(item.id, |index| change(&mut index.name, &mut index.comment));
         };
-        self.edit_table(item.id, |table| {
-            let checks = table.checks.iter_mut().map(|check| (&mut check.name, &mut check.comment));
-            let mut all = checks.chain(table.foreign_keys.iter_mut().map(|key| (&mut key.name, &mut key.comment)));
-            if let Some((name, comment)) = all.find(|(own, _)| *own == name) {
-                change(name, comment);
-            }
-            table.checks.sort_by(|a, b| a.name.cmp(&b.name));
-        });
+        let table = self.get(item.id);
+        if let Some(at) = table.checks().iter().position(|check| check.name == *name) {
+            self.edit_checks(item.id, |checks| {
+                let check = &mut checks[at];
+                change(&mut check.name, &mut check.comment);
+                checks.sort_by(|a, b| a.name.cmp(&b.name));
+            });
+        } else if let Some(at) = table.foreign_keys().iter().position(|key| key.name == *name) {
+            self.edit_table(item.id, |table| {
+                let key = &mut table.foreign_keys[at];
+                change(&mut key.name, &mut key.comment);
+            });
+        }
     }
 
     pub(super) fn describe_item(&self, item: &Item) -> String {

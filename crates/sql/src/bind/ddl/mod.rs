@@ -9,8 +9,11 @@ mod remove;
 mod rename;
 mod routine;
 mod sequence;
+pub(super) mod source;
+mod stream;
 mod table;
 mod view;
+mod window;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,7 +24,7 @@ use tidewatch_types::{Error, Field, Result, SqlState, TableId};
 use self::names::{missing_column, missing_constraint};
 use super::names::duplicate_column;
 use super::{Binder, Environment, Progress, Purpose};
-use crate::catalog::{Column, Definition, Kind, StoredSql, Table};
+use crate::catalog::{Check, Column, Definition, Kind, StoredSql, Table};
 use crate::parse::ddl::syntax::{self, Alter, Member, Object};
 use crate::parse::{parse, start};
 use crate::statement::{Alteration, Ddl, Task};
@@ -53,11 +56,14 @@ impl Editor<'_> {
         match ddl {
             syntax::Ddl::Schema { name, if_not_exists } => self.create_schema(&name.value, *if_not_exists),
             syntax::Ddl::Table { name, if_not_exists, contents } => self.create_table(name, *if_not_exists, contents),
+            syntax::Ddl::Stream(stream) => self.create_stream(stream),
+            syntax::Ddl::Window(window) => self.create_window(window),
             syntax::Ddl::Index(index) => self.create_index(index),
             syntax::Ddl::View(view) => self.create_view(view),
             syntax::Ddl::Sequence { name, if_not_exists, options } => {
                 self.create_sequence(name, *if_not_exists, options)
             }
+            syntax::Ddl::Source(source) => self.create_source(source),
             syntax::Ddl::Function(function) => self.create_function(function),
             syntax::Ddl::Aggregate(aggregate) => self.create_aggregate(aggregate),
             syntax::Ddl::Alter { object, if_exists, alter } => self.alter(object, *if_exists, alter),
@@ -85,6 +91,8 @@ impl Editor<'_> {
             Alter::Owner(_) => Ok(()),
             Alter::Sequence(options) => self.alter_sequence(found.id, options),
             Alter::Table(actions) => self.alter_table(found, actions),
+            Alter::SetOptions(settings) => self.set_stream_options(&found, settings),
+            Alter::ResetOptions(names) => self.reset_stream_options(&found, names),
         }
     }
 
@@ -159,6 +167,10 @@ impl Editor<'_> {
         });
     }
 
+    fn edit_checks(&mut self, id: TableId, change: impl FnOnce(&mut Vec<Check>)) {
+        self.edit(id, |definition| definition.kind.checks_mut().map_or((), change));
+    }
+
     fn edit_dependents(&mut self, id: TableId, mut change: impl FnMut(&mut Definition)) {
         let dependents: Vec<_> = self.catalog.dependents(id).map(|dependent| dependent.id).collect();
         dependents.into_iter().for_each(|dependent| self.edit(dependent, &mut change));
@@ -198,8 +210,11 @@ fn check_columns(definition: &Definition) -> Result<()> {
         return Err(Error::new(SqlState::TOO_MANY_COLUMNS, format!("tables can have at most {MAX_COLUMNS} columns")));
     }
     let mut types = definition.columns.iter().map(|column| column.field.ty);
-    if let Some(ty) = types.find(|ty| ty.is_catalog_only()).filter(|_| definition.as_table().is_some()) {
-        return Err(Error::unsupported(format!("a table's column of type {ty}")));
+    if let Some(ty) = types
+        .find(|ty| ty.is_catalog_only())
+        .filter(|_| matches!(definition.kind, Kind::Table(_) | Kind::Stream(_) | Kind::Window(_)))
+    {
+        return Err(Error::unsupported(format!("a {}'s column of type {ty}", definition.kind.noun())));
     }
     let mut seen = BTreeSet::new();
     let mut names = definition.columns.iter().map(|column| &column.field.name);

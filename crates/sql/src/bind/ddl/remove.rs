@@ -85,10 +85,10 @@ impl Editor<'_> {
                     }
                 }
                 Part::Default(at) => self.edit(*id, |table| table.columns[*at].default = None),
-                Part::Constraint(name) => self.edit_table(*id, |table| {
-                    table.checks.retain(|check| check.name != *name);
-                    table.foreign_keys.retain(|key| key.name != *name);
-                }),
+                Part::Constraint(name) => {
+                    self.edit_checks(*id, |checks| checks.retain(|check| check.name != *name));
+                    self.edit_table(*id, |table| table.foreign_keys.retain(|key| key.name != *name));
+                }
                 Part::Column(_) => {}
             }
         }
@@ -129,7 +129,10 @@ impl Editor<'_> {
         let mut tables = BTreeSet::new();
         for name in names {
             let table = self.find_relation(name)?;
-            check_kind(&table, "table").map(|()| tables.insert(table.id))?;
+            if table.as_mirror().is_some() {
+                return Err(Error::unsupported("TRUNCATE of a mirror").with_hint("Use DELETE, or name the master."));
+            }
+            check_kind(&table, if table.is_window() { "window" } else { "table" }).map(|()| tables.insert(table.id))?;
         }
         let mut pending = Vec::from_iter(tables.clone());
         while let Some(parent) = pending.pop() {

@@ -10,6 +10,7 @@ use super::Editor;
 use super::dependencies::{Part, owner};
 use super::names::{check_schema_name, column_exists, missing_constraint};
 use super::sequence::serial_default;
+use super::stream::check_rowtime_name;
 use crate::bind::scope::{Clause, Range};
 use crate::catalog::{Definition, Kind, StoredSql};
 use crate::text::{Lexer, TokenKind, name_value};
@@ -69,6 +70,7 @@ impl Editor<'_> {
         }
         let mut new = old.clone();
         new.columns[position].field.name = name.into();
+        new.as_stream().map_or(Ok(()), |stream| check_rowtime_name(stream, &new.columns))?;
         self.respell(old, &mut new)?;
         self.replace_renamed(new, [&column.value, name]);
         Ok(())
@@ -108,7 +110,7 @@ impl Editor<'_> {
             Kind::Index(index) => Some(&mut index.partial.as_mut()?.condition),
             _ => None,
         });
-        let checks = if let Kind::Table(table) = &mut new.kind { &mut table.checks[..] } else { &mut [] };
+        let checks = new.kind.checks_mut().map_or(&mut [][..], |checks| checks);
         let generated = new.columns.iter_mut().filter_map(|column| column.generated.as_mut());
         for sql in generated.chain(checks.iter_mut().map(|check| &mut check.condition)).chain(partials) {
             for (at, column) in self.mentions(sql, old)?.into_iter().rev() {

@@ -7,9 +7,10 @@ use tidewatch_types::{Error, Result, SqlState, TableId};
 
 use super::names::check_kind;
 use super::{Editor, check_columns, named_columns};
-use crate::bind::{Purpose, QUERY_DEPTH, bind_view};
+use crate::bind::{Purpose, QUERY_DEPTH, bind_standing, bind_view};
 use crate::catalog::{Definition, Kind, View};
 use crate::parse::ddl::syntax;
+use crate::parse::is_streaming;
 
 impl Editor<'_> {
     pub(super) fn create_view(&mut self, view: &syntax::View) -> Result<()> {
@@ -18,13 +19,22 @@ impl Editor<'_> {
             return Ok(());
         }
         let (fields, query, reads) = self.bind(|binder| {
-            binder.progress.purpose = if view.materialized { Purpose::MaterializedView } else { Purpose::Compute };
-            // A view that could not be read within a query's limits is refused now.
-            let fields = binder.nested(QUERY_DEPTH, |binder| binder.query(&view.query.node, &[]))?.fields;
+            let streams = is_streaming(&view.query.node);
+            (binder.progress.purpose, binder.bars_stream) = match view.materialized {
+                true => (Purpose::MaterializedView, Some("a materialized view")),
+                false => (if streams { Purpose::StreamingQuery } else { Purpose::Compute }, None),
+            };
+            // A view that could not be read within a query's limits, or could not stream, is refused now.
+            let selection = binder.nested(QUERY_DEPTH, |binder| binder.query(&view.query.node, &[]))?;
+            let fields = selection.fields.clone();
+            if streams {
+                binder.fixed_query(selection, false).and_then(|query| binder.frontiers(&query))?;
+            }
             Ok((fields, binder.store(&view.query.range), std::mem::take(&mut binder.progress.reads)))
         })?;
         let columns = named_columns(fields, &view.columns, "CREATE VIEW specifies more column names than columns")?;
-        let kind = if view.materialized { Kind::MaterializedView(View { query }) } else { Kind::View(View { query }) };
+        let stored = View { query, mirror: None };
+        let kind = if view.materialized { Kind::MaterializedView(stored) } else { Kind::View(stored) };
         match self.catalog.find(&schema, &name).filter(|_| view.or_replace).cloned() {
             Some(old) if reads.contains(&old.id) => {
                 let message = format!("infinite recursion detected in rules for relation \"{name}\"");
@@ -35,7 +45,7 @@ impl Editor<'_> {
         }
     }
 
-    fn replace_view(&mut self, old: &Definition, mut new: Definition) -> Result<()> {
+    pub(super) fn replace_view(&mut self, old: &Definition, mut new: Definition) -> Result<()> {
         check_kind(old, new.kind.noun())?;
         check_columns(&new)?;
         // PostgreSQL has no rule for a materialized view, whose columns are free unless something relies on them.
@@ -56,18 +66,37 @@ impl Editor<'_> {
         Ok(())
     }
 
-    /// Checks that the materialized views over something that has changed can still be kept.
+    /// Checks that the materialized views and standing queries over something that has changed can still be kept.
     pub(super) fn check_readers(&self, id: TableId) -> Result<()> {
         let (mut pending, mut seen) = (vec![id], BTreeSet::new());
         while let Some(id) = pending.pop() {
-            for reader in self.catalog.dependents(id).filter(|it| it.as_table().is_none() && seen.insert(it.id)) {
-                if let Kind::MaterializedView(_) = reader.kind {
-                    bind_view(reader, &self.environment())?;
+            for reader in self.catalog.dependents(id).filter(|it| seen.insert(it.id)) {
+                match reader.kind {
+                    _ if reader.standing_query().is_some() => self.check_standing(reader)?,
+                    Kind::Table(_) | Kind::Stream(_) => {}
+                    Kind::MaterializedView(_) => {
+                        bind_view(reader, &self.environment()).map(|_| pending.push(reader.id))?
+                    }
+                    _ => pending.push(reader.id),
                 }
-                pending.push(reader.id);
             }
         }
         Ok(())
+    }
+
+    /// Checks that a standing query can run, and that nothing it writes comes back to it.
+    pub(super) fn check_standing(&self, definition: &Definition) -> Result<()> {
+        let (mut pending, mut seen) = (vec![definition.id], BTreeSet::new());
+        while let Some(id) = pending.pop() {
+            let (_, reads) = bind_standing(&self.get(id), &self.environment())?;
+            if reads.contains(&definition.id) {
+                let message = format!("{} would read its own rows", self.describe(definition));
+                return Err(Error::new(SqlState::INVALID_OBJECT_DEFINITION, message));
+            }
+            pending.extend(reads.into_iter().filter(|&id| self.get(id).standing_query().is_some() && seen.insert(id)));
+        }
+        definition.as_window().map_or(Ok(()), |window| self.check_window(definition, window))?;
+        definition.as_stream().map_or(Ok(()), |stream| self.check_derived(definition, stream))
     }
 
     /// A materialized view is always current.

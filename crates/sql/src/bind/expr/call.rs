@@ -162,6 +162,9 @@ impl Binder<'_> {
             ("current_date", 0) => self.clock(Type::Date, at),
             ("current_user" | "current_role" | "session_user" | "user", 0) => self.user(name, at),
             ("current_database" | "current_catalog", 0) => identifier(self.environment.database),
+            ("current_schema", 0) if self.progress.purpose == Purpose::Standing => {
+                Err(self.unsupported("current_schema in a streaming query whose results are stored", at))
+            }
             ("current_schema", 0) => match self.environment.schemas().next() {
                 Some(schema) => identifier(&schema.name),
                 None => Ok(Operand::new(Expr::constant(Type::Name, Value::Null), at)),
@@ -199,7 +202,7 @@ impl Binder<'_> {
     }
 
     fn user(&mut self, name: &str, at: usize) -> Result<Operand> {
-        if self.progress.purpose == Purpose::MaterializedView {
+        if self.progress.purpose.is_shared() {
             self.refuse_when_live(name, at)?;
         }
         self.progress.used_user = true;
@@ -208,11 +211,7 @@ impl Binder<'_> {
     }
 
     pub(in crate::bind) fn refuse_when_live(&self, what: &str, at: usize) -> Result<()> {
-        match self.progress.purpose {
-            Purpose::LiveQuery => Err(self.unsupported(format!("{what} in a live query"), at)),
-            Purpose::MaterializedView => Err(self.unsupported(format!("{what} in a materialized view"), at)),
-            Purpose::Read | Purpose::Compute => Ok(()),
-        }
+        self.progress.purpose.live_noun().map_or(Ok(()), |noun| Err(self.unsupported(format!("{what} in {noun}"), at)))
     }
 
     /// The error for a function that the binder resolves itself.

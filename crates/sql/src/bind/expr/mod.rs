@@ -114,6 +114,8 @@ impl Binder<'_> {
                 self.case(operand.as_deref(), conditions, else_result.as_deref(), start(case_token.0.span))
             }
             Written::Extract { field, syntax: _, expr } => self.extract(field, expr),
+            Written::Floor { expr, field: ast::CeilFloorKind::DateTimeField(unit) } => self.floor_to(expr, unit),
+            Written::Ceil { .. } => Err(Error::unsupported("CEIL(… TO unit)").with_hint("Add to FLOOR(… TO unit).")),
             Written::AtTimeZone { timestamp, time_zone } => self.call_written("timezone", [&**time_zone, timestamp]),
             Written::Position { expr, r#in } => self.call_written("position", [&**r#in, expr]),
             Written::Substring { expr, substring_from, substring_for, special: _, shorthand: _ } => {

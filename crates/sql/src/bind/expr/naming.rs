@@ -45,6 +45,7 @@ fn own_name(expr: &ast::Expr) -> Option<&str> {
             own_name(fields.next_back().unwrap_or(root))?
         }
         ast::Expr::AtTimeZone { .. } => "timezone",
+        ast::Expr::Floor { .. } => "floor",
         ast::Expr::Extract { .. } => "extract",
         ast::Expr::BinaryOp { op: ast::BinaryOperator::Overlaps, .. } => "overlaps",
         ast::Expr::Collate { expr, .. } => own_name(expr)?,

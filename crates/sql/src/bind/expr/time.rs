@@ -10,6 +10,8 @@ use crate::bind::Binder;
 use crate::text::{Relative, string_value};
 
 const INTERVAL_FIELDS: [&str; 7] = ["years", "months", "weeks", "days", "hours", "mins", "secs"];
+const FLOOR_UNITS: [&str; 10] =
+    ["microsecond", "millisecond", "second", "minute", "hour", "day", "week", "month", "quarter", "year"];
 
 impl Binder<'_> {
     /// A literal such as `'now'` or `'tomorrow 08:00'`, as an expression of the clock. It is not lifted.
@@ -37,6 +39,17 @@ impl Binder<'_> {
         }
         let today = self.clock(Type::Date, at)?;
         self.apply("age", vec![today, time], at)
+    }
+
+    /// `FLOOR(time TO unit)`, which is `date_trunc`.
+    pub(super) fn floor_to(&mut self, time: &ast::Expr, unit: &ast::DateTimeField) -> Result<Operand> {
+        let (time, unit) = (self.expr(time)?, unit.to_string().to_lowercase());
+        let at = time.at;
+        if !FLOOR_UNITS.contains(&unit.as_str()) {
+            let error = self.error(SqlState::INVALID_PARAMETER_VALUE, format!("unit \"{unit}\" not recognized"), at);
+            return Err(error.with_hint(format!("The units of FLOOR are: {}.", FLOOR_UNITS.join(", "))));
+        }
+        self.apply("date_trunc", vec![constant(Type::Text, unit.into(), at), time], at)
     }
 
     /// Its arguments may be given by name, and are 0 if they are left out.

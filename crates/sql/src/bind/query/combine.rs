@@ -14,9 +14,20 @@ use crate::bind::expr::{Operand, is_null, not};
 
 /// Queries whose rows are to be taken together. A run of `UNION`s is kept as one.
 pub struct Branches {
-    pub queries: Vec<Query>,
+    pub arms: Vec<Arm>,
     pub fields: Vec<Field>,
     pub distinct: bool,
+}
+
+pub struct Arm {
+    pub query: Query,
+    rowtime: Option<Expr>,
+}
+
+impl From<Selection> for Arm {
+    fn from(Selection { query, rowtime, .. }: Selection) -> Self {
+        Self { query, rowtime }
+    }
 }
 
 /// Whether a quantifier keeps duplicates.
@@ -37,7 +48,7 @@ impl Binder<'_> {
             first = left;
         }
         let mut left = Some(self.branch(first)?);
-        let mut branches = Branches { queries: Vec::new(), fields: Vec::new(), distinct: false };
+        let mut branches = Branches { arms: Vec::new(), fields: Vec::new(), distinct: false };
         for (op, all, right) in rest.into_iter().rev() {
             let right = self.branch(right)?;
             branches = match left.take() {
@@ -52,8 +63,9 @@ impl Binder<'_> {
             match op {
                 SetOperator::Union => branches.distinct = !all,
                 _ => {
-                    let Selection { query, fields } = self.compare_sides(op, all, branches)?;
-                    branches = Branches { queries: vec![query], fields, distinct: false };
+                    let compared = self.compare_sides(op, all, branches)?;
+                    branches =
+                        Branches { fields: compared.fields.clone(), arms: vec![compared.into()], distinct: false };
                 }
             }
         }
@@ -68,14 +80,14 @@ impl Binder<'_> {
             self.settle_outputs(side, &types)?;
             self.cast_outputs(&mut side.selection.query, &fields);
         }
-        Ok(Branches { queries: vec![left.selection.query, right.selection.query], fields, distinct: false })
+        Ok(Branches { arms: vec![left.selection.into(), right.selection.into()], fields, distinct: false })
     }
 
     fn append(&mut self, op: &SetOperator, mut branches: Branches, right: Open) -> Result<Branches> {
-        let last = branches.queries.pop().expect("a run has a first query");
-        let pair = self.pair(op, Selection { query: last, fields: branches.fields }.into(), right)?;
-        branches.queries.iter_mut().for_each(|query| self.cast_outputs(query, &pair.fields));
-        branches.queries.extend(pair.queries);
+        let Arm { query, rowtime } = branches.arms.pop().expect("a run has a first query");
+        let pair = self.pair(op, Selection { query, fields: branches.fields, rowtime }.into(), right)?;
+        branches.arms.iter_mut().for_each(|arm| self.cast_outputs(&mut arm.query, &pair.fields));
+        branches.arms.extend(pair.arms);
         Ok(Branches { fields: pair.fields, ..branches })
     }
 
@@ -106,28 +118,32 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn unite(&mut self, Branches { queries, fields, distinct }: Branches) -> Result<Selection> {
-        let mut query = <[_; 1]>::try_from(queries).map_or_else(|queries| self.union_all(queries), |[only]| only);
+    pub(super) fn unite(&mut self, Branches { mut arms, fields, distinct }: Branches) -> Result<Selection> {
+        // A hidden column would tell rows apart that look the same.
+        let rowtime = shown_rowtime(&arms).or_else(|| (!distinct).then(|| append_rowtime(&mut arms)).flatten());
+        let mut query = <[_; 1]>::try_from(arms).map_or_else(|arms| self.union_all(arms), |[only]| only.query);
         if distinct {
             query.relation = self.distinct(query.relation, &mut query.outputs)?;
         }
-        Ok(Selection { query, fields })
+        let rowtime = rowtime.map(|at| query.outputs[at].clone());
+        query.outputs.truncate(fields.len());
+        Ok(Selection { query, fields, rowtime })
     }
 
-    fn union_all(&mut self, queries: Vec<Query>) -> Query {
-        let columns: Vec<_> = queries[0].outputs.iter().map(|output| (self.new_column(), output.ty)).collect();
+    fn union_all(&mut self, arms: Vec<Arm>) -> Query {
+        let columns: Vec<_> = arms[0].query.outputs.iter().map(|output| (self.new_column(), output.ty)).collect();
         let shown = columns.iter().map(|&(id, ty)| Expr::column(ty, id)).collect();
-        let (branches, outputs) = queries.into_iter().map(|query| (query.relation, query.outputs)).unzip();
+        let (branches, outputs) = arms.into_iter().map(|Arm { query, .. }| (query.relation, query.outputs)).unzip();
         unsorted(Relation::Union { columns, branches, outputs, key: None }, shown)
     }
 
     /// `INTERSECT` or `EXCEPT`, of two branches.
     fn compare_sides(&mut self, op: &SetOperator, all: bool, mut sides: Branches) -> Result<Selection> {
         // Each side has a tag that is NULL in the other's rows.
-        for (side, query) in sides.queries.iter_mut().enumerate() {
+        for (side, Arm { query, .. }) in sides.arms.iter_mut().enumerate() {
             query.outputs.extend([0, 1].map(|tag| Expr::constant(Type::Bool, (tag == side).then_some(true).into())));
         }
-        let Query { relation, mut outputs, .. } = self.union_all(sides.queries);
+        let Query { relation, mut outputs, .. } = self.union_all(sides.arms);
         let (function, ty) =
             if all { (AggregateFunction::Count, Type::Int8) } else { (AggregateFunction::Max, Type::Bool) };
         let tags = outputs.split_off(sides.fields.len()).into_iter();
@@ -153,6 +169,21 @@ impl Binder<'_> {
                 vec![left, if intersects { in_right } else { not(in_right) }],
             ))
         };
-        Ok(Selection { query: unsorted(relation, outputs), fields: sides.fields })
+        Ok(Selection::new(unsorted(relation, outputs), sides.fields))
     }
+}
+
+/// The position at which every arm has its ROWTIME for an output.
+fn shown_rowtime(arms: &[Arm]) -> Option<usize> {
+    let is_shown = |at: &usize| arms.iter().all(|arm| arm.rowtime.as_ref() == Some(&arm.query.outputs[*at]));
+    (0..arms[0].query.outputs.len()).find(is_shown)
+}
+
+/// Makes each arm's ROWTIME its last output, if all have one of the same type, and gives that position.
+fn append_rowtime(arms: &mut [Arm]) -> Option<usize> {
+    let (ty, position) = (arms[0].rowtime.as_ref()?.ty, arms[0].query.outputs.len());
+    arms.iter().all(|arm| arm.rowtime.as_ref().is_some_and(|time| time.ty == ty)).then(|| {
+        arms.iter_mut().for_each(|arm| arm.query.outputs.extend(arm.rowtime.take()));
+        position
+    })
 }

@@ -2,13 +2,14 @@
 
 use sqlparser::ast::{self, TableFactor};
 use tidewatch_plan::{ColumnId, Query, Relation, SortKey};
-use tidewatch_types::{Error, Expr, Field, Result, SqlState};
+use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type};
 
-use super::Selection;
 use super::join::Joined;
+use super::{Selection, time_windows};
 use crate::bind::expr::plain_arguments;
+use crate::bind::mirror::Subset;
 use crate::bind::names::Name;
-use crate::bind::scope::{Named, Range, Scope};
+use crate::bind::scope::{Named, ROWTIME, Range, Scope};
 use crate::bind::{Binder, Purpose, refuse};
 use crate::catalog::{Definition, Kind};
 use crate::parse::start;
@@ -64,17 +65,15 @@ impl Binder<'_> {
                 }
             }
             TableFactor::Derived { lateral, subquery, alias, sample: None } => {
-                self.count_relation()?;
-                let visible = if *lateral { before } else { &[] };
-                let selection = self.laterally(visible, "FROM clause", |binder| binder.query(subquery, &[]))?;
-                (self.derived(selection, format!("unnamed_subquery_{}", self.progress.relations)), alias)
+                (self.subquery_in_from(subquery, if *lateral { before } else { &[] })?, alias)
             }
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 let mut joined = self.nested(1, |binder| binder.joins(table_with_joins, before))?;
                 if alias.is_none() {
                     return Ok(joined);
                 }
-                (Input::new(joined.take_rows(), Range::derived("", joined.scope.columns)), alias)
+                let rowtime = joined.scope.rowtimes().next().cloned();
+                (Input::new(joined.take_rows(), Range { rowtime, ..Range::derived("", joined.scope.columns) }), alias)
             }
             TableFactor::Derived { .. } => return Err(Error::unsupported("TABLESAMPLE")),
             _ => return Err(Error::unsupported("this kind of item in FROM")),
@@ -83,12 +82,28 @@ impl Binder<'_> {
             input.range.name.clone_from(&alias.name.value);
             self.rename("table", input.range.columns.iter_mut().map(|column| &mut column.field), alias)?;
         }
+        if let Some(named) = self.column_named_rowtime(&input.relation, &input.range.columns) {
+            input.range.rowtime = named;
+        }
         Ok(Joined {
             relations: vec![input.relation],
             conditions: Vec::new(),
             scope: input.range.into(),
             order: input.order,
         })
+    }
+
+    /// If rows from a stream have a column named rowtime, their ROWTIME: that column, or none if it is no time.
+    pub(super) fn column_named_rowtime(&self, rows: &Relation, columns: &[Named]) -> Option<Option<Expr>> {
+        let Named { expr, .. } = columns.iter().find(|column| column.field.name == ROWTIME)?;
+        let streams = rows.tables().into_iter().any(|table| self.environment.catalog.rowtime(table).is_some());
+        streams.then(|| matches!(expr.ty, Type::Timestamp | Type::TimestampTz).then(|| expr.clone()))
+    }
+
+    pub(super) fn subquery_in_from(&mut self, query: &ast::Query, visible: &[&Scope]) -> Result<Input> {
+        self.count_relation()?;
+        let selection = self.laterally(visible, "FROM clause", |binder| binder.query(query, &[]))?;
+        Ok(self.derived(selection, format!("unnamed_subquery_{}", self.progress.relations)))
     }
 
     /// Binds something that sees the items to its left.
@@ -116,8 +131,30 @@ impl Binder<'_> {
             refuse([(with_ordinality, "WITH ORDINALITY for a function that is written in SQL")])?;
             return self.laterally(before, "functions in FROM", |binder| binder.routine_in_from(name, args, alias));
         }
-        let args = plain_arguments(args)?;
+        let (args, usage) = (plain_arguments(args)?, time_windows::usage(name));
+        if usage.is_some() || name.built_in() == Some("changes") {
+            refuse([(with_ordinality, "WITH ORDINALITY for a function of a relation")])?;
+            return match usage {
+                Some(usage) => self.time_windows(name, usage, &args),
+                None => self.changes(name, &args),
+            };
+        }
         self.laterally(before, "functions in FROM", |binder| binder.table_function(name, &args, alias, with_ordinality))
+    }
+
+    /// A function's argument as the name of a relation, if it is a name.
+    pub(super) fn relation_argument<'e>(&self, argument: &'e ast::Expr) -> Result<Option<Name<'e>>> {
+        match argument {
+            ast::Expr::Identifier(name) => self.name_from([name].into_iter()).map(Some),
+            ast::Expr::CompoundIdentifier(parts) => self.name_from(parts.iter()).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// The error for a function of a relation that is not called as `usage` shows.
+    pub(super) fn misused(&self, function: Name<'_>, usage: &str) -> Error {
+        let message = format!("wrong arguments for {}", function.name.to_uppercase());
+        self.error(SqlState::UNDEFINED_FUNCTION, message, function.at).with_hint(format!("Write {usage}."))
     }
 
     /// Gives columns the names that an alias lists. `noun` is what a message calls their owner.
@@ -145,7 +182,7 @@ impl Binder<'_> {
     }
 
     /// A relation in the catalog.
-    pub(super) fn read(&mut self, name: Name<'_>) -> Result<Input> {
+    pub(in crate::bind) fn read(&mut self, name: Name<'_>) -> Result<Input> {
         let definition = self.relation(name)?;
         self.count_relation()?;
         if is_derived(definition.id) {
@@ -158,12 +195,14 @@ impl Binder<'_> {
             Kind::MaterializedView(_) if is_plain_read && !self.environment.inline_views => self.scan(definition),
             Kind::View(view) | Kind::MaterializedView(view) => {
                 let fields = definition.columns.iter().map(|column| column.field.clone()).collect();
-                let query = self.view(view)?.query;
-                let mut input = self.derived(Selection { query, fields }, definition.name.clone());
+                let selection = Selection { fields, ..self.view(view)? };
+                let mut input = self.derived(selection, definition.name.clone());
                 input.range.relation = Some((definition.schema.clone(), definition.name.clone()));
+                let subset = view.mirror.as_ref().and_then(|_| Subset::of(&input.relation, self.environment.catalog));
+                input.range.kept_time = subset.map(|subset| subset.rowtime());
                 input
             }
-            Kind::Table(_) => self.scan(definition),
+            Kind::Table(_) | Kind::Stream(_) | Kind::Window(_) => self.scan(definition),
             other => return Err(self.unsupported(format!("reading a {} as a table", other.noun()), name.at)),
         };
         let columns = input.range.columns.iter().enumerate();
@@ -174,21 +213,24 @@ impl Binder<'_> {
 
     /// The rows that are stored under a relation's id.
     pub(in crate::bind) fn scan(&mut self, table: &Definition) -> Input {
-        let range = Range::of(table, self.progress.last_column + 1);
+        let range = Range::stored(table, self.progress.last_column + 1);
         let columns = table.stored_types().map(|ty| (self.new_column(), ty)).collect();
-        let key = table.primary_key().map(|key| key.columns.clone());
+        let key = table.identity();
         Input::new(Relation::Table { table: table.id, columns, key }, range)
     }
 
     /// A query as a relation with a column for each output.
     pub(in crate::bind) fn derived(&mut self, selection: Selection, name: String) -> Input {
-        let Selection { query: Query { relation, mut outputs, order }, fields } = selection;
+        let shown = selection.visible_rowtime();
+        let Selection { query: Query { relation, mut outputs, order }, fields, rowtime } = selection;
+        outputs.extend(rowtime.filter(|_| shown.is_none()));
         // A column from outside must turn NULL with the rest in an outer join, and one that is repeated may be grouped alone.
         let mut unclaimed = relation.columns();
         let computed = outputs.iter_mut().filter(|output| !output.as_column().is_some_and(|id| unclaimed.remove(&id)));
         let relation = relation.compute(computed.map(|output| self.name_column(output)).collect());
+        let rowtime = outputs.get(shown.unwrap_or(fields.len())).cloned();
         let columns = fields.into_iter().zip(outputs).map(|(field, expr)| Named { field, expr }).collect();
-        Input { relation, range: Range::derived(name, columns), order }
+        Input { relation, range: Range { rowtime, ..Range::derived(name, columns) }, order }
     }
 
     /// Turns each expression that is not a column into one, computed over `input`.

@@ -4,7 +4,7 @@
 //! column. Then whatever in them is a grouping expression is replaced by its column, and no other may remain.
 
 use std::collections::BTreeSet;
-use std::mem::take;
+use std::mem::{replace, take};
 
 use sqlparser::ast;
 use tidewatch_plan::{ColumnId, Relation};
@@ -23,12 +23,19 @@ pub struct Grouping {
     pub sets: Vec<Set>,
 }
 
-/// What the expressions that follow grouping are rewritten to.
-struct Groups {
+/// Rows that are about to be grouped, and what the expressions that follow grouping are rewritten to.
+pub struct Groups {
+    input: Relation,
     /// The columns of the ungrouped rows.
     ungrouped: BTreeSet<ColumnId>,
     keys: Vec<(ColumnId, Expr)>,
     sets: Vec<Set>,
+    /// Each call of `GROUPING()`, with its value in each set.
+    calls: Vec<(ColumnId, Vec<i64>)>,
+    /// Each ROWTIME whose periods are grouped, with a period's start over the keys' columns.
+    periods: Vec<(ColumnId, Expr)>,
+    /// That of each group, if they all have one.
+    pub rowtime: Option<Expr>,
 }
 
 impl Binder<'_> {
@@ -42,7 +49,7 @@ impl Binder<'_> {
     pub(super) fn group_key(&mut self, written: &ast::Expr, items: &Items<'_>, keys: &mut Vec<Expr>) -> Result<usize> {
         // Unlike in ORDER BY, an input column comes before an output of the same name.
         let is_input = matches!(without_parentheses(written), ast::Expr::Identifier(name)
-            if self.frame.scope.columns.iter().any(|column| column.field.name == name.value));
+            if !self.frame.scope.named(&name.value).is_empty());
         let key = match if is_input { None } else { self.referenced_item(written, items, "GROUP BY")? } {
             Some(item) => self.copy(&item.expr)?,
             None => self
@@ -72,22 +79,32 @@ impl Binder<'_> {
         Err(Error::new(SqlState::GROUPING_ERROR, format!("{calls} are not allowed in GROUP BY")))
     }
 
-    /// Groups `input`, and rewrites `exprs`, and the subqueries and set-returning calls in them, to be over the groups.
+    /// Gives each key a column.
+    pub(super) fn groups(&mut self, input: Relation, mut grouping: Grouping) -> Result<Groups> {
+        let calls = self.grouping_values(&grouping)?;
+        self.add_session_ends(&input, &mut grouping);
+        let Grouping { keys, sets } = grouping;
+        let input = self.expand(input, keys.iter())?;
+        let mut ungrouped = input.columns();
+        keys.iter().for_each(|key| ungrouped.extend(self.frame.placeholders(key)));
+        let keys: Vec<_> = keys.into_iter().map(|key| (self.new_column(), key)).collect();
+        let periods = self.periods(&input, &keys)?;
+        let period_of = |time: &Expr| periods.iter().find(|(column, _)| time.as_column() == Some(*column));
+        let rowtime = self.frame.scope.rowtimes().find_map(period_of).filter(|_| sets.len() == 1);
+        let rowtime = rowtime.map(|(_, start)| start.clone());
+        Ok(Groups { input, ungrouped, keys, sets, calls, periods, rowtime })
+    }
+
+    /// Groups the rows, and rewrites `exprs`, and their subqueries and set-returning calls, to be over the groups.
     pub(super) fn group<'e>(
         &mut self,
-        input: Relation,
-        grouping: Grouping,
+        mut groups: Groups,
         exprs: impl Iterator<Item = &'e mut Expr>,
     ) -> Result<Relation> {
-        let calls = self.grouping_values(&grouping)?;
-        let Grouping { mut keys, sets } = grouping;
+        let mut keys: Vec<_> = groups.keys.iter().map(|(_, key)| key.clone()).collect();
         let mut aggregates = take(&mut self.frame.aggregates);
-        let input = self.expand(input, keys.iter())?;
-        let mut groups = Groups { ungrouped: input.columns(), keys: Vec::new(), sets };
-        keys.iter().for_each(|key| groups.ungrouped.extend(self.frame.placeholders(key)));
-        groups.keys = keys.iter().map(|key| (self.new_column(), key.clone())).collect();
         let arguments = aggregates.iter_mut().flat_map(|(_, aggregate)| aggregate.exprs_mut());
-        let input = self.attach(input, keys.iter_mut().chain(arguments))?;
+        let input = self.attach(replace(&mut groups.input, Relation::unit()), keys.iter_mut().chain(arguments))?;
 
         for expr in exprs {
             // A constant needs no group, and matching it would only pin it, unless it is itself a key that a set lacks.
@@ -98,7 +115,7 @@ impl Binder<'_> {
         }
         self.regroup_pending(&mut groups)?;
 
-        let Groups { keys: mut group, sets, .. } = groups;
+        let Groups { keys: mut group, sets, calls, .. } = groups;
         group.iter_mut().zip(keys).for_each(|((_, written), attached)| *written = attached);
         if sets.len() > 1 {
             return self.aggregate_by_sets(input, group, aggregates, &sets, calls);
@@ -127,6 +144,10 @@ impl Binder<'_> {
     fn regroup(&mut self, expr: &mut Expr, groups: &mut Groups) -> Result<()> {
         let id = match expr.as_column() {
             Some(column) if !groups.ungrouped.contains(&column) && groups.find(column).is_none() => return Ok(()),
+            Some(column) if let Some(start) = groups.period(column).filter(|_| self.frame.mentions_rowtime) => {
+                *expr = start.clone();
+                return Ok(());
+            }
             Some(column) => self.key_column(column, groups).map_err(|name| {
                 let fault = "must appear in the GROUP BY clause or be used in an aggregate function";
                 self.ungrouped(column, format!("column \"{name}\" {fault}"))
@@ -160,14 +181,12 @@ impl Binder<'_> {
         if let Some(position) = groups.find(column) {
             return Ok(groups.keys[position].0);
         }
-        let mut columns =
-            self.frame.scope.ranges.iter().flat_map(|range| range.columns.iter().map(move |own| (range, own)));
         let is_grouped = |column: &ColumnId| {
             groups.find(*column).is_some_and(|key| groups.sets.iter().all(|set| set.contains(&key)))
         };
         let is_determined = |range: &Range| !range.key.is_empty() && range.key.iter().all(is_grouped);
-        let key = match columns.find(|(_, own)| own.expr.as_column() == Some(column)) {
-            Some((range, own)) if is_determined(range) => own.expr.clone(),
+        let key = match self.frame.scope.ranges.iter().find_map(|range| Some((range, range.name_of(column)?))) {
+            Some((range, own)) if is_determined(range) => own.expr,
             Some((range, own)) => return Err(format!("{}.{}", range.name, own.field.name)),
             None if self
                 .frame
@@ -192,6 +211,10 @@ impl Binder<'_> {
 }
 
 impl Groups {
+    fn period(&self, rowtime: ColumnId) -> Option<&Expr> {
+        self.periods.iter().find(|(column, _)| *column == rowtime).map(|(_, start)| start)
+    }
+
     /// The position of the key that is this column, as whatever type.
     fn find(&self, column: ColumnId) -> Option<usize> {
         self.keys.iter().position(|(_, key)| key.as_column() == Some(column))

@@ -220,7 +220,7 @@ impl Binder<'_> {
 fn check_not_lateral(left: &Scope, right: &[Relation]) -> Result<()> {
     let used: Vec<_> = right.iter().flat_map(Relation::free_columns).collect();
     let is_used = |named: &Named| named.expr.as_column().is_some_and(|column| used.contains(&column));
-    let name = match left.ranges.iter().find(|range| range.columns.iter().any(is_used)) {
+    let name = match left.ranges.iter().find(|range| used.iter().any(|&column| range.name_of(column).is_some())) {
         Some(range) => &range.name,
         None if left.columns.iter().any(is_used) => "unnamed_join",
         None => return Ok(()),

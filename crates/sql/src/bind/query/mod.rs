@@ -1,14 +1,18 @@
 //! Queries: a body, then `ORDER BY` and `LIMIT`.
 
+mod changes;
 mod combine;
 mod distinct;
 mod from;
 mod group;
 mod grouping_sets;
 mod join;
+mod keep;
 mod order;
+mod periods;
 mod select;
 mod sets;
+mod time_windows;
 mod with;
 
 use sqlparser::ast::{self, SetExpr, Spanned};
@@ -17,8 +21,8 @@ use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type};
 
 use super::expr::Operand;
 use super::names::Name;
-use super::scope::{Clause, Named, Range, Scope};
-use super::{Binder, Purpose, QUERY_DEPTH, refuse};
+use super::scope::{Clause, Named, ROWTIME, Range, Scope};
+use super::{Binder, QUERY_DEPTH, refuse};
 use crate::catalog::View;
 use crate::parse::start;
 pub use from::Input;
@@ -29,6 +33,7 @@ pub use order::direction;
 use select::Items;
 pub use select::check_width;
 pub use sets::{SetCall, returns_set};
+pub use time_windows::{exact_length, exactly, utc};
 pub use with::CommonTable;
 
 /// A query, and what each of its outputs is called.
@@ -36,6 +41,22 @@ pub use with::CommonTable;
 pub struct Selection {
     pub query: Query,
     pub fields: Vec<Field>,
+    /// The ROWTIME of its rows, if they have one. Like an output it is over the relation, and it may be one of them.
+    pub rowtime: Option<Expr>,
+}
+
+impl Selection {
+    /// One whose rows have no ROWTIME.
+    pub fn new(query: Query, fields: Vec<Field>) -> Self {
+        Self { query, fields, rowtime: None }
+    }
+
+    /// The position of the output that is its ROWTIME.
+    pub fn visible_rowtime(&self) -> Option<usize> {
+        let is_it = |at: &usize| Some(&self.query.outputs[*at]) == self.rowtime.as_ref();
+        let copies = (0..self.fields.len()).filter(is_it);
+        copies.min_by_key(|&at| self.fields[at].name != ROWTIME)
+    }
 }
 
 /// Outputs such as a bare literal, by position, whose type is left to where the query is used. Each is NULL meanwhile.
@@ -62,11 +83,12 @@ struct Body {
     untyped: Untyped,
     places: Vec<usize>,
     order: Vec<SortKey>,
+    rowtime: Option<Expr>,
 }
 
 impl Body {
-    fn new(relation: Relation, items: Vec<Named>, order: Vec<SortKey>) -> Self {
-        Self { relation, items, untyped: Vec::new(), places: Vec::new(), order }
+    fn new(relation: Relation, items: Vec<Named>, order: Vec<SortKey>, rowtime: Option<Expr>) -> Self {
+        Self { relation, items, untyped: Vec::new(), places: Vec::new(), order, rowtime }
     }
 }
 
@@ -150,7 +172,7 @@ impl Binder<'_> {
                 format_clause,
                 pipe_operators,
             } = query;
-            let is_live = matches!(self.progress.purpose, Purpose::LiveQuery | Purpose::MaterializedView);
+            let is_live = self.progress.purpose.live_noun().is_some();
             refuse([
                 (!locks.is_empty() && is_live, "FOR UPDATE or FOR SHARE in a live query"),
                 (for_clause.is_some(), "FOR XML, JSON or BROWSE"),
@@ -175,28 +197,40 @@ impl Binder<'_> {
         })
     }
 
+    /// The relation of a query that is `TABLE name` and nothing more.
+    pub(super) fn bare_relation<'q>(&self, query: &'q ast::Query) -> Result<Option<Name<'q>>> {
+        match self.unwrap_query(query)? {
+            (SetExpr::Table(table), tail) if tail.with.is_none() && !tail.has_clauses() => {
+                self.table_name(table).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn table_name<'q>(&self, ast::Table { schema_name, table_name }: &'q ast::Table) -> Result<Name<'q>> {
+        self.name_from(schema_name.iter().chain(table_name))
+    }
+
     fn body(&mut self, body: &SetExpr, tail: &Tail<'_>) -> Result<Body> {
         let input = match body {
             SetExpr::Select(select) => return self.select(select, tail),
             SetExpr::Values(values) => self.values(values)?,
-            SetExpr::Table(table) => {
-                let ast::Table { schema_name, table_name } = &**table;
-                self.named_input(self.name_from(schema_name.iter().chain(table_name))?)?
-            }
+            SetExpr::Table(table) => self.named_input(self.table_name(table)?)?,
             _ => return Err(Error::unsupported("a write in WITH, or in place of a query,")),
         };
         let Input { relation, range, order: inherited } = input;
-        let items = Items::of(range.columns.clone());
+        let (items, rowtime) = (Items::of(range.columns.clone()), range.rowtime.clone());
         self.frame.scope = range.into();
         let mut order =
             self.in_clause(Clause::Other("this ORDER BY"), |binder| binder.sort_keys(tail.order, &items))?;
         let relation = self.attach(relation, order.iter_mut().map(|key| &mut key.expr))?;
         let order = if order.is_empty() { inherited } else { order };
-        Ok(Body::new(relation, items.named, order))
+        Ok(Body::new(relation, items.named, order, rowtime))
     }
 
     /// Applies the clauses that follow a set operation, which may be sorted only by its columns.
-    fn finish_combined(&mut self, Selection { query, fields }: Selection, tail: &Tail<'_>) -> Result<Selection> {
+    fn finish_combined(&mut self, combined: Selection, tail: &Tail<'_>) -> Result<Selection> {
+        let Selection { query, fields, rowtime } = combined;
         tail.refuse_locks("UNION/INTERSECT/EXCEPT")?;
         let items =
             Items::of(fields.into_iter().zip(query.outputs).map(|(field, expr)| Named { field, expr }).collect());
@@ -209,7 +243,7 @@ impl Binder<'_> {
                     .with_detail("Only result column names can be used, not expressions or functions.")
                     .with_hint("Add the expression/function to every SELECT, or move the UNION into a FROM clause."));
             }
-            let body = Body::new(query.relation, items.named, order);
+            let body = Body::new(query.relation, items.named, order, rowtime);
             Ok(binder.finish(body, tail)?.selection)
         })
     }
@@ -248,14 +282,13 @@ impl Binder<'_> {
 
     /// A view's definition, bound afresh for each use.
     pub(super) fn view(&mut self, view: &View) -> Result<Selection> {
-        let bind = |binder: &mut Binder<'_>, query: Box<ast::Query>| binder.query(&query, &[]);
-        self.stored(&view.query, |parser| parser.query(), bind)
+        self.stored_query(&view.query)
     }
 
     /// The columns of a stored relation at some positions.
     pub(super) fn select_columns(&mut self, name: Name<'_>, positions: &[usize]) -> Result<Selection> {
         let Input { relation, range, order } = self.read(name)?;
         let items = positions.iter().map(|&position| range.columns[position].clone()).collect();
-        Ok(self.finish(Body::new(relation, items, order), &Tail::default())?.selection)
+        Ok(self.finish(Body::new(relation, items, order, None), &Tail::default())?.selection)
     }
 }

@@ -149,7 +149,8 @@ impl Binder<'_> {
     }
 
     pub(super) fn finish(&mut self, body: Body, tail: &Tail<'_>) -> Result<Open> {
-        let Body { relation, items, untyped, places, mut order } = body;
+        let Body { relation, items, untyped, places, mut order, rowtime } = body;
+        let mut rowtime = self.column_named_rowtime(&relation, &items).unwrap_or(rowtime);
         let (fields, mut outputs): (_, Vec<_>) = items.into_iter().map(|item| (item.field, item.expr)).unzip();
 
         // A sort key is computed once, as a column. An output that was copied to make it shows that same value.
@@ -157,7 +158,8 @@ impl Binder<'_> {
         let mut relation = self.compute(relation, order.iter_mut().map(|key| &mut key.expr));
         for (key, output) in order.iter().zip(shown) {
             if let Some(output) = output {
-                outputs[output] = key.expr.clone();
+                let computed = std::mem::replace(&mut outputs[output], key.expr.clone());
+                rowtime = rowtime.map(|time| if time == computed { key.expr.clone() } else { time });
             }
         }
         if tail.limit.is_some() || tail.offset.is_some() {
@@ -171,7 +173,8 @@ impl Binder<'_> {
                 return Err(self.error(SqlState::UNDEFINED_TABLE, message, table.at));
             }
         }
-        Ok(Open { selection: Selection { query: Query { relation, outputs, order }, fields }, untyped, places })
+        let query = Query { relation, outputs, order };
+        Ok(Open { selection: Selection { query, fields, rowtime }, untyped, places })
     }
 
     fn limit(&mut self, mut input: Relation, order: &[SortKey], tail: &Tail<'_>) -> Result<Relation> {

@@ -11,7 +11,7 @@ use super::{Body, Untyped};
 use crate::bind::expr::{column_name, namesake, without_parentheses};
 use crate::bind::scope::{Clause, Named};
 use crate::bind::{Binder, refuse};
-use crate::parse::start;
+use crate::parse::{says_stream, start};
 
 const MAX_ITEMS: usize = 1664;
 
@@ -47,6 +47,8 @@ struct Outputs<'q> {
     items: Items<'q>,
     order: Vec<SortKey>,
     distinct_on: Vec<Expr>,
+    /// It is only passed along, so it is not among the expressions that must be computed.
+    rowtime: Option<Expr>,
 }
 
 impl Outputs<'_> {
@@ -60,6 +62,7 @@ impl Binder<'_> {
     /// Binds the clauses in PostgreSQL's order, which decides what error is met first and how parameters are typed.
     pub(super) fn select(&mut self, select: &ast::Select, tail: &Tail<'_>) -> Result<Body> {
         let group = check_clauses(select)?;
+        self.check_may_stream(select)?;
         let Joined { relations, mut conditions, scope, order: inherited } = self.sources(&select.from)?;
         self.frame.scope = scope;
         self.declare_windows(&select.named_window)?;
@@ -83,7 +86,7 @@ impl Binder<'_> {
             Some(Distinct::On(keys)) => self.distinct_keys(keys, &order, &items)?,
             _ => Vec::new(),
         };
-        let mut outputs = Outputs { items, order, distinct_on };
+        let mut outputs = Outputs { items, order, distinct_on, rowtime: self.frame.scope.rowtimes().next().cloned() };
         let mut windows = std::mem::take(&mut self.frame.windows);
 
         let frame = &self.frame;
@@ -92,9 +95,17 @@ impl Binder<'_> {
             if frame.aggregates.iter().any(|(_, aggregate)| aggregate.function.minds_order()) {
                 relation = sorted(relation, inherited);
             }
-            relation = self.group(relation, grouping, outputs.exprs().chain(windows.exprs_mut()).chain(&mut having))?;
+            let groups = self.groups(relation, grouping)?;
+            outputs.rowtime = groups.rowtime.clone();
+            if outputs.rowtime.is_none() {
+                windows.drop_implied_order();
+            }
+            relation = self.group(groups, outputs.exprs().chain(windows.exprs_mut()).chain(&mut having))?;
             relation = self.restrict(relation, having)?;
         } else if !windows.is_empty() {
+            if !inherited.is_empty() {
+                windows.drop_implied_order();
+            }
             relation = sorted(relation, inherited);
         } else if outputs.order.is_empty() && !is_distinct {
             outputs.order = inherited;
@@ -110,20 +121,32 @@ impl Binder<'_> {
         self.project(relation, outputs, shown_keys)
     }
 
+    fn check_may_stream(&self, select: &ast::Select) -> Result<()> {
+        let Some(statement) = self.bars_stream.filter(|_| says_stream(select)) else { return Ok(()) };
+        let hint = "To store its results as they come, use CREATE STREAM … AS SELECT STREAM. \
+            To read the rows that are retained, leave out STREAM.";
+        Err(self
+            .unsupported(format!("SELECT STREAM in {statement}"), start(select.select_token.0.span))
+            .with_hint(hint))
+    }
+
     /// Computes the outputs. For `SELECT DISTINCT`, `shown_keys` says which item each sort key is.
     fn project(&mut self, input: Relation, mut outputs: Outputs<'_>, shown_keys: Option<Vec<usize>>) -> Result<Body> {
         let is_ambiguous = !outputs.distinct_on.is_empty() && !self.frame.sets.is_empty();
         refuse([(is_ambiguous, "a set-returning function with DISTINCT ON")])?;
         let relation = self.expand(input, outputs.exprs().map(|expr| &*expr))?;
         let mut relation = self.attach(relation, outputs.exprs())?;
-        let Outputs { items: Items { named: mut items, untyped, places, .. }, mut order, distinct_on } = outputs;
+        let Outputs { items: Items { named: mut items, untyped, places, .. }, mut order, distinct_on, mut rowtime } =
+            outputs;
         if let Some(shown) = shown_keys {
+            let shown_rowtime = items.iter().position(|item| Some(&item.expr) == rowtime.as_ref());
             relation = self.distinct(relation, items.iter_mut().map(|item| &mut item.expr))?;
+            rowtime = shown_rowtime.map(|item| items[item].expr.clone());
             order.iter_mut().zip(shown).for_each(|(key, item)| key.expr = items[item].expr.clone());
         } else if !distinct_on.is_empty() {
             relation = self.distinct_on(relation, distinct_on, &order);
         }
-        Ok(Body { relation, items, untyped, places, order })
+        Ok(Body { relation, items, untyped, places, order, rowtime })
     }
 
     /// A list of outputs that is no part of a query.

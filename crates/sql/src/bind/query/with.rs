@@ -84,10 +84,13 @@ impl Binder<'_> {
         renamed.map_err(|error| self.source.place(error, start(alias.name.span)))
     }
 
+    pub(super) fn find_common_table(&self, name: Name<'_>) -> Option<usize> {
+        self.common_tables.iter().rposition(|table| name.schema.is_none() && table.name == name.name)
+    }
+
     /// The common table that a name refers to, if it refers to one.
     pub(super) fn common_table(&mut self, name: Name<'_>) -> Result<Option<Input>> {
-        let found = self.common_tables.iter().rposition(|table| name.schema.is_none() && table.name == name.name);
-        let Some(found) = found else { return Ok(None) };
+        let Some(found) = self.find_common_table(name) else { return Ok(None) };
         let fault = match &mut self.common_tables[found].state {
             State::Later => return Err(self.unsupported("a reference to a later query of WITH RECURSIVE", name.at)),
             State::Barred(reason) => reason,
@@ -99,11 +102,13 @@ impl Binder<'_> {
                 *used = true;
                 let (outputs, fields) =
                     columns.iter().map(|(id, field)| (Expr::column(field.ty, *id), field.clone())).unzip();
-                let row = Selection { query: unsorted(Relation::unit(), outputs), fields };
+                let row = Selection::new(unsorted(Relation::unit(), outputs), fields);
                 return Ok(Some(self.derived(row, name.name.into())));
             }
             State::Defined(defined) => {
-                let (Selection { mut query, fields }, columns) = (defined.selection.clone(), defined.columns.clone());
+                let (Selection { mut query, fields, rowtime }, columns) =
+                    (defined.selection.clone(), defined.columns.clone());
+                query.outputs.extend(rowtime);
                 let again = std::mem::replace(&mut defined.used, true);
                 self.progress.relations += defined.relations;
                 self.count_copy(&query, again.then_some("a WITH query that is used more than once"))?;
@@ -114,7 +119,8 @@ impl Binder<'_> {
                 query.renumber(&|column| {
                     if columns.contains(&column) && !outer.contains(&column) { column + shift } else { column }
                 });
-                return Ok(Some(self.derived(Selection { query, fields }, name.name.into())));
+                let rowtime = query.outputs.split_off(fields.len()).pop();
+                return Ok(Some(self.derived(Selection { query, fields, rowtime }, name.name.into())));
             }
         };
         Err(self.source.place(misplaced(name.name, fault), name.at))
@@ -166,7 +172,8 @@ fn recursion(name: &str, columns: Vec<(ColumnId, Field)>, branches: Branches) ->
     }
     branches.fields.iter().filter(|_| branches.distinct).try_for_each(|field| field.ty.check_equality())?;
     let (columns, fields): (Vec<_>, _) = columns.into_iter().map(|(id, field)| ((id, field.ty), field)).unzip();
-    let [base, step]: [Query; 2] = branches.queries.try_into().expect("a recursion has two terms");
+    let terms: Vec<_> = branches.arms.into_iter().map(|arm| arm.query).collect();
+    let [base, step]: [Query; 2] = terms.try_into().expect("a recursion has two terms");
     check_row_by_row(
         name,
         &step.relation,
@@ -176,7 +183,7 @@ fn recursion(name: &str, columns: Vec<(ColumnId, Field)>, branches: Branches) ->
     let shown = columns.iter().map(|&(id, ty)| Expr::column(ty, id)).collect();
     let (branches, outputs, distinct) =
         (Box::new([base.relation, step.relation]), [base.outputs, step.outputs], branches.distinct);
-    Ok(Selection { query: unsorted(Relation::Recursive { columns, branches, outputs, distinct }, shown), fields })
+    Ok(Selection::new(unsorted(Relation::Recursive { columns, branches, outputs, distinct }, shown), fields))
 }
 
 /// Checks that a recursive term gives for several rows just what it gives for each. `distinct` says whether the result's

@@ -120,7 +120,7 @@ impl Binder<'_> {
         if let Some(alias) = alias.filter(|_| definition.columns.is_empty()) {
             fields[0].name.clone_from(&alias.name.value);
         }
-        Ok(self.derived(Selection { query, fields }, name.name.into()))
+        Ok(self.derived(Selection::new(query, fields), name.name.into()))
     }
 
     pub(super) fn function_body(&mut self, definition: &Definition, function: &Function) -> Result<Body> {
@@ -160,7 +160,7 @@ impl Binder<'_> {
         let scope = Scope::from(Range::derived(&definition.name, named.collect()));
         let wanted = result_fields(definition, function);
         let types: Vec<_> = wanted.iter().map(|field| field.ty).collect();
-        let (Selection { mut query, fields }, _) =
+        let (Selection { mut query, fields, .. }, _) =
             self.in_frame(scope, Clause::Other("a function's parameters"), |binder| binder.query(query, &types))?;
         let mismatch = |detail: String| {
             let declared = function.result.map_or("record".into(), |ty| ty.to_string());

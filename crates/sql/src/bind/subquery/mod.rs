@@ -105,13 +105,13 @@ impl Binder<'_> {
     pub(super) fn row_subquery(&mut self, query: &ast::Query) -> Result<Vec<Operand>> {
         let mut values = Vec::new();
         loop {
-            let (Selection { mut query, fields }, at) = self.subquery(query)?;
+            let (Selection { mut query, fields, .. }, at) = self.subquery(query)?;
             if fields.len() > 1 && query.any_expr(Expr::is_volatile) {
                 return Err(self.unsupported("a volatile function in a subquery that sets several columns", at));
             }
             let Some(field) = fields.get(values.len()).cloned() else { return Ok(values) };
             query.outputs = vec![query.outputs.swap_remove(values.len())];
-            values.push(self.scalar_selection(Selection { query, fields: vec![field] }, at)?);
+            values.push(self.scalar_selection(Selection::new(query, vec![field]), at)?);
             if values.len() == fields.len() {
                 return Ok(values);
             }
@@ -135,7 +135,7 @@ impl Binder<'_> {
         query: &ast::Query,
         any: bool,
     ) -> Result<Operand> {
-        let (Selection { mut query, fields }, query_at) = self.subquery(query)?;
+        let (Selection { mut query, fields, .. }, query_at) = self.subquery(query)?;
         let left = self.row(left)?;
         let at = left.first().map_or(query_at, |first| first.at);
         if left.len() != fields.len() {
@@ -201,7 +201,7 @@ impl Binder<'_> {
         self.source.text()[..start(first)].rfind('(').unwrap_or(0)
     }
 
-    fn single_column(&self, Selection { query, fields }: Selection, at: usize) -> Result<(Query, Field)> {
+    fn single_column(&self, Selection { query, fields, .. }: Selection, at: usize) -> Result<(Query, Field)> {
         match <[Field; 1]>::try_from(fields) {
             Ok([field]) => Ok((query, field)),
             Err(_) => Err(self.error(SqlState::SYNTAX_ERROR, "subquery must return only one column", at)),

@@ -92,6 +92,17 @@ impl Binder<'_> {
     }
 }
 
+/// Whether a frame is an error without `ORDER BY`.
+pub(super) fn needs_order(frame: &ast::WindowFrame) -> bool {
+    use WindowFrameBound::{Following, Preceding};
+    let mut bounds = frame.end_bound.iter().chain([&frame.start_bound]);
+    match frame.units {
+        WindowFrameUnits::Rows => false,
+        WindowFrameUnits::Range => bounds.any(|bound| matches!(bound, Preceding(Some(_)) | Following(Some(_)))),
+        WindowFrameUnits::Groups => true,
+    }
+}
+
 fn check_bounds(start: &WindowFrameBound, end: Option<&WindowFrameBound>) -> Result<()> {
     use WindowFrameBound::{CurrentRow, Following, Preceding};
     Err(fault(match (start, end) {

@@ -5,9 +5,10 @@ mod frame;
 
 use sqlparser::ast::{self, NamedWindowDefinition, NamedWindowExpr, WindowType};
 use tidewatch_plan::{ColumnId, Frame, Relation, SortKey, WindowCall, WindowFunction};
+use tidewatch_types::key::Direction;
 use tidewatch_types::{Error, Expr, Result, SqlState, Type};
 
-use self::frame::fault;
+use self::frame::{fault, needs_order};
 use super::Binder;
 use super::aggregate::{same_directions, same_form};
 use super::query::check_width;
@@ -28,6 +29,8 @@ pub struct Windows {
 struct Sorting {
     partition: Vec<Expr>,
     order: Vec<SortKey>,
+    /// Whether the order is ROWTIME only because none is written, and the calls could do without it.
+    is_implied: bool,
 }
 
 #[derive(Clone, Default)]
@@ -62,17 +65,25 @@ impl Windows {
 
     /// All that the calls and their windows compute from the rows.
     pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
-        self.sortings.iter_mut().flat_map(|(Sorting { partition, order }, calls)| {
+        self.sortings.iter_mut().flat_map(|(Sorting { partition, order, .. }, calls)| {
             let called = calls.iter_mut().flat_map(|(_, call)| call.exprs_mut());
             partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr)).chain(called)
         })
+    }
+
+    /// For rows that turn out to have no ROWTIME, or an order of their own.
+    pub fn drop_implied_order(&mut self) {
+        self.sortings
+            .iter_mut()
+            .filter(|(sorting, _)| sorting.is_implied)
+            .for_each(|(sorting, _)| sorting.order.clear());
     }
 
     /// Adds each call's column to `input`.
     pub fn apply(mut self, input: Relation) -> Relation {
         // Rankings come last, where a filter on one can spare it the rows that do not pass.
         self.sortings.sort_by_key(|(_, calls)| calls.iter().all(|(_, call)| call.is_ranking()));
-        self.sortings.into_iter().fold(input, |input, (Sorting { partition, order }, calls)| Relation::Window {
+        self.sortings.into_iter().fold(input, |input, (Sorting { partition, order, .. }, calls)| Relation::Window {
             input: Box::new(input),
             partition,
             order,
@@ -129,6 +140,9 @@ impl Binder<'_> {
                 for key in &written.partition_by {
                     sorting.partition.push(binder.comparable(key, Type::check_equality)?);
                 }
+                if let Some(frame) = &written.window_frame {
+                    binder.order_by_rowtime(&mut sorting, needs_order(frame));
+                }
                 let frame = written
                     .window_frame
                     .as_ref()
@@ -136,6 +150,14 @@ impl Binder<'_> {
                 Ok(Definition { sorting, frame: frame.transpose()? })
             })
         })
+    }
+
+    /// Orders a stream's rows by time, unless they have an order. If that is `needed`, there must be a ROWTIME.
+    fn order_by_rowtime(&mut self, sorting: &mut Sorting, needed: bool) {
+        if let Some(time) = self.frame.scope.rowtimes().next().filter(|_| sorting.order.is_empty()) {
+            sorting.order.push(SortKey { expr: time.clone(), direction: Direction::default() });
+            (sorting.is_implied, self.frame.mentions_rowtime) = (!needed, true);
+        }
     }
 
     /// Binds something in which a call is an error, with this message.
@@ -165,12 +187,15 @@ impl Binder<'_> {
     /// The column for a call over a window, which is that of an equal one if there is any.
     fn window_column(&mut self, mut call: WindowCall, over: &WindowType) -> Result<Expr> {
         self.check_window_allowed()?;
-        let Definition { sorting, frame } = match over {
+        let Definition { mut sorting, frame } = match over {
             WindowType::WindowSpec(written) => self.define_window(written)?,
             WindowType::NamedWindow(name) => {
                 self.named_window(self.ident(name)?).map_err(|error| self.source.place(error, start(name.span)))?
             }
         };
+        if !matches!(call.function, WindowFunction::Aggregate(_)) {
+            self.order_by_rowtime(&mut sorting, false);
+        }
         call.frame = frame.unwrap_or_default();
         check_width(self.frame.windows.calls().count() + 1)?;
 
@@ -178,6 +203,7 @@ impl Binder<'_> {
         let (sortings, lifter) = (&mut self.frame.windows.sortings, &mut self.progress.lifter);
         let found = sortings.iter_mut().find(|(known, _)| {
             known.partition.len() == sorting.partition.len()
+                && known.is_implied == sorting.is_implied
                 && same_directions(&known.order, &sorting.order)
                 && lifter.unify_all(known.exprs().zip(sorting.exprs()))
         });

@@ -11,6 +11,8 @@ use tidewatch_plan::{ColumnId, Query, Relation};
 use tidewatch_types::expr::Op;
 use tidewatch_types::{Error, Expr, Result, SqlState};
 
+use super::mirror::{Subset, not_a_subset};
+use super::names::Name;
 use super::scope::{Range, Scope};
 use super::{Binder, Purpose};
 use crate::catalog::Definition;
@@ -19,7 +21,7 @@ use crate::statement::{Action, CopyFormat, CopyFrom, Formula, OnConflict, Return
 
 impl Binder<'_> {
     pub(super) fn write(&mut self, written: &syntax::Write) -> Result<Write> {
-        self.progress.purpose = Purpose::Compute;
+        (self.progress.purpose, self.bars_stream) = (Purpose::Write, Some("INSERT, UPDATE or DELETE"));
         let mut write = match &written.with {
             Some(with) => self.with(with, |binder| binder.unlifted_write(written))?,
             None => self.unlifted_write(written)?,
@@ -40,7 +42,15 @@ impl Binder<'_> {
     }
 
     fn unlifted_write(&mut self, write: &syntax::Write) -> Result<Write> {
-        let (table, alias) = (self.writable_table(&write.table)?, write.alias.as_ref());
+        let (name, alias) = (self.name(&write.table)?, write.alias.as_ref());
+        let table = match (self.relation(name)?, &write.action) {
+            (mirror, syntax::Action::Delete(search)) if mirror.as_mirror().is_some() => {
+                return self.delete_through(name, write, search);
+            }
+            (window, syntax::Action::Delete(_)) if window.is_window() => window,
+            _ => self.writable_table(&write.table)?,
+        };
+        check_only_appends(table, &write.action)?;
         let (action, (mut query, others)) = match &write.action {
             syntax::Action::Insert(insert) => {
                 let query = self.new_rows(table, insert)?;
@@ -54,32 +64,50 @@ impl Binder<'_> {
         };
         self.check_height(&query.relation)?;
         let is_returning = !write.returning.is_empty();
-        let returning = is_returning.then(|| self.returning(table, write, others, &mut query)).transpose()?;
+        let returning = is_returning.then(|| self.returning(table, true, write, others, &mut query)).transpose()?;
         let only_adds = matches!(action, Action::Insert(None | Some(OnConflict { update: None, .. })));
         let cascades = if only_adds { Vec::new() } else { self.cascades(table)? };
         Ok(Write { rules: self.rules(table)?, action, query: Arc::new(query), cascades, returning })
     }
 
-    /// `others` has the tables of `FROM` or `USING`, whose columns `query` is made to yield too.
+    /// Deletes from a mirror's master the rows that are found in the mirror.
+    fn delete_through(&mut self, name: Name<'_>, write: &syntax::Write, search: &syntax::Search) -> Result<Write> {
+        let (mirror, input) = (self.relation(name)?, self.read(name)?);
+        let subset = Subset::of(&input.relation, self.environment.catalog);
+        let subset = subset.ok_or_else(|| not_a_subset("DELETE from", mirror))?;
+        let (master, mut scope) = (subset.master, Scope::from(input.range.clone().aliased(write.alias.as_ref())));
+        let (mut query, others) = self.search(input, write.alias.as_ref(), search, |_| Ok(subset.key()))?;
+        self.check_height(&query.relation)?;
+        scope.extend(others)?;
+        let is_returning = !write.returning.is_empty();
+        let returning = is_returning.then(|| self.returning(master, false, write, scope, &mut query)).transpose()?;
+        let (rules, query) = (self.rules(master)?, Arc::new(query));
+        Ok(Write { rules, action: Action::Delete, query, cascades: Vec::new(), returning })
+    }
+
+    /// `others` has the tables of `FROM` or `USING`, whose columns `query` is made to yield too. The table that is written
+    /// is in scope beside them if it `is_named`.
     fn returning(
         &mut self,
         table: &Definition,
+        is_named: bool,
         write: &syntax::Write,
         mut others: Scope,
         query: &mut Query,
     ) -> Result<Returning> {
         let (first, yielded) = (self.new_row(table), query.outputs.len());
-        for column in others.ranges.iter_mut().flat_map(|range| &mut range.columns).chain(&mut others.columns) {
-            let known = query.outputs[yielded..].iter().position(|output| *output == column.expr);
+        for expr in others.exprs_mut() {
+            let known = query.outputs[yielded..].iter().position(|output| output == expr);
             let at = known.unwrap_or_else(|| {
-                query.outputs.push(column.expr.clone());
+                query.outputs.push(expr.clone());
                 self.new_column();
                 query.outputs.len() - yielded - 1
             });
-            column.expr = Expr::column(column.expr.ty, first + table.stored_types().count() + at);
+            *expr = Expr::column(expr.ty, first + table.stored_types().count() + at);
         }
         let width = self.progress.last_column + 1 - first;
-        let mut scope = Scope::from(Range::of(table, first).aliased(write.alias.as_ref()));
+        let own = is_named.then(|| Range::stored(table, first).aliased(write.alias.as_ref()));
+        let mut scope = own.map(Scope::from).unwrap_or_default();
         scope.extend(others)?;
         self.in_scope(scope, "RETURNING", |binder| {
             let items = binder.select_list(&write.returning)?;
@@ -137,6 +165,21 @@ impl Formula {
             });
         });
     }
+}
+
+/// Refuses all that a stream cannot take.
+fn check_only_appends(table: &Definition, action: &syntax::Action) -> Result<()> {
+    let verb = match action {
+        _ if table.as_stream().is_none() => return Ok(()),
+        syntax::Action::Insert(syntax::Insert { on_conflict: None, .. }) => return Ok(()),
+        syntax::Action::Insert(_) => {
+            return Err(Error::unsupported("ON CONFLICT on a stream").with_hint("A stream has no keys."));
+        }
+        syntax::Action::Update(..) => "update",
+        syntax::Action::Delete(_) => "delete from",
+    };
+    Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("cannot {verb} stream \"{}\"", table.name))
+        .with_hint("A stream only takes new rows. Old ones go when its retention says so."))
 }
 
 /// A stored row whose columns are numbered from `first`.

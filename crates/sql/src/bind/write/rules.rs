@@ -15,7 +15,7 @@ use crate::statement::{Cascade, Check, PartialKey, Rules};
 impl Binder<'_> {
     pub(super) fn rules(&mut self, table: &Arc<Definition>) -> Result<Rules> {
         self.progress.reads.insert(table.id);
-        let checks = table.as_table().into_iter().flat_map(|table| &table.checks).map(|check| {
+        let checks = table.checks().iter().map(|check| {
             let condition =
                 self.stored(&check.condition, |parser| parser.expr(), |binder, expr| binder.check_expr(&expr, table))?;
             Ok(Check { name: check.name.clone(), condition })
@@ -121,7 +121,7 @@ impl Binder<'_> {
     }
 
     /// A whole new row, from values for the columns at some positions.
-    pub(super) fn complete_row(
+    pub(in crate::bind) fn complete_row(
         &mut self,
         table: &Definition,
         given: impl Iterator<Item = (usize, Expr)>,
@@ -130,7 +130,7 @@ impl Binder<'_> {
         given.for_each(|(position, value)| row[position] = Some(value));
         let visible =
             row.into_iter().zip(&table.columns).map(|(value, column)| value.map_or_else(|| self.default(column), Ok));
-        visible.chain(table.hidden_column().map(|ty| Ok(Expr::constant(ty, Value::Null)))).collect()
+        visible.chain(table.hidden_types().map(|ty| Ok(Expr::constant(ty, Value::Null)))).collect()
     }
 }
 

@@ -12,7 +12,7 @@ impl Parser<'_> {
         let object = self.object(noun)?;
         let alter = match self.eat_any(&["RENAME TO", "RENAME", "SET SCHEMA", "OWNER TO"]) {
             Some("RENAME TO") => Alter::Rename(None, self.name()?),
-            Some("RENAME") if matches!(noun, "table" | "view" | "materialized view") => {
+            Some("RENAME") if matches!(noun, "table" | "stream" | "view" | "materialized view") => {
                 let (member, _) = self.member()?;
                 self.expect("TO")?;
                 Alter::Rename(Some(member), self.name()?)
@@ -22,6 +22,7 @@ impl Parser<'_> {
             Some("OWNER TO") => Alter::Owner(Some(self.name()?)),
             None if self.at_end() => return Err(self.unexpected()),
             None if noun == "sequence" => Alter::Sequence(Box::new(self.sequence_options()?)),
+            None if noun == "stream" => self.stream_action()?,
             None if noun == "table" => {
                 let table = object.name.to_string();
                 Alter::Table(self.list(|parser| parser.table_action(&table))?)
@@ -32,7 +33,7 @@ impl Parser<'_> {
         Ok(Ddl::Alter { object, if_exists, alter })
     }
 
-    fn unknown_action(&self, noun: &str) -> Error {
+    pub(super) fn unknown_action(&self, noun: &str) -> Error {
         const VERBS: &str = "ALTER,ATTACH,CALLED,CLUSTER,COST,DEPENDS,DETACH,DISABLE,ENABLE,FORCE,IMMUTABLE,INHERIT,NO,\
             NOT,OF,OPTIONS,OWNER,PARALLEL,REPLICA,RESET,SECURITY,SET,STABLE,STRICT,VOLATILE";
         if !VERBS.split(',').any(|verb| self.sees(verb)) {

@@ -3,8 +3,11 @@
 mod alter;
 mod routine;
 mod sequence;
+mod source;
+mod stream;
 pub mod syntax;
 mod table;
+mod window;
 
 use sqlparser::ast::{DataType, Ident, ObjectName};
 use sqlparser::tokenizer::Token;
@@ -15,13 +18,16 @@ use super::Parser;
 use crate::catalog::IndexOrder;
 
 /// Each kind of object, with the command tags of `ALTER` and `DROP`.
-const KINDS: [[&str; 3]; 8] = [
+const KINDS: [[&str; 3]; 11] = [
     ["schema", "ALTER SCHEMA", "DROP SCHEMA"],
     ["table", "ALTER TABLE", "DROP TABLE"],
+    ["stream", "ALTER STREAM", "DROP STREAM"],
+    ["window", "ALTER WINDOW", "DROP WINDOW"],
     ["index", "ALTER INDEX", "DROP INDEX"],
     ["view", "ALTER VIEW", "DROP VIEW"],
     ["materialized view", "ALTER MATERIALIZED VIEW", "DROP MATERIALIZED VIEW"],
     ["sequence", "ALTER SEQUENCE", "DROP SEQUENCE"],
+    ["source", "ALTER SOURCE", "DROP SOURCE"],
     ["function", "ALTER FUNCTION", "DROP FUNCTION"],
     ["aggregate", "ALTER AGGREGATE", "DROP AGGREGATE"],
 ];
@@ -29,8 +35,8 @@ const KINDS: [[&str; 3]; 8] = [
 /// What else may follow `CREATE`, `ALTER` or `DROP`, in PostgreSQL or in the rest of Tidewatch's language.
 const REFUSED: &str = "ACCESS METHOD,CAST,CHANNEL,COLLATION,CONSTRAINT TRIGGER,CONVERSION,DATABASE,DEFAULT PRIVILEGES,\
     DOMAIN,EVENT TRIGGER,EXTENSION,FOREIGN,GLOBAL TEMPORARY,GROUP,LANGUAGE,LOCAL TEMPORARY,NOTIFICATION,OPERATOR,OWNED,\
-    POLICY,PROCEDURE,PUBLICATION,RECURSIVE VIEW,ROLE,ROUTINE,RULE,SERVER,SINK,SOURCE,STATISTICS,STREAM,SUBSCRIPTION,\
-    SYSTEM,TABLESPACE,TEMP,TEMPLATE,TEMPORARY,TEXT SEARCH,TRANSFORM,TRIGGER,TYPE,UNLOGGED,USER,WINDOW";
+    POLICY,PROCEDURE,PUBLICATION,RECURSIVE VIEW,ROLE,ROUTINE,RULE,SERVER,SINK,STATISTICS,SUBSCRIPTION,\
+    SYSTEM,TABLESPACE,TEMP,TEMPLATE,TEMPORARY,TEXT SEARCH,TRANSFORM,TRIGGER,TYPE,UNLOGGED,USER";
 
 /// They order text by its bytes, as every index here does.
 const BYTE_ORDERS: [&str; 3] = ["text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops"];
@@ -55,7 +61,12 @@ impl Parser<'_> {
 
     fn create(&mut self) -> Result<(&'static str, Ddl)> {
         let or_replace = self.eat("OR REPLACE");
+        if self.eat("SOURCE") {
+            return Ok(("CREATE SOURCE", self.data_source(or_replace)?));
+        }
         let kinds = [
+            "STREAM",
+            "WINDOW",
             "VIEW",
             "MATERIALIZED VIEW",
             "FUNCTION",
@@ -66,7 +77,9 @@ impl Parser<'_> {
             "INDEX",
             "UNIQUE INDEX",
         ];
-        Ok(match self.eat_any(if or_replace { &kinds[..4] } else { &kinds }) {
+        Ok(match self.eat_any(if or_replace { &kinds[..6] } else { &kinds }) {
+            Some("STREAM") => ("CREATE STREAM", self.stream(or_replace)?),
+            Some("WINDOW") => ("CREATE WINDOW", self.window(or_replace)?),
             Some("VIEW") => ("CREATE VIEW", self.view(or_replace, false)?),
             Some("MATERIALIZED VIEW") => ("CREATE MATERIALIZED VIEW", self.view(or_replace, true)?),
             Some("FUNCTION") => ("CREATE FUNCTION", self.function(or_replace)?),

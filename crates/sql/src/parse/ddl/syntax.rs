@@ -1,16 +1,19 @@
 //! A statement that changes the catalog, as it is written.
 
-use sqlparser::ast::{DataType, Expr, Ident, ObjectName, Query};
+use sqlparser::ast::{DataType, Expr, Ident, ObjectName, OrderByExpr, Query};
 
-use crate::catalog::{IndexOrder, Reaction, Timing, Volatility};
-use crate::parse::syntax::Spanned;
+use crate::catalog::{IndexOrder, KeepCount, Reaction, Timing, Volatility};
+use crate::parse::syntax::{Setting, Spanned};
 
 pub enum Ddl {
     Schema { name: Ident, if_not_exists: bool },
     Table { name: ObjectName, if_not_exists: bool, contents: Contents },
+    Stream(Stream),
+    Window(Box<Window>),
     Index(Index),
     View(View),
     Sequence { name: ObjectName, if_not_exists: bool, options: SequenceOptions },
+    Source(Source),
     Function(Box<Function>),
     Aggregate(Box<Aggregate>),
     Alter { object: Object, if_exists: bool, alter: Alter },
@@ -37,6 +40,43 @@ pub enum Member {
 pub enum Contents {
     Elements(Vec<Element>),
     Query { columns: Vec<Ident>, query: Box<Query>, with_data: bool },
+}
+
+pub struct Stream {
+    pub name: ObjectName,
+    pub or_replace: bool,
+    pub if_not_exists: bool,
+    pub contents: StreamContents,
+    pub options: Vec<Setting>,
+}
+
+pub enum StreamContents {
+    Elements(Vec<Element>),
+    Query { columns: Vec<Ident>, query: Spanned<Box<Query>> },
+}
+
+pub struct Window {
+    pub name: ObjectName,
+    pub or_replace: bool,
+    pub if_not_exists: bool,
+    pub body: Spanned<WindowBody>,
+}
+
+pub struct WindowBody {
+    pub columns: Vec<Ident>,
+    pub query: Spanned<Box<Query>>,
+    /// A mirror has none.
+    pub keep: Option<Keep>,
+}
+
+#[derive(Default)]
+pub struct Keep {
+    pub count: Option<KeepCount>,
+    /// The first `per` are those of `PER`, and any other is that of `BY`.
+    pub keys: Vec<OrderByExpr>,
+    pub per: usize,
+    pub time: Option<Expr>,
+    pub every: bool,
 }
 
 pub enum Element {
@@ -107,6 +147,14 @@ pub struct View {
     pub query: Spanned<Box<Query>>,
 }
 
+pub struct Source {
+    pub name: ObjectName,
+    pub or_replace: bool,
+    pub if_not_exists: bool,
+    pub target: ObjectName,
+    pub options: Vec<(Ident, String)>,
+}
+
 /// An inner `None` is `NO MINVALUE`, a bare `RESTART`, `OWNED BY NONE` and the like.
 #[derive(Default)]
 pub struct SequenceOptions {
@@ -128,6 +176,8 @@ pub enum Alter {
     Owner(Option<Ident>),
     Sequence(Box<SequenceOptions>),
     Table(Vec<TableAction>),
+    SetOptions(Vec<Setting>),
+    ResetOptions(Vec<Ident>),
 }
 
 pub enum TableAction {

@@ -1,6 +1,6 @@
 //! `CREATE TABLE`, and the columns and constraints that `ALTER TABLE` also adds.
 
-use sqlparser::ast::{DataType, Ident};
+use sqlparser::ast::{DataType, Ident, ObjectName};
 use tidewatch_types::{Result, SqlState};
 
 use super::syntax::{Column, Constraint, Contents, Ddl, Element, Filling, ForeignKey, Rule};
@@ -14,17 +14,20 @@ impl Parser<'_> {
     pub(super) fn table(&mut self) -> Result<(&'static str, Ddl)> {
         let (if_not_exists, name) = (self.eat("IF NOT EXISTS"), self.qualified_name()?);
         self.refuse("CREATE TABLE …", &["OF", "PARTITION OF"])?;
-        let has_elements = self.sees("(") && !matches!(self.peek(2), "," | ")");
-        let (tag, contents) = if self.eat("( )") {
-            ("CREATE TABLE", self.table_options().map(|()| Contents::Elements(Vec::new()))?)
-        } else if has_elements {
-            let table = name.to_string();
-            let elements = self.parenthesized(|parser| parser.list(|parser| parser.element(&table)))?;
-            ("CREATE TABLE", self.table_options().map(|()| Contents::Elements(elements))?)
-        } else {
-            ("CREATE TABLE AS", self.table_query()?)
+        let (tag, contents) = match self.elements(&name)? {
+            Some(elements) => ("CREATE TABLE", self.table_options().map(|()| Contents::Elements(elements))?),
+            None => ("CREATE TABLE AS", self.table_query()?),
         };
         Ok((tag, Ddl::Table { name, if_not_exists, contents }))
+    }
+
+    /// Columns and constraints in parentheses, unless something else comes next, such as a list of bare names.
+    pub(super) fn elements(&mut self, table: &ObjectName) -> Result<Option<Vec<Element>>> {
+        if self.eat("( )") {
+            return Ok(Some(Vec::new()));
+        }
+        let (has_elements, table) = (self.sees("(") && !matches!(self.peek(2), "," | ")"), table.to_string());
+        has_elements.then(|| self.parenthesized(|parser| parser.list(|parser| parser.element(&table)))).transpose()
     }
 
     fn table_options(&mut self) -> Result<()> {

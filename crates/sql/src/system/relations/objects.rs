@@ -128,16 +128,16 @@ impl Kind {
 
 fn class(it: &Description, relation: &Definition) -> Option<Cells> {
     let (kind, method) = match relation.kind {
-        Kind::Table(_) => ('r', HEAP),
+        Kind::Table(_) | Kind::Stream(_) | Kind::Window(_) => ('r', HEAP),
         Kind::Index(_) => ('i', BTREE),
         Kind::View(_) => ('v', 0),
         Kind::MaterializedView(_) => ('m', HEAP),
         Kind::Sequence(_) => ('S', 0),
-        Kind::Schema | Kind::Function(_) | Kind::Aggregate(_) => return None,
+        Kind::Schema | Kind::Source(_) | Kind::Function(_) | Kind::Aggregate(_) => return None,
     };
-    let (id, table) = (relation.id, relation.as_table());
+    let id = relation.id;
     // PostgreSQL enforces foreign keys by triggers, and psql looks for them only where there are some.
-    let has_keys = table.is_some_and(|it| !it.foreign_keys.is_empty()) || it.catalog.referrers(id).next().is_some();
+    let has_keys = !relation.foreign_keys().is_empty() || it.catalog.referrers(id).next().is_some();
     Some(cells![
         id,
         &relation.name,
@@ -146,7 +146,7 @@ fn class(it: &Description, relation: &Definition) -> Option<Cells> {
         it.catalog.indexes(id).next().is_some(),
         kind,
         it.columns(relation).len(),
-        table.map_or(0, |table| table.checks.len()),
+        relation.checks().len(),
         has_keys,
         if method == HEAP && relation.schema != PG_CATALOG { 'd' } else { 'n' },
     ])

@@ -9,6 +9,7 @@ use sqlparser::ast::{self, Ident, ObjectName};
 use tidewatch_types::{Result, TableId};
 
 use super::{Editor, named_columns};
+use crate::bind::Purpose;
 use crate::catalog::{Check, Column, Definition, Identity, Index, Kind, Sequence, Table};
 use crate::parse::ddl::syntax::{Contents, Element};
 use crate::statement::Task;
@@ -18,14 +19,14 @@ impl Editor<'_> {
         let (schema, name) = self.new_name(name)?;
         match contents {
             _ if self.skips(&schema, &name, if_not_exists) => Ok(()),
-            Contents::Elements(elements) => self.table_of_elements(&schema, &name, elements),
+            Contents::Elements(elements) => self.table_of_elements(&schema, &name, elements).map(drop),
             Contents::Query { columns, query, with_data } => {
                 self.table_of_query(&schema, &name, columns, query, *with_data)
             }
         }
     }
 
-    fn table_of_elements(&mut self, schema: &str, name: &str, elements: &[Element]) -> Result<()> {
+    pub(super) fn table_of_elements(&mut self, schema: &str, name: &str, elements: &[Element]) -> Result<TableId> {
         let (mut columns, mut written, mut models, mut constraints) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for element in elements {
             match element {
@@ -46,7 +47,7 @@ impl Editor<'_> {
         written.into_iter().try_for_each(|(position, column)| self.fill_column(id, position, column))?;
         self.add_constraints(id, constraints, true)?;
         models.into_iter().try_for_each(|(first, model, included)| self.copy_parts(id, first, &model, included))?;
-        self.check_generated(&self.get(id))
+        self.check_generated(&self.get(id)).map(|()| id)
     }
 
     /// What `LIKE` takes besides the columns, which begin at `first`.
@@ -61,9 +62,7 @@ impl Editor<'_> {
             let sequence = self.create(&table.schema, &self.choose_name(&table, &[at], "seq"), Vec::new(), kind)?;
             self.edit(id, |table| table.columns[at].identity = Some(Identity { sequence, ..identity }));
         }
-        for check in
-            model.as_table().iter().flat_map(|table| &table.checks).filter(|_| included.contains(&"CONSTRAINTS"))
-        {
+        for check in model.checks().iter().filter(|_| included.contains(&"CONSTRAINTS")) {
             self.check_constraint_name(&self.get(id), &check.name)?;
             self.insert_check(id, Check { columns: moved(&check.columns), validated: true, ..check.clone() });
         }
@@ -84,6 +83,7 @@ impl Editor<'_> {
         with_data: bool,
     ) -> Result<()> {
         let selection = self.bind(|binder| {
+            (binder.progress.purpose, binder.bars_stream) = (Purpose::Write, Some("CREATE TABLE AS"));
             let mut selection = binder.query(query, &[])?;
             selection.query.for_each_expr(&mut |expr| binder.progress.lifter.fix(expr));
             Ok(selection)

@@ -1,0 +1,96 @@
+//! The relations in which the server describes itself. Their ids are fixed, for rows are stored under them.
+
+use tidewatch_types::{Field, TableId, Type};
+
+use super::{Column, Definition, Kind, PrimaryKey, SYSTEM, Stream, Table, Watermark};
+
+/// `tidewatch.templates (id bigint PRIMARY KEY, sql text, bindings bigint, subscriptions bigint, bytes bigint)`.
+pub const TEMPLATES: TableId = TableId(1);
+/// The stream `tidewatch.late_rows (stream text, event_time timestamptz, watermark timestamptz, commit bigint,
+/// data jsonb)`.
+pub const LATE_ROWS: TableId = TableId(4);
+/// The stream `tidewatch.rejected_rows (source text, place text, record text, code text, error text)`.
+pub const REJECTED_ROWS: TableId = TableId(5);
+/// `tidewatch.streams (name text PRIMARY KEY, watermark timestamptz, rows bigint, bytes bigint, state_bytes bigint)`.
+pub const STREAMS: TableId = TableId(6);
+/// `tidewatch.sources (id bigint PRIMARY KEY, name text, type text, target text, position text, lag bigint, error text,
+/// rows_read bigint, rows_rejected bigint)`.
+pub const SOURCES: TableId = TableId(10);
+/// `tidewatch.source_positions (source bigint, part text, state text, PRIMARY KEY (source, part))`.
+pub const SOURCE_POSITIONS: TableId = TableId(11);
+
+/// Those whose rows are written to disk.
+pub(super) const DURABLE_TABLES: [TableId; 3] = [tidewatch_plan::CLOCK, SOURCES, SOURCE_POSITIONS];
+
+/// How long the server's own streams keep their rows: seven days.
+const RETENTION: i64 = 7 * 24 * 3600 * 1_000_000;
+
+pub(super) fn definitions() -> Vec<Definition> {
+    use Type::{Int8, Jsonb, Text, TimestampTz};
+    let clock = columns(&[("now", TimestampTz)]);
+    vec![
+        Definition::new(tidewatch_plan::CLOCK, SYSTEM, "clock", clock, Kind::Table(Table::default())),
+        table(
+            TEMPLATES,
+            "templates",
+            &[("id", Int8), ("sql", Text), ("bindings", Int8), ("subscriptions", Int8), ("bytes", Int8)],
+        ),
+        table(
+            STREAMS,
+            "streams",
+            &[("name", Text), ("watermark", TimestampTz), ("rows", Int8), ("bytes", Int8), ("state_bytes", Int8)],
+        ),
+        table(
+            SOURCES,
+            "sources",
+            &[
+                ("id", Int8),
+                ("name", Text),
+                ("type", Text),
+                ("target", Text),
+                ("position", Text),
+                ("lag", Int8),
+                ("error", Text),
+                ("rows_read", Int8),
+                ("rows_rejected", Int8),
+            ],
+        ),
+        keyed_table(SOURCE_POSITIONS, "source_positions", 2, &[("source", Int8), ("part", Text), ("state", Text)]),
+        stream(
+            LATE_ROWS,
+            "late_rows",
+            &[
+                ("stream", Text),
+                ("event_time", TimestampTz),
+                ("watermark", TimestampTz),
+                ("commit", Int8),
+                ("data", Jsonb),
+            ],
+        ),
+        stream(
+            REJECTED_ROWS,
+            "rejected_rows",
+            &[("source", Text), ("place", Text), ("record", Text), ("code", Text), ("error", Text)],
+        ),
+    ]
+}
+
+/// Its first column is its primary key.
+fn table(id: TableId, name: &str, fields: &[(&str, Type)]) -> Definition {
+    keyed_table(id, name, 1, fields)
+}
+
+/// Its first `key` columns are its primary key.
+fn keyed_table(id: TableId, name: &str, key: usize, fields: &[(&str, Type)]) -> Definition {
+    let primary_key = Some(PrimaryKey { index: id, columns: (0..key).collect() });
+    Definition::new(id, SYSTEM, name, columns(fields), Kind::Table(Table { primary_key, ..Table::default() }))
+}
+
+fn stream(id: TableId, name: &str, fields: &[(&str, Type)]) -> Definition {
+    let stream = Stream { retention: Some(RETENTION), ..Stream::new(fields.len(), Watermark::Clock) };
+    Definition::new(id, SYSTEM, name, columns(fields), Kind::Stream(stream))
+}
+
+fn columns(fields: &[(&str, Type)]) -> Vec<Column> {
+    fields.iter().map(|&(name, ty)| Field::new(name, ty).into()).collect()
+}

@@ -24,6 +24,15 @@ pub struct Direction {
     pub nulls_first: bool,
 }
 
+impl Direction {
+    /// The order of two values' [directed](encode_directed) keys.
+    #[inline]
+    pub fn compare(self, a: &Value<'_>, b: &Value<'_>) -> Ordering {
+        let is_reversed = if a.is_null() || b.is_null() { self.nulls_first } else { self.descending };
+        if is_reversed { b.compare(a) } else { a.compare(b) }
+    }
+}
+
 #[inline]
 pub fn encode(value: &Value<'_>, out: &mut Vec<u8>) {
     match value {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::{Interval, Numeric, Value};
+use crate::{Interval, Layout, Numeric, Value};
 
 const NULL: u8 = 0;
 const FALSE: u8 = 1;
@@ -118,6 +118,28 @@ pub struct Cell<'a>(&'a [u8]);
 impl<'a> Cell<'a> {
     pub const NULL: Cell<'static> = Cell(&[NULL]);
 
+    /// The cell at the start of bytes that may be damaged, and its layout unless it is NULL. It does not look inside an
+    /// array or a document.
+    pub fn checked(bytes: &'a [u8]) -> Option<(Self, Option<Layout>)> {
+        let long = || bytes[1..].first_chunk().map(|length| 4 + u32::from_le_bytes(*length) as usize);
+        let (layout, length) = match *bytes.first()? {
+            NULL => return Some((Cell::NULL, None)),
+            FALSE | TRUE => (Layout::Bool, 0),
+            FLOAT => (Layout::Float, 8),
+            INTERVAL => (Layout::Interval, 16),
+            LONG_TEXT => (Layout::Text, long()?),
+            BYTES => (Layout::Bytes, long()?),
+            ARRAY => (Layout::Array, long()?),
+            JSONB => (Layout::Jsonb, long()?),
+            tag @ SHORT_TEXT.. => (Layout::Text, usize::from(tag - SHORT_TEXT)),
+            tag @ NUMERIC.. if tag <= NUMERIC + 16 => (Layout::Numeric, usize::from(tag - NUMERIC) + 1),
+            tag @ INT.. if tag <= INT + 8 => (Layout::Int, usize::from(tag - INT)),
+            _ => return None,
+        };
+        let cell = Self(bytes.get(..=length)?);
+        (layout != Layout::Text || std::str::from_utf8(cell.bytes()).is_ok()).then_some((cell, Some(layout)))
+    }
+
     pub fn packed(self) -> &'a [u8] {
         self.0
     }
@@ -162,7 +184,7 @@ impl<'a> Cell<'a> {
 
     /// The contents of a text, a byte string, an array or a document.
     #[inline]
-    pub(crate) fn bytes(self) -> &'a [u8] {
+    pub fn bytes(self) -> &'a [u8] {
         &self.0[if self.0[0] >= SHORT_TEXT { 1 } else { 5 }..]
     }
 }

@@ -1,6 +1,19 @@
 //! The operators that hold a stream's rows until time has passed them. [`tidewatch_plan::Timed`] says what each means.
 
-use tidewatch_types::{Batch, Result};
+pub(crate) mod hold;
+#[cfg(test)]
+mod holding_tests;
+pub(crate) mod join;
+mod agenda;
+#[cfg(test)]
+mod aggregating_tests;
+pub(crate) mod hops;
+pub(crate) mod over;
+pub(crate) mod periods;
+pub(crate) mod saved;
+pub(crate) mod sessions;
+
+use tidewatch_types::{Batch, Column, Result};
 
 use crate::changes::Output;
 
@@ -39,4 +52,10 @@ pub(crate) struct Given {
     pub rows: Output,
     /// Only a [gathering](tidewatch_plan::JoinKind::Gather) join gives these.
     pub partners: Vec<Batch>,
+}
+
+/// The values of a column of times. That of a NULL means nothing.
+fn times(batch: &Batch, column: usize) -> &[i64] {
+    let Column::Int(times) = &batch.columns[column] else { unreachable!("a time is an integer") };
+    times.values()
 }

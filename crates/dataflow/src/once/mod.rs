@@ -19,7 +19,7 @@ use crate::operators::aggregate::Aggregator;
 use crate::operators::expand::Expansion;
 use crate::operators::sort::{self, Sorter};
 use crate::operators::window::Windower;
-use crate::operators::{Stateful, map, top};
+use crate::operators::{map, top};
 
 /// A query's rows, computed as they are asked for. No batch is empty, and nothing follows an error.
 pub struct Batches {
@@ -30,6 +30,11 @@ pub struct Batches {
 
 pub fn run_once(plan: &Plan, tables: Arc<dyn Tables>, context: Context) -> Batches {
     Batches::new(plan, Run::new(tables, context, Batch::default()))
+}
+
+/// Runs a stage of a streaming plan on some of its input.
+pub(crate) fn run_on(plan: &Plan, tables: Arc<dyn Tables>, context: Context, input: Batch) -> Batches {
+    Batches::new(plan, Run::new(tables, context, input))
 }
 
 /// The results of bindings of a template that has a [snapshot plan](LivePlan::snapshot), in parts, each with its
@@ -123,6 +128,7 @@ impl Run {
                 })
             }
             Operator::Expand(spec) => run.expand(plan.clone(), spec.clone(), input(0)),
+            Operator::Match(spec) if spec.stream.is_some() => run.pass(plan.clone(), spec.clone(), input(0)),
             Operator::Match(spec) if spec.equal.is_empty() && spec.range.is_none() => {
                 run.scan(plan.clone(), spec.clone(), input(0))
             }
@@ -135,7 +141,7 @@ impl Run {
             Operator::Window(spec) => {
                 let (mut windower, mut input) = (Windower::new(plan, spec, false), input(0));
                 run.pumped(plan, move |out| {
-                    windower.step(vec![drain(&mut input)?], out);
+                    windower.run_once(pull(&mut input), out)?;
                     Ok(false)
                 })
             }
@@ -188,14 +194,7 @@ impl Run {
         self.pumped(&plan.clone(), move |out| {
             let sorter = match &mut sorted {
                 Some(sorter) => sorter,
-                None => {
-                    let mut sorter = Sorter::new(&spec, &run.context)?;
-                    while let Some(changes) = input()? {
-                        sorter.add(&changes);
-                    }
-                    sorter.sort();
-                    sorted.insert(sorter)
-                }
+                None => sorted.insert(Sorter::new(&spec, &run.context, pull(&mut input))?),
             };
             sorter.emit(&plan.types, &run.context, out)
         })
@@ -245,8 +244,12 @@ impl Run {
     }
 }
 
+fn pull(source: &mut Source) -> impl Iterator<Item = Result<Changes>> {
+    iter::from_fn(|| source().transpose())
+}
+
 fn drain(source: &mut Source) -> Result<Vec<Changes>> {
-    iter::from_fn(|| source().transpose()).collect()
+    pull(source).collect()
 }
 
 fn just(changes: Changes) -> Source {

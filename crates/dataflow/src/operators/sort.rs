@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use tidewatch_plan::Top;
 use tidewatch_types::expr::Context;
-use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Result, Type, row};
+use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Expr, Result, Type, row};
 
+use super::contenders::Contenders;
 use super::top::{counts, encode_order};
 use crate::changes::{Changes, Output, Stamp};
 
@@ -14,9 +15,11 @@ pub(crate) struct Sorter {
     /// Each row's partition, order and packed values, end to end.
     bytes: Vec<u8>,
     rows: Vec<Sortable>,
-    /// With a limit and one partition, how many of the first rows can matter.
+    /// The offset and the limit, if they are the same for every partition.
+    counts: Option<[i64; 2]>,
+    /// With a limit, how many of a partition's first rows can matter.
     needed: Option<usize>,
-    /// The sort key of a row that already has `needed` rows before it.
+    /// With one partition, the sort key of a row that already has `needed` rows before it.
     cutoff: Option<Vec<u8>>,
     /// While emitting: the next row, and how many of its partition's rows are still to be skipped and to be taken.
     next: usize,
@@ -41,21 +44,32 @@ impl Sortable {
 }
 
 impl Sorter {
-    pub fn new(spec: &Arc<Top>, context: &Context) -> Result<Self> {
-        let counts = (spec.partition == 0).then(|| counts(spec, &Batch::unit(), context)).transpose()?;
-        let needed = counts.and_then(|[offset, limit]| usize::try_from(offset.checked_add(limit)?).ok());
-        Ok(Self {
-            spec: spec.clone(),
-            bytes: Vec::new(),
-            rows: Vec::new(),
-            needed,
-            cutoff: None,
-            next: 0,
-            left: [0; 2],
-        })
+    /// Reads and sorts all of `input`.
+    pub fn new(spec: &Arc<Top>, context: &Context, input: impl Iterator<Item = Result<Changes>>) -> Result<Self> {
+        let varies = |count: &Expr| count.is_volatile() || count.any(&mut |expr| expr.as_column().is_some());
+        let counts = match spec.partition {
+            0 => Some(counts(spec, &Batch::unit(), context)?),
+            _ if varies(&spec.limit) || varies(&spec.offset) => None,
+            // A bad count is an error only if there is a partition.
+            _ => counts(spec, &Batch::unit(), context).ok(),
+        };
+        let limited = counts.filter(|&[_, limit]| limit < i64::MAX);
+        let needed = limited.and_then(|[offset, limit]| usize::try_from(offset.checked_add(limit)?).ok());
+        let (bytes, rows) = (Vec::new(), Vec::new());
+        let mut sorter = Self { spec: spec.clone(), bytes, rows, counts, needed, cutoff: None, next: 0, left: [0; 2] };
+        if let Some(needed) = needed.filter(|_| spec.partition > 0) {
+            let kept = Contenders::new(spec.partition, &spec.order, false).sift(input, |_, _| needed)?;
+            kept.into_iter().for_each(|changes| sorter.add(&changes));
+        } else {
+            for changes in input {
+                sorter.add(&changes?);
+            }
+        }
+        sorter.sort();
+        Ok(sorter)
     }
 
-    pub fn add(&mut self, changes: &Changes) {
+    fn add(&mut self, changes: &Changes) {
         for (row, stamp) in changes.stamps.iter().enumerate() {
             let start = self.bytes.len();
             changes.batch.encode_key(row, 0..self.spec.partition, &mut self.bytes);
@@ -72,12 +86,14 @@ impl Sorter {
             let (lead, length) = (u128::from_be_bytes(lead), bytes.len() as u32);
             self.rows.push(Sortable { lead, start, partition, split, length, weight: stamp.weight });
         }
-        if let Some(needed) = self.needed.filter(|&needed| self.rows.len() / 2 > needed.max(BATCH_ROWS / 4)) {
+        let is_overfull =
+            |&needed: &usize| self.spec.partition == 0 && self.rows.len() / 2 > needed.max(BATCH_ROWS / 4);
+        if let Some(needed) = self.needed.filter(is_overfull) {
             self.keep_first(needed);
         }
     }
 
-    pub fn sort(&mut self) {
+    fn sort(&mut self) {
         let all = &self.bytes;
         self.rows.sort_unstable_by(|a, b| a.lead.cmp(&b.lead).then_with(|| a.bytes(all).cmp(b.bytes(all))));
     }
@@ -94,16 +110,14 @@ impl Sorter {
         }
     }
 
-    /// After [`sort`](Self::sort), emits the next batch. False once there is no more.
+    /// Emits the next batch. False once there is no more.
     pub fn emit(&mut self, types: &[Type], context: &Context, out: &mut Output) -> Result<bool> {
         while !out.is_full() {
             let Some(row) = self.rows.get(self.next) else { return Ok(false) };
             let partition = |row: &Sortable| &row.bytes(&self.bytes)[..row.partition as usize];
             let packed = &row.bytes(&self.bytes)[row.split as usize..];
             if self.next == 0 || partition(row) != partition(&self.rows[self.next - 1]) {
-                let mut first = BatchBuilder::new(types[..self.spec.partition].iter().copied(), 1);
-                first.push_packed(packed);
-                self.left = counts(&self.spec, &first.finish(), context)?;
+                self.left = self.counts_for(packed, types, context)?;
             }
             let weight = take(&mut self.left, row.weight);
             if weight > 0 {
@@ -112,6 +126,16 @@ impl Sorter {
             self.next += 1;
         }
         Ok(true)
+    }
+
+    /// The offset and the limit for the partition of a packed row.
+    fn counts_for(&self, packed: &[u8], types: &[Type], context: &Context) -> Result<[i64; 2]> {
+        if let Some(counts) = self.counts {
+            return Ok(counts);
+        }
+        let mut first = BatchBuilder::new(types[..self.spec.partition].iter().copied(), 1);
+        first.push_packed(packed);
+        counts(&self.spec, &first.finish(), context)
     }
 }
 

@@ -5,8 +5,8 @@
 //! [`reach`] shows to be unaffected. A query that is run once is one commit in which every row is new.
 
 mod cursor;
-mod frame;
-mod function;
+pub(crate) mod frame;
+pub(crate) mod function;
 mod offset;
 mod partition;
 mod reach;
@@ -18,13 +18,14 @@ mod tree;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use tidewatch_plan::{Plan, Windowing};
+use tidewatch_plan::{Plan, WindowFunction, Windowing};
 use tidewatch_types::key::{self, Direction};
-use tidewatch_types::{Batch, Key};
+use tidewatch_types::{Batch, Key, Result};
 
 use self::function::Call;
 use self::partition::{Change, Emitter, Partition};
 use super::Stateful;
+use super::contenders::Contenders;
 use crate::changes::{Changes, Output, Run, for_each_commit};
 
 pub(crate) struct Windower {
@@ -69,6 +70,20 @@ impl Windower {
     pub fn new(plan: &Plan, spec: &Arc<Windowing>, retracted: bool) -> Self {
         let calls = (0..spec.calls.len()).map(|index| Call::new(spec, &plan.types, index)).collect();
         Self { spec: spec.clone(), calls, partitions: HashMap::new(), retracted }
+    }
+
+    /// Takes all the rows of a query that is run once.
+    pub fn run_once(&mut self, input: impl Iterator<Item = Result<Changes>>, out: &mut Output) -> Result<()> {
+        let rows = match self.spec.cutoff {
+            None => input.collect::<Result<_>>()?,
+            Some((call, bound)) => {
+                let dense = self.spec.calls[call].function == WindowFunction::DenseRank;
+                let places = |batch: &Batch, row| batch.columns[bound].get(row).as_int().unwrap_or(0).max(0) as usize;
+                Contenders::new(self.spec.partition, &self.spec.order, dense).sift(input, places)?
+            }
+        };
+        self.step(vec![rows], out);
+        Ok(())
     }
 
     fn encode(&self, batch: &Batch, row: usize, weight: i64, all: &mut Vec<u8>) -> Pending {

@@ -129,6 +129,10 @@ macro_rules! sql_states {
     ($($code:literal $name:ident)*) => {
         impl SqlState {
             $(pub const $name: Self = Self($code);)*
+
+            pub fn from_code(code: &str) -> Option<Self> {
+                [$(Self::$name),*].into_iter().find(|known| known.0 == code)
+            }
         }
     };
 }

@@ -4,9 +4,12 @@ use tidewatch_plan::{Aggregate, AggregateFunction};
 use tidewatch_types::{Result, Value};
 
 use super::{Merge, State};
+use crate::operators::stored::stored;
 
 #[derive(Default)]
 pub(super) struct Counter(i64);
+
+stored!(Counter { 0 });
 
 impl State for Counter {
     #[inline]
@@ -20,8 +23,8 @@ impl State for Counter {
 }
 
 impl Merge for Counter {
-    fn merge(&mut self, _: &Aggregate, other: &Self) {
-        self.0 += other.0;
+    fn merge(&mut self, _: &Aggregate, other: &Self, weight: i64) {
+        self.0 += other.0 * weight;
     }
 }
 
@@ -30,6 +33,8 @@ pub(super) struct BitCounts<const BITS: usize> {
     values: i64,
     set: [i64; BITS],
 }
+
+stored!([const BITS: usize] BitCounts<BITS> { values, set });
 
 impl<const BITS: usize> Default for BitCounts<BITS> {
     fn default() -> Self {
@@ -61,8 +66,8 @@ impl<const BITS: usize> State for BitCounts<BITS> {
 }
 
 impl<const BITS: usize> Merge for BitCounts<BITS> {
-    fn merge(&mut self, _: &Aggregate, other: &Self) {
-        self.values += other.values;
-        self.set.iter_mut().zip(&other.set).for_each(|(count, more)| *count += more);
+    fn merge(&mut self, _: &Aggregate, other: &Self, weight: i64) {
+        self.values += other.values * weight;
+        self.set.iter_mut().zip(&other.set).for_each(|(count, more)| *count += more * weight);
     }
 }

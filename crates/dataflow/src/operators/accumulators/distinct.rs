@@ -1,12 +1,16 @@
 //! `DISTINCT` in a call: passes on one of each group's equal rows.
 
-use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
+use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 use tidewatch_plan::{Aggregate, AggregateFunction};
-use tidewatch_types::{Key, Value, key, row};
+use tidewatch_types::{Key, Layout, Result, Value, key, row};
 
 use super::{is_spelled, with_entry};
 use crate::bag::Bag;
+use crate::operators::slots::keep;
+use crate::operators::stored::{Stored, load_all, save_all};
+use crate::stream::timed::saved::{Reader, put_count};
 
 pub(super) struct Distinct {
     /// The position of the first value that is compared: that of the order's keys, which cover all that was written
@@ -16,66 +20,133 @@ pub(super) struct Distinct {
     scratch: Vec<u8>,
 }
 
-/// The rows so far, by their group's slot and their key.
+/// For each slot, its rows so far.
 enum Seen {
-    Counts(HashMap<Key, i64>),
+    /// Where a row is one integer, which is not NULL and never leaves.
+    Ints(Vec<HashSet<i64>>),
+    Counts(Vec<HashMap<Key, i64>>),
     /// Where equal rows can be written differently, the least way stands for all.
-    Spellings(HashMap<Key, Bag>),
+    Spellings(Vec<HashMap<Key, Bag>>),
 }
 
-impl Distinct {
-    pub fn new(call: &Aggregate) -> Self {
-        let spelled = call.function != AggregateFunction::Count && call.exprs().any(|expr| is_spelled(expr.ty));
-        Self {
-            first_compared: if call.order.is_empty() { 0 } else { call.arguments.len() },
-            seen: if spelled { Seen::Spellings(HashMap::new()) } else { Seen::Counts(HashMap::new()) },
-            scratch: Vec::new(),
+macro_rules! on_sets {
+    ($seen:expr, $sets:ident => $body:expr) => {
+        match $seen {
+            Seen::Ints($sets) => $body,
+            Seen::Counts($sets) => $body,
+            Seen::Spellings($sets) => $body,
         }
+    };
+}
+
+type Pass<'a> = &'a mut dyn FnMut(&[Value<'_>], i64);
+
+impl Distinct {
+    pub fn new(call: &Aggregate, retracted: bool) -> Self {
+        let is_one_int = matches!(&call.arguments[..], [only] if only.ty.layout() == Layout::Int);
+        let seen = if is_one_int && call.order.is_empty() && !call.function.minds_order() && !retracted {
+            Seen::Ints(Vec::new())
+        } else if call.function != AggregateFunction::Count && call.exprs().any(|expr| is_spelled(expr.ty)) {
+            Seen::Spellings(Vec::new())
+        } else {
+            Seen::Counts(Vec::new())
+        };
+        Self { first_compared: if call.order.is_empty() { 0 } else { call.arguments.len() }, seen, scratch: Vec::new() }
     }
 
     /// Takes a change to a group's rows, and gives `pass` the changes to its distinct rows.
     #[inline]
     pub fn add(&mut self, slot: u32, values: &[Value<'_>], weight: i64, mut pass: impl FnMut(&[Value<'_>], i64)) {
-        self.scratch.clear();
-        self.scratch.extend_from_slice(&slot.to_le_bytes());
-        values[self.first_compared..].iter().for_each(|value| key::encode(value, &mut self.scratch));
-        let key = &self.scratch[..];
+        let (slot, compared) = (slot as usize, &values[self.first_compared..]);
         match &mut self.seen {
-            Seen::Counts(counts) => {
-                let count = counts.entry(Key::new(key)).or_default();
-                let change = i64::from(*count + weight > 0) - i64::from(*count > 0);
-                *count += weight;
-                if *count == 0 {
-                    counts.remove(key);
-                }
-                if change != 0 {
-                    pass(values, change);
+            Seen::Ints(sets) => {
+                if values[0].as_int().is_some_and(|int| sets[slot].insert(int)) {
+                    pass(values, 1);
                 }
             }
-            Seen::Spellings(spellings) => {
-                let bag = spellings.entry(Key::new(key)).or_default();
-                let chosen = |bag: &Bag| bag.iter().find(|entry| entry.weight > 0).map(|entry| Key::new(entry.bytes));
-                let before = chosen(bag);
-                with_entry([], values, weight, |entry| bag.add(entry));
-                let after = chosen(bag);
-                if bag.is_empty() {
-                    spellings.remove(key);
-                }
-                if before != after {
-                    for (row, weight) in before.iter().map(|row| (row, -1)).chain(after.iter().map(|row| (row, 1))) {
-                        pass(&row::values(row).collect::<SmallVec<[_; 4]>>(), weight);
-                    }
-                }
+            Seen::Counts(sets) => match count(&mut sets[slot], encoded(compared, &mut self.scratch), weight) {
+                0 => {}
+                change => pass(values, change),
+            },
+            Seen::Spellings(sets) => {
+                spell(&mut sets[slot], encoded(compared, &mut self.scratch), values, weight, &mut pass);
             }
         }
     }
 
-    pub fn size(&self) -> usize {
+    pub fn grow(&mut self, end: usize) {
+        on_sets!(&mut self.seen, sets => sets.resize_with(end, Default::default));
+    }
+
+    pub fn release(&mut self, slot: u32) {
+        on_sets!(&mut self.seen, sets => sets[slot as usize] = Default::default());
+    }
+
+    pub fn keep(&mut self, slots: &[u32]) {
+        on_sets!(&mut self.seen, sets => keep(sets, slots));
+    }
+
+    pub fn save(&self, slot: u32, out: &mut Vec<u8>) {
         match &self.seen {
-            Seen::Counts(counts) => counts.allocation_size(),
-            Seen::Spellings(spellings) => {
-                spellings.allocation_size() + spellings.values().map(Bag::size).sum::<usize>()
-            }
+            Seen::Ints(sets) => save_all(sets[slot as usize].iter(), out),
+            Seen::Counts(sets) => save_map(&sets[slot as usize], out),
+            Seen::Spellings(sets) => save_map(&sets[slot as usize], out),
         }
+    }
+
+    pub fn restore(&mut self, slot: u32, saved: &mut Reader<'_>) -> Result<()> {
+        on_sets!(&mut self.seen, sets => sets[slot as usize] = load_all(saved)?);
+        Ok(())
+    }
+
+    pub fn size(&self) -> usize {
+        let bags = match &self.seen {
+            Seen::Spellings(sets) => sets.iter().flat_map(HashMap::values).map(Bag::size).sum(),
+            _ => 0,
+        };
+        bags + on_sets!(&self.seen, sets => sets.iter().map(|set| size_of_val(set) + set.allocation_size()).sum::<usize>())
+    }
+}
+
+fn encoded(values: &[Value<'_>], scratch: &mut Vec<u8>) -> Key {
+    scratch.clear();
+    values.iter().for_each(|value| key::encode(value, scratch));
+    Key::new(scratch)
+}
+
+/// Returns 1 if that makes the key present, -1 if absent, and otherwise 0.
+fn count(counts: &mut HashMap<Key, i64>, key: Key, weight: i64) -> i64 {
+    let mut entry = match counts.entry(key) {
+        Entry::Occupied(entry) => entry,
+        absent => absent.insert(0),
+    };
+    let before = entry.insert(entry.get() + weight);
+    if before + weight == 0 {
+        entry.remove();
+    }
+    i64::from(before + weight > 0) - i64::from(before > 0)
+}
+
+fn spell(spellings: &mut HashMap<Key, Bag>, key: Key, values: &[Value<'_>], weight: i64, pass: Pass<'_>) {
+    let bag = spellings.entry(key.clone()).or_default();
+    let chosen = |bag: &Bag| bag.iter().find(|entry| entry.weight > 0).map(|entry| Key::new(entry.bytes));
+    let before = chosen(bag);
+    with_entry([], values, weight, |entry| bag.add(entry));
+    let after = chosen(bag);
+    if bag.is_empty() {
+        spellings.remove(&key);
+    }
+    if before != after {
+        for (row, weight) in before.iter().map(|row| (row, -1)).chain(after.iter().map(|row| (row, 1))) {
+            pass(&row::values(row).collect::<SmallVec<[_; 4]>>(), weight);
+        }
+    }
+}
+
+fn save_map(map: &HashMap<Key, impl Stored>, out: &mut Vec<u8>) {
+    put_count(map.len(), out);
+    for (key, value) in map {
+        key.save(out);
+        value.save(out);
     }
 }

@@ -5,6 +5,8 @@ use std::ops::{Mul, Sub};
 use arrow_buffer::i256;
 use num_bigint::BigInt;
 
+use crate::operators::stored::stored;
+
 /// A bin takes this many exponents. A piece then has at most 53 + 31 bits, which leaves room for 2^43 of them.
 const BIN_BITS: i32 = 32;
 const PIECE_BITS: u32 = f64::MANTISSA_DIGITS;
@@ -42,6 +44,8 @@ impl Term {
 #[derive(Default)]
 pub(super) struct ExactSum(Vec<(i32, i128)>);
 
+stored!(ExactSum { 0 });
+
 impl ExactSum {
     #[inline]
     pub fn add(&mut self, term: Term, weight: i64) {
@@ -58,8 +62,8 @@ impl ExactSum {
         }
     }
 
-    pub fn merge(&mut self, other: &Self) {
-        other.0.iter().for_each(|&(bin, units)| self.add_to_bin(bin, units));
+    pub fn merge(&mut self, other: &Self, weight: i64) {
+        other.0.iter().for_each(|&(bin, units)| self.add_to_bin(bin, units.wrapping_mul(weight.into())));
     }
 
     #[inline]

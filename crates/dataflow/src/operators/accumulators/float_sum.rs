@@ -6,6 +6,7 @@ use tidewatch_types::{Error, Result, SqlState, Type, Value};
 
 use super::exact::{ExactSum, Term};
 use super::{Merge, State};
+use crate::operators::stored::stored;
 
 #[derive(Default)]
 pub(super) struct FloatSum {
@@ -14,6 +15,8 @@ pub(super) struct FloatSum {
     /// How many terms are each of [`SPECIAL`].
     special: [i64; 4],
 }
+
+stored!(FloatSum { finite, count, special });
 
 const SPECIAL: [f64; 4] = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0];
 
@@ -76,10 +79,10 @@ impl State for FloatSum {
 }
 
 impl Merge for FloatSum {
-    fn merge(&mut self, _: &Aggregate, other: &Self) {
-        self.finite.merge(&other.finite);
-        self.count += other.count;
-        self.special.iter_mut().zip(other.special).for_each(|(count, more)| *count += more);
+    fn merge(&mut self, _: &Aggregate, other: &Self, weight: i64) {
+        self.finite.merge(&other.finite, weight);
+        self.count += other.count * weight;
+        self.special.iter_mut().zip(other.special).for_each(|(count, more)| *count += more * weight);
     }
 }
 

@@ -5,6 +5,7 @@ use tidewatch_types::function::check_length;
 use tidewatch_types::{Error, Layout, Result, SqlState, Value, row};
 
 use super::State;
+use crate::operators::stored::stored;
 
 /// Takes rows in order.
 #[derive(Default)]
@@ -13,6 +14,8 @@ pub(super) struct List {
     bytes: Option<Vec<u8>>,
     failure: Option<Error>,
 }
+
+stored!(List { bytes, failure });
 
 impl List {
     fn append(&mut self, call: &Aggregate, values: &[Value<'_>]) -> Result<()> {

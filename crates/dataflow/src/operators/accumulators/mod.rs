@@ -14,7 +14,7 @@ mod sorted;
 mod statistics;
 mod sum;
 #[cfg(test)]
-pub(super) mod tests;
+pub(crate) mod tests;
 mod user;
 
 use std::any::Any;
@@ -25,20 +25,22 @@ use tidewatch_types::key::{self, Direction};
 use tidewatch_types::{Layout, Result, Type, Value, row};
 
 use self::count::{BitCounts, Counter};
-use self::extreme::{AllValues, BestValue};
+use self::extreme::{AllValues, BestValue, Contenders};
 use self::float_sum::FloatSum;
 pub(crate) use self::groups::Accumulator;
-pub(crate) use self::inputs::Inputs;
+pub(crate) use self::inputs::{Inputs, gather};
 use self::list::List;
 use self::ordered_set::{Mode, Percentiles};
 use self::sorted::Sorted;
 use self::statistics::{DecimalMoments, FloatMoments, JointMoments};
 use self::sum::{IntSum, IntervalSum, NumericSum};
 use self::user::Folding;
+use super::stored::Stored;
 use crate::bag::Entry;
+use crate::stream::timed::saved::Reader;
 
 /// One aggregate's state for one set of rows. It is given only the rows and the values that [`Inputs`] picks.
-pub(crate) trait State: Any + Send {
+pub(crate) trait State: Any + Send + Stored {
     /// The weight is negative only for a state that was chosen for groups whose rows may leave.
     fn add(&mut self, call: &Aggregate, values: &[Value<'_>], weight: i64);
 
@@ -55,32 +57,43 @@ pub(crate) trait State: Any + Send {
     }
 }
 
-/// A small state to which the order of its rows makes no difference.
-trait Merge: State + Default {
-    /// Adds all the rows of another.
-    fn merge(&mut self, call: &Aggregate, other: &Self);
+/// A state to which the order of its rows makes no difference. `Summary` is the small state that the same call has where
+/// no row leaves.
+trait Merge<Summary = Self>: State + Default {
+    /// Adds all the rows of a summary, or takes them away if the weight is -1.
+    fn merge(&mut self, call: &Aggregate, other: &Summary, weight: i64);
 }
 
-type MergeFn = fn(&mut dyn State, &Aggregate, &dyn State);
+type MergeFn = fn(&mut dyn State, &Aggregate, &dyn State, i64);
 
 /// What can be done with one type of state.
 pub(crate) struct Kind {
     pub empty: fn() -> Box<dyn State>,
-    /// Adds to one state all the rows of another.
+    pub load: fn(&mut Reader<'_>) -> Result<Box<dyn State>>,
+    /// See [`Merge`].
     pub merge: Option<MergeFn>,
-    for_groups: fn(&Aggregate) -> Box<dyn Accumulator>,
+    for_groups: fn(&Aggregate, bool, Option<MergeFn>) -> Box<dyn Accumulator>,
 }
 
 impl Kind {
     fn of<S: State + Default>() -> Self {
-        Self { empty: || Box::new(S::default()), merge: None, for_groups: groups::new::<S> }
+        Self {
+            empty: || Box::new(S::default()),
+            load: |saved| Ok(Box::new(S::load(saved)?)),
+            merge: None,
+            for_groups: groups::new::<S>,
+        }
     }
 
     fn merging<S: Merge>() -> Self {
-        let merge: MergeFn = |state, call, other| {
+        Self::merging_from::<S, S>()
+    }
+
+    fn merging_from<S: Merge<Summary>, Summary: State>() -> Self {
+        let merge: MergeFn = |state, call, other, weight| {
             let both = (state as &mut dyn Any).downcast_mut().zip((other as &dyn Any).downcast_ref());
-            let (state, other) = both.expect("the states are of one kind");
-            S::merge(state, call, other);
+            let (state, other) = both.expect("the states are of one call");
+            S::merge(state, call, other, weight);
         };
         Self { merge: Some(merge), ..Self::of::<S>() }
     }
@@ -97,12 +110,22 @@ impl Kind {
         }
     }
 
+    /// Likewise, where the frame only ever moves forward, and its state is never merged.
+    pub fn for_queues(call: &Aggregate, start: &FrameBound) -> Self {
+        match call.function {
+            AggregateFunction::Min | AggregateFunction::Max if *start != FrameBound::Unbounded => {
+                Self::of::<Contenders>()
+            }
+            _ => Self::for_frames(call, start),
+        }
+    }
+
     fn for_groups(call: &Aggregate, retracted: bool) -> Self {
         use AggregateFunction as F;
         match (&call.function, call.arguments.first().map(|first| first.ty.layout())) {
             (F::Count | F::Regression(Regression::Count), _) => Self::merging::<Counter>(),
             // Under `DISTINCT`, one way of writing a value can give way to another.
-            (F::Min | F::Max, _) if retracted || call.distinct => Self::of::<AllValues>(),
+            (F::Min | F::Max, _) if retracted || call.distinct => Self::merging_from::<AllValues, BestValue>(),
             (F::Min | F::Max, _) => Self::merging::<BestValue>(),
             (F::Sum | F::Avg, Some(Layout::Int)) => Self::merging::<IntSum>(),
             (F::Sum | F::Avg, Some(Layout::Float)) => Self::merging::<FloatSum>(),
@@ -124,7 +147,13 @@ impl Kind {
 
 /// State is cheaper if no row is ever `retracted`.
 pub(crate) fn for_groups(call: &Aggregate, retracted: bool) -> Box<dyn Accumulator> {
-    (Kind::for_groups(call, retracted).for_groups)(call)
+    let kind = Kind::for_groups(call, retracted);
+    (kind.for_groups)(call, retracted, kind.merge)
+}
+
+/// Whether a call's accumulator can [merge](Accumulator::merge) groups.
+pub(crate) fn can_merge(call: &Aggregate) -> bool {
+    !call.distinct && Kind::for_groups(call, true).merge.is_some()
 }
 
 /// Whether equal values of a type can be written differently, as 1.0 and 1.00 are.

@@ -6,6 +6,7 @@ use tidewatch_types::{Error, Result, SqlState, Type, Value, Zone, row};
 
 use super::{State, with_entry};
 use crate::bag::{Bag, Entry};
+use crate::operators::stored::stored;
 
 /// The sorted values, with a cursor for each fraction. A change moves a cursor by about one value.
 #[derive(Default)]
@@ -23,6 +24,9 @@ struct Cursor {
     bytes: Vec<u8>,
     before: i64,
 }
+
+stored!(Percentiles { fractions, values, count, cursors });
+stored!(Cursor { bytes, before });
 
 impl Cursor {
     /// Moves to the value that has `rank` others before it, which exists.
@@ -110,6 +114,8 @@ pub(super) struct Mode {
     /// Each value's key, after bytes that sort the greatest count first. It is made when the result is first asked for.
     by_count: Option<Bag>,
 }
+
+stored!(Mode { values, by_count });
 
 const COUNT_BYTES: usize = size_of::<i64>();
 

@@ -6,6 +6,7 @@ use tidewatch_types::{Result, Value, row};
 
 use super::{State, with_entry};
 use crate::bag::{Bag, Entry};
+use crate::operators::stored::stored;
 
 /// Holds the rows, and folds them again after any change but one at their end. A state that `COMMUTES` instead takes
 /// every change as it comes, unless it turns out unable to.
@@ -14,6 +15,8 @@ pub(super) struct Sorted<S, const COMMUTES: bool = false> {
     rows: Bag,
     folded: Option<S>,
 }
+
+stored!([S: State, const COMMUTES: bool] Sorted<S, COMMUTES> { rows, folded });
 
 impl<S: State, const COMMUTES: bool> Sorted<S, COMMUTES> {
     /// Applies a change to the folded state, if there is one and that is sound.

@@ -7,6 +7,7 @@ use tidewatch_types::{Numeric, Result, Value};
 use super::exact::{Exact, ExactSum, Term};
 use super::float_sum::{FloatSum, within_range};
 use super::{Merge, State};
+use crate::operators::stored::stored;
 
 /// Which spread is wanted, and what the squared deviations of `count` values are divided by, if they are enough.
 fn spread(call: &Aggregate, count: i64) -> Option<(Spread, i64)> {
@@ -25,6 +26,9 @@ struct ScaledMoments {
     sum: ExactSum,
     squares: ExactSum,
 }
+
+stored!(DecimalMoments { 0 });
+stored!(ScaledMoments { scale, count, sum, squares });
 
 impl DecimalMoments {
     #[inline]
@@ -74,12 +78,12 @@ impl State for DecimalMoments {
 }
 
 impl Merge for DecimalMoments {
-    fn merge(&mut self, _: &Aggregate, other: &Self) {
+    fn merge(&mut self, _: &Aggregate, other: &Self, weight: i64) {
         for added in &other.0 {
             self.change(added.scale, |part| {
-                part.count += added.count;
-                part.sum.merge(&added.sum);
-                part.squares.merge(&added.squares);
+                part.count += added.count * weight;
+                part.sum.merge(&added.sum, weight);
+                part.squares.merge(&added.squares, weight);
             });
         }
     }
@@ -91,6 +95,8 @@ pub(super) struct FloatMoments {
     sum: FloatSum,
     squares: ExactSum,
 }
+
+stored!(FloatMoments { sum, squares });
 
 impl FloatMoments {
     #[inline]
@@ -132,9 +138,9 @@ impl State for FloatMoments {
 }
 
 impl Merge for FloatMoments {
-    fn merge(&mut self, call: &Aggregate, other: &Self) {
-        self.sum.merge(call, &other.sum);
-        self.squares.merge(&other.squares);
+    fn merge(&mut self, call: &Aggregate, other: &Self, weight: i64) {
+        self.sum.merge(call, &other.sum, weight);
+        self.squares.merge(&other.squares, weight);
     }
 }
 
@@ -145,6 +151,8 @@ pub(super) struct JointMoments {
     y: FloatMoments,
     products: ExactSum,
 }
+
+stored!(JointMoments { x, y, products });
 
 impl JointMoments {
     /// There is at least one row.
@@ -195,9 +203,9 @@ impl State for JointMoments {
 }
 
 impl Merge for JointMoments {
-    fn merge(&mut self, call: &Aggregate, other: &Self) {
-        self.x.merge(call, &other.x);
-        self.y.merge(call, &other.y);
-        self.products.merge(&other.products);
+    fn merge(&mut self, call: &Aggregate, other: &Self, weight: i64) {
+        self.x.merge(call, &other.x, weight);
+        self.y.merge(call, &other.y, weight);
+        self.products.merge(&other.products, weight);
     }
 }

@@ -5,12 +5,15 @@ use tidewatch_plan::{Aggregate, AggregateFunction};
 use tidewatch_types::{Error, Interval, Numeric, Result, SqlState, Type, Value};
 
 use super::{Merge, State};
+use crate::operators::stored::stored;
 
 #[derive(Default)]
 pub(super) struct IntSum {
     sum: i128,
     count: i64,
 }
+
+stored!(IntSum { sum, count });
 
 impl State for IntSum {
     #[inline]
@@ -29,8 +32,9 @@ impl State for IntSum {
 }
 
 impl Merge for IntSum {
-    fn merge(&mut self, _: &Aggregate, other: &Self) {
-        (self.sum, self.count) = (self.sum + other.sum, self.count + other.count);
+    fn merge(&mut self, _: &Aggregate, other: &Self, weight: i64) {
+        self.sum += other.sum * i128::from(weight);
+        self.count += other.count * weight;
     }
 }
 
@@ -55,9 +59,15 @@ struct ScaledSum {
     count: i64,
 }
 
+stored!(NumericSum { 0 });
+stored!(ScaledSum { scale, sum, count });
+
 impl NumericSum {
     #[inline]
-    fn add_part(&mut self, added: ScaledSum) {
+    fn add_part(&mut self, mut added: ScaledSum, weight: i64) {
+        if weight != 1 {
+            (added.sum, added.count) = (added.sum.wrapping_mul(weight.into()), added.count * weight);
+        }
         let Some(at) = self.0.iter().position(|part| part.scale == added.scale) else {
             self.0.reserve_exact(1);
             return self.0.push(added);
@@ -74,9 +84,7 @@ impl State for NumericSum {
     #[inline]
     fn add(&mut self, _: &Aggregate, values: &[Value<'_>], weight: i64) {
         let Value::Numeric(Numeric { mantissa, scale }) = values[0] else { return };
-        let term = i256::from_i128(mantissa);
-        let sum = if weight == 1 { term } else { term.wrapping_mul(weight.into()) };
-        self.add_part(ScaledSum { scale, sum, count: weight });
+        self.add_part(ScaledSum { scale, sum: i256::from_i128(mantissa), count: 1 }, weight);
     }
 
     fn finish(&mut self, call: &Aggregate) -> Result<Value<'_>> {
@@ -94,8 +102,8 @@ impl State for NumericSum {
 }
 
 impl Merge for NumericSum {
-    fn merge(&mut self, _: &Aggregate, other: &Self) {
-        other.0.iter().for_each(|&part| self.add_part(part));
+    fn merge(&mut self, _: &Aggregate, other: &Self, weight: i64) {
+        other.0.iter().for_each(|&part| self.add_part(part, weight));
     }
 }
 
@@ -105,6 +113,8 @@ pub(super) struct IntervalSum {
     sums: [i128; 3],
     count: i64,
 }
+
+stored!(IntervalSum { sums, count });
 
 impl State for IntervalSum {
     fn add(&mut self, _: &Aggregate, values: &[Value<'_>], weight: i64) {
@@ -130,8 +140,8 @@ impl State for IntervalSum {
 }
 
 impl Merge for IntervalSum {
-    fn merge(&mut self, _: &Aggregate, other: &Self) {
-        self.sums.iter_mut().zip(other.sums).for_each(|(sum, term)| *sum += term);
-        self.count += other.count;
+    fn merge(&mut self, _: &Aggregate, other: &Self, weight: i64) {
+        self.sums.iter_mut().zip(other.sums).for_each(|(sum, term)| *sum += term * i128::from(weight));
+        self.count += other.count * weight;
     }
 }

@@ -23,7 +23,7 @@ fn operator(name: &str) -> Expr {
     Expr::new(Type::Int8, Op::Call(function), vec![column(0), column(1)])
 }
 
-fn user(step: &str, inverse: Option<&str>) -> AggregateFunction {
+pub fn user(step: &str, inverse: Option<&str>) -> AggregateFunction {
     let initial = Row::from_iter([Value::Null]);
     let plain = Fold { initial, step: operator(step), inverse: None, strict: true, finish: None };
     let moving = inverse.map(|inverse| Fold { inverse: Some(operator(inverse)), ..plain.clone() });

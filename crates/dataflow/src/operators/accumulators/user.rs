@@ -5,6 +5,7 @@ use tidewatch_types::expr::Context;
 use tidewatch_types::{BatchBuilder, Error, Expr, Result, SqlState, Value, row};
 
 use super::State;
+use crate::operators::stored::stored;
 
 /// Takes rows in order, by the aggregate's `MOVING` functions or its plain ones.
 #[derive(Default)]
@@ -13,6 +14,8 @@ pub(super) struct Folding<const MOVING: bool> {
     state: Option<Result<Value<'static>>>,
     rows: i64,
 }
+
+stored!([const MOVING: bool] Folding<MOVING> { state, rows });
 
 impl<const MOVING: bool> Folding<MOVING> {
     fn definition(call: &Aggregate) -> &Fold {

@@ -4,21 +4,21 @@ use std::ops::Range;
 
 use tidewatch_plan::{Exclusion, Frame, FrameBound, FrameUnits};
 use tidewatch_types::key::Direction;
-use tidewatch_types::{Error, Result, SqlState, Value, Zone};
+use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value, Zone};
 
 use super::cursor::{Cursor, search};
 use super::function::{Call, argument};
 use super::offset::Offset;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Side {
+pub(crate) enum Side {
     Start,
     End,
 }
 
 /// How far from a row something lies. Negative counts precede it.
 #[derive(Clone)]
-pub(super) enum Distance {
+pub(crate) enum Distance {
     Unbounded,
     Rows(i64),
     Groups(i64),
@@ -80,9 +80,12 @@ pub(super) struct Framer<'a> {
 impl<'a> Framer<'a> {
     /// The partition has at least one row.
     pub fn new(call: &Call, rows: &mut Cursor<'a>) -> Result<Self> {
-        let Frame { start, end, exclusion, .. } = &call.spec.frame;
-        let mut edge = |bound, side| Ok::<_, Error>(Edge::new(distance(call, bound, side, rows)?, side, rows));
-        Ok(Self { start: edge(start, Side::Start)?, end: edge(end, Side::End)?, exclusion: *exclusion })
+        let (frame, row) = (&call.spec.frame, rows.get(0));
+        let edge = |side| {
+            let distance = distance(frame, side, call.range_key, |expr| argument(row, expr))?;
+            Ok::<_, Error>(Edge::new(distance, side, rows))
+        };
+        Ok(Self { start: edge(Side::Start)?, end: edge(Side::End)?, exclusion: frame.exclusion })
     }
 
     /// The frame, in up to three parts around what is excluded. With no exclusion it is all in the first.
@@ -101,23 +104,29 @@ impl<'a> Framer<'a> {
     }
 }
 
-fn distance(call: &Call, bound: &FrameBound, side: Side, rows: &mut Cursor<'_>) -> Result<Distance> {
-    let (frame, row) = (&call.spec.frame, rows.get(0));
+/// How far one side of a frame lies. `range_key` is the window's first key, and `get` reads the frame's expressions.
+pub(crate) fn distance<'a>(
+    frame: &Frame,
+    side: Side,
+    range_key: Option<(Type, (usize, Direction))>,
+    get: impl Fn(&Expr) -> Value<'a>,
+) -> Result<Distance> {
+    let bound = if side == Side::Start { &frame.start } else { &frame.end };
     let count = |count| if frame.units == FrameUnits::Rows { Distance::Rows(count) } else { Distance::Groups(count) };
     let (offset, follows) = match bound {
         FrameBound::Unbounded => return Ok(Distance::Unbounded),
         FrameBound::CurrentRow => return Ok(count(0)),
-        FrameBound::Preceding(offset) => (argument(row, offset), false),
-        FrameBound::Following(offset) => (argument(row, offset), true),
+        FrameBound::Preceding(offset) => (get(offset), false),
+        FrameBound::Following(offset) => (get(offset), true),
     };
     let invalid = |code, what| {
         let side = if side == Side::Start { "starting" } else { "ending" };
         Err(Error::new(code, format!("frame {side} offset must not be {what}")))
     };
-    match (offset, call.range_key) {
+    match (offset, range_key) {
         (Value::Null, _) => invalid(SqlState::NULL_VALUE_NOT_ALLOWED, "null"),
         (offset, Some((ty, key))) if frame.units == FrameUnits::Range => {
-            let name = frame.zone.as_ref().map(|zone| argument(row, zone));
+            let name = frame.zone.as_ref().map(get);
             let zone = name.as_ref().and_then(Value::as_text).map_or(Ok(Zone::utc()), Zone::named)?;
             Ok(Distance::Keys { offset: Offset::new(ty, offset, zone)?, follows, key })
         }

@@ -101,6 +101,7 @@ impl<'a> Evaluator<'a> {
                 };
                 source.map_or(Value::Null, value_at)
             }
+            WindowFunction::SessionStart | WindowFunction::SessionEnd => unreachable!("the planner rewrites sessions"),
             WindowFunction::Aggregate(_) => {
                 let framed = self.call.aggregate.as_ref().expect("it was made with the call");
                 out.extend_from_slice(self.sliding.result(framed, &mut self.others, framer.parts(rows, position))?);
@@ -123,10 +124,14 @@ fn bucket(position: usize, len: usize, buckets: i64) -> Result<usize> {
 
 /// The position of a frame's `n`th row, counting from 1.
 fn nth(parts: [Range<usize>; 3], n: i64) -> Result<Option<usize>> {
+    let [before, current, after] = parts;
+    Ok(before.chain(current).chain(after).nth(rows_before_nth(n)?))
+}
+
+pub(crate) fn rows_before_nth(n: i64) -> Result<usize> {
     if n <= 0 {
         let message = "argument of nth_value must be greater than zero";
         return Err(Error::new(SqlState::INVALID_ARGUMENT_FOR_NTH_VALUE, message));
     }
-    let [before, current, after] = parts;
-    Ok(before.chain(current).chain(after).nth(n as usize - 1))
+    Ok(n as usize - 1)
 }

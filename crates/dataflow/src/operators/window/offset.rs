@@ -7,14 +7,14 @@ use tidewatch_types::{Error, Interval, Result, SqlState, Type, Value, Zone};
 
 /// A distance from a key of type `ty`, which is not negative.
 #[derive(Clone)]
-pub(super) struct Offset {
+pub(crate) struct Offset {
     ty: Type,
     distance: Value<'static>,
     zone: Zone,
 }
 
 /// The key at which a frame starts or ends.
-pub(super) enum Target {
+pub(crate) enum Target {
     Value(Value<'static>),
     /// An integer, a time or the length of an interval.
     Wide(i128),

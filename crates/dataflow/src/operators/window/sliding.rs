@@ -50,7 +50,7 @@ impl Framed {
             let part = range.start.saturating_sub(first)..range.end.saturating_sub(first).min(child.len);
             match self.kind.merge {
                 _ if part.is_empty() => {}
-                Some(merge) if part.len() == child.len => merge(state, &self.call, self.summary(child)),
+                Some(merge) if part.len() == child.len => merge(state, &self.call, self.summary(child), 1),
                 _ => self.add_range(state, child, part),
             }
             first += child.len;

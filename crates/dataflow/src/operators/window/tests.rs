@@ -155,6 +155,7 @@ impl<'a> Model<'a> {
             }
             F::Lag => count.and_then(|count| shifted(-count)).into(),
             F::Lead => count.and_then(shifted).into(),
+            F::SessionStart | F::SessionEnd => unreachable!("the planner rewrites sessions"),
             F::FirstValue => framed.first().copied().flatten().into(),
             F::LastValue => framed.last().copied().flatten().into(),
             F::NthValue if count.is_some_and(|n| n < 1) => return Err(SqlState::INVALID_ARGUMENT_FOR_NTH_VALUE),

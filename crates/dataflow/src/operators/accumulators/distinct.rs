@@ -104,7 +104,7 @@ impl Distinct {
             Seen::Spellings(sets) => sets.iter().flat_map(HashMap::values).map(Bag::size).sum(),
             _ => 0,
         };
-        bags + on_sets!(&self.seen, sets => sets.iter().map(|set| size_of_val(set) + set.allocation_size()).sum::<usize>())
+        on_sets!(&self.seen, sets => sets.iter().fold(bags, |sum, set| sum + size_of_val(set) + set.allocation_size()))
     }
 }
 

@@ -17,8 +17,8 @@ pub(crate) trait Accumulator: Send {
     /// Adds the rows from `first` on, each to its slot.
     fn add(&mut self, batch: &Batch, first: usize, slots: &[u32], stamps: &[Stamp]);
 
-    /// Adds to each of `slots` the rows of one of `from`, or takes them away if the weight is -1. Those are slots of the
-    /// same call's accumulator for rows that never leave. The call [can merge](super::can_merge).
+    /// Adds to each of `slots` the rows of one of `from`, or takes them away if the weight is -1. Those are slots of
+    /// the same call's accumulator for rows that never leave. The call [can merge](super::can_merge).
     fn merge(&mut self, slots: &[u32], other: &dyn Accumulator, from: &[u32], weight: i64);
 
     fn state(&self, slot: u32) -> &dyn State;

@@ -57,8 +57,8 @@ pub(crate) trait State: Any + Send + Stored {
     }
 }
 
-/// A state to which the order of its rows makes no difference. `Summary` is the small state that the same call has where
-/// no row leaves.
+/// A state to which the order of its rows makes no difference. `Summary` is the small state that the same call has
+/// where no row leaves.
 trait Merge<Summary = Self>: State + Default {
     /// Adds all the rows of a summary, or takes them away if the weight is -1.
     fn merge(&mut self, call: &Aggregate, other: &Summary, weight: i64);

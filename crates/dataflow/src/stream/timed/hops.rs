@@ -1,7 +1,7 @@
 //! Aggregates over windows that overlap.
 //!
-//! A *pane* is the rows that are in just the same windows. It is aggregated as its rows come, and is not looked at again
-//! but twice: it enters a running aggregate at its first window, and leaves after its last.
+//! A *pane* is the rows that are in just the same windows. It is aggregated as its rows come, and is then looked
+//! at twice: it enters a running aggregate at its first window, and leaves after its last.
 //!
 //! A pane has a *part* for each group. Some calls' states cannot be merged, such as those with `DISTINCT`. The columns
 //! that they read divide the parts further, and they take each part as one row with a weight.

@@ -32,7 +32,7 @@ pub(super) enum Look {
     Nowhere,
     /// The row that is this far back.
     Back(usize),
-    Frame([Distance; 2], Pick),
+    Frame(Box<[Distance; 2]>, Pick),
 }
 
 pub(super) enum Pick {
@@ -77,7 +77,7 @@ impl Call {
         let get = |expr: &Expr| batch.columns[column(expr)].get(0);
         let range_key = window.order.first().map(|&key| (types[key.0], key));
         let side = |side| distance(&self.spec.frame, side, range_key, get).and_then(check_precedes);
-        let frame = [side(Side::Start)?, side(Side::End)?];
+        let frame = Box::new([side(Side::Start)?, side(Side::End)?]);
         Ok(match (&self.spec.function, self.spec.arguments.get(1).and_then(|count| get(count).as_int())) {
             (WindowFunction::Lag, Some(offset @ 0..)) => Look::Back(offset as usize),
             (WindowFunction::Lag, Some(_)) => {
@@ -104,7 +104,7 @@ impl Call {
     ) -> Result<()> {
         let value_at = |position| held.get(position, column(&self.spec.arguments[0]));
         let ([start, end], pick) = match look {
-            Look::Frame(distances, pick) => (distances, pick),
+            Look::Frame(distances, pick) => (&**distances, pick),
             Look::Nowhere => {
                 out.push(&self.ranking(current).map(|rank| rank as i64).into());
                 return Ok(());

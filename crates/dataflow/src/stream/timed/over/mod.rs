@@ -1,7 +1,7 @@
 //! Window functions over a stream.
 //!
 //! A step's rows are first all appended to their partitions' [`held`] rows, so that each has its peers by it. Then each
-//! [`call`] computes its results, moving the two [`edge`]s of its frame forward. Rows that no call needs are then dropped.
+//! [`call`] computes its results, moving the two [`edge`]s of its frame forward. Rows that no call needs then go.
 
 mod call;
 mod edge;

@@ -1,4 +1,4 @@
-//! The files in `streams`, for what is too large to pass through the journal: blocks, and the state of standing queries.
+//! The files in `streams`, for what is too large to pass through the journal: blocks, and large states of queries.
 //!
 //! A file is named by its relation's id and a number. It is only appended to, and has no structure of its own: entries
 //! say what lies where in it, with a checksum. It is synced before the record that has those entries, so start-up can
@@ -112,18 +112,33 @@ impl Place {
         put_words([self.file.number, self.offset, self.length, self.checked, self.checksum], out);
     }
 
-    /// Returns the bytes that its checksum covers, and the means to read others.
-    pub fn open(&self) -> Result<(Vec<u8>, impl Fn(Section) -> Result<Vec<u8>>)> {
-        let file = File::open(self.file.path()).map_err(|cause| self.file.unreadable(cause))?;
-        let read = move |Section { offset, length, checksum }| {
-            let (mut bytes, start) = (vec![0; length.min(self.length) as usize], self.offset.saturating_add(offset));
-            file.read_exact_at(&mut bytes, start).map_err(|cause| self.file.unreadable(cause))?;
-            if xxh3_64(&bytes) != checksum {
-                return Err(self.file.damaged(format!("The {length} bytes at {start} do not match their checksum.")));
-            }
-            Ok(bytes)
-        };
-        Ok((read(Section { offset: 0, length: self.checked, checksum: self.checksum })?, read))
+    pub fn open(&self) -> Result<OpenPlace<'_>> {
+        Ok(OpenPlace {
+            place: self,
+            handle: File::open(self.file.path()).map_err(|cause| self.file.unreadable(cause))?,
+        })
+    }
+}
+
+pub(crate) struct OpenPlace<'a> {
+    place: &'a Place,
+    handle: File,
+}
+
+impl OpenPlace<'_> {
+    /// The bytes that the place's own checksum covers.
+    pub fn read_checked(&self) -> Result<Vec<u8>> {
+        self.read(Section { offset: 0, length: self.place.checked, checksum: self.place.checksum })
+    }
+
+    pub fn read(&self, Section { offset, length, checksum }: Section) -> Result<Vec<u8>> {
+        let (file, start) = (&self.place.file, self.place.offset.saturating_add(offset));
+        let mut bytes = vec![0; length.min(self.place.length) as usize];
+        self.handle.read_exact_at(&mut bytes, start).map_err(|cause| file.unreadable(cause))?;
+        if xxh3_64(&bytes) != checksum {
+            return Err(file.damaged(format!("The {length} bytes at {start} do not match their checksum.")));
+        }
+        Ok(bytes)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The state of a standing query: a snapshot, then records of what has happened since.
 //!
-//! Each is an entry of kind `l`. Its value is 0 and then the bytes, or for a large one 1 and then their place in a file.
+//! Each is an entry of kind `l`. Its value is 0 and the bytes, or for a large one 1 and their place in a file.
 
 use std::io;
 
@@ -56,6 +56,6 @@ impl StateLog {
             _ => None,
         };
         let malformed = || Error::new(SqlState::DATA_CORRUPTED, "the stored state of a query is damaged");
-        self.places.push_mut(place.ok_or_else(malformed)?).open().map(|(bytes, _)| bytes)
+        self.places.push_mut(place.ok_or_else(malformed)?).open()?.read_checked()
     }
 }

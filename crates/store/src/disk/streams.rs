@@ -97,8 +97,11 @@ impl Writes<'_> {
 pub(super) struct Loader {
     claims: Claims,
     streams: HashMap<TableId, LoadingStream>,
-    states: HashMap<TableId, (StateLog, Result<Vec<Vec<u8>>>)>,
+    states: HashMap<TableId, (StateLog, Records)>,
 }
+
+/// Those of a state log, or the first damage that was found among them.
+type Records = Result<Vec<Vec<u8>>>;
 
 impl Loader {
     pub fn new(claims: Claims) -> Self {

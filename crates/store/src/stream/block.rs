@@ -1,5 +1,7 @@
 //! A stretch of a stream that is read, written and freed as one.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use tidewatch_types::{Layout, Result};
 
@@ -65,7 +67,20 @@ pub(super) struct Block {
 #[derive(Clone)]
 enum Body {
     Held(Runs),
-    Filed(Place),
+    Filed(Place, Option<Arc<Kept>>),
+}
+
+/// Columns that have been read from a file, and are likely to be wanted again.
+struct Kept {
+    columns: Vec<usize>,
+    run: Run,
+}
+
+impl Kept {
+    fn select(&self, columns: &[usize]) -> Option<Run> {
+        let places = columns.iter().map(|column| self.columns.iter().position(|kept| kept == column));
+        Some(self.run.select(&places.collect::<Option<Vec<_>>>()?))
+    }
 }
 
 impl Block {
@@ -74,16 +89,16 @@ impl Block {
     }
 
     pub fn filed(summary: Summary, place: Place) -> Self {
-        Self { summary, body: Mutex::new(Body::Filed(place)) }
+        Self { summary, body: Mutex::new(Body::Filed(place, None)) }
     }
 
     /// Lets go of the rows in memory, for every snapshot, now that they are in a file.
     pub fn move_to(&self, place: Place) {
-        let _freed_unlocked = std::mem::replace(&mut *self.body.lock(), Body::Filed(place));
+        let _freed_unlocked = std::mem::replace(&mut *self.body.lock(), Body::Filed(place, None));
     }
 
     pub fn place(&self) -> Option<Place> {
-        if let Body::Filed(place) = &*self.body.lock() { Some(place.clone()) } else { None }
+        if let Body::Filed(place, _) = &*self.body.lock() { Some(place.clone()) } else { None }
     }
 
     /// Its marks, and only these columns of its rows.
@@ -91,10 +106,25 @@ impl Block {
         let body = self.body.lock().clone();
         match &body {
             Body::Held(runs) => Ok(runs.last(usize::MAX).into_iter().map(|run| run.select(columns)).collect()),
-            Body::Filed(place) => {
-                let (header, read) = place.open()?;
-                Ok(vec![codec::decode(&header, layouts, columns, read)?])
-            }
+            Body::Filed(_, Some(kept)) if let Some(run) = kept.select(columns) => Ok(vec![run]),
+            Body::Filed(place, _) => Ok(vec![read_file(place, layouts, columns)?]),
         }
     }
+
+    /// Has these columns stay in memory from now on.
+    pub fn keep(&self, layouts: &[Layout], columns: &[usize]) -> Result<()> {
+        let Body::Filed(place, kept) = self.body.lock().clone() else { return Ok(()) };
+        let before = kept.as_ref().map_or(&[][..], |kept| &kept.columns);
+        let columns: Vec<_> = before.iter().chain(columns.iter().filter(|it| !before.contains(it))).copied().collect();
+        if columns.len() > before.len() {
+            let kept = Kept { run: read_file(&place, layouts, &columns)?, columns };
+            *self.body.lock() = Body::Filed(place, Some(Arc::new(kept)));
+        }
+        Ok(())
+    }
+}
+
+fn read_file(place: &Place, layouts: &[Layout], columns: &[usize]) -> Result<Run> {
+    let file = place.open()?;
+    codec::decode(&file.read_checked()?, layouts, columns, |section| file.read(section))
 }

@@ -6,7 +6,7 @@
 //! *Integers* are their least value in eight bytes, a width of 0, 1, 2, 4 or 8 in one byte, and then the excess of each
 //! over that least value, in that width. *Bits* are packed eight to a byte, the first one lowest.
 //!
-//! The marks are their count in eight bytes, then as integers their commits, their watermarks and their numbers of rows.
+//! The marks are their count in eight bytes, then as integers their commits, their watermarks and their row counts.
 //! If there are no rows, a column's section is empty. Otherwise it starts with 0, or with 1 and a bit for each row that
 //! is set unless the value is NULL, and goes on:
 //!

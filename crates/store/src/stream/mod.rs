@@ -1,6 +1,6 @@
 //! A stream: the rows that commits have appended, in order, with the watermark that each commit left.
 //!
-//! The latest commits are in the *tail*. Once that is large enough it is sealed as a *block*, which never changes, and a
+//! The latest commits are in the *tail*. Once that is large enough it is sealed as a *block*, which never changes. A
 //! *directory* finds blocks by commit, row or ROWTIME. A block holds its rows in memory until the [`Disk`](crate::Disk)
 //! has put them in a file, or for good if there is no disk. Retention hides rows exactly, and frees whole blocks.
 

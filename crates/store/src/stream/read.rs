@@ -10,6 +10,10 @@ use super::directory::Extent;
 use super::run::{self, Run};
 use super::{Shape, Stream};
 
+/// A live query reads the rows that each commit expires, so it comes back many times to the few blocks that the horizon
+/// is passing through. This many of them stay in memory once they are read in that way, until they are freed.
+const EXPIRING_BLOCKS_KEPT: usize = 4;
+
 /// A commit, or a part of one. Each part has the watermark that the whole commit left.
 #[derive(Clone, Debug)]
 pub struct Replayed {
@@ -38,12 +42,18 @@ impl Stream {
         let selection = Selection::new(&self.shape, columns, from..=to);
         let wanted =
             move |it: &Extent| it.end_row > from_row && it.rows > 0 && it.least.max(from) <= it.greatest.min(to);
-        self.blocks(wanted).flat_map(move |block| {
+        let horizon = self.horizon;
+        self.blocks(wanted).enumerate().flat_map(move |(nth, block)| {
+            let is_expiring = nth < EXPIRING_BLOCKS_KEPT
+                && from == horizon
+                && block.summary.least < from
+                && to < block.summary.greatest;
+            let kept = if is_expiring { block.keep(&selection.shape.layouts, &selection.columns) } else { Ok(()) };
             let batches = |parts: Vec<Part>| {
                 let skipped = |part: &Part| from_row.saturating_sub(part.first_row).max(0) as usize;
                 parts.iter().flat_map(|part| selection.cut(part, skipped(part)..part.run.batch.rows)).collect()
             };
-            each(selection.read(&block).map(batches))
+            each(kept.and_then(|()| selection.read(&block)).map(batches))
         })
     }
 

@@ -66,6 +66,17 @@ fn only_the_wanted_blocks_and_columns_are_read() {
 }
 
 #[test]
+fn the_block_that_is_expiring_is_read_once() {
+    let mut bench = Bench::new();
+    fill(&mut bench, 0..1);
+    for horizon in 1..8 {
+        bench.append(Vec::new(), 9, horizon);
+        assert_eq!(times(&bench.stream, i64::MIN..=horizon), Ok(vec![horizon]));
+        open(&bench.files()[0]).set_len(0).unwrap();
+    }
+}
+
+#[test]
 fn retention_frees_files_once_no_snapshot_needs_them() {
     let mut bench = Bench::new();
     bench.append(vec![rows([i64::MAX], 0)], 0, NEVER);

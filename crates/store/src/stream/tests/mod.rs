@@ -24,7 +24,8 @@ fn rows(times: impl IntoIterator<Item = i64>, width: usize) -> Batch {
 }
 
 fn text(time: i64, width: usize) -> String {
-    time.to_string() + &"-".repeat(width.saturating_sub(time.to_string().len()))
+    let digits = time.to_string();
+    "-".repeat(width.saturating_sub(digits.len())) + &digits
 }
 
 fn ints(batch: &Batch, column: usize) -> Vec<i64> {

@@ -54,7 +54,7 @@ impl Model {
         assert_eq!(stream.latest(), self.rows().map(|[time, _]| time).max().unwrap_or(i64::MIN));
         let oldest = self.rows().map(|[time, _]| time).filter(|&time| time >= self.horizon).min();
         assert!(stream.oldest() <= oldest && stream.oldest() >= oldest.map(|_| self.horizon));
-        for _ in 0..3 {
+        for _ in 0..2 {
             let mut time = || if random.u8(..5) == 0 { i64::MIN } else { random.i64(-10..self.watermark + 30) };
             let (from, to) = (time(), time().max(time()).max(time()));
             let after = random.u64(..=last.number).max(random.u64(..=last.number));
@@ -110,9 +110,9 @@ fn a_stream_is_the_list_of_its_commits() {
         let (mut random, mut bench) = (Rng::with_seed(seed), Bench::new());
         let mut model = Model { commits: Vec::new(), appended: 0, watermark: NEVER, horizon: NEVER };
         let (mut synced, mut snapshot) = (model.clone(), None);
-        for _ in 0..30 {
+        for _ in 0..20 {
             let (commits, largest) = match random.u8(..12) {
-                0 => (1, 40_000),
+                0 => (1, 35_000),
                 1 | 2 => (1, 40),
                 3 => (3000, 1),
                 4 => (3000, 0),

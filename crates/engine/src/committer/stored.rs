@@ -1,8 +1,8 @@
-//! How a root is kept on disk: each definition as JSON under its id, the marks of sequences, and the rows of users'
-//! tables.
+//! How a root is kept on disk: each definition as JSON under its id, the marks of sequences, the rows of users'
+//! tables, and every stream.
 
 use tidewatch_sql::Catalog;
-use tidewatch_sql::catalog::{PUBLIC_ID, SYSTEM};
+use tidewatch_sql::catalog::PUBLIC_ID;
 use tidewatch_store::{Logged, Stored, Writes};
 use tidewatch_types::{Error, Result, SqlState, TableId};
 
@@ -14,7 +14,7 @@ const NEXT_ID: &[u8] = b"next id";
 /// What comes before a sequence's id in the name of its mark.
 const MARK: &[u8] = b"mark of ";
 
-pub(super) fn load(Stored { commit, definitions, mut rows }: Stored) -> Result<Root> {
+pub(super) fn load(Stored { commit, definitions, mut rows, streams, .. }: Stored) -> Result<Root> {
     let unreadable = |cause| Error::new(SqlState::DATA_CORRUPTED, format!("could not read the catalog: {cause}"));
     let (mut catalog, mut marks) = (Catalog::default(), Vec::new());
     if !definitions.is_empty() {
@@ -29,6 +29,7 @@ pub(super) fn load(Stored { commit, definitions, mut rows }: Stored) -> Result<R
         }
     }
     let mut root = Root::new(commit, catalog, |table| rows.remove(&table).unwrap_or_default())?;
+    root.streams.extend(streams);
     marks.into_iter().for_each(|(id, mark)| root.counters.start(id, mark));
     Ok(root)
 }
@@ -39,15 +40,19 @@ impl Logged for Entry {
     }
 
     fn write(&self, writes: &mut Writes<'_>) {
-        let Root { catalog, tables, .. } = &*self.root;
+        let Root { catalog, tables, streams, .. } = &*self.root;
         if let Some(before) = &self.catalog_before {
             write_catalog(before, &self.root, writes);
         }
         self.root.counters.take_unwritten().into_iter().for_each(|id| write_mark(id, &self.root, writes));
         for (id, changes) in self.commit.iter().flat_map(|commit| &commit.changes) {
-            if catalog.get(*id).is_some_and(|table| table.schema != SYSTEM) {
+            // A window's reserve has no definition.
+            if catalog.get(*id).is_none_or(|table| table.is_durable()) {
                 writes.change_rows(*id, &tables[id], changes);
             }
+        }
+        for (id, _) in self.commit.iter().flat_map(|commit| &commit.appends) {
+            writes.append(*id, &streams[id]);
         }
     }
 }
@@ -59,7 +64,8 @@ fn write_catalog(before: &Catalog, root: &Root, writes: &mut Writes<'_>) {
         let (id, new) = (definition.id, after.get(definition.id));
         writes.define(&id.0.to_be_bytes(), new.map(json).as_deref());
         if new.is_none() {
-            writes.drop_table(id);
+            let reserve = definition.as_window().and_then(|window| window.reserve);
+            reserve.into_iter().chain([id]).for_each(|id| writes.drop_table(id));
         }
         if definition.as_sequence().is_some() {
             write_mark(id, root, writes);

@@ -8,11 +8,12 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::BytesMut;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 /// Output is written out once it reaches this size, so that a large result moves at its reader's pace.
 const OUTPUT_CHUNK: usize = 128 << 10;
 const READ_CHUNK: usize = 64 << 10;
+const BULK_CHUNK: usize = 256 << 10;
 /// How much a signed-in client may send without reading the replies. Past this, it must read to go on.
 const READ_AHEAD: usize = 256 << 20;
 /// The largest buffer that a quiet connection keeps.
@@ -47,6 +48,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
     /// Waits for more input.
     pub async fn read(&mut self) -> io::Result<()> {
         poll_fn(|cx| self.poll_read(cx)).await
+    }
+
+    /// Like [`read`](Self::read), for when much may come. Once much has, it reads straight into a large buffer.
+    pub async fn read_in_bulk(&mut self) -> io::Result<()> {
+        if !self.has_grown || self.input_ended {
+            return self.read().await;
+        }
+        // Reads that never have to wait would keep the thread's other connections waiting.
+        tokio::task::yield_now().await;
+        self.input.reserve(BULK_CHUNK);
+        self.input_ended = !matches!(self.stream.read_buf(&mut self.input).await, Ok(1..));
+        if self.input_ended { Err(ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
     }
 
     /// Writes all the output. While that is held up it reads, or a client that writes first would deadlock with us.

@@ -1,6 +1,8 @@
 //! The binary format: a header, then rows of a field count and fields that each have a length, then a count of -1.
 
-use tidewatch_types::Result;
+use std::ops::Range;
+
+use tidewatch_types::{Error, Result};
 
 use super::{Front, malformed};
 
@@ -10,18 +12,21 @@ pub(super) const TRAILER: [u8; 2] = (-1_i16).to_be_bytes();
 pub(super) const NULL: [u8; 4] = (-1_i32).to_be_bytes();
 const SIGNATURE_BYTES: usize = 11;
 
-pub(super) fn header(input: &[u8]) -> Result<Front> {
+/// The length of the header, once it has all come. If the input is `whole`, it must have.
+pub(super) fn header(input: &[u8], whole: bool) -> Result<Option<usize>> {
+    let unrecognized = || malformed("COPY file signature not recognized");
+    let incomplete = || if whole { Err(unrecognized()) } else { Ok(None) };
     if input.iter().zip(&HEADER[..SIGNATURE_BYTES]).any(|(found, wanted)| found != wanted) {
-        return Err(malformed("COPY file signature not recognized"));
+        return Err(unrecognized());
     }
     let Some(&[.., high, low, _, _, a, b, c, d]) = input.first_chunk::<{ HEADER.len() }>() else {
-        return Ok(Front::Incomplete);
+        return incomplete();
     };
     if [high, low] != [0, 0] {
         return Err(malformed("unrecognized critical flags in COPY file header"));
     }
     let length = HEADER.len() + u32::from_be_bytes([a, b, c, d]) as usize;
-    Ok(if input.len() < length { Front::Incomplete } else { Front::Skipped(length) })
+    if input.len() < length { incomplete() } else { Ok(Some(length)) }
 }
 
 pub(super) fn front(input: &[u8], width: usize) -> Result<Front> {
@@ -46,10 +51,17 @@ pub(super) fn front(input: &[u8], width: usize) -> Result<Front> {
     Ok(Front::Record { length, taken: length, lines: 1 })
 }
 
-/// The fields of a whole record. NULL is `None`.
-pub(super) fn fields(record: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
+/// Where the fields of a whole record lie within it. NULL is `None`.
+pub(super) fn fields(record: &[u8]) -> impl Iterator<Item = Option<Range<usize>>> {
     let mut rest = &record[2..];
-    std::iter::from_fn(move || take_field(&mut rest))
+    std::iter::from_fn(move || {
+        let (field, end) = (take_field(&mut rest)?, record.len() - rest.len());
+        Some(field.map(|field| end - field.len()..end))
+    })
+}
+
+pub(super) fn data_after_end() -> Error {
+    malformed("received copy data after EOF marker")
 }
 
 fn take_field<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {

@@ -1,237 +1,241 @@
 //! `COPY … FROM STDIN`. Data is parsed and checked as it comes, and stored at the end, all or none.
 
-use tidewatch_sql::statement::{CopyEncoding, CopyFrom, Rules};
-use tidewatch_store::RowChange;
-use tidewatch_types::expr::Context;
-use tidewatch_types::{BATCH_ROWS, Batch, ColumnBuilder, Error, Field, Result, Row, SqlState, Value, Zone, format};
+use std::collections::VecDeque;
+use std::mem::{replace, take};
+use std::sync::{Arc, LazyLock};
 
-use super::text::{Fields, Splitter};
-use super::{Front, binary, malformed};
+use tidewatch_sql::statement::{CopyEncoding, CopyFrom};
+use tidewatch_types::expr::Context;
+use tidewatch_types::{Error, Result, SqlState, Zone};
+use tokio::runtime::Handle;
+
+use super::block::{Block, Parsed, Task};
+use super::records::Stop;
+use super::{Front, Loaded, binary, text};
+use crate::Then;
 use crate::job::Caller;
-use crate::transaction::{Transaction, conflict};
 use crate::work::perform;
-use crate::write::constraints::{abridged, refused};
-use crate::write::{Origin, Target, first_failure, foreign};
-use crate::{Tag, Then};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const LONGEST_RECORD: usize = 1 << 30;
-/// The most bytes of a line or a value that an error shows.
-const LONGEST_SHOWN: usize = 100;
-const BRIEF_BYTES: usize = 64 << 10;
-const BRIEF_ROWS: usize = 1024;
+/// Enough to be worth handing to another thread, and little enough to stay in cache.
+const BLOCK_BYTES: usize = 512 << 10;
+/// The most blocks that wait for an earlier one.
+const LONGEST_QUEUE: usize = 16;
+
+/// How many threads may help the one that receives the data. More than this could not be kept fed.
+static HELPERS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(0, |cores| (cores.get() - 1).min(7)));
 
 /// Takes a `COPY`'s data, cut anywhere. Dropping it stores nothing.
 pub struct CopyIn {
-    parser: Box<Parser>,
-    /// The start of a record whose end has not come.
-    unread: Vec<u8>,
+    loader: Box<Loader>,
     /// What followed the statement.
     pub(crate) then: Then,
 }
 
-struct Parser {
-    statement: CopyFrom,
+struct Loader {
     context: Context,
     caller: Caller,
     stage: Stage,
-    splitter: Splitter,
-    /// The number of lines that have been read.
+    /// Data that is in no block yet.
+    unread: Vec<u8>,
+    /// The length at which a block is next cut from it. This doubles while no record ends, so that a long one is
+    /// searched only a few times.
+    limit: usize,
+    /// Whether the next block starts with the line of column names.
+    has_header: bool,
+    /// Blocks whose rows are not yet in `loaded`, in order.
+    queue: VecDeque<Arc<Task>>,
+    /// How many lines came before those.
     line: u64,
-    decoded: Vec<u8>,
-    /// The values of the records that have a line in `loaded`, but no row yet.
-    columns: Vec<ColumnBuilder>,
     loaded: Loaded,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(PartialEq)]
 enum Stage {
     Start,
-    Header,
     Records,
     Ended,
     Failed(Error),
 }
 
-/// Rows that have passed every check but those of keys.
-pub(crate) struct Loaded {
-    rules: Rules,
-    zone: Zone,
-    rows: Vec<Row>,
-    /// The line on which each row ended.
-    lines: Vec<u64>,
-}
-
 impl CopyIn {
-    pub(crate) fn new(statement: CopyFrom, context: Context, zone: Zone, caller: Caller, then: Then) -> Self {
-        let loaded = Loaded { rules: statement.rules.clone(), zone, rows: Vec::new(), lines: Vec::new() };
-        let (columns, stage, splitter) = (builders(&statement.fields), Stage::Start, Splitter::default());
-        let parser =
-            Parser { statement, context, caller, stage, splitter, line: 0, decoded: Vec::new(), columns, loaded };
-        Self { parser: Box::new(parser), unread: Vec::new(), then }
+    pub(crate) fn new(statement: Arc<CopyFrom>, context: Context, zone: Zone, caller: Caller, then: Then) -> Self {
+        let loader = Loader {
+            context,
+            caller,
+            stage: Stage::Start,
+            unread: Vec::new(),
+            limit: BLOCK_BYTES,
+            has_header: statement.format.header,
+            queue: VecDeque::new(),
+            line: 0,
+            loaded: Loaded::new(statement, zone),
+        };
+        Self { loader: Box::new(loader), then }
     }
 
     pub fn is_binary(&self) -> bool {
-        self.parser.is_binary()
+        self.loader.is_binary()
     }
 
     /// The number of columns in the data.
     pub fn width(&self) -> usize {
-        self.parser.statement.fields.len()
+        self.loader.loaded.statement.fields.len()
     }
 
-    /// An error's context names the line, and the column if one is to blame. After one, the `COPY` cannot succeed.
+    /// An error may be about data that was written earlier. It is about the first bad line, which its context names,
+    /// with the column if one is to blame. After one, the `COPY` cannot succeed.
     pub fn write(&mut self, chunk: &[u8]) -> Result<()> {
-        self.unread.extend_from_slice(chunk);
-        let read = perform(chunk.len() <= BRIEF_BYTES, || self.parser.read(&self.unread, false));
-        let taken = read.inspect_err(|error| self.parser.stage = Stage::Failed(error.clone()))?;
-        self.unread.drain(..taken);
-        Ok(())
+        let loader = &mut *self.loader;
+        let is_brief = loader.unread.len() + chunk.len() <= 2 * BLOCK_BYTES;
+        perform(is_brief, || loader.write(chunk)).inspect_err(|error| loader.stage = Stage::Failed(error.clone()))
     }
 
     pub(crate) fn finish(mut self) -> Result<Loaded> {
-        perform(true, || self.parser.read(&self.unread, true).and_then(|_| self.parser.make_rows()))?;
-        Ok(self.parser.loaded)
+        perform(self.loader.unread.len() <= BLOCK_BYTES, || self.loader.finish())?;
+        Ok(self.loader.loaded)
     }
 }
 
-fn builders(fields: &[Field]) -> Vec<ColumnBuilder> {
-    fields.iter().map(|field| ColumnBuilder::new(field.ty.layout(), BATCH_ROWS)).collect()
-}
-
-impl Parser {
+impl Loader {
     fn is_binary(&self) -> bool {
-        self.statement.format.encoding == CopyEncoding::Binary
+        self.loaded.statement.format.encoding == CopyEncoding::Binary
     }
 
-    /// Reads the records at the front of `input`, and returns how many bytes they took. `whole` says that no more come.
-    fn read(&mut self, input: &[u8], whole: bool) -> Result<usize> {
-        self.caller.canceller.check()?;
-        let mut rest = input;
-        loop {
-            let front = match &self.stage {
-                Stage::Failed(error) => return Err(error.clone()),
-                Stage::Ended if rest.is_empty() || !self.is_binary() => return Ok(input.len()),
-                _ => self.front(rest, whole).map_err(|error| self.loaded.place(error, self.line + 1, ""))?,
-            };
-            let (taken, stage) = match front {
-                Front::Incomplete => return Ok(input.len() - rest.len()),
-                Front::Skipped(taken) => {
-                    (taken, if self.statement.format.header { Stage::Header } else { Stage::Records })
-                }
-                Front::End(taken) => (taken, Stage::Ended),
-                Front::Record { length, taken, lines } => {
-                    self.line += lines;
-                    if self.stage == Stage::Records {
-                        self.add_record(&rest[..length])?;
-                    }
-                    (taken, Stage::Records)
-                }
-            };
-            (rest, self.stage) = (&rest[taken..], stage);
-        }
-    }
-
-    fn front(&mut self, input: &[u8], whole: bool) -> Result<Front> {
-        let front = match (&self.stage, self.is_binary()) {
-            (Stage::Ended, _) => return Err(malformed("received copy data after EOF marker")),
-            (Stage::Start, true) => binary::header(input)?,
-            (Stage::Start, false) if input.starts_with(BYTE_ORDER_MARK) => Front::Skipped(BYTE_ORDER_MARK.len()),
-            (Stage::Start, false) if BYTE_ORDER_MARK.starts_with(input) && !whole => Front::Incomplete,
-            (Stage::Start, false) => Front::Skipped(0),
-            (_, true) => binary::front(input, self.statement.fields.len())?,
-            (_, false) => self.splitter.front(input, whole, &self.statement.format)?,
-        };
-        match front {
-            Front::Incomplete if whole && self.stage == Stage::Start => {
-                Err(malformed("COPY file signature not recognized"))
+    fn write(&mut self, mut chunk: &[u8]) -> Result<()> {
+        while self.wants(chunk)? {
+            let (part, rest) = chunk.split_at(chunk.len().min(self.limit - self.unread.len()));
+            self.unread.extend_from_slice(part);
+            chunk = rest;
+            if self.unread.len() == self.limit {
+                self.cut()?;
             }
-            Front::Incomplete if whole && !input.is_empty() => Err(malformed("unexpected EOF in COPY data")),
-            Front::Incomplete if input.len() > LONGEST_RECORD => {
-                Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "COPY row is longer than 1 GB"))
-            }
-            front => Ok(front),
-        }
-    }
-
-    fn add_record(&mut self, record: &[u8]) -> Result<()> {
-        if self.is_binary() { self.add_binary(record) } else { self.add_text(record) }?;
-        self.loaded.lines.push(self.line);
-        if self.loaded.lines.len() - self.loaded.rows.len() == BATCH_ROWS { self.make_rows() } else { Ok(()) }
-    }
-
-    fn add_binary(&mut self, record: &[u8]) -> Result<()> {
-        for ((field, column), bytes) in self.statement.fields.iter().zip(&mut self.columns).zip(binary::fields(record))
-        {
-            let parse = |bytes| field.modifier.fit(field.ty, format::parse_binary(field.ty, bytes)?, false);
-            let blame = |error| self.loaded.place(error, self.line, &format!(", column {}", field.name));
-            column.push(&bytes.map_or(Ok(Value::Null), parse).map_err(blame)?);
         }
         Ok(())
     }
 
-    fn add_text(&mut self, record: &[u8]) -> Result<()> {
-        let Self { statement, columns, decoded, loaded, line, .. } = self;
-        let blame_line = |message| loaded.place(malformed(message), *line, &shown(record));
-        let mut fields = Fields::new(record, &statement.format);
-        for (field, column) in statement.fields.iter().zip(columns) {
-            let missing = || blame_line(format!("missing data for column \"{}\"", field.name));
-            let Some(bytes) = fields.take(decoded).ok_or_else(missing)? else {
-                column.push(&Value::Null);
-                continue;
+    fn finish(&mut self) -> Result<()> {
+        self.wants(&[])?;
+        self.skip_start(true)?;
+        let bytes = take(&mut self.unread);
+        let last = self.block(bytes);
+        // The blocks before this one may be on other threads meanwhile.
+        let parsed = last.parse();
+        self.absorb_until(0)?;
+        self.absorb(parsed)
+    }
+
+    /// Whether there is anything to read in `data`. Text after the end marker is ignored.
+    fn wants(&self, data: &[u8]) -> Result<bool> {
+        self.caller.canceller.check()?;
+        match &self.stage {
+            Stage::Failed(error) => Err(error.clone()),
+            Stage::Ended if self.is_binary() && !data.is_empty() => Err(self.at_next_line(binary::data_after_end())),
+            stage => Ok(*stage != Stage::Ended && !data.is_empty()),
+        }
+    }
+
+    /// Drops what comes before the first record, if that has all come.
+    fn skip_start(&mut self, whole: bool) -> Result<()> {
+        let length = match self.stage {
+            Stage::Start if self.is_binary() => binary::header(&self.unread, whole),
+            Stage::Start => Ok(Some(if self.unread.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 })),
+            _ => Ok(None),
+        };
+        if let Some(length) = length.map_err(|error| self.at_next_line(error))? {
+            self.unread.drain(..length);
+            self.stage = Stage::Records;
+        }
+        Ok(())
+    }
+
+    /// Makes a block of the whole records that are unread.
+    fn cut(&mut self) -> Result<()> {
+        self.skip_start(false)?;
+        let end = if self.stage == Stage::Start { 0 } else { self.end_of_records() };
+        let left = self.unread.len() - end;
+        self.limit = (2 * left).clamp(BLOCK_BYTES, LONGEST_RECORD + 1);
+        if end > 0 {
+            let mut bytes = replace(&mut self.unread, Vec::with_capacity(self.limit));
+            self.unread.extend_from_slice(&bytes[end..]);
+            bytes.truncate(end);
+            let block = self.block(bytes);
+            self.start(Task::new(block));
+        }
+        if left <= LONGEST_RECORD {
+            return self.absorb_until(LONGEST_QUEUE);
+        }
+        self.absorb_until(0)?;
+        let too_long = Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "COPY row is longer than 1 GB");
+        if self.stage == Stage::Ended { Ok(()) } else { Err(self.at_next_line(too_long)) }
+    }
+
+    fn end_of_records(&self) -> usize {
+        let (statement, mut end) = (&self.loaded.statement, 0);
+        if let Some(end) = (!self.is_binary()).then(|| text::evident_end(&self.unread, &statement.format)).flatten() {
+            return end;
+        }
+        loop {
+            match Front::of(&self.unread[end..], false, statement) {
+                Ok(Front::Record { taken, .. }) => end += taken,
+                Ok(Front::Incomplete) => return end,
+                // Parsing will come to the same place, and stop there.
+                Ok(Front::End(_)) | Err(_) => return self.unread.len(),
+            }
+        }
+    }
+
+    fn block(&mut self, bytes: Vec<u8>) -> Block {
+        let (statement, zone) = (self.loaded.statement.clone(), self.loaded.zone.clone());
+        Block { statement, zone, bytes, has_header: take(&mut self.has_header) }
+    }
+
+    /// Gives a block to another thread if one is free, and otherwise parses it.
+    fn start(&mut self, task: Arc<Task>) {
+        self.queue.push_back(task.clone());
+        match Handle::try_current() {
+            Ok(runtime) if self.queue.iter().filter(|task| !task.is_done()).count() <= *HELPERS => {
+                runtime.spawn_blocking(move || task.run());
+            }
+            _ => task.run(),
+        }
+    }
+
+    /// Takes in the blocks that are ready, and waits for others until no more than `most` are left.
+    fn absorb_until(&mut self, most: usize) -> Result<()> {
+        loop {
+            let is_long = self.queue.len() > most;
+            let Some(task) = self.queue.pop_front_if(|task| is_long || task.is_done()) else { return Ok(()) };
+            self.absorb(task.finish()?)?;
+        }
+    }
+
+    fn absorb(&mut self, parsed: Parsed) -> Result<()> {
+        if self.stage == Stage::Ended {
+            let is_empty = parsed.lines == 0 && matches!(parsed.stop, Stop::EndOfBlock);
+            return if is_empty || !self.is_binary() {
+                Ok(())
+            } else {
+                Err(self.at_next_line(binary::data_after_end()))
             };
-            let value = format::utf8(bytes)
-                .and_then(|text| format::parse_text(field.ty, text, &loaded.zone))
-                .and_then(|value| field.modifier.fit(field.ty, value, false));
-            let blame = |error| loaded.place(error, *line, &format!(", column {}{}", field.name, shown(bytes)));
-            column.push(&value.map_err(blame)?);
         }
-        if fields.is_done() || statement.fields.is_empty() && record.is_empty() {
-            return Ok(());
+        for (records, lines) in parsed.batches {
+            self.loaded.add(&records, |row| self.line + lines[row], &self.context, &self.caller)?;
         }
-        Err(blame_line("extra data after last expected column".into()))
+        match parsed.stop {
+            Stop::Fault(fault) => {
+                return Err(self.loaded.place(fault.error, self.line + fault.line, &fault.within_line));
+            }
+            Stop::EndOfData => self.stage = Stage::Ended,
+            Stop::Full | Stop::EndOfBlock => {}
+        }
+        self.line += parsed.lines;
+        Ok(())
     }
 
-    /// Fills in defaults and tests constraints, for a batch of records at a time.
-    fn make_rows(&mut self) -> Result<()> {
-        let Self { statement, context, caller, loaded, .. } = self;
-        let columns = std::mem::replace(&mut self.columns, builders(&statement.fields));
-        let (columns, first) = (columns.into_iter().map(ColumnBuilder::finish).collect(), loaded.rows.len());
-        let records = Batch { columns, rows: loaded.lines.len() - first };
-        if records.rows == 0 {
-            return Ok(());
-        }
-        let target = Target { rules: &statement.rules, origin: Origin::New, context, zone: &loaded.zone, caller };
-        first_failure(&records, |records| target.evaluate(&statement.row, records))
-            .and_then(|batch| target.add_rows(batch, &mut loaded.rows))
-            .map_err(|(row, error)| loaded.place(error, loaded.lines[first + row], ""))
-    }
-}
-
-fn shown(data: &[u8]) -> String {
-    format!(": \"{}\"", abridged(&String::from_utf8_lossy(data).replace('\0', "\\0"), LONGEST_SHOWN))
-}
-
-impl Loaded {
-    pub fn store(&self, caller: &Caller, transaction: &mut Transaction) -> Result<Tag> {
-        let (catalog, table) = (transaction.root().catalog.clone(), &self.rules.table);
-        let partial_keys = catalog.partial_keys(table.id).map(|(index, ..)| &index.name);
-        if catalog.get(table.id) != Some(table) || partial_keys.ne(self.rules.partial_keys.iter().map(|key| &key.name))
-        {
-            return Err(conflict("concurrent changes to the catalog"));
-        }
-        perform(self.rows.len() <= BRIEF_ROWS, || {
-            transaction.table_mut(table.id)?.insert_all(&self.rows).map_err(|(row, violation)| {
-                self.place(refused(&catalog, table, &violation, &self.zone), self.lines[row], "")
-            })?;
-            let (rules, zone, context) = (&self.rules, &self.zone, &Context::default());
-            let target = Target { rules, origin: Origin::New, context, zone, caller };
-            foreign::conclude(&target, &[], self.rows.iter().cloned().map(RowChange::insert).collect(), transaction)?;
-            Ok(Tag::counted("COPY", self.rows.len()))
-        })
-    }
-
-    fn place(&self, error: Error, line: u64, within_line: &str) -> Error {
-        error.with_context(format!("COPY {}, line {line}{within_line}", self.rules.table.name))
+    fn at_next_line(&self, error: Error) -> Error {
+        self.loaded.place(error, self.line + 1, "")
     }
 }

@@ -1,67 +1,63 @@
 //! The text and CSV formats: where a record ends, what its fields hold, and how a field is written.
 
-use memchr::{memchr, memchr2, memchr3};
+use memchr::{memchr, memchr_iter, memchr2, memchr3, memrchr};
 use tidewatch_sql::statement::{CopyEncoding, CopyFormat};
 use tidewatch_types::{Error, Result};
 
 use super::{Front, malformed};
 
-const END_MARKER: &[u8] = b"\\.";
+pub(super) const END_MARKER: &[u8] = b"\\.";
 /// The letter after a backslash, and the byte that the two stand for.
 const ESCAPES: [(u8, u8); 6] = [(b'b', 8), (b'f', 12), (b'n', b'\n'), (b'r', b'\r'), (b't', b'\t'), (b'v', 11)];
 
-/// Finds the end of a record. It keeps its place, so a record that comes in many pieces is searched once.
-#[derive(Default)]
-pub(super) struct Splitter {
-    searched: usize,
-    in_quotes: bool,
-    /// The line breaks within the record so far.
-    breaks: u64,
+/// Finds the end of the record that `input` begins with. If the input is `whole`, its end ends a record too.
+pub(super) fn front(input: &[u8], whole: bool, format: &CopyFormat) -> Result<Front> {
+    let is_csv = format.encoding == CopyEncoding::Csv;
+    let (mut searched, mut in_quotes, mut lines) = (0, false, 1);
+    let (length, taken) = loop {
+        let rest = &input[searched..];
+        let found = match (is_csv, in_quotes) {
+            (false, _) => memchr3(b'\n', b'\r', b'\\', rest),
+            (true, false) => memchr3(b'\n', b'\r', format.quote, rest),
+            (true, true) => memchr3(b'\n', format.quote, format.escape, rest),
+        };
+        let at = found.map_or(input.len(), |offset| searched + offset);
+        let (bytes, breaks) = match input[at..] {
+            [b'\n', ..] if in_quotes => (1, 1),
+            [b'\n', ..] => break (at, at + 1),
+            [b'\r', b'\n', ..] => break (at, at + 2),
+            [] | [_] if !whole || input.is_empty() => return Ok(Front::Incomplete),
+            [] if in_quotes => return Err(malformed("unterminated CSV quoted field")),
+            [] => break (at, at),
+            [b'\r', ..] => return Err(stray_carriage_return(is_csv)),
+            [b'\\', b'\n', ..] if !is_csv => (2, 1),
+            [b'\\', b'.', ..] if !is_csv && at > 0 => return Err(malformed("end-of-copy marker corrupt")),
+            [_, _, ..] if !is_csv => (2, 0),
+            [escape, next, ..] if in_quotes && is_escape(escape, next, format) => (2, 0),
+            [byte, ..] => {
+                in_quotes ^= is_csv && byte == format.quote;
+                (1, 0)
+            }
+        };
+        (searched, lines) = (at + bytes, lines + breaks);
+    };
+    match input[..length].strip_prefix(END_MARKER) {
+        Some([]) => Ok(Front::End(taken)),
+        Some(_) if !is_csv => Err(malformed("end-of-copy marker corrupt")),
+        _ => Ok(Front::Record { length, taken, lines }),
+    }
 }
 
-impl Splitter {
-    /// `input` begins with the record. If it is `whole`, its end ends a record too.
-    pub fn front(&mut self, input: &[u8], whole: bool, format: &CopyFormat) -> Result<Front> {
-        let is_csv = format.encoding == CopyEncoding::Csv;
-        let (length, taken) = loop {
-            let rest = &input[self.searched..];
-            let found = match (is_csv, self.in_quotes) {
-                (false, _) => memchr3(b'\n', b'\r', b'\\', rest),
-                (true, false) => memchr3(b'\n', b'\r', format.quote, rest),
-                (true, true) => memchr3(b'\n', format.quote, format.escape, rest),
-            };
-            let at = found.map_or(input.len(), |offset| self.searched + offset);
-            self.searched = at;
-            self.searched += match input[at..] {
-                [b'\n', ..] if self.in_quotes => self.pass_break(1),
-                [b'\n', ..] => break (at, at + 1),
-                [b'\r', b'\n', ..] => break (at, at + 2),
-                [] | [_] if !whole || input.is_empty() => return Ok(Front::Incomplete),
-                [] if self.in_quotes => return Err(malformed("unterminated CSV quoted field")),
-                [] => break (at, at),
-                [b'\r', ..] => return Err(stray_carriage_return(is_csv)),
-                [b'\\', b'\n', ..] if !is_csv => self.pass_break(2),
-                [b'\\', b'.', ..] if !is_csv && at > 0 => return Err(malformed("end-of-copy marker corrupt")),
-                [_, _, ..] if !is_csv => 2,
-                [escape, next, ..] if self.in_quotes && is_escape(escape, next, format) => 2,
-                [byte, ..] => {
-                    self.in_quotes ^= is_csv && byte == format.quote;
-                    1
-                }
-            };
-        };
-        let lines = std::mem::take(self).breaks + 1;
-        match input[..length].strip_prefix(END_MARKER) {
-            Some([]) => Ok(Front::End(taken)),
-            Some(_) if !is_csv => Err(malformed("end-of-copy marker corrupt")),
-            _ => Ok(Front::Record { length, taken, lines }),
-        }
-    }
-
-    fn pass_break(&mut self, bytes: usize) -> usize {
-        self.breaks += 1;
-        bytes
-    }
+/// The end of the last line of `input`, if it can be seen to end a record without reading the records before it.
+pub(super) fn evident_end(input: &[u8], format: &CopyFormat) -> Option<usize> {
+    let lines = &input[..=memrchr(b'\n', input)?];
+    let is_evident = if format.encoding == CopyEncoding::Csv {
+        let can_count = format.escape == format.quote || memchr(format.escape, lines).is_none();
+        can_count && memchr_iter(format.quote, lines).count().is_multiple_of(2)
+    } else {
+        !lines.ends_with(b"\\\n")
+    };
+    is_evident.then_some(lines.len())
 }
 
 /// Whether two bytes within quotes stand for the second.
@@ -78,47 +74,20 @@ fn stray_carriage_return(is_csv: bool) -> Error {
     }
 }
 
-/// The fields of one record.
-pub(super) struct Fields<'a> {
-    /// None after the last field.
-    rest: Option<&'a [u8]>,
-    format: &'a CopyFormat,
+/// The byte that gives others a new meaning: a quote in CSV, and a backslash in text.
+pub(super) fn special(format: &CopyFormat) -> u8 {
+    if format.encoding == CopyEncoding::Csv { format.quote } else { b'\\' }
 }
 
-impl<'a> Fields<'a> {
-    pub fn new(record: &'a [u8], format: &'a CopyFormat) -> Self {
-        Self { rest: Some(record), format }
-    }
-
-    pub fn is_done(&self) -> bool {
-        self.rest.is_none()
-    }
-
-    /// NULL is `Some(None)`. A field with quotes or escapes is decoded into `decoded`.
-    #[inline]
-    pub fn take<'d>(&mut self, decoded: &'d mut Vec<u8>) -> Option<Option<&'d [u8]>>
-    where
-        'a: 'd,
-    {
-        let (rest, format) = (self.rest?, self.format);
-        let is_csv = format.encoding == CopyEncoding::Csv;
-        let special = if is_csv { format.quote } else { b'\\' };
-        let plain = rest.iter().position(|&byte| byte == format.delimiter || byte == special).unwrap_or(rest.len());
-        let is_plain = rest.get(plain) != Some(&special);
-        let length = match (is_plain, is_csv) {
-            (true, _) => plain,
-            (false, true) => unquote(rest, format, decoded),
-            (false, false) => unescape(rest, format.delimiter, decoded),
-        };
-        self.rest = rest.get(length + 1..);
-        let written = &rest[..length];
-        Some((written != format.null.as_bytes()).then_some(if is_plain { written } else { decoded }))
+/// Appends the value of the field at the front of a record's `rest` to `decoded`, and returns the field's length.
+pub(super) fn decode(rest: &[u8], format: &CopyFormat, decoded: &mut Vec<u8>) -> usize {
+    match format.encoding {
+        CopyEncoding::Csv => unquote(rest, format, decoded),
+        _ => unescape(rest, format.delimiter, decoded),
     }
 }
 
-/// Decodes the CSV field at the front of `input`, and returns its length there.
 fn unquote(input: &[u8], format: &CopyFormat, decoded: &mut Vec<u8>) -> usize {
-    decoded.clear();
     let (mut rest, mut in_quotes) = (input, false);
     loop {
         let run = memchr2(format.quote, if in_quotes { format.escape } else { format.delimiter }, rest);
@@ -142,20 +111,20 @@ fn unquote(input: &[u8], format: &CopyFormat, decoded: &mut Vec<u8>) -> usize {
     }
 }
 
-/// Decodes the text field at the front of `input`, and returns its length there.
 fn unescape(input: &[u8], delimiter: u8, decoded: &mut Vec<u8>) -> usize {
-    decoded.clear();
     let mut rest = input;
     loop {
+        let plain = memchr2(delimiter, b'\\', rest).unwrap_or(rest.len());
+        decoded.extend_from_slice(&rest[..plain]);
+        rest = &rest[plain..];
         let (byte, after) = match *rest {
             [] | [b'\\'] => return input.len(),
-            [byte, ..] if byte == delimiter => return input.len() - rest.len(),
             [b'\\', b'0'..=b'7', ..] => number(&rest[1..], 8, 3),
             [b'\\', b'x', digit, ..] if digit.is_ascii_hexdigit() => number(&rest[2..], 16, 2),
             [b'\\', letter, ref after @ ..] => {
                 (ESCAPES.iter().find(|escape| escape.0 == letter).map_or(letter, |escape| escape.1), after)
             }
-            [byte, ref after @ ..] => (byte, after),
+            _ => return input.len() - rest.len(),
         };
         decoded.push(byte);
         rest = after;

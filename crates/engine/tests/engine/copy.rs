@@ -89,6 +89,78 @@ async fn a_bad_row_names_its_place_and_stores_nothing() {
     }
 }
 
+/// Enough for several blocks. Every seventh body has a line break and a quote, and every eleventh is NULL.
+const MANY: &str = r#"CREATE TABLE many (id int CHECK (id > 0), body text, arrival serial);
+    CREATE TABLE originals AS SELECT n AS id,
+      CASE WHEN n % 11 > 0 THEN repeat('é', n % 200) || CASE WHEN n % 7 = 0 THEN E'\n"\\' ELSE '' END END AS body
+    FROM generate_series(1, 12000) n"#;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn large_data_keeps_its_order_and_its_values() {
+    let (_, mut client) = start(MANY).await;
+    client.ask("UPDATE originals SET body = repeat(E'long\\n', 300000) WHERE id = 5000").await;
+    for options in ["", "(format csv, header)", "(format csv, escape '\\')", "(format binary)"] {
+        let data = dump(&mut client, &format!("COPY (TABLE originals ORDER BY id) TO STDOUT {options}")).await;
+        client.ask("TRUNCATE many RESTART IDENTITY").await;
+        let tag = load(&mut client, &format!("COPY many (id, body) FROM STDIN {options}"), &data, 70_001).await;
+        assert_eq!(tag.unwrap(), "COPY 12000");
+        let same = "SELECT count(*) FROM many m JOIN originals o ON o.id = m.id
+                    WHERE m.arrival = m.id AND m.body IS NOT DISTINCT FROM o.body";
+        assert_eq!(client.ask(same).await, "12000", "{options}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_first_bad_line_of_many_is_blamed() {
+    let (_, mut client) = start(MANY).await;
+    let good = dump(&mut client, "COPY originals TO STDOUT (format csv)").await;
+    let line = good.iter().filter(|&&byte| byte == b'\n').count() + 1;
+    let sql = "COPY many (id, body) FROM STDIN (format csv)";
+    for (bad, place) in [
+        (&b"1,\xff\nx,a\n"[..], ", column body: \"\u{fffd}\""),
+        (b"1,a\0\n", ", column body: \"a\\0\""),
+        (b"0,a\nx,a\n", ""),
+        (b"x\n", ", column id: \"x\""),
+        (b"x,a,b\n", ": \"x,a,b\""),
+    ] {
+        let data = [&good, bad, &good[..200_000], b"\"\r", &good].concat();
+        let error = load(&mut client, sql, &data, usize::MAX).await.unwrap_err();
+        assert_eq!(error.context, Some(format!("COPY many, line {line}{place}")));
+    }
+    let ended = [&good[..], b"\\.\n", &good, b"x\n"].concat();
+    assert_eq!(load(&mut client, sql, &ended, 4096).await.unwrap(), "COPY 12000");
+
+    let binary = dump(&mut client, "COPY originals TO STDOUT (format binary)").await;
+    let error = load(&mut client, &sql.replace("csv", "binary"), &binary.repeat(2), 4096).await.unwrap_err();
+    assert_eq!(error.message, "received copy data after EOF marker");
+}
+
+#[tokio::test]
+async fn a_stream_takes_every_format_and_checks_its_rows() {
+    let (_, mut client) = start(
+        "CREATE STREAM ticks (at timestamptz, price numeric(4, 1) CHECK (price > 0), source text DEFAULT 'feed')
+           WITH (rowtime = 'at', lateness = '1 hour');
+         CREATE STREAM notes (body text)",
+    )
+    .await;
+    for options in ["", "(format csv)", "(format binary)"] {
+        let data =
+            dump(&mut client, &format!("COPY (SELECT timestamptz '2020-01-01Z', 1.25) TO STDOUT {options}")).await;
+        let tag = load(&mut client, &format!("COPY ticks (at, price) FROM STDIN {options}"), &data, 9).await;
+        assert_eq!(tag.unwrap(), "COPY 1");
+    }
+    for (bad, code) in [("2020-01-01,0", "23514"), (",1", "23502"), ("2020-01-01,1000", "22003")] {
+        let data = format!("2020-01-01,1\n{bad}\n");
+        let error = load(&mut client, "COPY ticks (at, price) FROM STDIN csv", data.as_bytes(), 9).await.unwrap_err();
+        assert_eq!(error.code.as_str(), code);
+        assert!(error.context.as_ref().unwrap().starts_with("COPY ticks, line 2"));
+    }
+    assert_eq!(client.ask("TABLE ticks").await, ["2020-01-01 00:00:00+00|1.3|feed"; 3].join(", "));
+
+    load(&mut client, "COPY notes FROM STDIN", b"a\nb\n", 9).await.unwrap();
+    assert_eq!(client.ask("SELECT body FROM notes WHERE ROWTIME > now() - interval '1 hour'").await, "a, b");
+}
+
 #[tokio::test]
 async fn damaged_binary_data_is_refused_or_read_but_never_panics() {
     let (_, mut client) = start(NOTES).await;

@@ -13,8 +13,7 @@ impl Connection<'_> {
         let (is_binary, width) = (copy.is_binary(), copy.width());
         self.wire.send(CopyInResponse::new(is_binary.into(), width as i16, vec![is_binary.into(); width]));
         loop {
-            match self.wire.receive().await? {
-                Request::CopyData(chunk) => copy.write(&chunk.data)?,
+            match self.wire.receive_copy_data(|data| copy.write(data)).await? {
                 Request::CopyDone(_) => break,
                 Request::CopyFail(fail) => {
                     let message = format!("COPY from stdin failed: {}", fail.message);

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage as Request, ProtocolVersion};
 use tidewatch_types::{Error, SqlState, format};
@@ -74,6 +74,34 @@ impl Wire {
                 return Ok(request);
             }
             self.wait_for_input().await?;
+        }
+    }
+
+    /// Gives `take` the data of CopyData messages as it arrives, and returns the first message of another kind.
+    pub async fn receive_copy_data(&mut self, mut take: impl FnMut(&[u8]) -> Result<(), Error>) -> Step<Request> {
+        self.socket.flush().await?;
+        loop {
+            while self.socket.input.len() < 5 {
+                self.socket.read_in_bulk().await?;
+            }
+            let length = self.socket.input.strip_prefix(b"d").and_then(length_of);
+            let Some(mut left) = length.filter(|&length| length <= self.max_message).and_then(|it| it.checked_sub(4))
+            else {
+                return self.receive().await;
+            };
+            self.socket.input.advance(5);
+            // A message is read to its end even after an error, so that the next can be found.
+            let mut taken = Ok(());
+            while left > 0 {
+                if self.socket.input.is_empty() {
+                    self.socket.read_in_bulk().await?;
+                }
+                let length = left.min(self.socket.input.len());
+                taken = taken.and_then(|()| take(&self.socket.input[..length]));
+                self.socket.input.advance(length);
+                left -= length;
+            }
+            taken?;
         }
     }
 

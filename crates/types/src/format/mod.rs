@@ -5,6 +5,7 @@
 mod array;
 mod binary;
 mod bytea;
+mod column;
 pub(crate) mod encoding;
 mod identifier;
 mod json;
@@ -16,6 +17,7 @@ pub(crate) mod vector;
 pub use array::multidimensional;
 pub(crate) use array::not_from_one;
 pub use binary::{parse_binary, write_binary};
+pub use column::{Cells, parse_binary_column, parse_text_column};
 pub(crate) use identifier::{byte_to_text, text_to_byte};
 pub(crate) use json::write_json_time;
 pub use json::{write_json, write_json_string};

@@ -12,6 +12,35 @@ pub(super) fn parse_int(ty: Type, text: &str) -> Result<i64> {
     parse_int_within(ty, text, |value| ty.holds(value))
 }
 
+/// Perhaps a minus, and too few digits to overflow.
+#[inline]
+pub(super) fn parse_plain_int(text: &[u8]) -> Option<i64> {
+    let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
+    let append = |value: i64, digit: &u8| digit.is_ascii_digit().then(|| value * 10 + i64::from(digit - b'0'));
+    let magnitude = match digits.len() {
+        4..=8 => parse_digits_at_once(digits),
+        1..=18 => digits.iter().try_fold(0, append),
+        _ => None,
+    };
+    Some(sign * magnitude?)
+}
+
+/// Four to eight digits, as the bytes of one word. With no loop, numbers of mixed lengths mispredict no branch.
+#[inline]
+fn parse_digits_at_once(text: &[u8]) -> Option<i64> {
+    const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+    let [first, last] = [text.first_chunk()?, text.last_chunk()?].map(|&half| u64::from(u32::from_le_bytes(half)));
+    let padding = 8 * (8 - text.len());
+    let digits = (first << padding | last << 32) ^ ((u64::from(b'0') * EACH_BYTE) << padding);
+    // Adding this sets the top bit of a byte that is over nine.
+    let are_digits = (digits | digits.wrapping_add(0x76 * EACH_BYTE)) & (0x80 * EACH_BYTE) == 0;
+    are_digits.then(|| {
+        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        ((fours & 0xffff) * 10_000 + (fours >> 32)) as i64
+    })
+}
+
 #[inline]
 pub(super) fn parse_int_within(ty: Type, text: &str, fits: impl Fn(i64) -> bool) -> Result<i64> {
     match trim(text).parse::<i64>() {
@@ -97,4 +126,21 @@ fn is_midpoint(digits: &str, exponent: i32, bits: u32) -> bool {
 
 fn out_of_range(what: String, ty: Type) -> Error {
     Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("{what} is out of range for type {ty}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_integer_is_read_as_any_other() {
+        for length in 1..=18 {
+            let digits = &b"987654321098765432"[..length];
+            for (at, byte) in (0..length).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))) {
+                let text = [&digits[..at], &[byte], &digits[at + 1..]].concat();
+                let general = str::from_utf8(&text).ok().and_then(|text| text.parse().ok()).filter(|_| byte != b'+');
+                assert_eq!(parse_plain_int(&text), general, "{text:?}");
+            }
+        }
+    }
 }

@@ -34,6 +34,12 @@ impl Numeric {
         }
     }
 
+    /// The quick way to read a short number with no exponent. It gives up on anything else.
+    #[inline]
+    pub(crate) fn parse_plain(text: &[u8]) -> Option<Self> {
+        text.strip_prefix(b"-").map_or_else(|| parse_short(text), |unsigned| Some(-parse_short(unsigned)?))
+    }
+
     /// `digits / 10^scale`, of any number of digits from 0 to 9.
     pub(crate) fn from_digits(is_negative: bool, digits: impl Iterator<Item = u8>, scale: i64) -> Result<Self> {
         let mut digits = digits.skip_while(|&digit| digit == 0);

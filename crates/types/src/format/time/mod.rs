@@ -70,21 +70,33 @@ impl Fault {
 
 /// Reads a `date`, a `time`, a `timestamp` or a `timestamptz`. What the type has no room for is checked and left out.
 pub(super) fn parse(ty: Type, text: &str, zone: &Zone) -> Result<i64> {
-    let Written { date, time, place } = match iso::read(ty, text.as_bytes()) {
+    let written = match iso::read(ty, text.as_bytes()) {
         Some(written) => written,
         None => parts::read(ty, text).map_err(|fault| fault.report(ty, text))?,
     };
-    let offset = |local| match &place {
-        _ if ty == Type::Timestamp => 0,
-        Place::Unsaid => zone.offset_of_local(local),
-        Place::Offset(offset) => *offset,
-        Place::Zone(zone) => zone.offset_of_local(local),
-    };
-    let value = match ty {
-        Type::Time => Ok(time),
-        _ if time::is_infinite(date) => Ok(date),
-        Type::Date => time::date(date),
-        _ => time::timestamp(time::join(date, time).and_then(|local| local.checked_sub(offset(local)))),
-    };
-    value.map_err(|error| Error::new(error.code, format!("{}: \"{text}\"", error.message)))
+    written.resolve(ty, zone).map_err(|error| Error::new(error.code, format!("{}: \"{text}\"", error.message)))
+}
+
+/// Like [`parse`], but gives up on anything but plain ISO 8601.
+#[inline]
+pub(super) fn parse_plain(ty: Type, text: &[u8], zone: &Zone) -> Option<i64> {
+    iso::read(ty, text)?.resolve(ty, zone).ok()
+}
+
+impl Written {
+    #[inline]
+    fn resolve(&self, ty: Type, zone: &Zone) -> Result<i64> {
+        let offset = |local| match &self.place {
+            _ if ty == Type::Timestamp => 0,
+            Place::Unsaid => zone.offset_of_local(local),
+            Place::Offset(offset) => *offset,
+            Place::Zone(zone) => zone.offset_of_local(local),
+        };
+        match ty {
+            Type::Time => Ok(self.time),
+            _ if time::is_infinite(self.date) => Ok(self.date),
+            Type::Date => time::date(self.date),
+            _ => time::timestamp(time::join(self.date, self.time).and_then(|local| local.checked_sub(offset(local)))),
+        }
+    }
 }

@@ -31,6 +31,17 @@ impl<'a> Change<'a> {
 }
 
 impl Delta {
+    /// Of rows that have no identity and no order.
+    pub fn of_inserts(batches: &[Batch]) -> Self {
+        let (mut delta, mut packed) = (DeltaBuilder::default(), Vec::new());
+        for (batch, row) in batches.iter().flat_map(|batch| (0..batch.rows).map(move |row| (batch, row))) {
+            packed.clear();
+            batch.pack(row, &mut packed);
+            delta.push(Change { key: &packed, position: &[], old: None, new: Some(&packed) });
+        }
+        delta.finish()
+    }
+
     pub fn changes(&self) -> Changes<'_> {
         Changes(&self.0)
     }

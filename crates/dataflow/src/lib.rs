@@ -1,4 +1,4 @@
-//! Operators that run a plan once ([`run_once`]) or keep it current ([`Dataflow`]).
+//! Operators that run a plan once ([`run_once`]), keep it current ([`Dataflow`]), or stream it ([`Pipeline`]).
 //!
 //! Three terms recur:
 //!
@@ -21,7 +21,9 @@ mod tables;
 
 pub use delta::{Change, Changes as DeltaChanges, Delta, DeltaBuilder};
 pub use live::{
-    BindingChange, BindingId, Control, Dataflow, Fault, Report, RowChange, Step, TemplateId, Work, Workers,
+    BindingChange, BindingId, Control, Dataflow, Fault, Local, Published, Report, RowChange, Step, StreamChange,
+    TemplateId, Work, Workers,
 };
 pub use once::{Batches, run_once, snapshot};
-pub use tables::{Columns, Tables};
+pub use stream::{Arrival, Moment, Pipeline, Rejected};
+pub use tables::{Columns, Retained, Tables};

@@ -6,9 +6,10 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use tidewatch_plan::CLOCK;
-use tidewatch_types::{Error, Result, SqlState, Value, time};
+use tidewatch_types::{Error, Result, Row, SqlState, Value, time};
 
 use crate::committer::Committer;
+use crate::streams::Sweep;
 
 /// Follows the system's clock, or if it is stopped stands at a time of its own.
 pub(crate) struct Clock {
@@ -29,11 +30,16 @@ impl Clock {
     }
 }
 
+/// The one row of [`CLOCK`].
+pub(crate) fn clock_row(now: i64) -> Row {
+    [Value::Int(now), Value::Int(0)].into_iter().collect()
+}
+
 impl Committer {
     /// Commits the time, if it has moved.
     pub async fn tick(&self) -> Result<()> {
         // Read under the lock, so that ticks are in order.
-        self.replace_rows(CLOCK, || vec![[Value::Int(self.clock.now()), Value::Int(0)].into_iter().collect()]).await
+        self.replace_rows(CLOCK, |_| vec![clock_row(self.clock.now())]).await
     }
 
     /// `ADVANCE CLOCK`.
@@ -48,6 +54,7 @@ impl Committer {
                 "the clock can only go forward, to a finite time",
             ));
         }
-        self.tick().await
+        self.tick().await?;
+        self.move_watermarks(Sweep::All).await.map(drop)
     }
 }

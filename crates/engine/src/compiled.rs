@@ -48,7 +48,9 @@ impl Compiled {
             _ => Vec::new(),
         };
         live_tables.retain(|&id| {
-            catalog.get(id).is_some_and(|it| it.schema == SYSTEM || matches!(it.kind, Kind::MaterializedView(_)))
+            catalog.get(id).is_some_and(|it| {
+                it.schema == SYSTEM && it.as_table().is_some() || matches!(it.kind, Kind::MaterializedView(_))
+            })
         });
         Self { bound, live_tables, planned: RwLock::default() }
     }
@@ -101,9 +103,11 @@ impl Assumption {
     }
 
     fn holds(&self, root: &Root) -> bool {
-        root.readable(self.table).is_some_and(|table| {
-            within(SIZE_DRIFT, self.rows + 1, table.len() + 1) && indexes(&table).eq(&self.indexes)
-        })
+        let has_its_size = |rows: usize| within(SIZE_DRIFT, self.rows + 1, rows + 1);
+        match root.readable(self.table) {
+            Some(table) => has_its_size(table.len()) && indexes(&table).eq(&self.indexes),
+            None => root.retained_rows(self.table).is_some_and(has_its_size),
+        }
     }
 }
 

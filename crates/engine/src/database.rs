@@ -50,6 +50,7 @@ impl Database {
     /// Loads the data directory, if there is one. It fails with `55006` if another process has it open.
     pub async fn open(options: Options) -> Result<Self> {
         let committer = Arc::new(offload(|| Committer::open(&options))?);
+        committer.start_alarm();
         let is_new = options.data.is_none() || committer.published().commit == 0;
         Ok(Self(Arc::new(Shared { committer, cache: Cache::default(), scope: Scope::default(), is_new })))
     }

@@ -8,7 +8,7 @@ use tidewatch_sql::statement::{Ddl, Select, SetConstraints, Write};
 use tidewatch_sql::{Environment, Statement};
 use tidewatch_types::expr::Context;
 use tidewatch_types::function::Sequences;
-use tidewatch_types::{Error, Result, Value};
+use tidewatch_types::{Error, Result, SqlState, Value};
 
 use crate::compiled::Compiled;
 use crate::copy::Loaded;
@@ -70,6 +70,12 @@ impl Call {
             (_, Some(select)) => self.query(&compiled, select, caller, transaction).map(Reply::Rows),
             (Statement::Write(write), _) => self.write(&compiled, write, caller, transaction),
             (Statement::Ddl(ddl), _) => perform(false, || self.alter(ddl, &environment, caller, transaction, notices)),
+            (Statement::AdvanceStream(stream, to), _) => {
+                let context = self.context(&compiled, caller, transaction.root(), transaction.began)?;
+                let null = || Error::new(SqlState::NULL_VALUE_NOT_ALLOWED, "a stream cannot advance to NULL");
+                transaction.advance(*stream, to.evaluate_constant(&context)?.as_int().ok_or_else(null)?);
+                Ok(Reply::done("ADVANCE STREAM"))
+            }
             _ => unreachable!("the session itself runs a statement that uses no table"),
         }
     }

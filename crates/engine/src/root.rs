@@ -2,22 +2,24 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use imbl::OrdMap;
-use tidewatch_dataflow::{Columns, Tables};
+use imbl::{OrdMap, Vector};
+use tidewatch_dataflow::{Columns, Retained, Tables};
 use tidewatch_plan::Names;
 use tidewatch_sql::Catalog;
 use tidewatch_sql::catalog::{Index, Kind};
 use tidewatch_sql::system::is_derived;
-use tidewatch_store::{RowChange, Table};
+use tidewatch_store::{Append, RowChange, Stream, Table};
 use tidewatch_types::key::KeyRange;
-use tidewatch_types::{Error, Key, Result, Row, SqlState, TableId, Type, Zone};
+use tidewatch_types::{Batch, Error, Key, Result, Row, SqlState, TableId, Type, Zone};
 
 use crate::columns::ColumnCache;
 use crate::counters::Counters;
 use crate::derived::Derived;
 use crate::statistics::Samples;
+use crate::streams::StateWrite;
 use crate::write::constraints;
 
 /// A clone is cheap, and no change to one copy shows in another.
@@ -27,17 +29,27 @@ pub(crate) struct Root {
     pub catalog: Arc<Catalog>,
     /// A materialized view's rows are here only in a root that was asked for with them.
     pub tables: OrdMap<TableId, Arc<Table>>,
+    pub streams: OrdMap<TableId, Arc<Stream>>,
+    /// The rows that a transaction has published, without their numbers. A committed root has none.
+    pub pending: OrdMap<TableId, Vector<Batch>>,
+    /// The least watermarks that a transaction gives streams. These too are taken when it commits.
+    pub advances: OrdMap<TableId, i64>,
     pub counters: Counters,
     pub samples: Arc<Samples>,
     columns: Arc<ColumnCache>,
     pub derived: Arc<Derived>,
 }
 
-/// What one commit did to the tables that exist after it.
+/// What one commit did to the tables and streams that exist after it.
 pub(crate) struct Commit {
     pub number: u64,
+    pub time: i64,
     /// There is at most one change for each key, and its `old` and `new` both have that key.
     pub changes: Vec<(TableId, Vec<RowChange>)>,
+    pub appends: Vec<(TableId, Append)>,
+    pub states: Vec<(TableId, StateWrite)>,
+    /// The database before it and after it, if it reached any stream.
+    pub roots: Option<[Arc<Root>; 2]>,
 }
 
 impl Root {
@@ -48,15 +60,20 @@ impl Root {
             commit,
             catalog: catalog.clone(),
             tables: OrdMap::new(),
+            streams: OrdMap::new(),
+            pending: OrdMap::new(),
+            advances: OrdMap::new(),
             counters: Counters::default(),
             samples: Arc::default(),
             columns: Arc::default(),
             derived: Arc::default(),
         };
-        for definition in catalog.definitions().filter(|definition| matches!(definition.kind, Kind::Table(_))) {
-            let table = Table::from_sorted(&definition.storage_key(), rows(definition.id));
-            root.tables.insert(definition.id, Arc::new(table));
-            root.declare_indexes(definition.id, &Zone::utc())?;
+        for definition in catalog.definitions() {
+            for id in definition.tables() {
+                root.tables.insert(id, Arc::new(Table::from_sorted(&definition.storage_key(), rows(id))));
+                root.declare_indexes(id, &Zone::utc())?;
+            }
+            root.open_stream(definition);
         }
         Ok(root)
     }
@@ -78,11 +95,21 @@ impl Root {
         self.tables.get_mut(&id).map(Arc::make_mut).ok_or_else(dropped)
     }
 
+    /// Makes `rows` the whole contents of a table, and gives the changes that that took.
+    pub fn replace_rows(&mut self, id: TableId, rows: Vec<Row>) -> Result<Vec<RowChange>> {
+        let table = self.table_mut(id)?;
+        let removed = table.rows().cloned().map(RowChange::delete);
+        let mut changes = table.net(removed.chain(rows.into_iter().map(RowChange::insert)));
+        changes.retain(|change| change.old != change.new);
+        changes.iter().for_each(|change| table.overwrite(change));
+        Ok(changes)
+    }
+
     pub fn has_same_catalog(&self, other: &Self) -> bool {
         self.catalog.version() == other.catalog.version()
     }
 
-    /// Makes the tables and counters match a new catalog. Returns the tables whose definitions or indexes differ.
+    /// Makes the tables, streams and counters match a new catalog. Returns the tables whose definitions or indexes differ.
     pub fn alter(&mut self, catalog: Catalog, zone: &Zone) -> Result<BTreeSet<TableId>> {
         let before = std::mem::replace(&mut self.catalog, Arc::new(catalog));
         let (after, mut altered) = (self.catalog.clone(), BTreeSet::new());
@@ -91,17 +118,21 @@ impl Root {
             let (id, restarts) = (changed.id, old.and_then(|old| old.as_sequence()).map(|old| old.restarts));
             match &changed.kind {
                 _ if new.is_none() => {
-                    self.tables.remove(&id);
+                    changed.tables().for_each(|id| drop(self.tables.remove(&id)));
+                    self.streams.remove(&id);
+                    self.pending.remove(&id);
                     self.counters.remove(id);
                     self.samples.forget(id);
                 }
-                Kind::Table(_) if old.is_none() => {
-                    drop(self.tables.insert(id, Arc::new(Table::new(&changed.storage_key()))))
+                Kind::Table(_) | Kind::Window(_) if old.is_none() => {
+                    self.tables.extend(changed.tables().map(|id| (id, Arc::new(Table::new(&changed.storage_key())))));
                 }
+                Kind::Stream(_) => self.open_stream(changed),
                 Kind::Sequence(it) if restarts != Some(it.restarts) => self.counters.start(id, (it.first, false)),
                 _ => {}
             }
-            altered.extend(changed.as_index().map(|index| index.table).or(changed.as_table().map(|_| id)));
+            let indexed = changed.as_index().map(|index| index.table).or(changed.as_mirror().map(|it| it.master));
+            altered.extend(changed.tables().chain(indexed));
         }
         altered.iter().try_for_each(|&table| self.declare_indexes(table, zone)).map(|()| altered)
     }
@@ -122,7 +153,7 @@ impl Root {
     }
 }
 
-fn dropped() -> Error {
+pub(crate) fn dropped() -> Error {
     Error::new(SqlState::UNDEFINED_TABLE, "a relation that the statement uses was dropped")
 }
 
@@ -146,6 +177,10 @@ impl Tables for Root {
         Some(Box::new(self.columns.scan(table, self.tables.get(&table)?, columns)?))
     }
 
+    fn retained(&self, stream: TableId, columns: &[usize], times: RangeInclusive<i64>) -> Retained {
+        self.scan_stream(stream, columns, times)
+    }
+
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key {
         self.readable(table).map_or_else(|| Key::new(&[]), |table| table.entry_key(index, row))
     }
@@ -153,12 +188,20 @@ impl Tables for Root {
 
 impl Names for Root {
     fn table(&self, table: TableId) -> String {
-        self.catalog.get(table).map(|definition| definition.name.clone()).unwrap_or_default()
+        match table.changed() {
+            Some(relation) => format!("CHANGES({})", Names::table(self, relation)),
+            None if table == tidewatch_plan::ARRIVED => "the rows that were held".into(),
+            None => self.catalog.get(table).map(|definition| definition.name.clone()).unwrap_or_default(),
+        }
     }
 
     fn column(&self, table: TableId, column: usize) -> String {
-        let column = self.catalog.get(table).and_then(|definition| definition.columns.get(column));
-        column.map_or("row id", |column| &column.field.name).into()
+        let hidden = if self.catalog.rowtime(table) == Some(column) { "rowtime" } else { "row id" };
+        let field = self.catalog.get(table).and_then(|definition| {
+            let kept = definition.as_window().into_iter().flat_map(|window| &window.hidden);
+            definition.columns.iter().map(|column| &column.field).chain(kept).nth(column)
+        });
+        field.map_or(hidden, |field| &field.name).into()
     }
 
     fn index(&self, table: TableId, columns: &[usize]) -> Option<String> {

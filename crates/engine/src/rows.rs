@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tidewatch_dataflow::Batches;
+use tidewatch_sql::statement::Select;
 use tidewatch_types::{Batch, BatchBuilder, Error, Field, Result, Type, Value};
 
 use crate::live::ChangeRows;
@@ -46,9 +47,9 @@ impl Rows {
         Self::new(Tag::counted("SELECT", 0), columns, Source::Query { batches, is_brief })
     }
 
-    pub(crate) fn of_subscription(fields: &[Field], changes: ChangeRows, canceller: Canceller) -> Self {
+    pub(crate) fn of_subscription(select: &Select, changes: ChangeRows, canceller: Canceller) -> Self {
         let source = Source::Subscription(Box::new(changes), canceller);
-        Self::new(Tag::counted("SELECT", 0), subscription_columns(fields), source)
+        Self::new(Tag::counted("SELECT", 0), subscription_columns(select), source)
     }
 
     /// None of `batches` is empty.
@@ -147,8 +148,9 @@ impl Rows {
     }
 }
 
-/// A subscription's three marker columns, then its query's own.
-pub(crate) fn subscription_columns(fields: &[Field]) -> Arc<[Field]> {
+/// A subscription's three marker columns unless it is bare, then its query's own.
+pub(crate) fn subscription_columns(select: &Select) -> Arc<[Field]> {
     let markers = [("_commit", Type::Int8), ("_op", Type::Text), ("_changed", Type::Text.array())];
-    markers.into_iter().map(|(name, ty)| Field::new(name, ty)).chain(fields.iter().cloned()).collect()
+    let markers = markers.into_iter().filter(|_| !select.bare).map(|(name, ty)| Field::new(name, ty));
+    markers.chain(select.fields.iter().cloned()).collect()
 }

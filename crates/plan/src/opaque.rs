@@ -65,7 +65,11 @@ impl Planner<'_> {
     }
 
     /// Makes each of `exprs` a column, and refer to its position.
-    fn place_all<'e>(&mut self, columns: &mut Vec<(ColumnId, Expr)>, exprs: impl IntoIterator<Item = &'e mut Expr>) {
+    pub fn place_all<'e>(
+        &mut self,
+        columns: &mut Vec<(ColumnId, Expr)>,
+        exprs: impl IntoIterator<Item = &'e mut Expr>,
+    ) {
         exprs.into_iter().for_each(|expr| *expr = Expr::column(expr.ty, self.place(columns, expr)));
     }
 

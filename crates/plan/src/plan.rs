@@ -85,6 +85,11 @@ pub struct Match {
     pub table: TableId,
     /// The index's columns. With none, the table is scanned.
     pub index: Vec<usize>,
+    /// Likewise, of one that serves less well but already exists, if the plan may start before `index` does.
+    pub stopgap: Option<Vec<usize>>,
+    /// If the table is a stream, the positions of ROWTIME and of the row number. It then has no index, and all of a batch
+    /// of input rows share one pass over it, or over the part that a `range` of ROWTIME picks.
+    pub stream: Option<(usize, usize)>,
     /// Pairs of an input column and the table column that it equals, in the table's order.
     pub equal: Vec<(usize, usize)>,
     pub range: Option<Range>,
@@ -173,6 +178,37 @@ pub struct LivePlan {
     pub readings: Vec<Expr>,
 }
 
+/// How a template runs.
+#[derive(Clone, Debug)]
+pub enum TemplatePlan {
+    Live(Arc<LivePlan>),
+    Stream(Arc<crate::StreamPlan>),
+}
+
+impl TemplatePlan {
+    pub fn as_live(&self) -> Option<&Arc<LivePlan>> {
+        if let Self::Live(plan) = self { Some(plan) } else { None }
+    }
+
+    /// Whether each binding's whole result is held, for snapshots.
+    pub fn keeps_results(&self) -> bool {
+        self.as_live().is_some_and(|plan| plan.snapshot.is_none())
+    }
+
+    /// What it computes from the time and the parameters alone.
+    pub fn readings(&self) -> &[Expr] {
+        self.as_live().map_or(&[], |plan| &plan.readings)
+    }
+
+    /// The plans that it is made of.
+    pub fn parts(&self) -> Vec<&Plan> {
+        match self {
+            Self::Live(plan) => vec![&plan.root],
+            Self::Stream(plan) => plan.plans().collect(),
+        }
+    }
+}
+
 impl Plan {
     pub(crate) fn new(node: Node) -> Self {
         Self(Arc::new(node))
@@ -185,6 +221,12 @@ impl Plan {
 
     pub fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Whether, in a live plan, its rows change only when the bindings do.
+    pub fn is_seed(&self) -> bool {
+        use Operator::{Bindings, Expand, Map, Share, Unit};
+        self.nodes().iter().all(|node| matches!(node.operator, Unit | Bindings | Map(_) | Expand(_) | Share))
     }
 
     /// Every operator once, each after its inputs.
@@ -203,6 +245,11 @@ impl Plan {
     pub fn tables(&self) -> BTreeSet<TableId> {
         let table = |node: &Self| if let Operator::Match(spec) = &node.operator { Some(spec.table) } else { None };
         self.nodes().into_iter().filter_map(table).collect()
+    }
+
+    pub fn reads_arrived(&self) -> bool {
+        matches!(&self.operator, Operator::Match(spec) if spec.table == crate::ARRIVED)
+            || self.inputs.iter().any(Self::reads_arrived)
     }
 
     /// The indexes that the plan reads, each as a table and its columns.

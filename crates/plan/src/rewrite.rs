@@ -14,6 +14,12 @@ use crate::{Aggregate, AggregateFunction, ColumnId, Query, Relation};
 pub const CLOCK: TableId = TableId(2);
 
 pub(crate) fn simplify(query: &mut Query, ids: &mut Ids) {
+    simplify_around(query, ids, &|_| false);
+}
+
+/// Leaves as they are the sessions and the `EXISTS` that `streams` says a streaming plan has operators for.
+pub(crate) fn simplify_around(query: &mut Query, ids: &mut Ids, streams: &dyn Fn(&Relation) -> bool) {
+    crate::sessions::lower(&mut query.relation, ids, streams);
     let mut minds_order = !query.order.is_empty() && expands_rows(&query.relation);
     query.relation.walk(&mut |relation| match relation {
         Relation::Aggregate { aggregates, .. } => minds_order |= aggregates.iter().any(|a| a.1.function.minds_order()),
@@ -21,7 +27,7 @@ pub(crate) fn simplify(query: &mut Query, ids: &mut Ids) {
         _ => {}
     });
     query.relation.rewrite(&mut |relation| match relation {
-        Relation::Exists(input) => *relation = distinct_matches(input, ids),
+        Relation::Exists(input) if !streams(input) => *relation = distinct_matches(input, ids),
         // The natural order of each of these is by its last column.
         Relation::Values { columns, rows } if minds_order && rows.len() > 1 => number(columns, rows, ids),
         Relation::Union { columns, outputs, key: None, .. } if minds_order => number(columns, outputs, ids),
@@ -47,7 +53,7 @@ pub(crate) fn expands_rows(relation: &Relation) -> bool {
 }
 
 /// `EXISTS (… WHERE inner = outer)` as a join to the distinct values of `inner`, so that either side can drive it.
-fn distinct_matches(input: &Relation, ids: &mut Ids) -> Relation {
+pub(crate) fn distinct_matches(input: &Relation, ids: &mut Ids) -> Relation {
     let (block, outside) = (Block::new(input, Vec::new()), input.free_columns());
     let (mut group, mut links, mut inside) = (Vec::new(), Vec::new(), Vec::new());
     for conjunct in &block.conjuncts {
@@ -178,4 +184,13 @@ fn age_as_deadline(expr: &Expr) -> Option<Expr> {
 pub(crate) fn call(name: &str, args: Vec<Expr>) -> Option<Expr> {
     let resolved = function::resolve(name, &args.iter().map(|arg| Some(arg.ty)).collect::<Vec<_>>()).ok()?;
     Some(Expr::new(resolved.result, Op::Call(resolved.function), args))
+}
+
+/// Like [`call`], for a function that may depend on a time zone. With no `zone`, that is UTC.
+pub(crate) fn call_in_zone(name: &str, args: Vec<Expr>, zone: Option<Expr>) -> Option<Expr> {
+    let mut call = call(name, args)?;
+    if matches!(call.op, Op::Call(function) if function.zoned) {
+        call.args.push(zone.unwrap_or_else(|| Expr::constant(Type::Text, "UTC".into())));
+    }
+    Some(call)
 }

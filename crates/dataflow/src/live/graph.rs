@@ -5,12 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use tidewatch_plan::{Expand, LivePlan, Operator, Plan};
+use tidewatch_plan::{Expand, Operator, Plan, TemplatePlan};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Batch, Error, Result, SqlState, Value, key};
 
 use super::matcher::Matcher;
 use super::parcel::{Parcel, owner};
+use super::streams::Streams;
 use super::template::{State, Template};
 use super::{BindingId, Control, Fault, Report, Step, TemplateId, Work, binding_rows};
 use crate::changes::{Changes, Failure, Output, Stamp, for_each_commit};
@@ -46,6 +47,7 @@ pub(super) struct Graph {
     workers: usize,
     templates: HashMap<TemplateId, Template>,
     matcher: Matcher,
+    streams: Streams,
     /// The operators that have input, by stage.
     ready: BTreeSet<(u32, Address)>,
     /// Parcels for other workers, each with the stage that takes it.
@@ -55,8 +57,8 @@ pub(super) struct Graph {
 
 impl Graph {
     pub fn new(worker: usize, workers: usize) -> Self {
-        let (templates, matcher, ready, outbox, report) = Default::default();
-        Self { worker, workers, templates, matcher, ready, outbox, report }
+        let (templates, matcher, streams, ready, outbox, report) = Default::default();
+        Self { worker, workers, templates, matcher, streams, ready, outbox, report }
     }
 
     /// Feeds a step's changes to the operators that they touch.
@@ -74,7 +76,11 @@ impl Graph {
         }
     }
 
-    fn install(&mut self, id: TemplateId, plan: &Arc<LivePlan>) {
+    fn install(&mut self, id: TemplateId, plan: &TemplatePlan) {
+        let plan = match plan {
+            TemplatePlan::Live(plan) => plan,
+            TemplatePlan::Stream(plan) => return self.streams.install(id, plan),
+        };
         let template = Template::new(id, plan, self.workers);
         template.stateless().for_each(|(address, plan)| self.matcher.install(address, plan));
         self.templates.insert(id, template);
@@ -82,9 +88,11 @@ impl Graph {
 
     fn feed(&mut self, step: &Step) {
         match &step.work {
-            Work::Commits(_) => {}
+            Work::Commits(..) => {}
+            Work::Published(commits) => commits.iter().for_each(|commit| self.streams.step(commit, &mut self.report)),
             Work::Control(control) => self.control(control, Stamp { commit: step.commit, weight: 1 }),
             Work::Remove(templates) => {
+                templates.iter().for_each(|&id| self.streams.uninstall(id));
                 let removed: Vec<_> = templates.iter().filter_map(|id| self.templates.remove(id)).collect();
                 self.matcher.remove(removed.iter().flat_map(Template::stateless).map(|(address, _)| address));
             }
@@ -92,6 +100,7 @@ impl Graph {
         for (address, out) in self.matcher.begin(step) {
             self.emit(address, out);
         }
+        self.report.broken.append(&mut self.matcher.broken);
     }
 
     pub fn next_stage(&self) -> Option<u32> {
@@ -142,18 +151,29 @@ impl Graph {
                 }
             }
             report.loading.extend(self.matcher.loading());
-            report.sizes.extend(control.measure.iter().map(|&id| (id, self.size(id))));
+            report
+                .sizes
+                .extend(control.measure.iter().filter(|&&id| !self.streams.has(id)).map(|&id| (id, self.size(id))));
+            report.sizes.extend(self.streams.sizes(&control.measure));
         }
+        report.wakes.extend(self.streams.wakes());
         report
     }
 
     fn control(&mut self, control: &Control, added: Stamp) {
-        for (id, _) in &control.install {
+        for (id, _) in control.install.iter().filter(|(_, plan)| plan.as_live().is_some()) {
             if id.0 as usize % self.workers == self.worker {
                 self.seed(*id, |operator| matches!(operator, Operator::Unit), &Changes::all(Batch::unit(), added));
             }
         }
         let mut own: Vec<_> = control.bindings.iter().filter(|it| self.owns(it.template, it.binding)).collect();
+        for change in own.extract_if(.., |change| self.streams.has(change.template)).collect::<Vec<_>>() {
+            let pipeline = change.pipeline.lock().ok().and_then(|mut pipeline| pipeline.take());
+            match change.added {
+                true => self.streams.add(change.template, change.binding, &change.constants, pipeline),
+                false => self.streams.remove(change.binding),
+            }
+        }
         own.sort_by_key(|change| change.template);
         for changes in own.chunk_by(|a, b| a.template == b.template) {
             let id = changes[0].template;
@@ -169,7 +189,9 @@ impl Graph {
             key::encode(&Value::Int(binding.0.into()), &mut encoded);
             owner(&encoded, self.workers)
         };
-        self.workers == 1 || self.templates[&template].serial.as_ref().map_or_else(by_id, |it| it.worker) == self.worker
+        self.workers == 1
+            || self.templates.get(&template).and_then(|it| it.serial.as_ref()).map_or_else(by_id, |it| it.worker)
+                == self.worker
     }
 
     fn seed(&mut self, id: TemplateId, is_seed: fn(&Operator) -> bool, changes: &Changes) {
@@ -183,7 +205,7 @@ impl Graph {
         let template = self.templates.get_mut(&address.template).expect("a ready operator is installed");
         let node = &mut template.nodes[address.node as usize];
         let inputs = node.take_inputs();
-        let (mut out, committing) = (Output::new(&node.plan), matches!(step.work, Work::Commits(_)));
+        let (mut out, committing) = (Output::new(&node.plan), matches!(step.work, Work::Commits(..)));
         match &mut node.state {
             State::Keyed(state) => state.step(inputs, &mut out),
             State::None => {
@@ -270,7 +292,7 @@ impl Graph {
 }
 
 /// A fault in our own code must end the subscriptions that it touches, and not stop a worker that others wait for.
-fn guard(work: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(super) fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let panicked = |_| Err(Error::new(SqlState::INTERNAL_ERROR, "a live query's operator failed"));
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked)
 }

@@ -7,16 +7,17 @@ mod graph;
 mod matcher;
 mod parcel;
 mod runtime;
+mod streams;
 mod template;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-pub use runtime::{Dataflow, Workers};
-use tidewatch_plan::LivePlan;
+pub use runtime::{Dataflow, Local, Workers};
+use tidewatch_plan::{LivePlan, TemplatePlan};
 use tidewatch_types::{Batch, BatchBuilder, Error, Row, TableId, Value};
 
-use crate::{Delta, Tables};
+use crate::{Arrival, Delta, Pipeline, Tables};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TemplateId(pub u32);
@@ -34,8 +35,10 @@ pub struct Step {
 
 /// In one step either the tables change or the questions do.
 pub enum Work {
-    /// Each table's changes, in order.
-    Commits(HashMap<TableId, Vec<RowChange>>),
+    /// Each table's changes and each stream's, in order.
+    Commits(HashMap<TableId, Vec<RowChange>>, HashMap<TableId, Vec<StreamChange>>),
+    /// Commits that reached streams, for the templates that are streaming.
+    Published(Vec<Published>),
     Control(Control),
     /// Takes templates away, with whatever bindings they have.
     Remove(Vec<TemplateId>),
@@ -47,10 +50,32 @@ pub struct RowChange {
     pub new: Option<Row>,
 }
 
+/// What one commit did to a stream.
+pub struct StreamChange {
+    pub commit: u64,
+    /// The number of the first new row.
+    pub first_row: i64,
+    /// The new rows, without their numbers.
+    pub batches: Vec<Batch>,
+    /// Rows before this ROWTIME are gone, new ones too.
+    pub horizon: i64,
+}
+
+pub struct Published {
+    pub commit: u64,
+    pub now: i64,
+    /// As the commit left them.
+    pub tables: Arc<dyn Tables>,
+    /// Any stream's watermark before the commit, and after it.
+    pub watermarks: Box<dyn Fn(TableId) -> [i64; 2] + Send + Sync>,
+    /// One for each stream that got rows or whose watermark moved.
+    pub arrivals: Vec<Arrival>,
+}
+
 /// Done in the order of its fields. Every control step also reads the next slice for whatever is still loading.
 #[derive(Default)]
 pub struct Control {
-    pub install: Vec<(TemplateId, Arc<LivePlan>)>,
+    pub install: Vec<(TemplateId, TemplatePlan)>,
     /// A binding is not removed, nor its id used again, while it is loading.
     pub bindings: Vec<BindingChange>,
     /// Of templates that keep their results, which are those with no snapshot plan.
@@ -64,6 +89,8 @@ pub struct BindingChange {
     pub binding: BindingId,
     pub constants: Row,
     pub added: bool,
+    /// What a streaming template that has state starts from. The worker that owns the binding takes it.
+    pub pipeline: Mutex<Option<Box<Pipeline>>>,
 }
 
 /// What came of a step, from all workers and in no order.
@@ -80,6 +107,8 @@ pub struct Report {
     pub loading: Vec<(TemplateId, Option<BindingId>)>,
     /// Parts of the measured templates' sizes in bytes.
     pub sizes: Vec<(TemplateId, usize)>,
+    /// Watermarks that streaming templates are waiting for. Each stream's first is among them.
+    pub wakes: Vec<(TableId, i64)>,
 }
 
 /// A change to the number of a result's rows that fail with an error. Faults of one commit may cancel.
@@ -94,13 +123,14 @@ pub struct Fault {
 }
 
 impl Report {
-    fn absorb(&mut self, other: Self) {
+    pub fn absorb(&mut self, other: Self) {
         self.deltas.extend(other.deltas);
         self.faults.extend(other.faults);
         self.broken.extend(other.broken);
         self.snapshots.extend(other.snapshots);
         self.loading.extend(other.loading);
         self.sizes.extend(other.sizes);
+        self.wakes.extend(other.wakes);
     }
 }
 

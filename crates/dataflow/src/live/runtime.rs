@@ -74,6 +74,25 @@ impl Dataflow {
     }
 }
 
+/// The same operators, all on the caller's thread.
+pub struct Local(Graph);
+
+impl Default for Local {
+    fn default() -> Self {
+        Self(Graph::new(0, 1))
+    }
+}
+
+impl Local {
+    pub fn step(&mut self, step: &Step) -> Report {
+        self.0.begin(step);
+        while let Some(stage) = self.0.next_stage() {
+            self.0.run(stage, step);
+        }
+        self.0.end(step)
+    }
+}
+
 struct Worker {
     timely: timely::worker::Worker,
     /// Carries one record for each step, which lends the operator its first capability.

@@ -77,20 +77,19 @@ impl Committer {
     async fn drop_unused_indexes(&self) -> Result<()> {
         let head = self.lock().await?;
         let mut root = Root::clone(head.root());
-        if self.leases.drop_unused_indexes(&mut root) { head.rearrange(Arc::new(root)).synced().await } else { Ok(()) }
+        if self.remove_unused_indexes(&mut root) { head.rearrange(Arc::new(root)).synced().await } else { Ok(()) }
     }
-}
 
-impl Leases {
     /// Returns whether there were any. The caller holds the head.
-    pub fn drop_unused_indexes(&self, root: &mut Root) -> bool {
-        let mut claims = self.0.lock();
+    pub(super) fn remove_unused_indexes(&self, root: &mut Root) -> bool {
+        let (mut claims, followed) = (self.leases.0.lock(), self.streams.indexes());
         claims.retain(|_, claim| claim.strong_count() > 0);
         let is_declared =
             |(table, columns): &IndexName| root.catalog.orders(*table).any(|(declared, _)| declared == columns);
         let all =
             root.tables.iter().flat_map(|(id, table)| table.indexes().iter().map(|it| (*id, it.columns().into())));
-        let unused: Vec<IndexName> = all.filter(|name| !claims.contains_key(name) && !is_declared(name)).collect();
+        let unused: Vec<IndexName> =
+            all.filter(|name| !claims.contains_key(name) && !followed.contains(name) && !is_declared(name)).collect();
         for (table, columns) in &unused {
             Arc::make_mut(&mut root.tables[table]).drop_index(columns);
         }

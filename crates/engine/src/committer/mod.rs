@@ -25,10 +25,14 @@ use crate::Options;
 use crate::clock::Clock;
 use crate::live::Live;
 use crate::root::{Commit, Root};
+use crate::sources::Registry;
+use crate::streams::Streams;
 use crate::work::offload;
 
 pub(crate) struct Committer {
     pub clock: Clock,
+    pub streams: Streams,
+    pub sources: Registry,
     head: Mutex<Arc<Root>>,
     publisher: Arc<Publisher>,
     /// With no log, a commit is published at once.
@@ -42,11 +46,18 @@ pub(crate) struct Committer {
 pub(crate) struct Head<'a> {
     committer: &'a Committer,
     root: MutexGuard<'a, Arc<Root>>,
+    now: i64,
 }
 
 /// Says when a root has been synced and published.
+#[derive(Default)]
 #[must_use]
-pub(crate) struct Receipt(Option<Pending>);
+pub(crate) struct Receipt {
+    pending: Option<Pending>,
+    /// Why the commit was not made after all.
+    refusal: Option<Error>,
+    pub warnings: Vec<Error>,
+}
 
 struct Pending {
     outcome: oneshot::Receiver<Result<()>>,
@@ -56,21 +67,29 @@ struct Pending {
 
 impl Committer {
     pub fn open(options: &Options) -> Result<Self> {
-        let (disk, root) = match &options.data {
-            Some(path) => Disk::open(path).and_then(|(disk, stored)| Ok((Some(disk), stored::load(stored)?)))?,
+        let (disk, states, mut root) = match &options.data {
+            Some(path) => {
+                let (disk, mut stored) = Disk::open(path)?;
+                (Some(disk), Some(std::mem::take(&mut stored.states).into_iter().collect()), stored::load(stored)?)
+            }
             None => {
                 // Nothing is remembered, so only the clock can keep a commit's number from being used twice.
                 let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
-                (None, Root::new(micros as u64, Catalog::default(), |_| Vec::new())?)
+                (None, None, Root::new(micros as u64, Catalog::default(), |_| Vec::new())?)
             }
         };
+        let clock = Clock::new(options.clock);
+        let streams = Streams::open(&mut root, states, clock.now())?;
         let root = Arc::new(root);
-        let publisher = Arc::new(Publisher::new(root.clone(), Live::start(root.clone(), options)?));
+        let publisher =
+            Arc::new(Publisher::new(root.clone(), Live::start(root.clone(), streams.alarm.clone(), options)?));
         let synced = publisher.clone();
         let log = disk.map(|disk| Log::start(disk, move |entries, outcome| synced.publish(entries, &outcome)));
         let row_id = AtomicI64::new(last_row_id(&root) + 1);
-        let clock = Clock::new(options.clock);
-        Ok(Self { clock, head: Mutex::new(root), publisher, log: log.transpose()?, leases: Leases::default(), row_id })
+        let (head, log, sources, leases) = (Mutex::new(root), log.transpose()?, Registry::default(), Leases::default());
+        let committer = Self { clock, streams, sources, head, publisher, log, leases, row_id };
+        committer.await_sources();
+        Ok(committer)
     }
 
     /// The newest root that is on disk. It holds every commit that has been acknowledged.
@@ -94,18 +113,14 @@ impl Committer {
 
     pub async fn lock(&self) -> Result<Head<'_>> {
         let root = self.head.lock().await;
-        self.health().map(|()| Head { committer: self, root })
+        self.health().map(|()| Head { committer: self, root, now: self.clock.now() })
     }
 
     /// Commits `rows` as the whole contents of a system table.
-    pub async fn replace_rows(&self, id: TableId, rows: impl FnOnce() -> Vec<Row>) -> Result<()> {
+    pub async fn replace_rows(&self, id: TableId, rows: impl FnOnce(&Root) -> Vec<Row>) -> Result<()> {
         let head = self.lock().await?;
         let mut root = Root::clone(head.root());
-        let table = root.table_mut(id)?;
-        let removed = table.rows().cloned().map(RowChange::delete);
-        let mut changes = table.net(removed.chain(rows().into_iter().map(RowChange::insert)));
-        changes.retain(|change| change.old != change.new);
-        changes.iter().for_each(|change| table.overwrite(change));
+        let changes = root.replace_rows(id, rows(head.root()))?;
         let receipt = if changes.is_empty() { head.release() } else { head.commit(root, vec![(id, changes)]) };
         receipt.synced().await
     }
@@ -122,7 +137,7 @@ impl Committer {
         let root = self.head.lock().await;
         if self.publisher.stopped.set(closed()).is_ok() {
             root.counters.settle();
-            drop(Head { committer: self, root }.write_marks());
+            drop(Head { committer: self, root, now: self.clock.now() }.write_marks());
         }
         offload(|| self.stop_threads());
     }
@@ -157,21 +172,34 @@ impl Head<'_> {
         &self.root
     }
 
-    /// Makes `root`, which is the head with `changes` made to it, the next commit.
-    pub fn commit(self, mut root: Root, changes: Vec<(TableId, Vec<RowChange>)>) -> Receipt {
+    /// The time of the commit that it may make.
+    pub fn now(&self) -> i64 {
+        self.now
+    }
+
+    /// Makes `root`, which is the head with `changes` made to it, the next commit, with all that follows from those.
+    pub fn commit(self, mut root: Root, mut changes: Vec<(TableId, Vec<RowChange>)>) -> Receipt {
         root.commit = self.root.commit + 1;
         let catalog_before = (!root.has_same_catalog(&self.root)).then(|| self.root.catalog.clone());
+        catalog_before.iter().for_each(|before| self.committer.follow_sources(before, &mut root, &mut changes));
+        let (appends, states, roots) = Default::default();
+        let mut commit = Commit { number: root.commit, time: self.now, changes, appends, states, roots };
+        let warnings = match self.committer.streams.complete(&self.root, &mut root, &mut commit) {
+            Ok(warnings) => warnings,
+            Err(refusal) => return Receipt { refusal: Some(refusal), ..self.release() },
+        };
         if catalog_before.is_some() {
-            self.committer.leases.drop_unused_indexes(&mut root);
+            self.committer.remove_unused_indexes(&mut root);
         }
-        let commit = Commit { number: root.commit, changes };
-        self.append(Entry { root: Arc::new(root), commit: Some(commit), catalog_before, synced: None })
+        let root = Arc::new(root);
+        commit.roots = (!commit.appends.is_empty()).then(|| [self.root.clone(), root.clone()]);
+        Receipt { warnings, ..self.append(Entry { root, commit: Some(commit), catalog_before, synced: None }) }
     }
 
     /// Lets go without a commit. What was learned from the head must still be kept back until the receipt is good.
     pub fn release(self) -> Receipt {
         let root = self.root.clone();
-        if Arc::ptr_eq(&root, &self.committer.published()) { Receipt(None) } else { self.rearrange(root) }
+        if Arc::ptr_eq(&root, &self.committer.published()) { Receipt::default() } else { self.rearrange(root) }
     }
 
     /// Commits nothing but the sequences' marks, if any has moved.
@@ -192,17 +220,19 @@ impl Head<'_> {
         let replaced = std::mem::replace(&mut *self.root, entry.root.clone());
         let Some(log) = &self.committer.log else {
             self.committer.publisher.publish(vec![entry], &Ok(()));
-            return Receipt(None);
+            return Receipt::default();
         };
         let (synced, outcome) = oneshot::channel();
         log.append(Entry { synced: Some(synced), ..entry });
-        Receipt(Some(Pending { outcome, _replaced: replaced }))
+        Receipt { pending: Some(Pending { outcome, _replaced: replaced }), ..Receipt::default() }
     }
 }
 
 impl Receipt {
     pub async fn synced(self) -> Result<()> {
-        let Some(mut pending) = self.0 else { return Ok(()) };
-        (&mut pending.outcome).await.unwrap_or_else(|_| Err(closed()))
+        if let Some(mut pending) = self.pending {
+            (&mut pending.outcome).await.unwrap_or_else(|_| Err(closed()))?;
+        }
+        self.refusal.map_or(Ok(()), Err)
     }
 }

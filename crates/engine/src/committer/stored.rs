@@ -8,6 +8,7 @@ use tidewatch_types::{Error, Result, SqlState, TableId};
 
 use super::publisher::Entry;
 use crate::root::Root;
+use crate::streams::StateWrite;
 
 /// Stored beside the definitions, so that the id of a dropped relation is never given out again.
 const NEXT_ID: &[u8] = b"next id";
@@ -51,8 +52,14 @@ impl Logged for Entry {
                 writes.change_rows(*id, &tables[id], changes);
             }
         }
-        for (id, _) in self.commit.iter().flat_map(|commit| &commit.appends) {
+        for (id, _) in self.commit.iter().flat_map(|commit| &commit.appends).filter(|(id, _)| id.changed().is_none()) {
             writes.append(*id, &streams[id]);
+        }
+        for (id, state) in self.commit.iter().flat_map(|commit| &commit.states) {
+            match state {
+                StateWrite::Snapshot(snapshot) => writes.save_state(*id, snapshot),
+                StateWrite::Record(record) => writes.extend_state(*id, record),
+            }
         }
     }
 }

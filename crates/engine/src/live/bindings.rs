@@ -6,13 +6,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 use hashbrown::{DefaultHashBuilder, HashTable};
 use smallvec::SmallVec;
-use tidewatch_dataflow::{BindingChange, BindingId, Control, Fault, TemplateId};
+use tidewatch_dataflow::{BindingChange, BindingId, Control, Fault, Pipeline, TemplateId};
 use tidewatch_types::{Error, Row};
 
 use super::audience::Subscriber;
@@ -50,6 +50,8 @@ pub(super) struct Running {
 #[derive(Default)]
 pub(super) struct Bindings {
     pub templates: HashMap<TemplateId, Running>,
+    /// How many of them are streaming.
+    pub streaming: usize,
     /// What the next control step has to do.
     pub control: Control,
     /// Templates that are gone from here, and not yet from the dataflow.
@@ -93,6 +95,7 @@ impl Bindings {
             turn: 0,
         });
         let running = self.templates.entry(template.id).or_insert_with(|| {
+            self.streaming += usize::from(template.plan.as_live().is_none());
             self.control.install.push((template.id, template.plan.clone()));
             Running { template: template.clone(), bindings: HashTable::new(), errors: HashMap::default() }
         });
@@ -100,8 +103,27 @@ impl Bindings {
             |id: &BindingId| self.slots[id.0 as usize].as_ref().map_or(0, |b| self.hasher.hash_one(&b.constants));
         running.bindings.insert_unique(hash(&id), id, hash);
         let (template, constants) = (template.id, constants.clone());
-        self.control.bindings.push(BindingChange { template, binding: id, constants, added: true });
+        self.control.bindings.push(BindingChange {
+            template,
+            binding: id,
+            constants,
+            added: true,
+            pipeline: Mutex::default(),
+        });
         id
+    }
+
+    /// Has a streaming binding go on from the state of `pipeline`.
+    pub fn restart(&mut self, binding: BindingId, pipeline: Option<Pipeline>) {
+        let (template, constants, pipeline) =
+            (self[binding].template, self[binding].constants.clone(), pipeline.map(Box::new));
+        self.control.bindings.push(BindingChange {
+            template,
+            binding,
+            constants,
+            added: true,
+            pipeline: Mutex::new(pipeline),
+        });
     }
 
     /// Starts a binding's last minutes, unless it has subscribers.
@@ -131,7 +153,13 @@ impl Bindings {
             if let Ok(entry) = bindings.find_entry(self.hasher.hash_one(&constants), |&other| other == id) {
                 entry.remove();
             }
-            self.control.bindings.push(BindingChange { template, binding: id, constants, added: false });
+            self.control.bindings.push(BindingChange {
+                template,
+                binding: id,
+                constants,
+                added: false,
+                pipeline: Mutex::default(),
+            });
             self.leaving.push((template, id));
         }
     }
@@ -151,7 +179,9 @@ impl Bindings {
 
     /// Takes away a template at once, with all its bindings. The dataflow must be told before anything else is asked.
     pub fn remove(&mut self, template: TemplateId) {
-        for id in self.templates.remove(&template).into_iter().flat_map(|running| running.bindings) {
+        let removed = self.templates.remove(&template);
+        self.streaming -= removed.iter().filter(|running| running.template.plan.as_live().is_none()).count();
+        for id in removed.into_iter().flat_map(|running| running.bindings) {
             self.slots[id.0 as usize] = None;
             self.free.push(id);
         }
@@ -181,7 +211,7 @@ impl Bindings {
     /// Counts a fault, if its template keeps results. Others find their errors as they read a snapshot.
     pub fn count(&mut self, fault: &Fault) {
         let running = self.templates.get_mut(&fault.template);
-        let Some(running) = running.filter(|running| running.template.plan.snapshot.is_none()) else { return };
+        let Some(running) = running.filter(|running| running.template.plan.keeps_results()) else { return };
         let errors = running.errors.entry(fault.binding).or_default();
         *errors.entry(fault.error.clone()).or_default() += fault.weight;
         errors.retain(|_, rows| *rows != 0);

@@ -9,6 +9,7 @@ use tidewatch_types::format::parse_text;
 use tidewatch_types::{Error, Field, Result, SqlState, Value, Zone};
 use tokio::time::Instant;
 
+use super::catching::Catching;
 use super::conflate::Conflater;
 use super::inbox::{Inbox, Item};
 use super::queue::{Command, Request, Start};
@@ -25,13 +26,15 @@ pub struct SubscribeOptions {
     pub snapshot: bool,
     /// Resume: no snapshot, and every commit after this one.
     pub after: Option<u64>,
+    /// For a streaming query, the `timestamptz` from which to replay its streams. `i64::MIN` is all that they retain.
+    pub since: Option<i64>,
     /// At most one net change for each row in this long. It is set for a whole [`Feed`], not for one subscription.
     pub conflate: Option<Duration>,
 }
 
 impl Default for SubscribeOptions {
     fn default() -> Self {
-        Self { snapshot: true, after: None, conflate: None }
+        Self { snapshot: true, after: None, since: None, conflate: None }
     }
 }
 
@@ -65,6 +68,7 @@ pub struct Feed {
     /// When system tables were last brought up to date for it.
     refreshed: Option<Instant>,
     reading: Option<SnapshotReader>,
+    catching: Catching,
     conflater: Option<Conflater>,
     /// An event that waits behind the conflated changes that came before it.
     held: Option<Event>,
@@ -104,6 +108,7 @@ impl Feed {
             last: None,
             refreshed: None,
             reading: None,
+            catching: Catching::default(),
             conflater: conflate.filter(|interval| !interval.is_zero()).map(Conflater::new),
             held: None,
             snapshot_when_too_old: false,
@@ -138,7 +143,8 @@ impl Feed {
         }
         let (snapshot, after) = (options.snapshot && written.snapshot, options.after.or(written.after));
         let slots = statement.bound.arguments(&source, &values)?;
-        self.start(&statement, slots, SubscribeOptions { snapshot, after, conflate: None }).await
+        let since = options.since.or(written.since);
+        self.start(&statement, slots, SubscribeOptions { snapshot, after, since, conflate: None }).await
     }
 
     pub(crate) async fn start(
@@ -159,6 +165,7 @@ impl Feed {
             }
         };
         let (template, constants) = (asked.template.clone(), asked.template.constants(context)?);
+        template.indexes.admit(self.database.committer()).await?;
         // Many subscriptions at once need not each wait for a commit.
         let is_fresh = || is_repeat && self.refreshed.is_some_and(|at| at.elapsed() < TICK);
         if !template.refreshed.is_empty() && !is_fresh() {
@@ -174,7 +181,15 @@ impl Feed {
         };
         let subscription = self.free.last().copied().unwrap_or(SubscriptionId(self.slots.len() as u32));
         let inbox = self.inbox.clone();
-        self.tell(Command::Subscribe(Request { inbox, subscription, template, constants, start }))?;
+        let mut request = Request { inbox, subscription, template, constants, start, replay: None, _handed: None };
+        let may_replay = options.after.is_some() || options.since.is_some() || request.template.has_timed_state();
+        let query = statement.select().map(|select| &*select.query).filter(|_| may_replay);
+        match query {
+            Some(query) if Box::pin(request.prepare(self.database.committer(), query, options.since)).await? => {
+                self.catching.add(request)
+            }
+            _ => self.tell(Command::Subscribe(request))?,
+        }
         let slot = Slot { asked: Some(asked), state: State::Open };
         match self.free.pop() {
             Some(reused) => self.slots[reused.0 as usize] = slot,
@@ -185,6 +200,9 @@ impl Feed {
 
     /// Waits until the hub has fixed where the feed's one subscription starts.
     pub(crate) async fn started(&mut self) -> Result<()> {
+        if !self.catching.is_done() {
+            return Ok(());
+        }
         self.inbox.refusal().await.map_or(Ok(()), Err)
     }
 
@@ -201,7 +219,7 @@ impl Feed {
     /// # Panics
     /// As [`columns`](Self::columns) does.
     pub fn is_ordered(&self, subscription: SubscriptionId) -> bool {
-        !self.asked(subscription).template.plan.order.is_empty()
+        self.asked(subscription).template.plan.as_live().is_some_and(|plan| !plan.order.is_empty())
     }
 
     /// Gives up a subscription, ended or not. No further event mentions it.
@@ -258,7 +276,12 @@ impl Feed {
     pub fn position(&self) -> Option<u64> {
         let delivered = self.database.live().queue.delivered();
         let conflating = self.conflater.as_ref().and_then(Conflater::due).is_some();
-        (self.inbox.is_empty() && self.reading.is_none() && self.held.is_none() && !conflating).then_some(delivered)
+        (self.catching.is_done()
+            && self.inbox.is_empty()
+            && self.reading.is_none()
+            && self.held.is_none()
+            && !conflating)
+            .then_some(delivered)
     }
 
     fn take(&mut self) -> Option<Event> {
@@ -267,7 +290,8 @@ impl Feed {
                 return Some(event);
             }
             self.reading = None;
-            match self.inbox.pop()? {
+            let Some(item) = self.inbox.pop() else { return self.catching.next(&self.database.live().queue) };
+            match item {
                 Item::Event(event) => return Some(event),
                 Item::Snapshots(mut snapshots) => {
                     snapshots.subscriptions.retain(|(subscription, _)| self.is_open(*subscription));
@@ -302,6 +326,7 @@ impl Feed {
     /// Drops whatever comes for a subscription until the hub says that nothing more will.
     fn mute(&mut self, subscription: SubscriptionId) {
         self.muted += 1;
+        self.catching.skip(subscription);
         self.reading.iter_mut().for_each(|reading| reading.skip(subscription));
         self.conflater.iter_mut().for_each(|conflater| conflater.forget(subscription));
         self.tell(Command::Unsubscribe(self.inbox.clone(), subscription)).ok();

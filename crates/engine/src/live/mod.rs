@@ -6,11 +6,13 @@
 
 mod audience;
 mod bindings;
+mod catching;
 mod conflate;
 mod feed;
 mod history;
 mod hub;
 mod inbox;
+mod indexes;
 mod queue;
 mod refresh;
 mod rows;
@@ -37,6 +39,10 @@ use self::template::Templates;
 use crate::Options;
 use crate::committer::Committer;
 use crate::root::{Commit, Root};
+use crate::streams::{Alarm, Sweep};
+
+/// A running clock could keep something due for ever.
+const MOST_MOVES: usize = 8;
 
 pub(crate) struct Live {
     queue: Arc<Queue>,
@@ -46,11 +52,11 @@ pub(crate) struct Live {
 }
 
 impl Live {
-    pub fn start(root: Arc<Root>, options: &Options) -> Result<Self> {
-        let queue = Arc::new(Queue::new(root.commit));
+    pub fn start(root: Arc<Root>, alarm: Arc<Alarm>, options: &Options) -> Result<Self> {
+        let queue = Arc::new(Queue::new(root.clone()));
         let (shared, max_lag) = (queue.clone(), options.backlog_bytes);
         let workers =
-            Dataflow::start(options.workers, move |dataflow| Hub::new(dataflow, root, shared, max_lag).run())?;
+            Dataflow::start(options.workers, move |dataflow| Hub::new(dataflow, root, shared, alarm, max_lag).run())?;
         Ok(Self {
             queue,
             templates: Templates::default(),
@@ -79,10 +85,18 @@ impl Live {
 
 /// Returns once every commit so far, and the time that has passed, have reached their subscribers' inboxes.
 pub(crate) async fn flush(committer: &Committer) -> Result<()> {
-    if committer.live().refreshers.is_wanted(CLOCK) {
+    let live = committer.live();
+    if live.refreshers.is_wanted(CLOCK) || committer.follows_clock().await? {
         committer.tick().await?;
     }
-    committer.live().ask(Command::Flush).await
+    // A watermark that moves may make another due, as a stream's does that of one derived from it.
+    for _ in 0..MOST_MOVES {
+        live.ask(Command::Flush).await?;
+        if !committer.move_watermarks(Sweep::None).await?.0 {
+            break;
+        }
+    }
+    live.ask(Command::Flush).await
 }
 
 fn closed() -> Error {

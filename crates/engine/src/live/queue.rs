@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex, RwLock};
+use tidewatch_dataflow::TemplateId;
 use tidewatch_types::{Result, Row, TableId};
 use tokio::sync::oneshot;
 
@@ -12,10 +13,13 @@ use super::inbox::Inbox;
 use super::template::Template;
 use super::{SubscriptionId, closed};
 use crate::root::{Commit, Root};
+use crate::streams::Replay;
 use crate::work::offload;
 
 /// Writers wait once the hub is this many commits behind. No reader can cause that, only more work than it can do.
 const MOST_COMMITS: usize = 8192;
+/// Or this many of streams' rows, which nothing else need keep in memory.
+const MOST_ROWS: usize = 512 << 10;
 
 pub(super) enum Command {
     Subscribe(Request),
@@ -23,6 +27,8 @@ pub(super) enum Command {
     /// A feed is gone, with all its subscriptions.
     Leave(Arc<Inbox>),
     Flush(oneshot::Sender<()>),
+    /// Answers whether a binding is running, and has all the changes that a subscription would need to start so.
+    Knows(TemplateId, Row, Start, oneshot::Sender<bool>),
     /// Keeps these materialized views from now on, and answers with a root that has them.
     Views(Vec<(TableId, Arc<Template>)>, RootReply),
     /// Answers with the rows of `tidewatch.templates`.
@@ -37,13 +43,22 @@ pub(super) struct Request {
     pub template: Arc<Template>,
     pub constants: Row,
     pub start: Start,
+    /// Its way through its streams' history, as far as the feed has taken it.
+    pub replay: Option<Box<Replay>>,
+    /// Tells the feed, by being dropped, that a request which has caught up has started.
+    pub _handed: Option<Arc<()>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Start {
     Snapshot,
     Now,
-    After { commit: u64, or_snapshot: bool },
+    After {
+        commit: u64,
+        or_snapshot: bool,
+    },
+    /// The feed has begun it, and has given every commit that its replay has been through.
+    CaughtUp,
 }
 
 /// Commits that were synced together, and the root after them.
@@ -54,6 +69,8 @@ pub(super) struct Group {
 
 pub(super) struct Queue {
     waiting: Mutex<Waiting>,
+    /// No later than the root that the hub will have when it gets to a command that is pushed now.
+    latest: Mutex<Arc<Root>>,
     arrived: Condvar,
     taken: Condvar,
     /// Every commit up to this one has reached the inboxes.
@@ -68,6 +85,7 @@ pub(super) struct Queue {
 struct Waiting {
     groups: Vec<Group>,
     commits: usize,
+    rows: usize,
     commands: Vec<Command>,
     /// While nothing is live, commits need not wake the hub, and only the last root is kept for it.
     asleep: bool,
@@ -75,9 +93,22 @@ struct Waiting {
 }
 
 impl Queue {
-    pub fn new(commit: u64) -> Self {
+    pub fn new(root: Arc<Root>) -> Self {
         let (waiting, arrived, taken, with_views, timed_views) = Default::default();
-        Self { waiting, arrived, taken, delivered: commit.into(), with_views, timed_views }
+        Self {
+            waiting,
+            arrived,
+            taken,
+            delivered: root.commit.into(),
+            latest: Mutex::new(root),
+            with_views,
+            timed_views,
+        }
+    }
+
+    /// It has every commit that has been acknowledged.
+    pub fn latest(&self) -> Arc<Root> {
+        self.latest.lock().clone()
     }
 
     pub fn push(&self, command: Command) -> Result<()> {
@@ -96,14 +127,18 @@ impl Queue {
         let mut waiting = self.waiting.lock();
         if waiting.asleep || waiting.closed {
             self.set_delivered(root.commit);
+            *self.latest.lock() = root.clone();
             let _older = waiting.groups.pop();
             waiting.groups.push(Group { root, commits: Vec::new() });
             return drop(waiting);
         }
-        if waiting.commits >= MOST_COMMITS {
+        if waiting.commits >= MOST_COMMITS || waiting.rows >= MOST_ROWS {
             offload(|| self.taken.wait_while(&mut waiting, |waiting| waiting.commits > 0 && !waiting.closed));
         }
+        let batches = commits.iter().flat_map(|commit| &commit.appends).flat_map(|(_, append)| &append.batches);
+        waiting.rows += batches.map(|batch| batch.rows).sum::<usize>();
         waiting.commits += commits.len();
+        *self.latest.lock() = root.clone();
         waiting.groups.push(Group { root, commits });
         drop(waiting);
         self.arrived.notify_one();
@@ -124,7 +159,7 @@ impl Queue {
             }
             None => {}
         }
-        waiting.commits = 0;
+        (waiting.commits, waiting.rows) = (0, 0);
         self.taken.notify_all();
         (!waiting.closed).then(|| (std::mem::take(&mut waiting.groups), std::mem::take(&mut waiting.commands)))
     }

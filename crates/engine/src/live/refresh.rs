@@ -1,4 +1,4 @@
-//! System tables that change with no write: the clock, and the list of templates. Each is brought up to date before it is
+//! System tables that change with no write: the clock, and the lists of templates and streams. Each is brought up to date before it is
 //! read, and every so often while a live query reads it.
 
 use std::sync::{Arc, Weak};
@@ -7,15 +7,17 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidewatch_plan::CLOCK;
-use tidewatch_sql::catalog::TEMPLATES;
+use tidewatch_sql::catalog::{STREAMS, TEMPLATES};
 use tidewatch_types::{Result, TableId};
 use tokio::time::Instant;
 
 use super::queue::Command;
 use crate::committer::Committer;
+use crate::streams::Sweep;
 
 pub(super) const TICK: Duration = Duration::from_millis(100);
-const REFRESHED: [(TableId, Duration); 2] = [(CLOCK, TICK), (TEMPLATES, Duration::from_millis(500))];
+const SLOW_TICK: Duration = Duration::from_millis(500);
+const REFRESHED: [(TableId, Duration); 3] = [(CLOCK, TICK), (TEMPLATES, SLOW_TICK), (STREAMS, SLOW_TICK)];
 /// A refresh that is costly to follow comes less often, so that it takes at most one part in this many of the time.
 const REST: u32 = 5;
 
@@ -59,7 +61,11 @@ pub(super) async fn refresh(committer: &Committer, table: TableId) -> Result<()>
         CLOCK => committer.tick().await,
         TEMPLATES => {
             let rows = committer.live().ask(Command::Describe).await?;
-            committer.replace_rows(TEMPLATES, || rows).await
+            committer.replace_rows(TEMPLATES, |_| rows).await
+        }
+        STREAMS => {
+            committer.move_watermarks(Sweep::All).await?;
+            committer.replace_rows(STREAMS, |root| committer.streams.describe(root)).await
         }
         _ => Ok(()),
     }

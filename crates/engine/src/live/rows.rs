@@ -8,10 +8,13 @@ use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Field, Result, Typ
 use super::{Event, Feed, SubscribeOptions};
 use crate::Database;
 use crate::compiled::Compiled;
+use crate::streams::for_each_op;
 
 pub(crate) struct ChangeRows {
     feed: Feed,
     columns: Arc<[Field]>,
+    /// Whether it has only the query's own rows and columns, as `SELECT STREAM` alone does.
+    is_bare: bool,
     current: Option<Unfinished>,
     /// Given once the rows before it have been, and from then on.
     ended: Option<Error>,
@@ -39,7 +42,8 @@ impl ChangeRows {
         let mut feed = Feed::new(database, options.conflate);
         let subscription = feed.start(statement, slots, options).await?;
         feed.started().await?;
-        Ok(Self { columns: feed.columns(subscription).clone(), feed, current: None, ended: None })
+        let is_bare = statement.select().is_some_and(|select| select.bare);
+        Ok(Self { columns: feed.columns(subscription).clone(), feed, is_bare, current: None, ended: None })
     }
 
     /// Waits for at least one row. If the wait is cancelled, no row is lost.
@@ -61,9 +65,11 @@ impl ChangeRows {
                 self.begin(event);
                 continue;
             };
-            let types =
-                [Type::Int8, Type::Text, Type::Text.array()].into_iter().chain(self.columns.iter().map(|c| c.ty));
-            if current.write(&self.columns, rows.get_or_insert_with(|| BatchBuilder::new(types, 4))) {
+            let markers = [Type::Int8, Type::Text, Type::Text.array()].into_iter().filter(|_| !self.is_bare);
+            let rows =
+                rows.get_or_insert_with(|| BatchBuilder::new(markers.chain(self.columns.iter().map(|c| c.ty)), 4));
+            let is_finished = if self.is_bare { current.write_bare(rows) } else { current.write(&self.columns, rows) };
+            if is_finished {
                 self.current = None;
             }
         }
@@ -87,6 +93,15 @@ impl ChangeRows {
 }
 
 impl Unfinished {
+    /// Like [`write`](Self::write), for a stream's rows alone.
+    fn write_bare(&mut self, rows: &mut BatchBuilder) -> bool {
+        let mut changes = self.delta.changes_in_last(self.rest);
+        let room = BATCH_ROWS - rows.rows();
+        changes.by_ref().take(room).filter_map(|change| change.new).for_each(|new| rows.push_packed(new));
+        self.rest = changes.rest();
+        self.rest == 0
+    }
+
     /// Adds rows until the batch is full. True if it is finished.
     fn write(&mut self, columns: &[Field], rows: &mut BatchBuilder) -> bool {
         let commit = Value::Int(self.commit as i64);
@@ -95,25 +110,14 @@ impl Unfinished {
         };
         let mut changes = self.delta.changes_in_last(self.rest);
         while rows.rows() < BATCH_ROWS {
-            let Some(change @ Change { old, new, .. }) = changes.next() else {
+            let Some(Change { old, new, .. }) = changes.next() else {
                 self.marker.into_iter().for_each(|marker| push(rows, marker, Value::Null, &[]));
                 return true;
             };
-            match (old, new) {
-                (None, Some(new)) => push(rows, if self.is_snapshot { "snapshot" } else { "insert" }, Value::Null, new),
-                (Some(old), None) => push(rows, "delete", Value::Null, old),
-                (Some(old), Some(new)) if old != new => {
-                    push(rows, "old", Value::Null, old);
-                    push(
-                        rows,
-                        "update",
-                        Value::array(change.changed().map(|at| columns[at].name.as_str().into())),
-                        new,
-                    );
-                }
-                _ => continue,
-            }
-            self.marker = self.marker.or((!self.is_snapshot).then_some("commit"));
+            for_each_op(old, new, columns.iter().map(|column| column.name.as_str()), |op, changed, packed| {
+                push(rows, if self.is_snapshot { "snapshot" } else { op }, changed, packed);
+                self.marker = self.marker.or((!self.is_snapshot).then_some("commit"));
+            });
         }
         self.rest = changes.rest();
         false

@@ -34,7 +34,8 @@ impl SnapshotReader {
     }
 
     fn parts(&self, constants: &[Row]) -> Parts {
-        Box::new(snapshot(self.todo.template.plan.clone(), constants, self.todo.root.clone()))
+        let plan = self.todo.template.plan.as_live().expect("a stream's snapshot is empty");
+        Box::new(snapshot(plan.clone(), constants, self.todo.root.clone()))
     }
 
     fn read_together(&mut self) -> Option<()> {

@@ -6,20 +6,22 @@ use std::sync::{Arc, Weak};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidewatch_dataflow::TemplateId;
-use tidewatch_plan::{LivePlan, Operator, Query, plan_live};
+use tidewatch_plan::{LivePlan, Operator, Plan, Query, TemplatePlan, plan_live, plan_stream};
 use tidewatch_types::expr::{Context, Op};
 use tidewatch_types::{Error, Result, Row, SqlState, TableId, Type, Value};
 
+use super::indexes::Indexes;
 use super::refresh::Interest;
 use crate::Database;
-use crate::committer::{Committer, IndexLease};
+use crate::committer::Committer;
 use crate::compiled::Compiled;
+use crate::streams::ChangesLease;
 use crate::work::guard;
 
 pub(super) struct Template {
     pub id: TemplateId,
     pub sql: String,
-    pub plan: Arc<LivePlan>,
+    pub plan: TemplatePlan,
     /// Its subscriptions end if any of these is dropped.
     pub reads: Arc<[TableId]>,
     /// Whether its snapshots read only through indexes, so that no batch of one takes long.
@@ -28,7 +30,9 @@ pub(super) struct Template {
     slots: Vec<Option<Type>>,
     /// The system tables that it reads, which must be brought up to date before it is.
     pub refreshed: Vec<Interest>,
-    _indexes: Vec<IndexLease>,
+    pub indexes: Indexes,
+    /// The relations whose changes it reads as streams.
+    pub changed: Vec<(TableId, ChangesLease)>,
 }
 
 /// What makes two statements the same template.
@@ -38,6 +42,7 @@ pub(super) struct Shape {
     pub reads: Arc<[TableId]>,
     /// Whether it keeps its results however cheap they are to read, as a materialized view must to know its errors.
     pub kept: bool,
+    pub streaming: bool,
 }
 
 #[derive(Default)]
@@ -50,7 +55,7 @@ impl Shape {
     pub fn of(statement: &Compiled) -> Result<Self> {
         let not_a_query = || Error::new(SqlState::SYNTAX_ERROR, "only a query can be subscribed to");
         let select = statement.select().ok_or_else(not_a_query)?;
-        Ok(Self { query: select.query.clone(), reads: select.reads.clone(), kept: false })
+        Ok(Self { query: select.query.clone(), reads: select.reads.clone(), kept: false, streaming: select.streaming })
     }
 
     fn slots(&self) -> Vec<Option<Type>> {
@@ -66,10 +71,15 @@ impl Shape {
         slots
     }
 
-    fn plan(&self, committer: &Committer, example: &Context) -> Result<LivePlan> {
+    fn plan(&self, committer: &Committer, example: &Context) -> Result<TemplatePlan> {
+        if self.streaming {
+            return guard(|| {
+                Ok(TemplatePlan::Stream(Arc::new(plan_stream(&self.query, example, &*committer.published())?)))
+            });
+        }
         let types: Vec<_> = self.slots().into_iter().map(|ty| ty.unwrap_or(Type::Bool)).collect();
         let plan = guard(|| Ok(plan_live(&self.query, &types, example, &*committer.published())))?;
-        Ok(LivePlan { snapshot: plan.snapshot.filter(|_| !self.kept), ..plan })
+        Ok(TemplatePlan::Live(Arc::new(LivePlan { snapshot: plan.snapshot.filter(|_| !self.kept), ..plan })))
     }
 }
 
@@ -84,21 +94,27 @@ impl Templates {
             return Ok(template);
         }
         let committer = database.committer();
-        let plan = Arc::new(shape.plan(committer, example)?);
-        let mut indexes = Vec::new();
-        for (table, columns) in plan.root.indexes() {
-            indexes.push(committer.lease_index(table, &columns).await?);
+        let plan = shape.plan(committer, example)?;
+        let indexes = Indexes::lease(committer, &plan.parts()).await?;
+        let mut changed = Vec::new();
+        for relation in shape.query.relation.tables().into_iter().filter_map(TableId::changed) {
+            changed.push((relation, committer.lease_changes(relation).await?));
         }
-        let is_brief = plan.snapshot.iter().flat_map(|plan| plan.nodes()).all(|node| match &node.operator {
-            Operator::Match(spec) => !spec.equal.is_empty(),
+        let snapshot = plan.as_live().and_then(|plan| plan.snapshot.as_ref());
+        let is_brief = snapshot.iter().flat_map(|plan| plan.nodes()).all(|node| match &node.operator {
+            Operator::Match(spec) => !spec.equal.is_empty() && spec.stream.is_none() && spec.stopgap.is_none(),
             operator => !matches!(operator, Operator::Top(_)),
         });
         let (id, slots) = (TemplateId(self.last_id.fetch_add(1, Ordering::Relaxed) + 1), shape.slots());
         let (reads, refreshers) = (shape.reads.clone(), &database.live().refreshers);
-        let refreshed =
-            plan.root.tables().into_iter().filter_map(|table| refreshers.interest(committer, table)).collect();
+        let refreshed = plan
+            .parts()
+            .into_iter()
+            .flat_map(Plan::tables)
+            .filter_map(|table| refreshers.interest(committer, table))
+            .collect();
         let made =
-            Arc::new(Template { id, sql: sql.to_owned(), plan, reads, is_brief, slots, refreshed, _indexes: indexes });
+            Arc::new(Template { id, sql: sql.to_owned(), plan, reads, is_brief, slots, refreshed, indexes, changed });
 
         let mut known = self.known.lock();
         if let Some(earlier) = known.get(&shape).and_then(Weak::upgrade) {
@@ -113,10 +129,14 @@ impl Templates {
 }
 
 impl Template {
+    pub fn has_timed_state(&self) -> bool {
+        matches!(&self.plan, TemplatePlan::Stream(plan) if plan.has_state())
+    }
+
     /// The binding that these values of a statement's slots make.
     pub fn constants(&self, context: Context) -> Result<Row> {
         // Bindings share their readings of the clock, so one whose reading fails must not get that far.
-        self.plan.readings.iter().try_for_each(|reading| reading.evaluate_constant(&context).map(drop))?;
+        self.plan.readings().iter().try_for_each(|reading| reading.evaluate_constant(&context).map(drop))?;
         Ok(context
             .parameters
             .into_iter()
@@ -131,10 +151,17 @@ pub(crate) fn explain_subscribe(database: &Database, statement: &Compiled, examp
     let shape = Shape::of(statement)?;
     let (plan, sharing) = match database.live().templates.find(&shape) {
         Some(template) => (template.plan.clone(), format!("Shares template {}: {}", template.id.0, template.sql)),
-        None => (
-            Arc::new(shape.plan(database.committer(), example)?),
-            format!("New template: {}", statement.bound.template),
-        ),
+        None => (shape.plan(database.committer(), example)?, format!("New template: {}", statement.bound.template)),
+    };
+    let root = database.committer().published();
+    let plan = match plan {
+        TemplatePlan::Live(plan) => plan,
+        TemplatePlan::Stream(plan) => {
+            return Ok([sharing, "Changes: insert, once a row is final".into()]
+                .into_iter()
+                .chain(plan.explain(&*root))
+                .collect());
+        }
     };
     let changes = match plan.identity {
         Some(_) => "Changes: insert, update and delete",
@@ -145,5 +172,5 @@ pub(crate) fn explain_subscribe(database: &Database, statement: &Compiled, examp
         None => "Snapshots: from a result kept for each binding",
     };
     let summary = [sharing, changes.into(), snapshots.into()];
-    Ok(summary.into_iter().chain(plan.root.explain(&*database.committer().published())).collect())
+    Ok(summary.into_iter().chain(plan.root.explain(&*root)).collect())
 }

@@ -42,8 +42,12 @@ pub(crate) async fn root_with_views(database: &Database, tables: &[TableId]) -> 
         let Kind::MaterializedView(view) = &definition.kind else { continue };
         let environment = database.environment(&published.catalog);
         let (query, reads) = guard(|| bind_view(definition, &environment))?;
-        let shape =
-            Shape { query: Arc::new(query), reads: reads.into_iter().chain([definition.id]).collect(), kept: true };
+        let shape = Shape {
+            query: Arc::new(query),
+            reads: reads.into_iter().chain([definition.id]).collect(),
+            kept: true,
+            streaming: false,
+        };
         let example = Context { parameters: Vec::new(), now: committer.clock.now(), ..Context::default() };
         let template = live.templates.get(database, shape, &view.query.text, &example).await?;
         for interest in &template.refreshed {
@@ -78,10 +82,11 @@ impl Views {
         reply: RootReply,
     ) {
         for (id, template) in views.iter().filter(|(_, it)| it.reads.iter().all(|&id| root.catalog.get(id).is_some())) {
+            let Some(plan) = template.plan.as_live() else { continue };
             let binding = bindings.acquire(template, &Row::from_packed(&[]));
             self.views.entry(binding).or_insert_with(|| {
-                let table = Arc::new(Table::new(&[template.plan.outputs]));
-                let copies = template.plan.identity.is_none().then(HashMap::default);
+                let table = Arc::new(Table::new(&[plan.outputs]));
+                let copies = plan.identity.is_none().then(HashMap::default);
                 let mut view = View { id: *id, table, filled: false, copies };
                 view.declare_indexes(&root.catalog);
                 view
@@ -111,8 +116,12 @@ impl Views {
         }
     }
 
-    pub fn forget_binding(&mut self, binding: BindingId) {
-        self.views.remove(&binding);
+    /// Those who wait for the binding's view get `error`.
+    pub fn forget_binding(&mut self, binding: BindingId, error: &Error) {
+        let Some(view) = self.views.remove(&binding) else { return };
+        for (_, reply) in self.readers.extract_if(.., |(wanted, _)| wanted.contains(&view.id)) {
+            reply.send(Err(error.clone())).ok();
+        }
     }
 
     pub fn follow_catalog(&mut self, catalog: &Catalog) {
@@ -128,7 +137,7 @@ impl Views {
         let readable = self.views.iter().filter(|&(&binding, view)| view.filled && bindings.error(binding).is_none());
         root.tables.extend(readable.map(|(_, view)| (view.id, view.table.clone())));
         let root = Arc::new(root);
-        let is_timed = |binding| !bindings.templates[&bindings[binding].template].template.plan.readings.is_empty();
+        let is_timed = |binding| !bindings.templates[&bindings[binding].template].template.plan.readings().is_empty();
         *queue.timed_views.write() =
             self.views.iter().filter(|(id, _)| is_timed(**id)).map(|(_, view)| view.id).collect();
         *queue.with_views.write() = Some(root.clone());

@@ -146,12 +146,15 @@ impl Session {
     async fn write_alone(&mut self, job: &Job) -> Result<Reply> {
         let caller = &self.caller;
         let head = caller.canceller.unless_cancelled(caller.database.committer().lock()).await?;
-        let (mut transaction, mut notices) = (Transaction::new(head.root().clone(), self.began), Vec::new());
+        // So `now()` is the time of the commit, and the ROWTIME that the statement is shown is the one that is stored.
+        let (mut transaction, mut notices) = (Transaction::new(head.root().clone(), head.now()), Vec::new());
         let reply = job.perform(caller, &mut transaction, &mut notices);
         let reply = reply.and_then(|reply| transaction.check_deferred().map(|()| reply));
-        let receipt = if reply.is_ok() { transaction.commit(head) } else { head.release() };
+        let mut receipt = if reply.is_ok() { transaction.commit(head) } else { head.release() };
+        let warnings = std::mem::take(&mut receipt.warnings);
         receipt.synced().await?;
         notices.into_iter().for_each(|notice| self.notify("NOTICE", notice));
+        warnings.into_iter().for_each(|warning| self.notify("WARNING", warning));
         reply
     }
 
@@ -213,8 +216,11 @@ impl Session {
         }
         let rebased = rebased.and_then(|()| transaction.check_deferred());
         // A failure waits too, so that a second try begins from the commit that this one lost to.
-        let receipt = if rebased.is_ok() { transaction.commit(head) } else { head.release() };
-        receipt.synced().await.and(rebased)
+        let mut receipt = if rebased.is_ok() { transaction.commit(head) } else { head.release() };
+        let warnings = std::mem::take(&mut receipt.warnings);
+        receipt.synced().await.and(rebased)?;
+        warnings.into_iter().for_each(|warning| self.notify("WARNING", warning));
+        Ok(())
     }
 
     fn end_block(&mut self, committed: bool) {

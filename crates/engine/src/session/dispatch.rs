@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tidewatch_sql::Statement;
-use tidewatch_sql::statement::{CopyFrom, Execute, Select};
+use tidewatch_sql::statement::{Execute, Select};
 use tidewatch_sql::system::Asks;
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Error, Expr, Result, SqlState, Value};
@@ -36,6 +36,7 @@ impl Session {
         match &compiled.bound.statement {
             Statement::Write(write) => self.write(Job::Statement(call), write.action.command()).await,
             Statement::Ddl(ddl) => self.write(Job::Statement(call), ddl.tag).await,
+            Statement::AdvanceStream(..) => self.write(Job::Statement(call), "ADVANCE STREAM").await,
             Statement::Explain(_) => Box::pin(self.explain(call)).await,
             Statement::Declare { hold, .. } => Box::pin(self.declare(call, &compiled, *hold, then)).await,
             Statement::CopyTo(_, format) if compiled.is_live() => {
@@ -177,7 +178,7 @@ impl Session {
         };
         let (context, zone) =
             (call.context(&compiled, &self.caller, &self.visible_root(), self.began)?, self.zone().clone());
-        Ok(Reply::CopyIn(CopyIn::new(CopyFrom::clone(statement), context, zone, self.caller.clone(), then)))
+        Ok(Reply::CopyIn(CopyIn::new(statement.clone(), context, zone, self.caller.clone(), then)))
     }
 
     async fn explain(&mut self, call: Call) -> Result<Reply> {
@@ -240,9 +241,14 @@ impl Session {
         let (bound, source) = (&compiled.bound, call.prepared.source());
         let (slots, options) =
             guard(|| Ok((bound.arguments(source, &call.parameters)?, bound.options(source, &call.parameters)?)))?;
-        let options = SubscribeOptions { snapshot: options.snapshot, after: options.after, conflate: options.conflate };
-        let changes = ChangeRows::open(database, &compiled, slots, options).await?;
-        Ok(Rows::of_subscription(&query_of(&compiled).fields, changes, canceller.clone()))
+        let options = SubscribeOptions {
+            snapshot: options.snapshot,
+            after: options.after,
+            since: options.since,
+            conflate: options.conflate,
+        };
+        let changes = canceller.unless_cancelled(ChangeRows::open(database, &compiled, slots, options)).await?;
+        Ok(Rows::of_subscription(query_of(&compiled), changes, canceller.clone()))
     }
 }
 

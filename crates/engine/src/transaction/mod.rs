@@ -13,7 +13,7 @@ use std::sync::Arc;
 use tidewatch_sql::Catalog;
 use tidewatch_store::{RowChange, Table};
 use tidewatch_types::key::KeyRange;
-use tidewatch_types::{Error, Result, SqlState, TableId, Zone};
+use tidewatch_types::{Batch, Error, Result, SqlState, TableId, Zone};
 
 pub(crate) use deferred::Breach;
 pub(crate) use reads::Reader;
@@ -32,7 +32,7 @@ const BRIEF_COMMIT: usize = 1024;
 pub(crate) struct Transaction {
     base: Arc<Root>,
     root: Arc<Root>,
-    /// Also has the tables that were made, dropped or given other indexes.
+    /// Also has the tables that were made, dropped or given other indexes, and the streams that were published to.
     written: BTreeMap<TableId, Written>,
     /// Kept only if it is optimistic.
     reads: Option<Arc<Reads>>,
@@ -146,6 +146,20 @@ impl Transaction {
         if written.changes.is_empty() { written.changes = changes } else { written.changes.append(&mut changes) }
     }
 
+    /// Takes [checked](crate::write::Target::for_stream) rows, which join the stream when the transaction commits.
+    pub fn publish(&mut self, stream: TableId, rows: Batch) {
+        if rows.rows > 0 {
+            Arc::make_mut(&mut self.root).pending.entry(stream).or_default().push_back(rows);
+            self.written.entry(stream).or_default();
+        }
+    }
+
+    /// Has the commit raise a stream's watermark to `to`.
+    pub fn advance(&mut self, stream: TableId, to: i64) {
+        Arc::make_mut(&mut self.root).advances.entry(stream).and_modify(|least| *least = to.max(*least)).or_insert(to);
+        self.written.entry(stream).or_default();
+    }
+
     pub fn truncate(&mut self, id: TableId) -> Result<()> {
         self.note_whole_read(id);
         let table = self.table_mut(id)?;
@@ -184,7 +198,10 @@ impl Transaction {
         }
         if self.has_altered() {
             (root.catalog, root.counters) = (self.root.catalog.clone(), self.root.counters.clone());
+            let current = |(id, own)| (TableId::clone(id), Arc::clone(head.streams.get(id).unwrap_or(own)));
+            root.streams = self.root.streams.iter().map(current).collect();
         }
+        (root.pending, root.advances) = (self.root.pending.clone(), self.root.advances.clone());
         for (&id, written) in &self.written {
             let is_untouched = self.base.tables.get(&id).map(Arc::as_ptr) == head.tables.get(&id).map(Arc::as_ptr);
             match self.root.tables.get(&id) {

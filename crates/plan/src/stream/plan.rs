@@ -56,8 +56,10 @@ pub struct Source {
 /// What a source's rows must have if they are to pass the filter after it. Each expression is of the parameters alone.
 #[derive(Debug, Default)]
 pub struct Interest {
-    /// Positions in the stream, each with the array of values that it may have.
+    /// Positions in the stream, each with the value that it must have.
     pub equal: Vec<(usize, Expr)>,
+    /// A position, and the array of values that it may have.
+    pub list: Option<(usize, Expr)>,
     /// A position, and its least and greatest values.
     pub range: Option<(usize, [Option<Expr>; 2])>,
 }
@@ -102,22 +104,40 @@ pub struct Gate {
 #[derive(Debug)]
 pub enum Timed {
     /// Gives its rows once `time` is below passed, sorted by `time`, then by `order`, then as they came.
-    Hold { time: usize, order: Vec<(usize, Direction)> },
+    Hold {
+        time: usize,
+        order: Vec<(usize, Direction)>,
+    },
     /// Gives a group's row once its key's column `period` is below passed, in order of that column.
-    Periods { grouping: Grouping, period: usize },
+    Periods {
+        grouping: Grouping,
+        period: usize,
+    },
     /// Aggregates windows that overlap. A row is in those that start at `first`, and each `slide` after that up to
     /// `last`. All starts are a whole number of slides apart. A window is given once its start is below passed, in
     /// order of start: for each group that has a row in it, that group's row and then the start. A late row still
     /// counts in those of its windows that have not been given.
-    Hops { grouping: Grouping, first: usize, last: usize, slide: Expr },
+    Hops {
+        grouping: Grouping,
+        first: usize,
+        last: usize,
+        slide: Expr,
+    },
     /// Window functions that look at no later row. Rows come sorted by `order` and then `ties` within each partition,
     /// and peers come in one step. No frame ends after the current row's peers. A partition is forgotten once the
     /// `forget` column of its last row is below passed.
-    Over { windowing: Arc<Windowing>, forget: Option<usize> },
+    Over {
+        windowing: Arc<Windowing>,
+        forget: Option<usize>,
+    },
     /// Rows come sorted by `time`. Those that agree in their first `keys` columns are one session while each is less
     /// than `gap` after the one before. A session ends `gap` after its last row, and is given once that end is at or
     /// below passed: each of its rows, with the first row's time and that end.
-    Sessions { keys: usize, time: usize, gap: Expr },
+    Sessions {
+        keys: usize,
+        time: usize,
+        gap: Expr,
+    },
     Join(TimedJoin),
 }
 
@@ -126,7 +146,7 @@ pub enum Timed {
 /// Two rows are partners if their `keys` are equal and not NULL, and each one's `time` is at most the other's
 /// `deadline`, or below it if that is `strict`. A row is let go once its deadline is below its input's passed. A deadline
 /// may be NULL: such a row has no partner, and is let go at once.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct TimedJoin {
     pub kind: JoinKind,
     pub keys: [Vec<usize>; 2],

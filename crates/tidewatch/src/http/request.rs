@@ -31,6 +31,8 @@ struct Fields<'a> {
     params: Option<Vec<&'a RawValue>>,
     snapshot: Option<bool>,
     after: Option<u64>,
+    #[serde(borrow)]
+    since: Option<Text<'a>>,
 }
 
 /// Just enough of a message to say what is wrong with it, and to whom.
@@ -67,7 +69,15 @@ pub fn parse<'a>(message: &'a [u8], id: &mut Vec<u8>) -> Result<Request<'a>> {
             format::utf8(sql.as_bytes())?;
             let parameters = fields.params.into_iter().flatten().map(parameter).collect::<Result<_>>()?;
             let snapshot = fields.snapshot.unwrap_or(true);
-            let options = SubscribeOptions { snapshot, after: fields.after, ..Default::default() };
+            let since = fields
+                .since
+                .map(|since| format::parse_text(Type::TimestampTz, &since.0, &Zone::utc()).map(|at| at.as_int()));
+            let options = SubscribeOptions {
+                snapshot,
+                after: fields.after,
+                since: since.transpose()?.flatten(),
+                ..Default::default()
+            };
             Ok(Request::Subscribe { sql, parameters, options })
         }),
         "unsubscribe" => has_id.map(|()| Request::Unsubscribe),

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use tidewatch_dataflow::{BindingId, Delta, Fault, Report, RowChange, Step, Work};
+use tidewatch_dataflow::{BindingId, Delta, Fault, Report, RowChange, StreamChange, Work};
+use tidewatch_sql::catalog::Definition;
+use tidewatch_store::Append;
 use tidewatch_types::{Error, SqlState};
 
 use super::Hub;
 use crate::live::bindings::Binding;
 use crate::live::queue::Group;
-use crate::root::Root;
+use crate::root::{Commit, Root};
 
 /// A step takes all waiting commits, unless steps have been longer than this. Its memory grows with its length.
 const STEP_TIME: Duration = Duration::from_millis(4);
@@ -42,7 +44,12 @@ impl Hub {
     /// Ends what depends on relations that `next` no longer has.
     fn follow_catalog(&mut self, next: &Root) {
         let orphaned = self.bindings.templates.iter().filter_map(|(id, running)| {
-            let dropped = running.template.reads.iter().find(|&&relation| next.catalog.get(relation).is_none())?;
+            let dropped = running.template.reads.iter().find(|&&relation| {
+                let is_changes = running.template.changed.iter().any(|(changed, _)| *changed == relation);
+                next.catalog.get(relation).is_none_or(|new| {
+                    self.root.catalog.get(relation).is_some_and(|old| is_replaced(old, new, is_changes))
+                })
+            })?;
             let old = self.root.catalog.get(*dropped);
             let is_replaced = old.is_some_and(|old| next.catalog.named(&old.schema, &old.name).next().is_some());
             let noun = if old.is_some_and(|old| old.kind.is_routine()) { "function" } else { "relation" };
@@ -57,18 +64,26 @@ impl Hub {
 
     fn step(&mut self, groups: Vec<Group>) {
         let (before, mut tables) = (self.root.clone(), HashMap::<_, Vec<_>>::new());
-        for Group { root, commits } in groups {
+        let (mut streams, mut published) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for Group { root, mut commits } in groups {
             self.root = root;
-            for (commit, changes) in commits.into_iter().map(|commit| (commit.number, commit.changes)) {
+            published.extend(commits.iter_mut().filter_map(super::streams::published));
+            for Commit { number: commit, changes, appends, .. } in commits {
+                for (stream, Append { first_row, batches, horizon, .. }) in appends {
+                    streams.entry(stream).or_default().push(StreamChange { commit, first_row, batches, horizon });
+                }
                 for (table, rows) in changes {
                     let rows = rows.into_iter().map(|row| RowChange { commit, old: row.old, new: row.new });
                     tables.entry(table).or_default().extend(rows);
                 }
             }
         }
-        if !tables.is_empty() && !self.bindings.templates.is_empty() {
-            let step = Step { commit: before.commit, tables: before.clone(), work: Work::Commits(tables) };
-            let report = self.dataflow.step(step);
+        if !(tables.is_empty() && streams.is_empty()) && !self.bindings.templates.is_empty() {
+            let mut report = self.work(before.clone(), Work::Commits(tables, streams));
+            if !published.is_empty() && self.bindings.streaming > 0 {
+                self.drop_broken(&report);
+                report.absorb(self.work(before, Work::Published(published)));
+            }
             self.drop_broken(&report);
             self.distribute(report);
         }
@@ -112,6 +127,12 @@ impl Hub {
             }
         }
     }
+}
+
+/// Whether a relation that has kept its id has become another, for one who reads its rows or its changes.
+fn is_replaced(old: &Definition, new: &Definition, is_changes: bool) -> bool {
+    let keeps_rows = old.as_stream().is_some() || old.as_window().is_some();
+    keeps_rows && old.kind != new.kind || is_changes && !old.change_fields().eq(new.change_fields())
 }
 
 /// In order of commit, without those that cancel: a join may make a row and take it back within one commit.

@@ -5,6 +5,7 @@
 
 mod commits;
 mod starts;
+mod streams;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -21,12 +22,14 @@ use super::history::History;
 use super::queue::{Command, Queue, Request};
 use super::views::Views;
 use crate::root::Root;
+use crate::streams::Alarm;
 
 pub(super) struct Hub {
     dataflow: Dataflow,
     /// The tables as of the last commit that has been through the dataflow.
     root: Arc<Root>,
     queue: Arc<Queue>,
+    alarm: Arc<Alarm>,
     bindings: Bindings,
     audience: Audience,
     history: History,
@@ -38,9 +41,20 @@ pub(super) struct Hub {
 }
 
 impl Hub {
-    pub fn new(dataflow: Dataflow, root: Arc<Root>, queue: Arc<Queue>, max_lag: usize) -> Self {
+    pub fn new(dataflow: Dataflow, root: Arc<Root>, queue: Arc<Queue>, alarm: Arc<Alarm>, max_lag: usize) -> Self {
         let (bindings, history, views, starting) = Default::default();
-        Self { dataflow, root, queue, bindings, audience: Audience::new(max_lag), history, views, starting, stride: 1 }
+        Self {
+            dataflow,
+            root,
+            queue,
+            alarm,
+            bindings,
+            audience: Audience::new(max_lag),
+            history,
+            views,
+            starting,
+            stride: 1,
+        }
     }
 
     pub fn run(mut self) {
@@ -64,6 +78,9 @@ impl Hub {
                 Command::Leave(inbox) => {
                     self.forget(|request| Arc::ptr_eq(&request.inbox, &inbox));
                     self.audience.leave(&mut self.bindings, &inbox);
+                }
+                Command::Knows(template, constants, start, reply) => {
+                    _ = reply.send(self.knows(template, &constants, start))
                 }
                 Command::Flush(done) => flushes.push(done),
                 Command::Views(views, reply) => self.views.request(&mut self.bindings, &self.root, views, reply),
@@ -95,10 +112,18 @@ impl Hub {
         control.snapshots.sort_unstable();
         control.snapshots.dedup();
         let work = Work::Control(std::mem::take(control));
-        let mut report = self.dataflow.step(Step { tables: self.root.clone(), commit: self.root.commit, work });
+        let mut report = self.work(self.root.clone(), work);
         self.bindings.stepped(std::mem::take(&mut report.loading));
         report.faults.iter().for_each(|fault| self.bindings.count(fault));
         self.drop_broken(&report);
+        report
+    }
+
+    /// Takes a step that starts from `before`.
+    fn work(&mut self, before: Arc<Root>, work: Work) -> Report {
+        let mut report = self.dataflow.step(Step { commit: before.commit, tables: before, work });
+        report.wakes.sort_unstable();
+        self.alarm.want(std::mem::take(&mut report.wakes));
         report
     }
 
@@ -115,7 +140,7 @@ impl Hub {
         let Some(running) = self.bindings.templates.get(&template) else { return };
         for binding in running.bindings.iter().copied().collect::<Vec<_>>() {
             self.audience.end(&mut self.bindings, binding, error);
-            self.views.forget_binding(binding);
+            self.views.forget_binding(binding, error);
         }
         for (_, request) in self.starting.extract_if(.., |(_, request)| request.template.id == template) {
             request.inbox.end(request.subscription, error.clone());
@@ -128,7 +153,7 @@ impl Hub {
         let remove = std::mem::take(&mut self.bindings.removed);
         if !remove.is_empty() {
             let work = Work::Remove(remove);
-            self.dataflow.step(Step { tables: self.root.clone(), commit: self.root.commit, work });
+            self.work(self.root.clone(), work);
         }
     }
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use tidewatch_dataflow::{BindingId, Delta};
-use tidewatch_types::{Error, SqlState};
+use tidewatch_dataflow::{BindingId, Delta, TemplateId};
+use tidewatch_plan::TemplatePlan;
+use tidewatch_types::{Error, Row, SqlState};
 
 use super::Hub;
 use crate::live::Event;
@@ -22,7 +23,7 @@ impl Hub {
             return request.inbox.end(request.subscription, error);
         }
         if let Start::After { commit, or_snapshot } = request.start
-            && self.missed(&request, commit).is_none()
+            && !self.knows(request.template.id, &request.constants, request.start)
         {
             if !or_snapshot {
                 let error = Error::new(SqlState::SNAPSHOT_TOO_OLD, format!("cannot resume after commit {commit}"))
@@ -32,13 +33,25 @@ impl Hub {
             }
             request.start = Start::Snapshot;
         }
-        let binding = self.bindings.acquire(&request.template, &request.constants);
-        self.wait(binding, request);
+        let binding = match request.template.plan.clone() {
+            TemplatePlan::Live(_) => Ok(self.bindings.acquire(&request.template, &request.constants)),
+            TemplatePlan::Stream(plan) => self.stream_binding(&mut request, &plan),
+        };
+        match binding {
+            Ok(binding) => self.wait(binding, request),
+            Err(error) => request.inbox.end(request.subscription, error),
+        }
     }
 
-    /// What a request's result has done since a commit, newest first, if that is known.
-    fn missed(&self, request: &Request, commit: u64) -> Option<Vec<(u64, Delta)>> {
-        let binding = &self.bindings[self.bindings.find(request.template.id, &request.constants)?];
+    /// Whether a binding is running, and has all the changes that a subscription needs if it starts so.
+    pub(super) fn knows(&self, template: TemplateId, constants: &Row, start: Start) -> bool {
+        let after = if let Start::After { commit, .. } = start { commit } else { self.root.commit };
+        self.bindings.find(template, constants).is_some_and(|binding| self.missed(binding, after).is_some())
+    }
+
+    /// What a binding's result has done since a commit, newest first, if that is known.
+    fn missed(&self, binding: BindingId, commit: u64) -> Option<Vec<(u64, Delta)>> {
+        let binding = &self.bindings[binding];
         (binding.since..=self.root.commit).contains(&commit).then(|| self.history.after(binding.latest, commit))?
     }
 
@@ -59,11 +72,13 @@ impl Hub {
     /// Starts the subscriptions that can start, given the `kept` results that the last step was asked for.
     pub(super) fn start(&mut self, kept: &HashMap<BindingId, Vec<Delta>>) {
         let mut ready = Vec::new();
-        for (binding, request) in std::mem::take(&mut self.starting) {
+        for (binding, mut request) in std::mem::take(&mut self.starting) {
             if self.bindings.is_loading(binding) || needs_kept_result(&request) && !kept.contains_key(&binding) {
                 self.wait(binding, request);
-            } else if let Some(error) = self.bindings.error(binding) {
-                request.inbox.end(request.subscription, error.clone());
+            } else if let Some(error) =
+                self.bindings.error(binding).cloned().or_else(|| self.catch_up(&mut request).err())
+            {
+                request.inbox.end(request.subscription, error);
                 self.bindings.release(binding);
             } else {
                 ready.push((binding, request));
@@ -73,7 +88,7 @@ impl Hub {
         self.resume(ready.extract_if(.., |(_, request)| matches!(request.start, Start::After { .. })).collect());
 
         let (commit, mut reading) = (self.root.commit, None);
-        for (binding, Request { inbox, subscription, template, constants, start }) in ready {
+        for (binding, Request { inbox, subscription, template, constants, start, .. }) in ready {
             self.audience.attach(&mut self.bindings, &inbox, subscription, binding);
             let since = &mut self.bindings[binding].since;
             *since = commit.min(*since);
@@ -82,9 +97,18 @@ impl Hub {
                     && snapshots.template.id == template.id
                     && snapshots.subscriptions.len() < SNAPSHOTS_AT_ONCE
             };
-            hand_over(reading.take_if(|reading| start == Start::Now || !joins(reading)));
+            hand_over(reading.take_if(|reading| start != Start::Snapshot || !joins(reading)));
             match kept.get(&binding) {
+                _ if start == Start::CaughtUp => {}
                 _ if start == Start::Now => inbox.push(Item::Event(Event::Ready { subscription, commit })),
+                _ if template.plan.as_live().is_none() => {
+                    inbox.push(Item::Event(Event::Snapshot {
+                        subscription,
+                        commit,
+                        rows: Delta::default(),
+                        more: false,
+                    }));
+                }
                 Some(parts) => (1..).zip(parts).for_each(|(number, rows)| {
                     let (rows, more) = (rows.clone(), number < parts.len());
                     inbox.push(Item::Event(Event::Snapshot { subscription, commit, rows, more }));
@@ -102,7 +126,7 @@ impl Hub {
         let mut replay = Vec::new();
         for (binding, request) in requests {
             let Start::After { commit, .. } = request.start else { continue };
-            let missed = self.missed(&request, commit).expect("a recorded binding starts in the turn of its request");
+            let missed = self.missed(binding, commit).expect("a recorded binding starts in the turn of its request");
             let subscriber = self.audience.attach(&mut self.bindings, &request.inbox, request.subscription, binding);
             request.inbox.push(Item::Event(Event::Ready { subscription: request.subscription, commit }));
             replay.extend(missed.into_iter().map(|(commit, delta)| (commit, subscriber, delta)));
@@ -116,7 +140,7 @@ impl Hub {
 }
 
 fn needs_kept_result(request: &Request) -> bool {
-    request.start == Start::Snapshot && request.template.plan.snapshot.is_none()
+    request.start == Start::Snapshot && request.template.plan.keeps_results()
 }
 
 fn hand_over(reading: Option<(Arc<Inbox>, Snapshots)>) {

@@ -1,0 +1,94 @@
+//! A pipeline's state in stored form: a snapshot, and then a record for each later step.
+//!
+//! A record has what each timed operator was given, and not the streams' rows. So redoing it needs neither rows that
+//! have expired nor tables as they then were.
+//!
+//! | part | holds |
+//! |---|---|
+//! | snapshot | the plan's outline, then for each timed stage its gates' state and its operator's |
+//! | record | any number of: a timed stage's place among them, and for each input its rows and its two frontiers |
+
+use tidewatch_plan::{Timed, Work};
+use tidewatch_types::{Batch, Error, Result, SqlState};
+
+use super::Pipeline;
+use super::timed::Given;
+use super::timed::saved::{Reader, damaged, put_batch, put_bytes, put_count, put_int, put_number};
+use crate::changes::Output;
+
+impl Pipeline {
+    fn timed_stages(&self) -> impl Iterator<Item = usize> + use<'_> {
+        (0..self.gated.len()).filter(|&stage| self.gated[stage].is_some())
+    }
+
+    /// Tells apart plans whose states cannot be each other's.
+    fn outline(&self) -> Vec<u8> {
+        let mut outline = Vec::new();
+        for stage in &self.plan.stages {
+            let Work::Timed(operator, _) = &stage.work else { continue };
+            outline.push(match operator {
+                Timed::Hold { .. } => 0,
+                Timed::Periods { .. } => 1,
+                Timed::Hops { .. } => 2,
+                Timed::Over { .. } => 3,
+                Timed::Sessions { .. } => 4,
+                Timed::Join(_) => 5,
+            });
+            for plan in stage.inputs.iter().map(|&input| &self.plan.stages[input].output).chain([&stage.output]) {
+                put_count(plan.types.len(), &mut outline);
+                plan.types.iter().for_each(|ty| put_number(ty.oid().into(), &mut outline));
+            }
+        }
+        outline
+    }
+
+    pub fn snapshot(&mut self) -> Vec<u8> {
+        let mut out = Vec::new();
+        put_bytes(&self.outline(), &mut out);
+        self.gated.iter_mut().flatten().for_each(|gated| gated.save(&mut out));
+        out
+    }
+
+    /// Adds to the log what a timed stage has just been given.
+    pub(super) fn record(&mut self, stage: usize, inputs: &[Vec<Batch>]) {
+        let (Some(log), Some(gated)) = (&mut self.log, &self.gated[stage]) else { return };
+        put_number(self.gated[..stage].iter().flatten().count() as u64, log);
+        for (rows, port) in inputs.iter().zip(&gated.ports) {
+            put_count(rows.len(), log);
+            rows.iter().for_each(|batch| put_batch(batch, log));
+            [port.passed, port.late].into_iter().for_each(|frontier| put_int(frontier, log));
+        }
+    }
+
+    /// Gives a new pipeline the state of one that had the same plan.
+    pub fn restore(&mut self, snapshot: &[u8], records: &[Vec<u8>]) -> Result<()> {
+        let mut saved = Reader::new(snapshot);
+        if saved.bytes()? != self.outline() {
+            return Err(Error::new(SqlState::DATA_CORRUPTED, "a streaming query's stored state is of another plan"));
+        }
+        self.gated.iter_mut().flatten().try_for_each(|gated| gated.restore(&mut saved))?;
+        saved.finish()?;
+        for record in records {
+            let mut saved = Reader::new(record);
+            while !saved.is_empty() {
+                self.redo(&mut saved)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn redo(&mut self, saved: &mut Reader<'_>) -> Result<()> {
+        let (plan, at) = (self.plan.clone(), self.timed_stages().nth(saved.number()? as usize).ok_or_else(damaged)?);
+        let (stage, gated) = (&plan.stages[at], self.gated_mut(at));
+        let Work::Timed(_, gates) = &stage.work else { unreachable!("the stage is timed") };
+        let (mut out, mut passed) = (Given { rows: Output::new(&stage.output), partners: Vec::new() }, Vec::new());
+        for (port, &input) in stage.inputs.iter().enumerate() {
+            let rows = (0..saved.count()?).map(|_| saved.batch(&plan.stages[input].output.types));
+            gated.add(port, &gates[port], &rows.collect::<Result<Vec<_>>>()?, &mut out);
+            passed.push(saved.int()?);
+            gated.ports[port].late = saved.int()?;
+        }
+        passed.into_iter().enumerate().for_each(|(port, passed)| gated.pass(port, passed, &mut out));
+        Ok(())
+    }
+}

@@ -1,0 +1,262 @@
+//! Takes each commit's rows through a streaming plan's stages, in order.
+
+use std::sync::Arc;
+
+use tidewatch_plan::{Frontier, Gate, Plan, Stage, StreamPlan, Work};
+use tidewatch_types::expr::Context;
+use tidewatch_types::{Batch, Error, Result, Row, TableId, Type, Value};
+
+use super::Moment;
+use super::arrived::WithArrived;
+use super::gated::Gated;
+use super::timed::Given;
+use crate::Tables;
+use crate::changes::Output;
+use crate::once::run_on;
+
+/// A large commit goes through this many batches at a time, so that what lies between stages stays small.
+const SLICE: usize = 16;
+
+pub struct Pipeline {
+    pub(super) plan: Arc<StreamPlan>,
+    context: Context,
+    /// One for each stage, or none at all if the plan has no state.
+    pub(super) gated: Vec<Option<Gated>>,
+    /// As the last step left them.
+    watermarks: Vec<(TableId, i64)>,
+    /// If set, a row that cannot be computed is added here. Otherwise it fails the step, and the pipeline is of no more use.
+    pub rejected: Option<Vec<Rejected>>,
+    /// If set, each step adds what [`restore`](Self::restore) needs to redo it.
+    pub log: Option<Vec<u8>>,
+}
+
+pub struct Rejected {
+    pub error: Error,
+    /// What was known of the row at the stage where it failed, if anything.
+    pub row: Option<(Vec<Type>, Row)>,
+}
+
+/// What a stage gives in one step.
+#[derive(Default)]
+struct Made {
+    rows: Vec<Batch>,
+    partners: Vec<Batch>,
+}
+
+impl Pipeline {
+    /// `timed` is an output whose [frontier](Self::frontier) will be asked for.
+    pub fn new(plan: Arc<StreamPlan>, parameters: Vec<Value<'static>>, timed: Option<usize>) -> Result<Self> {
+        let context = Context { parameters, ..Context::default() };
+        let (mut gated, mut frontiers) = (Vec::new(), Vec::from_iter(timed.and_then(|at| plan.frontiers[at].as_ref())));
+        for Stage { inputs, work, output } in plan.stages.iter().filter(|_| plan.has_state()) {
+            let Work::Timed(spec, gates) = work else {
+                gated.push(None);
+                continue;
+            };
+            let inputs: Vec<_> = inputs.iter().map(|&input| &plan.stages[input].output).collect();
+            gated.push(Some(Gated::new(spec, &inputs, output, &context)?));
+            frontiers
+                .extend(gates.iter().flat_map(|gate| gate.late.iter().map(|late| &late.1).chain([&gate.frontier])));
+        }
+        for frontier in frontiers {
+            frontier.walk(&mut |part| {
+                if let Frontier::Held { stage, port, column } = *part {
+                    gated[stage].iter_mut().for_each(|gated| gated.track(port, column));
+                }
+            });
+        }
+        Ok(Self { plan, context, gated, watermarks: Vec::new(), rejected: None, log: None })
+    }
+
+    pub fn plan(&self) -> &Arc<StreamPlan> {
+        &self.plan
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Takes one commit's rows for each [source](StreamPlan::sources), and gives the rows that are now final.
+    pub fn step(&mut self, sources: Vec<Vec<Batch>>, moment: Moment<'_>) -> Result<Vec<Batch>> {
+        self.step_through(self.plan.stages.len(), sources, moment)
+    }
+
+    /// Like [`step`](Self::step), for a commit whose results nobody wants.
+    pub fn warm(&mut self, sources: Vec<Vec<Batch>>, moment: Moment<'_>) -> Result<()> {
+        let stages = self.gated.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        self.step_through(stages, sources, moment).map(drop)
+    }
+
+    fn step_through(&mut self, stages: usize, sources: Vec<Vec<Batch>>, moment: Moment<'_>) -> Result<Vec<Batch>> {
+        let (plan, mut results) = (self.plan.clone(), Vec::new());
+        let slices = sources.iter().map(|batches| batches.len().div_ceil(SLICE)).max().unwrap_or(0).max(1);
+        let mut sources: Vec<_> = sources.into_iter().map(Vec::into_iter).collect();
+        self.context.now = moment.now;
+        self.stand_at(|stream| (moment.watermarks)(stream)[0]);
+        self.note_lateness(&plan);
+        for slice in 1..=slices {
+            if slice == slices {
+                self.stand_at(|stream| (moment.watermarks)(stream)[1]);
+            }
+            let (mut made, mut sources) = (Vec::<Made>::with_capacity(stages), sources.iter_mut());
+            for (at, stage) in plan.stages[..stages].iter().enumerate() {
+                let mut inputs = stage.inputs.iter().map(|&input| std::mem::take(&mut made[input]));
+                let rows = match &stage.work {
+                    Work::Source(_) => sources.next().into_iter().flatten().take(SLICE).collect(),
+                    Work::Union => inputs.flat_map(|input| input.rows).collect(),
+                    Work::Each(each) => {
+                        let types = &plan.stages[stage.inputs[0]].output.types;
+                        self.each(each, types, inputs.next().unwrap_or_default(), moment.tables)?
+                    }
+                    Work::Together(whole) => {
+                        self.together(whole, inputs.next().unwrap_or_default().rows, moment.tables)?
+                    }
+                    Work::Timed(_, gates) => {
+                        let given = self.timed(at, gates, inputs.map(|input| input.rows).collect())?;
+                        made.push(given);
+                        continue;
+                    }
+                };
+                made.push(Made { rows, partners: Vec::new() });
+            }
+            results.extend(made.pop().into_iter().flat_map(|last| last.rows));
+        }
+        Ok(results)
+    }
+
+    /// Takes the watermarks to be these, without acting on them.
+    pub fn stand_at(&mut self, watermark: impl Fn(TableId) -> i64) {
+        self.watermarks.clear();
+        self.watermarks.extend(self.plan.sources().map(|source| (source.stream, watermark(source.stream))));
+    }
+
+    fn watermark(&self, stream: TableId) -> i64 {
+        self.watermarks.iter().find(|(known, _)| *known == stream).map_or(i64::MIN, |(_, watermark)| *watermark)
+    }
+
+    fn value(&self, frontier: &Frontier) -> i64 {
+        frontier.value(&self.context, &|leaf| match *leaf {
+            Frontier::Watermark(stream) => self.watermark(stream),
+            Frontier::Held { stage, port, column } => self.gated(stage).least(port, column).unwrap_or(i64::MAX),
+            Frontier::Open { stage } => self.gated(stage).open().unwrap_or(i64::MAX),
+            _ => unreachable!("it is a leaf"),
+        })
+    }
+
+    fn gated(&self, stage: usize) -> &Gated {
+        self.gated[stage].as_ref().expect("the stage is timed")
+    }
+
+    pub(super) fn gated_mut(&mut self, stage: usize) -> &mut Gated {
+        self.gated[stage].as_mut().expect("the stage is timed")
+    }
+
+    /// Rows are late by the watermarks before their commit. Those may have moved in commits that had nothing for this.
+    fn note_lateness(&mut self, plan: &StreamPlan) {
+        for (stage, port, gate) in gates(plan) {
+            let Some(late) = gate.late.as_ref().map(|(_, frontier)| self.value(frontier)) else { continue };
+            let known = &mut self.gated_mut(stage).ports[port].late;
+            *known = late.max(*known);
+        }
+    }
+
+    fn timed(&mut self, stage: usize, gates: &[Gate], mut inputs: Vec<Vec<Batch>>) -> Result<Made> {
+        let mut out = Given { rows: Output::new(&self.plan.stages[stage].output), partners: Vec::new() };
+        for (port, rows) in inputs.iter_mut().enumerate() {
+            self.gated(stage).drop_late(port, &gates[port], rows);
+            self.gated_mut(stage).add(port, &gates[port], rows, &mut out);
+        }
+        for (port, gate) in gates.iter().enumerate() {
+            let frontier = self.value(&gate.frontier);
+            self.gated_mut(stage).pass(port, frontier, &mut out);
+        }
+        self.record(stage, &inputs);
+        let rows = out.rows.take().into_iter().map(|changes| changes.batch).collect();
+        out.rows.failures.into_iter().try_for_each(|failure| self.reject(failure.error, None))?;
+        Ok(Made { rows, partners: out.partners })
+    }
+
+    fn each(
+        &mut self,
+        plan: &Plan,
+        types: &[Type],
+        Made { mut rows, partners }: Made,
+        tables: &Arc<dyn Tables>,
+    ) -> Result<Vec<Batch>> {
+        let mut tables = tables.clone();
+        if plan.reads_arrived() && !rows.is_empty() {
+            // The partners are read once for each batch, so there had better be only one.
+            rows = vec![Batch::concat(&Vec::from_iter(&rows))];
+            tables = Arc::new(WithArrived { tables, rows: partners });
+        }
+        let mut made = Vec::with_capacity(rows.len());
+        rows.reverse();
+        while let Some(batch) = rows.pop() {
+            let before = made.len();
+            let run = run_on(plan, tables.clone(), self.context.clone(), batch.clone());
+            let Err(error) = run.map(|rows| rows.map(|rows| made.push(rows))).collect::<Result<()>>() else { continue };
+            made.truncate(before);
+            // A kernel fails a whole batch, so one that fails is halved until the rows at fault stand alone.
+            match batch.rows / 2 {
+                half @ 1.. if self.rejected.is_some() => {
+                    rows.extend([batch.slice(half, batch.rows - half), batch.slice(0, half)])
+                }
+                _ => self.reject(error, Some((types.into(), batch.row(0))))?,
+            }
+        }
+        Ok(made)
+    }
+
+    fn together(&mut self, plan: &Plan, rows: Vec<Batch>, tables: &Arc<dyn Tables>) -> Result<Vec<Batch>> {
+        if rows.is_empty() {
+            return Ok(rows);
+        }
+        let tables = Arc::new(WithArrived { tables: tables.clone(), rows });
+        let made = run_on(plan, tables, self.context.clone(), Batch::default()).collect::<Result<_>>();
+        made.or_else(|error| self.reject(error, None).map(|()| Vec::new()))
+    }
+
+    fn reject(&mut self, error: Error, row: Option<(Vec<Type>, Row)>) -> Result<()> {
+        let Some(rejected) = &mut self.rejected else { return Err(error) };
+        rejected.push(Rejected { error, row });
+        Ok(())
+    }
+
+    /// A value that the output which was named at the start is never again below, except in late rows.
+    pub fn frontier(&self, output: usize) -> Option<i64> {
+        self.plan.frontiers[output].as_ref().map(|frontier| self.value(frontier))
+    }
+
+    /// Gives `wake` streams, each with a watermark at which the pipeline must take a step though no row has come.
+    pub fn wakes(&mut self, mut wake: impl FnMut(TableId, i64)) {
+        for (stage, port, gate) in gates(&self.plan) {
+            let gated = self.gated[stage].as_mut().expect("the stage is timed");
+            let is_ahead =
+                |(stream, due): &&(TableId, i64)| !self.watermarks.iter().any(|it| it.0 == *stream && it.1 >= *due);
+            gated.needs(port, gate, &self.context).iter().filter(is_ahead).for_each(|&(stream, due)| wake(stream, due));
+        }
+    }
+
+    /// The start of the earliest session that is open, less its gap: a row from then on would have belonged to it.
+    pub fn sessions_reach(&self) -> Option<i64> {
+        let reach = |(stage, gated): (&Stage, &Option<Gated>)| {
+            let Work::Timed(tidewatch_plan::Timed::Sessions { gap, .. }, _) = &stage.work else { return None };
+            let Ok(Value::Interval(gap)) = gap.evaluate_constant(&self.context) else { return None };
+            Some(gated.as_ref()?.open()?.saturating_sub(gap.micros - 1))
+        };
+        self.plan.stages.iter().zip(&self.gated).filter_map(reach).min()
+    }
+
+    /// About how many bytes it holds.
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + self.gated.iter().flatten().map(Gated::size).sum::<usize>()
+    }
+}
+
+/// Each gate, with its stage and its port.
+fn gates(plan: &StreamPlan) -> impl Iterator<Item = (usize, usize, &Gate)> {
+    plan.stages.iter().enumerate().flat_map(|(at, stage)| {
+        let gates = if let Work::Timed(_, gates) = &stage.work { &gates[..] } else { &[] };
+        gates.iter().enumerate().map(move |(port, gate)| (at, port, gate))
+    })
+}

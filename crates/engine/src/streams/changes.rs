@@ -1,0 +1,208 @@
+//! `CHANGES(relation)`: a stream that retains nothing, fed with a table's changes or with those of a view's result.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use tidewatch_dataflow::{BindingChange, BindingId, Control, Local, Rejected, Step, StreamChange, TemplateId, Work};
+use tidewatch_plan::{CLOCK, LivePlan, Query, TemplatePlan, plan_live};
+use tidewatch_sql::catalog::Definition;
+use tidewatch_store::{RowChange, Stream};
+use tidewatch_types::expr::Context;
+use tidewatch_types::row::{self, Cell};
+use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Result, Row, TableId, Value};
+
+use super::logs::list_rejected;
+use super::round::Round;
+use crate::root::Root;
+use crate::work::guard;
+
+pub(super) struct ChangeFeed {
+    pub definition: Arc<Definition>,
+    pub reads: Vec<TableId>,
+    pub view: Option<View>,
+}
+
+/// A view's operators, with its state. A commit must know its own changes, so they run on the committer.
+pub(super) struct View {
+    pub query: Query,
+    pub plan: Arc<LivePlan>,
+    operators: Local,
+    /// What they were loaded from, until their first step.
+    loaded: Option<Arc<Root>>,
+}
+
+impl ChangeFeed {
+    /// `view` is the relation's query and all that it names, unless its rows are stored.
+    pub fn plan(
+        definition: &Arc<Definition>,
+        view: Option<(Query, Vec<TableId>)>,
+        root: &Root,
+        now: i64,
+    ) -> Result<Self> {
+        let (query, reads) = view.unzip();
+        let view = query.map(|query| {
+            let plan = guard(|| Ok(Arc::new(plan_live(&query, &[], &Context { now, ..Context::default() }, root))))?;
+            Ok::<_, Error>(View { query, plan, operators: Local::default(), loaded: None })
+        });
+        Ok(Self { definition: definition.clone(), reads: reads.unwrap_or_default(), view: view.transpose()? })
+    }
+
+    pub fn stream(&self) -> TableId {
+        self.definition.id.changes()
+    }
+
+    pub fn empty_stream(&self, root: &Root) -> Arc<Stream> {
+        let types = root.catalog.stored_types(self.stream()).expect("the relation exists");
+        Arc::new(Stream::new(&types[..types.len() - 1], types.len() - 2))
+    }
+
+    pub fn reads_clock(&self) -> bool {
+        self.view.as_ref().is_some_and(|view| !view.plan.readings.is_empty())
+    }
+
+    /// Whether a change to this table may be one to the relation.
+    pub fn minds(&self, table: TableId) -> bool {
+        table == self.definition.id || self.reads.contains(&table) || table == CLOCK && self.reads_clock()
+    }
+
+    pub fn step(&mut self, round: &mut Round<'_>) {
+        let (mut rows, mut rejected) = (Rows::new(&self.definition), Vec::new());
+        if let Some(view) = &mut self.view {
+            let report = view.step(round);
+            report
+                .deltas
+                .iter()
+                .flat_map(|(.., delta)| delta.changes())
+                .for_each(|change| rows.push(change.old, change.new));
+            // A join may make a row that fails and take it back within one commit.
+            let mut errors = BTreeMap::<_, i64>::new();
+            report.faults.into_iter().for_each(|fault| *errors.entry(fault.error).or_default() += fault.weight);
+            let failed = errors.into_iter().flat_map(|(error, rows)| std::iter::repeat_n(error, rows.max(0) as usize));
+            let broken = report.broken.into_iter().map(|(_, error)| error);
+            rejected.extend(failed.chain(broken).map(|error| Rejected { error, row: None }));
+        } else {
+            let has_identity = self.definition.identity().is_some();
+            for RowChange { old, new } in round.changes_of(self.definition.id) {
+                let [old, new] = [old, new].map(|row| row.as_deref());
+                if has_identity || old.zip(new).is_some_and(|(old, new)| rows.visible(old).eq(rows.visible(new))) {
+                    rows.push(old, new);
+                } else {
+                    rows.push(old, None);
+                    rows.push(None, new);
+                }
+            }
+        }
+        round.append(self.stream(), rows.finish(), i64::MIN);
+        list_rejected(round, &self.definition, rejected);
+    }
+}
+
+impl View {
+    /// Fills the operators' state from the tables in `root`.
+    pub fn load(&mut self, root: Arc<Root>) -> Result<()> {
+        let (template, constants) = (TemplateId(0), Row::from_packed(&[]));
+        let binding =
+            BindingChange { template, binding: BindingId(0), constants, added: true, pipeline: Mutex::default() };
+        let install = vec![(template, TemplatePlan::Live(self.plan.clone()))];
+        let mut control = Control { install, bindings: vec![binding], ..Control::default() };
+        loop {
+            let work = Work::Control(std::mem::take(&mut control));
+            let mut report = self.operators.step(&Step { tables: root.clone(), commit: 0, work });
+            report.broken.pop().map_or(Ok(()), |(_, error)| Err(error))?;
+            if report.loading.is_empty() {
+                self.loaded = Some(root);
+                return Ok(());
+            }
+        }
+    }
+
+    /// Forgets what it was loaded from, when that is just what the next commit starts from.
+    pub fn settle(&mut self) {
+        self.loaded = None;
+    }
+
+    fn step(&mut self, round: &Round<'_>) -> tidewatch_dataflow::Report {
+        let (loaded, commit) = (self.loaded.take(), 1);
+        let (mut tables, mut streams) = (HashMap::new(), HashMap::new());
+        // It was loaded at the time to which this commit sets the clock.
+        for table in self.plan.root.tables().into_iter().filter(|&table| table != CLOCK || loaded.is_none()) {
+            let changes = round.changes_of(table).iter().cloned();
+            let changes: Vec<_> =
+                changes.map(|RowChange { old, new }| tidewatch_dataflow::RowChange { commit, old, new }).collect();
+            tables.extend((!changes.is_empty()).then_some((table, changes)));
+            streams.extend(round.appended(table).map(|it| {
+                (
+                    table,
+                    vec![StreamChange {
+                        commit,
+                        first_row: it.first_row,
+                        batches: it.batches.clone(),
+                        horizon: it.horizon,
+                    }],
+                )
+            }));
+        }
+        if tables.is_empty() && streams.is_empty() {
+            return tidewatch_dataflow::Report::default();
+        }
+        let before = loaded.unwrap_or_else(|| round.before.clone());
+        self.operators.step(&Step { tables: before, commit: 0, work: Work::Commits(tables, streams) })
+    }
+}
+
+/// Collects rows of `_op`, `_changed`, and a relation's visible columns.
+struct Rows<'a> {
+    definition: &'a Definition,
+    open: Option<BatchBuilder>,
+    closed: Vec<Batch>,
+}
+
+impl<'a> Rows<'a> {
+    fn new(definition: &'a Definition) -> Self {
+        Self { definition, open: None, closed: Vec::new() }
+    }
+
+    /// A row that is shorter than its table reads as NULL past its end.
+    fn visible<'r>(&self, packed: &'r [u8]) -> impl Iterator<Item = Cell<'r>> + use<'r> {
+        row::pick(packed, 0..self.definition.columns.len())
+    }
+
+    fn push(&mut self, old: Option<&[u8]>, new: Option<&[u8]>) {
+        let definition = self.definition;
+        let names = definition.columns.iter().map(|column| column.field.name.as_str());
+        for_each_op(old, new, names, |op, changed, packed| {
+            let rows =
+                self.open.get_or_insert_with(|| BatchBuilder::new(definition.change_fields().map(|it| it.ty), 2));
+            rows.push_values([op.into(), changed].into_iter().chain(row::values(packed)));
+        });
+        self.closed.extend(self.open.take_if(|rows| rows.rows() >= BATCH_ROWS).map(BatchBuilder::finish));
+    }
+
+    fn finish(self) -> Vec<Batch> {
+        self.closed.into_iter().chain(self.open.map(BatchBuilder::finish)).collect()
+    }
+}
+
+/// Gives `row` the `_op`, the `_changed` and the packed values of each row that tells of a change to columns of these `names`.
+#[inline]
+pub(crate) fn for_each_op<'n>(
+    old: Option<&[u8]>,
+    new: Option<&[u8]>,
+    names: impl ExactSizeIterator<Item = &'n str>,
+    mut row: impl FnMut(&'static str, Value<'_>, &[u8]),
+) {
+    match (old, new) {
+        (None, Some(new)) => row("insert", Value::Null, new),
+        (Some(old), None) => row("delete", Value::Null, old),
+        (Some(old), Some(new)) => {
+            let pairs = row::pick(old, 0..names.len()).zip(row::pick(new, 0..names.len()));
+            let mut changed =
+                pairs.zip(names).filter(|((old, new), _)| old != new).map(|(_, name)| name.into()).peekable();
+            if changed.peek().is_some() {
+                row("old", Value::Null, old);
+                row("update", Value::array(changed), new);
+            }
+        }
+        (None, None) => {}
+    }
+}

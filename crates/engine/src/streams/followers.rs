@@ -1,0 +1,296 @@
+//! All that must follow each commit within it, kept in step with the catalog and in order of dependency.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Weak};
+
+use tidewatch_plan::{CLOCK, Plan, Query};
+use tidewatch_sql::catalog::Definition;
+use tidewatch_sql::{Catalog, bind_standing, bind_view};
+use tidewatch_store::RowChange;
+use tidewatch_types::{Error, Result, TableId};
+
+use super::changes::ChangeFeed;
+use super::keep::Keeper;
+use super::round::Round;
+use super::standing::{Standing, timed_output};
+use crate::clock::clock_row;
+use crate::root::Root;
+use crate::session::Scope;
+use crate::work::guard;
+
+#[derive(Default)]
+pub(super) struct Followers {
+    /// Each after all that it reads.
+    all: Vec<Follower>,
+    /// The relations whose changes subscriptions read.
+    pub leases: HashMap<TableId, Weak<()>>,
+    /// Whether a lease has come or gone since they were last made.
+    pub are_stale: bool,
+    is_stored: bool,
+}
+
+enum Follower {
+    Standing(Box<Standing>),
+    Changes(Box<ChangeFeed>),
+}
+
+/// A follower as the catalog defines it. It is known by the id of what it writes.
+struct Wanted {
+    id: TableId,
+    definition: Arc<Definition>,
+    /// Its query, and all that that names. A table's changes have none.
+    query: Option<(Query, Vec<TableId>)>,
+}
+
+/// What becomes of a follower when the catalog changes.
+enum Fate {
+    Kept(Wanted, Option<Keeper>),
+    Made(Follower),
+}
+
+impl Followers {
+    pub fn open(root: &mut Root, mut states: Option<HashMap<TableId, Vec<Vec<u8>>>>, now: i64) -> Result<Self> {
+        let mut followers = Self { is_stored: states.is_some(), ..Self::default() };
+        for wanted in followers.wanted(&root.catalog)? {
+            let context = format!("{} \"{}\"", wanted.definition.kind.noun(), wanted.definition.name);
+            let mut open = || {
+                let mut follower = followers.plan(&wanted, root, now)?;
+                match &mut follower {
+                    Follower::Standing(it) => {
+                        it.restore(states.as_mut().and_then(|all| all.remove(&wanted.id)), root)?
+                    }
+                    Follower::Changes(feed) => feed
+                        .view
+                        .iter_mut()
+                        .try_for_each(|view| view.load(Arc::new(root.clone())).map(|()| view.settle()))?,
+                }
+                Ok(follower)
+            };
+            let follower = open().map_err(|error: Error| error.with_context(context))?;
+            followers.all.push(follower);
+        }
+        Ok(followers)
+    }
+
+    /// Follows a change to the catalog or the leases. Nothing of its own changes unless all goes well.
+    pub fn redefine(&mut self, round: &mut Round<'_>) -> Result<()> {
+        self.are_stale = false;
+        let mut fates = Vec::new();
+        for wanted in self.wanted(&round.root.catalog)? {
+            let old = self.all.iter().find(|old| old.id() == wanted.id);
+            fates.push(match old {
+                Some(old) if old.serves(&wanted) => {
+                    let is_changed = wanted.definition.as_window().is_some() && *old.definition() != wanted.definition;
+                    let keeper = is_changed.then(|| Keeper::new(&wanted.definition, round.root)).transpose()?;
+                    Fate::Kept(wanted, keeper)
+                }
+                _ => Fate::Made(self.start(&wanted, old.is_none(), round)?),
+            });
+        }
+        let mut old: HashMap<_, _> = self.all.drain(..).map(|follower| (follower.id(), follower)).collect();
+        for fate in fates {
+            self.all.extend(match fate {
+                Fate::Made(follower) => Some(follower),
+                Fate::Kept(wanted, keeper) => {
+                    old.remove(&wanted.id).map(|follower| follower.redefined(wanted, keeper, round.root))
+                }
+            });
+        }
+        let is_unfed = |id: &TableId| id.changed().is_some() && self.all.iter().all(|follower| follower.id() != *id);
+        let unfed: Vec<_> = round.root.streams.keys().copied().filter(is_unfed).collect();
+        unfed.iter().for_each(|id| drop(round.root.streams.remove(id)));
+        // A stream's retention may have become shorter.
+        let before = round.before.catalog.clone();
+        let changed = round
+            .root
+            .catalog
+            .changes(&before)
+            .filter_map(|[old, new]| old.and(new).filter(|it| it.as_stream().is_some()));
+        changed
+            .map(|stream| stream.id)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|id| _ = round.root.advances.entry(id).or_insert(i64::MIN));
+        Ok(())
+    }
+
+    fn wanted(&mut self, catalog: &Catalog) -> Result<Vec<Wanted>> {
+        self.leases.retain(|relation, lease| lease.strong_count() > 0 && catalog.get(*relation).is_some());
+        let standing = catalog.definitions().filter(|it| it.standing_query().is_some()).map(|it| it.id);
+        let (mut wanted, mut seen) = (Vec::new(), BTreeSet::new());
+        for id in standing.chain(self.leases.keys().map(|relation| relation.changes())) {
+            add_after_inputs(id, catalog, &mut seen, &mut wanted)?;
+        }
+        Ok(wanted)
+    }
+
+    /// Plans a follower, and gives `root` the indexes and the stream that it needs.
+    fn plan(&self, Wanted { id, definition, query }: &Wanted, root: &mut Root, now: i64) -> Result<Follower> {
+        let follower = match query.clone() {
+            Some((query, _)) if id.changed().is_none() => {
+                Follower::Standing(Box::new(Standing::plan(definition, query, root, self.is_stored)?))
+            }
+            view => {
+                let feed = ChangeFeed::plan(definition, view, root, now)?;
+                root.streams.insert(*id, feed.empty_stream(root));
+                Follower::Changes(Box::new(feed))
+            }
+        };
+        for (table, columns) in follower.indexes() {
+            if !root.table(table)?.is_ordered_by(&columns) {
+                // Only a unique index can be refused.
+                _ = root.table_mut(table)?.ensure_index(&columns, false);
+            }
+        }
+        Ok(follower)
+    }
+
+    fn start(&self, wanted: &Wanted, is_new: bool, round: &mut Round<'_>) -> Result<Follower> {
+        Ok(match self.plan(wanted, round.root, round.now)? {
+            Follower::Standing(standing) => Follower::Standing(Box::new(standing.start(is_new, round)?)),
+            Follower::Changes(mut feed) => {
+                if feed.reads_clock() {
+                    let changes = round.root.replace_rows(CLOCK, vec![clock_row(round.now)])?;
+                    round.note_changes(CLOCK, changes);
+                }
+                if let Some(view) = &mut feed.view {
+                    view.load(Arc::new(undone(round)?))?;
+                }
+                Follower::Changes(feed)
+            }
+        })
+    }
+
+    pub fn step(&mut self, round: &mut Round<'_>) {
+        self.are_stale |= self.leases.values().any(|lease| lease.strong_count() == 0);
+        for follower in &mut self.all {
+            match follower {
+                Follower::Standing(standing) => standing.step(round),
+                Follower::Changes(feed) => feed.step(round),
+            }
+        }
+    }
+
+    /// Whether any must know of these changes.
+    pub fn mind(&self, changes: &[(TableId, Vec<RowChange>)]) -> bool {
+        let minds = |follower: &Follower, table: TableId| match follower {
+            Follower::Standing(standing) => standing.definition.id == table,
+            Follower::Changes(feed) => feed.minds(table),
+        };
+        self.all.iter().any(|follower| changes.iter().any(|(table, _)| minds(follower, *table)))
+    }
+
+    pub fn read_clock(&self) -> bool {
+        self.all.iter().any(|follower| matches!(follower, Follower::Changes(feed) if feed.reads_clock()))
+    }
+
+    pub fn indexes(&self) -> BTreeSet<(TableId, Vec<usize>)> {
+        self.all.iter().flat_map(Follower::indexes).collect()
+    }
+
+    /// About how many bytes the query that writes a relation holds.
+    pub fn size(&self, id: TableId) -> usize {
+        match self.all.iter().find(|follower| follower.id() == id) {
+            Some(Follower::Standing(standing)) if standing.pipeline.plan().has_state() => standing.pipeline.size(),
+            _ => 0,
+        }
+    }
+
+    /// Adds to each stream's first awaited watermark those that followers wait for, or need in order to reach it.
+    pub fn add_wakes(&mut self, root: &Root, wakes: &mut BTreeMap<TableId, i64>) {
+        for follower in self.all.iter_mut().rev() {
+            let Follower::Standing(standing) = follower else { continue };
+            let wanted = wakes.get(&standing.definition.id).copied();
+            standing.wakes(root, wanted, &mut |stream, watermark| {
+                super::alarm::await_watermark(wakes, root, stream, watermark)
+            });
+        }
+    }
+}
+
+/// The round's root, with its changes to every table but the clock taken back.
+fn undone(round: &Round<'_>) -> Result<Root> {
+    let mut root = round.root.clone();
+    root.pending.clear();
+    for (table, changes) in round.changes.iter().filter(|(table, _)| *table != CLOCK) {
+        let table = root.table_mut(*table)?;
+        changes
+            .iter()
+            .for_each(|RowChange { old, new }| table.overwrite(&RowChange { old: new.clone(), new: old.clone() }));
+    }
+    Ok(root)
+}
+
+/// Adds the follower that writes `id`, if one does, after those that write what it reads.
+fn add_after_inputs(
+    id: TableId,
+    catalog: &Catalog,
+    seen: &mut BTreeSet<TableId>,
+    wanted: &mut Vec<Wanted>,
+) -> Result<()> {
+    let Some(definition) = catalog.get(id.changed().unwrap_or(id)).filter(|_| seen.insert(id)) else { return Ok(()) };
+    let scope = Scope::default();
+    let environment = scope.environment(catalog, true);
+    let query = match id.changed() {
+        None if definition.standing_query().is_none() => return Ok(()),
+        None => Some(guard(|| bind_standing(definition, &environment))?),
+        Some(_) => definition.as_view().map(|_| guard(|| bind_view(definition, &environment))).transpose()?,
+    };
+    for input in query.iter().flat_map(|(query, _)| query.relation.tables()).chain(id.changed()) {
+        add_after_inputs(input, catalog, seen, wanted)?;
+    }
+    wanted.push(Wanted { id, definition: definition.clone(), query });
+    Ok(())
+}
+
+impl Follower {
+    fn id(&self) -> TableId {
+        match self {
+            Self::Standing(standing) => standing.definition.id,
+            Self::Changes(feed) => feed.stream(),
+        }
+    }
+
+    fn definition(&self) -> &Arc<Definition> {
+        match self {
+            Self::Standing(standing) => &standing.definition,
+            Self::Changes(feed) => &feed.definition,
+        }
+    }
+
+    fn indexes(&self) -> Vec<(TableId, Vec<usize>)> {
+        match self {
+            Self::Standing(standing) => standing.pipeline.plan().plans().flat_map(Plan::indexes).collect(),
+            Self::Changes(feed) => feed.view.iter().flat_map(|view| view.plan.root.indexes()).collect(),
+        }
+    }
+
+    /// Whether it can go on as it is.
+    fn serves(&self, Wanted { definition, query, .. }: &Wanted) -> bool {
+        let query = query.as_ref().map(|(query, _)| query);
+        match self {
+            Self::Standing(it) => query == Some(&it.query) && timed_output(definition) == timed_output(&it.definition),
+            Self::Changes(it) => {
+                query == it.view.as_ref().map(|view| &view.query)
+                    && definition.change_fields().eq(it.definition.change_fields())
+            }
+        }
+    }
+
+    fn redefined(mut self, Wanted { id, definition, .. }: Wanted, keeper: Option<Keeper>, root: &mut Root) -> Self {
+        match &mut self {
+            Self::Standing(standing) => {
+                standing.is_fresh = keeper.is_some();
+                (standing.definition, standing.keeper) = (definition, keeper.or(standing.keeper.take()));
+            }
+            Self::Changes(feed) => {
+                feed.definition = definition;
+                // A transaction that began before the feed did knows nothing of its stream.
+                if !root.streams.contains_key(&id) {
+                    root.streams.insert(id, feed.empty_stream(root));
+                }
+            }
+        }
+        self
+    }
+}

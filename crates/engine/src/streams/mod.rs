@@ -1,0 +1,180 @@
+//! What a commit does to streams, and all that follows from that within the same commit.
+//!
+//! Under the committer's lock, new rows are [appended](round) and watermarks move. Then each *follower* takes a step, in
+//! order of dependency: the [standing] query of a derived stream or a window, or a [feed](changes) of a relation's
+//! changes. What they make is part of that commit. So it is there exactly once whenever the server is killed, it is as of
+//! the tables in that commit, and a reader never sees it lag.
+
+mod alarm;
+mod changes;
+mod followers;
+mod keep;
+mod logs;
+mod replay;
+mod round;
+mod standing;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+pub(crate) use alarm::Sweep;
+pub(crate) use changes::for_each_op;
+use parking_lot::Mutex;
+pub(crate) use replay::{Begin, Replay};
+pub(crate) use standing::StateWrite;
+use tidewatch_types::time::SECOND;
+use tidewatch_types::{Error, Result, Row, TableId, Value};
+use tokio::sync::Notify;
+
+use self::followers::Followers;
+use self::round::{Activity, Round};
+use crate::committer::Committer;
+use crate::root::{Commit, Root};
+use crate::work::perform;
+
+/// A commit of no more rows than this stays on the async runtime's own thread.
+const BRIEF_ROWS: usize = 1024;
+/// Rows that a round rejects or finds late are appended by the next. Followers of those could go on for ever.
+const MOST_ROUNDS: usize = 4;
+/// While any stream is written to, those that follow the clock are moved on this often, so that joins to them let go.
+const SWEEP: i64 = 10 * SECOND;
+
+pub(crate) struct Streams {
+    /// Only the holder of the head takes this.
+    state: Mutex<State>,
+    pub alarm: Arc<Alarm>,
+}
+
+struct State {
+    followers: Followers,
+    activity: Activity,
+    last_sweep: i64,
+}
+
+/// How the rest of the engine tells the [task that moves watermarks](alarm) to look again.
+#[derive(Default)]
+pub(crate) struct Alarm {
+    /// The watermarks that subscriptions are waiting for.
+    wanted: Mutex<Vec<(TableId, i64)>>,
+    changed: Notify,
+}
+
+/// Keeps a relation's changes flowing for as long as it lives.
+pub(crate) type ChangesLease = Arc<()>;
+
+impl Streams {
+    /// Takes up the followers of a database that has just been opened. `states` is none if nothing is kept on disk.
+    pub fn open(root: &mut Root, states: Option<HashMap<TableId, Vec<Vec<u8>>>>, now: i64) -> Result<Self> {
+        let followers = Followers::open(root, states, now)?;
+        Ok(Self {
+            state: Mutex::new(State { followers, activity: Activity::new(now), last_sweep: now }),
+            alarm: Arc::default(),
+        })
+    }
+
+    /// Completes a commit, whose `root` is `before` with the commit's changes made. Gives the warnings for its writer.
+    /// If it fails, a follower that it defines could not start, and nothing has changed.
+    pub fn complete(&self, before: &Arc<Root>, root: &mut Root, commit: &mut Commit) -> Result<Vec<Error>> {
+        let state = &mut *self.state.lock();
+        let is_redefined = state.followers.are_stale || !root.has_same_catalog(before);
+        if !is_redefined
+            && root.pending.is_empty()
+            && root.advances.is_empty()
+            && !state.followers.mind(&commit.changes)
+        {
+            return Ok(Vec::new());
+        }
+        let rows =
+            root.pending.values().flatten().map(|batch| batch.rows).chain(commit.changes.iter().map(|it| it.1.len()));
+        let is_brief = !is_redefined && rows.sum::<usize>() <= BRIEF_ROWS;
+        let warnings = perform(is_brief, || state.complete(is_redefined, before, root, commit));
+        self.alarm.changed.notify_one();
+        warnings
+    }
+
+    /// The indexes that followers read.
+    pub fn indexes(&self) -> BTreeSet<(TableId, Vec<usize>)> {
+        self.state.lock().followers.indexes()
+    }
+
+    /// A stream is not idle while any source of it is behind.
+    pub fn set_behind(&self, source: TableId, stream: TableId, is_behind: bool, now: i64) {
+        self.state.lock().activity.set_behind(source, stream, is_behind, now);
+        self.alarm.changed.notify_one();
+    }
+
+    /// The rows of `tidewatch.streams`.
+    pub fn describe(&self, root: &Root) -> Vec<Row> {
+        let state = self.state.lock();
+        let row = |(id, stream): (&TableId, &Arc<tidewatch_store::Stream>)| {
+            let definition = root.catalog.get(*id)?;
+            let watermark = Some(stream.watermark()).filter(|&watermark| watermark != i64::MIN);
+            let counts = [stream.appended(), stream.bytes() as i64, state.followers.size(*id) as i64];
+            Some([logs::name(definition).into(), watermark.into()].into_iter().chain(counts.map(Value::Int)).collect())
+        };
+        root.streams.iter().filter_map(row).collect()
+    }
+}
+
+impl Drop for Streams {
+    fn drop(&mut self) {
+        self.alarm.changed.notify_one();
+    }
+}
+
+impl State {
+    fn complete(
+        &mut self,
+        is_redefined: bool,
+        before: &Arc<Root>,
+        root: &mut Root,
+        commit: &mut Commit,
+    ) -> Result<Vec<Error>> {
+        if !root.pending.is_empty() && commit.time.saturating_sub(self.last_sweep) >= SWEEP {
+            self.last_sweep = commit.time;
+            self.activity.touch_all(root, commit.time);
+        }
+        let mut round =
+            Round::new(before.clone(), root, commit.time, std::mem::take(&mut commit.changes), &mut self.activity);
+        if is_redefined {
+            self.followers.redefine(&mut round)?;
+        }
+        for number in 1..=MOST_ROUNDS {
+            round.append_pending();
+            if number < MOST_ROUNDS {
+                self.followers.step(&mut round);
+            }
+            if !round.close(commit) {
+                break;
+            }
+        }
+        Ok(round.warnings)
+    }
+}
+
+impl Alarm {
+    pub fn want(&self, watermarks: Vec<(TableId, i64)>) {
+        let mut wanted = self.wanted.lock();
+        if *wanted != watermarks {
+            *wanted = watermarks;
+            self.changed.notify_one();
+        }
+    }
+}
+
+impl Committer {
+    /// Returns once every later commit will carry the relation's changes as a stream.
+    pub async fn lease_changes(&self, relation: TableId) -> Result<ChangesLease> {
+        let head = self.lock().await?;
+        let lease = {
+            let followers = &mut self.streams.state.lock().followers;
+            let known = followers.leases.entry(relation).or_default();
+            let lease = known.upgrade().unwrap_or_default();
+            *known = Arc::downgrade(&lease);
+            followers.are_stale = true;
+            lease
+        };
+        let root = Root::clone(head.root());
+        head.commit(root, Vec::new()).synced().await.map(|()| lease)
+    }
+}

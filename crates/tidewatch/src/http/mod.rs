@@ -43,9 +43,12 @@ pub async fn serve(stream: TcpStream, routes: Router) {
 }
 
 async fn health(State(server): State<Arc<Server>>) -> Response {
-    let (status, body) = match server.database.health() {
-        Ok(()) => (StatusCode::OK, json!({"status": "ok"})),
-        Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, json!({"status": "unwell", "causes": [cause.message]})),
+    let stopped = server.database.health().err().map(|cause| cause.message.clone());
+    let failing = server.database.failing_sources().into_iter().map(|(name, cause)| format!("source {name}: {cause}"));
+    let causes: Vec<_> = stopped.into_iter().chain(failing).collect();
+    let (status, body) = match causes.is_empty() {
+        true => (StatusCode::OK, json!({"status": "ok"})),
+        false => (StatusCode::SERVICE_UNAVAILABLE, json!({"status": "unwell", "causes": causes})),
     };
     (status, [(CONTENT_TYPE, "application/json")], format!("{body}\n")).into_response()
 }

@@ -7,6 +7,7 @@ mod time;
 
 use crate::{Error, Result, SqlState};
 pub(crate) use number::NumberPicture;
+pub use time::TimeFormat;
 pub(crate) use time::{Moment, TimePicture};
 
 /// A picture is refused beyond this, so that what it writes needs no check.

@@ -1,5 +1,6 @@
 //! Pictures of dates and times.
 
+mod format;
 mod parts;
 mod read;
 mod write;
@@ -7,6 +8,7 @@ mod write;
 use super::{Case, Piece, pieces};
 use crate::Result;
 use crate::function::arguments::FromText;
+pub use format::TimeFormat;
 pub(crate) use write::Moment;
 
 const MONTHS: [&str; 12] = [

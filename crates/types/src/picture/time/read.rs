@@ -20,14 +20,19 @@ struct Reader<'a> {
 
 impl TimePicture {
     pub fn read_date(&self, text: &str) -> Result<i64> {
-        self.read(text)?.date(text)
+        self.read(text)?.parts.date(text)
     }
 
     pub fn read_timestamp(&self, text: &str, zone: &Zone) -> Result<i64> {
-        self.read(text)?.instant(text, zone)
+        self.read(text)?.parts.instant(text, zone)
     }
 
-    fn read(&self, text: &str) -> Result<Parts> {
+    /// None unless the picture takes all of the text.
+    pub(super) fn read_whole(&self, text: &str, zone: &Zone) -> Option<i64> {
+        self.read(text).ok().filter(|reader| reader.rest.is_empty())?.parts.instant(text, zone).ok()
+    }
+
+    fn read<'a>(&self, text: &'a str) -> Result<Reader<'a>> {
         let mut reader = Reader { text, rest: text, parts: Parts::default(), is_exact: false, surplus: 0 };
         for (at, piece) in self.pieces.iter().enumerate() {
             if reader.rest.is_empty() {
@@ -49,7 +54,7 @@ impl TimePicture {
                 }
             }
         }
-        Ok(reader.parts)
+        Ok(reader)
     }
 }
 

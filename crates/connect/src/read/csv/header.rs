@@ -1,0 +1,118 @@
+//! Finds a CSV file's header, and from that its delimiter: the one that parts the header into the most names of columns.
+
+use tidewatch_engine::sources::Csv as Options;
+use tidewatch_types::{Error, Result};
+
+use super::cells::Marks;
+use crate::read::rows::Rows;
+use crate::read::text::{Encoding, trim_line};
+use crate::read::{line_length, malformed};
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+/// How many rows are searched for a better header than the first.
+const TITLE_ROWS: usize = 20;
+
+pub struct Header {
+    pub marks: Marks,
+    /// For each field, the column that it goes to.
+    pub columns: Vec<Option<usize>>,
+    /// How many fields a record must have. Any after those have no name.
+    pub named: usize,
+    /// As it is written.
+    pub text: Vec<u8>,
+    /// Where it ends in the input.
+    pub end: usize,
+}
+
+struct Search<'a> {
+    input: &'a [u8],
+    delimiters: &'a [u8],
+    line_break: u8,
+    encoding: Encoding,
+    rows: &'a Rows,
+}
+
+impl Header {
+    /// None if more input is needed.
+    pub fn find(input: &[u8], options: &Options, encoding: Encoding, rows: &Rows) -> Result<Option<Self>> {
+        let Some(line_break) = line_break(input) else { return Ok(None) };
+        let delimiters = if options.delimiter.is_some() { options.delimiter.as_slice() } else { &DELIMITERS };
+        let search = Search { input, delimiters, line_break, encoding, rows };
+        let start = (0..options.skip).try_fold(0, |at, _| Some(at + line_length(&input[at..], line_break)?));
+        let Some(header) = start.and_then(|start| search.row(start)) else { return Ok(None) };
+        encoding.decode(&header.text).map_err(|error| error.with_context("the header"))?;
+        search.check_is_no_title(&header).and_then(|()| header.check(rows)).map(|()| Some(header))
+    }
+
+    fn matches(&self) -> usize {
+        self.columns.iter().flatten().count()
+    }
+
+    fn check(&self, rows: &Rows) -> Result<()> {
+        if self.matches() == 0 {
+            let names = rows.column_names();
+            let hint =
+                format!("The first row must name some of: {names}. Set delimiter or skip if the file needs them.");
+            return Err(malformed("the header names no column").with_hint(hint));
+        }
+        for (at, destination) in rows.destinations().iter().enumerate() {
+            let name = &destination.field.name;
+            match self.columns.iter().filter(|&&column| column == Some(at)).count() {
+                0 if destination.is_required => {
+                    return Err(malformed(format!(
+                        "the header does not name the column \"{name}\", which needs a value"
+                    )));
+                }
+                2.. => return Err(malformed(format!("the header names the column \"{name}\" twice"))),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Search<'_> {
+    /// The first row from `start` on that is not blank, taken as a header.
+    fn row(&self, mut start: usize) -> Option<Header> {
+        loop {
+            let each = self.delimiters.iter().rev().map(|&delimiter| Marks { delimiter, line_break: self.line_break });
+            let line = &self.input[start..][..line_length(&self.input[start..], self.line_break)?];
+            if !each.clone().any(|marks| marks.is_blank(line)) {
+                let readings = each.map(|marks| self.read(start, marks)).collect::<Option<Vec<_>>>()?;
+                return readings.into_iter().max_by_key(|header| (header.matches(), header.named));
+            }
+            start += line.len();
+        }
+    }
+
+    fn read(&self, start: usize, marks: Marks) -> Option<Header> {
+        let end = start + marks.measure(&self.input[start..], false)?;
+        let text = self.encoding.show(&self.input[start..end]);
+        let names = marks.cells(trim_line(&text)).map(|cell| Ok::<_, Error>(cell?.text(trim_line(&text))));
+        let names: Vec<_> = names.collect::<Result<_>>().unwrap_or_default();
+        Some(Header {
+            marks,
+            columns: names.iter().map(|name| self.rows.column_for(name)).collect(),
+            named: names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1),
+            text: self.input[start..end].trim_ascii_end().into(),
+            end,
+        })
+    }
+
+    fn check_is_no_title(&self, header: &Header) -> Result<()> {
+        // A value may happen to be the name of a column, so against a header that names any, a rival needs several.
+        let distinct = |row: &Header| row.columns.iter().flatten().collect::<std::collections::BTreeSet<_>>().len();
+        let later = std::iter::successors(self.row(header.end), |row| self.row(row.end));
+        let Some(rival) = later.take(TITLE_ROWS).find(|row| distinct(row) > header.matches()) else { return Ok(()) };
+        let breaks = |bytes: &[u8]| memchr::memchr_iter(self.line_break, bytes).count();
+        let line = breaks(&self.input[..rival.end]) - breaks(&rival.text);
+        let hint = format!("Set skip = {} to pass over the lines before it.", line - 1);
+        Err(malformed(format!("the header seems to be on line {line}")).with_hint(hint))
+    }
+}
+
+/// A line feed, unless lines end with a carriage return alone.
+fn line_break(input: &[u8]) -> Option<u8> {
+    let first = memchr::memchr2(b'\r', b'\n', input)?;
+    input[first..].iter().find(|&&byte| byte != b'\r').map(|&next| if next == b'\n' { b'\n' } else { b'\r' })
+}

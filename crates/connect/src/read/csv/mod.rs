@@ -1,0 +1,80 @@
+//! CSV with a header, as programs and spreadsheets write it.
+
+mod cells;
+mod header;
+mod numbers;
+
+use tidewatch_engine::sources::Csv as Options;
+use tidewatch_types::{Result, Type};
+
+use self::header::Header;
+use self::numbers::Decimal;
+use super::rows::Rows;
+use super::text::Encoding;
+use super::{Syntax, malformed};
+
+pub struct Csv {
+    options: Options,
+    header: Option<Header>,
+}
+
+impl Csv {
+    pub fn new(options: &Options) -> Self {
+        Self { options: options.clone(), header: None }
+    }
+
+    fn header(&self) -> &Header {
+        self.header.as_ref().expect("records follow the header")
+    }
+
+    fn set(&self, column: usize, text: &str, is_quoted: bool, rows: &mut Rows) -> Result<()> {
+        let is_null = !is_quoted && (text.is_empty() || self.options.null.as_deref() == Some(text));
+        let ty = rows.type_of(column);
+        if is_null || !(ty.is_integer() || matches!(ty, Type::Float4 | Type::Float8 | Type::Numeric)) {
+            return rows.set(column, (!is_null).then_some(text));
+        }
+        let unstated = if self.header().marks.delimiter == b';' { Decimal::Doubtful } else { Decimal::Unstated };
+        let value = self.options.decimal.map_or(unstated, Decimal::Stated).parse(ty, text, rows);
+        rows.set_value(column, value)
+    }
+}
+
+impl Syntax for Csv {
+    fn begin(&mut self, input: &[u8], encoding: Encoding, rows: &Rows) -> Result<Option<usize>> {
+        self.header = Header::find(input, &self.options, encoding, rows)?;
+        Ok(self.header.as_ref().map(|header| header.end))
+    }
+
+    fn line_break(&self) -> u8 {
+        self.header().marks.line_break
+    }
+
+    fn measure(&self, input: &[u8], is_all: bool) -> Option<usize> {
+        self.header().marks.measure(input, is_all)
+    }
+
+    /// The header comes again where files have been joined.
+    fn is_filler(&self, record: &[u8]) -> bool {
+        let (Header { marks, text, .. }, record) = (self.header(), record.trim_ascii_end());
+        marks.is_blank(record) || record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record) == text
+    }
+
+    fn split(&mut self, record: &str, rows: &mut Rows) -> Result<()> {
+        let Header { marks, columns, named, .. } = self.header();
+        // Cells that are out of step explain a value that cannot be read, so they are reported first.
+        let (mut outcome, mut count, mut used) = (Ok(()), 0, 0);
+        for cell in marks.cells(record) {
+            let cell = cell?;
+            let text = cell.text(record);
+            if let (Some(&Some(column)), Ok(())) = (columns.get(count), &outcome) {
+                outcome = self.set(column, &text, cell.is_quoted, rows);
+            }
+            count += 1;
+            used = if text.is_empty() { used } else { count };
+        }
+        if count < *named || used > columns.len() {
+            return Err(malformed(format!("the header has {} fields, and the record has {count}", columns.len())));
+        }
+        outcome
+    }
+}

@@ -1,0 +1,239 @@
+//! Bytes to records, in every format.
+//!
+//! A [`Reader`] takes its input in chunks from anything that can be read. It finds where each record ends, decodes its
+//! text, and leaves the fields to the format. A record that cannot be read is a [`Fault`], and the rest go on. What is
+//! wrong with the input as a whole, such as a header that names no column, is an error.
+
+mod chunk;
+mod csv;
+mod json;
+mod pattern;
+mod rows;
+mod text;
+mod times;
+mod weblog;
+
+use std::io::{self, Read};
+
+use serde::{Deserialize, Serialize};
+use tidewatch_engine::sources::{Destination, Format, Reading};
+use tidewatch_types::{Error, Result, SqlState};
+
+pub use self::chunk::{Chunk, Fault};
+use self::rows::Rows;
+use self::text::Encoding;
+
+/// The most bytes in one record.
+pub const LONGEST_RECORD: usize = 1 << 20;
+/// How many bytes from before its first record a chunk also holds, where the reader has seen them.
+pub(crate) const CONTEXT_BYTES: usize = 4096;
+const CHUNK_BYTES: usize = 2 << 20;
+/// How many bytes are read at a time in search of the first record.
+pub(crate) const OPENING_BYTES: usize = 16 << 10;
+/// How much of a record that is too long is kept.
+const EXCERPT_BYTES: usize = 1000;
+
+/// What sets one format apart. By default a record is a line.
+trait Syntax: Send {
+    /// Takes in what comes before the records, and gives its length. None if more is needed.
+    fn begin(&mut self, _input: &[u8], _encoding: Encoding, _rows: &Rows) -> Result<Option<usize>> {
+        Ok(Some(0))
+    }
+
+    fn line_break(&self) -> u8 {
+        b'\n'
+    }
+
+    /// The length of the first record, with its ending. None if more is needed, which `is_all` rules out.
+    fn measure(&self, input: &[u8], is_all: bool) -> Option<usize> {
+        line_length(input, self.line_break()).or(is_all.then_some(input.len()))
+    }
+
+    /// Finds the end of a record that is too long to hold, given its pieces in turn.
+    fn pass(&mut self, piece: &[u8]) -> Option<usize> {
+        line_length(piece, self.line_break())
+    }
+
+    /// Whether what was measured only stands between records.
+    fn is_filler(&self, record: &[u8]) -> bool {
+        record.trim_ascii_start().is_empty()
+    }
+
+    /// Gives `rows` the fields of a record, which lacks its line break.
+    fn split(&mut self, record: &str, rows: &mut Rows) -> Result<()>;
+}
+
+fn line_length(input: &[u8], line_break: u8) -> Option<usize> {
+    memchr::memchr(line_break, input).map(|at| at + 1)
+}
+
+fn malformed(message: impl Into<String>) -> Error {
+    Error::new(SqlState::BAD_COPY_FILE_FORMAT, message)
+}
+
+/// The end of a record, from which a reader can go on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub offset: u64,
+    /// How many line breaks come before it.
+    pub lines: u64,
+    /// Whether the record was taken as whole only because the input ended.
+    pub is_cut: bool,
+}
+
+pub struct Reader {
+    syntax: Box<dyn Syntax>,
+    encoding: Encoding,
+    rows: Rows,
+    /// Bytes that have been dealt with, and from `cursor` on those that have not.
+    buffer: Vec<u8>,
+    cursor: usize,
+    /// That of the cursor.
+    place: Place,
+    /// A record that is too long, whose end has not come.
+    passing: Option<Fault>,
+    unwanted_until: u64,
+}
+
+impl Reader {
+    /// Reads from the start of the input as far as its records begin. None if it ends before that.
+    pub fn open(reading: &Reading, columns: &[Destination], input: &mut impl Read) -> Result<Option<Self>> {
+        let rows = Rows::new(reading, columns)?;
+        let mut syntax: Box<dyn Syntax> = match &reading.format {
+            Format::Csv(options) => Box::new(csv::Csv::new(options)),
+            Format::Json => Box::new(json::Json::default()),
+            Format::Combined => Box::new(weblog::WebLog::new(true, &rows)),
+            Format::Common => Box::new(weblog::WebLog::new(false, &rows)),
+            Format::Regex(pattern) => Box::new(pattern::Pattern::new(pattern, &rows)?),
+        };
+        let mut buffer = Vec::new();
+        while fill(&mut buffer, input, OPENING_BYTES)? > 0 {
+            let (encoding, mark) = Encoding::of_input(&buffer, reading)?;
+            if let Some(length) = syntax.begin(&buffer[mark..], encoding, &rows)? {
+                let place = Place::default();
+                let mut reader =
+                    Self { syntax, encoding, rows, buffer, cursor: 0, place, passing: None, unwanted_until: 0 };
+                reader.advance(mark + length);
+                return Ok(Some(reader));
+            }
+            if buffer.len() > LONGEST_RECORD {
+                return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "no record begins within the first 1 MB"));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Goes on from where an earlier reader of the same input was. The next bytes given must be those that follow.
+    pub fn resume(&mut self, place: Place) {
+        (self.buffer, self.cursor, self.place) = (Vec::new(), 0, place);
+    }
+
+    /// Makes neither rows nor faults of the records that end at or before an offset.
+    pub fn pass_over(&mut self, offset: u64) {
+        self.unwanted_until = offset;
+    }
+
+    /// Whether a record has begun and not ended.
+    pub fn is_within_record(&self) -> bool {
+        self.cursor < self.buffer.len() || self.passing.is_some()
+    }
+
+    /// How much of the input has been dealt with.
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    /// The number of the line on which the next record begins.
+    pub fn line(&self) -> u64 {
+        self.place.lines + 1
+    }
+
+    /// The records that end within the next two megabytes, and whether the input had that much.
+    pub fn read(&mut self, input: &mut impl Read) -> Result<(Chunk, bool)> {
+        let is_full = fill(&mut self.buffer, input, CHUNK_BYTES)? == CHUNK_BYTES;
+        Ok((self.take_records(false), is_full))
+    }
+
+    /// Takes what is left as whole, for no more will come.
+    pub fn finish(&mut self) -> Chunk {
+        self.take_records(true)
+    }
+
+    fn take_records(&mut self, is_all: bool) -> Chunk {
+        let mut chunk = Chunk::new(self.place.offset - self.cursor as u64);
+        while self.is_within_record() && self.take_record(is_all, &mut chunk) {}
+        let dropped = self.cursor.saturating_sub(CONTEXT_BYTES);
+        let kept = self.buffer[dropped..].to_vec();
+        self.cursor -= dropped;
+        chunk.complete(std::mem::replace(&mut self.buffer, kept), self.rows.take(), self.encoding)
+    }
+
+    /// Returns false if more input is needed.
+    fn take_record(&mut self, is_all: bool, chunk: &mut Chunk) -> bool {
+        let (start, line, follows_cut, rest) =
+            (self.cursor, self.line(), self.place.is_cut, &self.buffer[self.cursor..]);
+        let is_short = rest.len() <= LONGEST_RECORD;
+        let allowed = &rest[..rest.len().min(LONGEST_RECORD)];
+        let measured = self.passing.is_none().then(|| self.syntax.measure(allowed, is_all && is_short));
+        let length = match measured {
+            Some(Some(length)) => length,
+            Some(None) if is_short => return false,
+            _ => return self.pass_long_record(is_all, chunk),
+        };
+        self.advance(length);
+        let record = &self.buffer[start..self.cursor];
+        self.place.is_cut =
+            is_all && self.cursor == self.buffer.len() && record.last() != Some(&self.syntax.line_break());
+        if self.syntax.is_filler(record) {
+            return true;
+        }
+        chunk.add_record(start..self.cursor, self.place);
+        if self.place.offset > self.unwanted_until {
+            let text = if follows_cut { Err(rest_of_cut_line()) } else { self.encoding.decode(record) };
+            match text.and_then(|text| self.rows.add(|rows| self.syntax.split(text::trim_line(&text), rows))) {
+                Ok(()) => chunk.add_row(start..self.cursor, line),
+                Err(error) => chunk.faults.push(Fault { line, record: self.encoding.show(record), error }),
+            }
+        }
+        true
+    }
+
+    fn pass_long_record(&mut self, is_all: bool, chunk: &mut Chunk) -> bool {
+        let (start, rest) = (self.cursor, &self.buffer[self.cursor..]);
+        let fault = self.passing.take().unwrap_or_else(|| Fault {
+            line: self.line(),
+            record: self.encoding.show(&rest[..EXCERPT_BYTES]),
+            error: Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the record does not end within 1 MB"),
+        });
+        let length = self.syntax.pass(rest);
+        self.advance(length.unwrap_or(rest.len()));
+        if length.is_none() && !is_all {
+            self.passing = Some(fault);
+            return false;
+        }
+        self.place.is_cut = length.is_none();
+        chunk.add_record(start.max(self.cursor.saturating_sub(CONTEXT_BYTES))..self.cursor, self.place);
+        chunk.faults.extend((self.place.offset > self.unwanted_until).then_some(fault));
+        true
+    }
+
+    fn advance(&mut self, length: usize) {
+        let passed = &self.buffer[self.cursor..][..length];
+        self.place.lines += memchr::memchr_iter(self.syntax.line_break(), passed).count() as u64;
+        self.place.offset += length as u64;
+        self.cursor += length;
+    }
+}
+
+/// Appends `most` bytes, or as many as there are.
+fn fill(buffer: &mut Vec<u8>, input: &mut impl Read, most: usize) -> Result<usize> {
+    input.take(most as u64).read_to_end(buffer).map_err(unreadable)
+}
+
+pub(crate) fn unreadable(cause: io::Error) -> Error {
+    Error::new(SqlState::IO_ERROR, cause.to_string())
+}
+
+fn rest_of_cut_line() -> Error {
+    malformed("this is the rest of a line that was read without it, when its file seemed to be finished")
+}

@@ -1,0 +1,112 @@
+//! Gathers fields into columns. A record's values are held back until all of them have been read.
+
+use std::ops::Range;
+
+use tidewatch_engine::sources::{Destination, Reading, Records, column_for};
+use tidewatch_types::row::{self, Cell};
+use tidewatch_types::{Batch, ColumnBuilder, Error, Result, Type, Value, format};
+
+use super::malformed;
+use super::times::Times;
+
+pub struct Rows {
+    destinations: Vec<Destination>,
+    times: Times,
+    columns: Vec<ColumnBuilder>,
+    absent: Vec<Vec<u32>>,
+    count: u32,
+    /// The values of the record in hand, and where each column's is.
+    packed: Vec<u8>,
+    cells: Vec<Option<Range<usize>>>,
+}
+
+impl Rows {
+    pub fn new(reading: &Reading, destinations: &[Destination]) -> Result<Self> {
+        Ok(Self {
+            destinations: destinations.into(),
+            times: Times::new(reading)?,
+            columns: builders(destinations, 0),
+            absent: vec![Vec::new(); destinations.len()],
+            count: 0,
+            packed: Vec::new(),
+            cells: vec![None; destinations.len()],
+        })
+    }
+
+    pub fn destinations(&self) -> &[Destination] {
+        &self.destinations
+    }
+
+    pub fn type_of(&self, column: usize) -> Type {
+        self.destinations[column].field.ty
+    }
+
+    /// The column that a field of this name goes to.
+    pub fn column_for(&self, name: &str) -> Option<usize> {
+        column_for(name, self.destinations.iter().map(|column| column.field.name.as_str()))
+    }
+
+    /// For a hint.
+    pub fn column_names(&self) -> String {
+        self.destinations.iter().map(|column| column.field.name.as_str()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Adds a row of the values that `fill` sets, unless it fails.
+    #[inline]
+    pub fn add(&mut self, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.packed.clear();
+        self.cells.fill(None);
+        fill(self)?;
+        for ((column, absent), cell) in self.columns.iter_mut().zip(&mut self.absent).zip(&self.cells) {
+            absent.extend(cell.is_none().then_some(self.count));
+            column.push_cell(cell.clone().map_or(Cell::NULL, |cell| row::cell(&self.packed[cell], 0)));
+        }
+        self.count += 1;
+        Ok(())
+    }
+
+    /// None is NULL.
+    #[inline]
+    pub fn set(&mut self, column: usize, text: Option<&str>) -> Result<()> {
+        let value = text.map_or(Ok(Value::Null), |text| self.parse(self.type_of(column), text));
+        self.set_value(column, value)
+    }
+
+    /// Takes the outcome of reading a value of the column's type.
+    #[inline]
+    pub fn set_value(&mut self, column: usize, value: Result<Value<'_>>) -> Result<()> {
+        let (field, start) = (&self.destinations[column].field, self.packed.len());
+        let blame = |error: Error| error.with_context(format!("column {}", field.name));
+        row::pack(
+            &value.and_then(|value| field.modifier.fit(field.ty, value, false)).map_err(blame)?,
+            &mut self.packed,
+        );
+        match self.cells[column].replace(start..self.packed.len()) {
+            Some(_) => Err(blame(malformed("two fields have this name"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Blank text is NULL in any type but those of text.
+    #[inline]
+    pub fn parse<'a>(&self, ty: Type, text: &'a str) -> Result<Value<'a>> {
+        match ty {
+            Type::Text | Type::Varchar | Type::Char => format::parse_text(ty, text, &self.times.zone),
+            _ if text.trim_ascii().is_empty() => Ok(Value::Null),
+            Type::Date | Type::Timestamp | Type::TimestampTz => self.times.parse(ty, text.trim_ascii()),
+            _ => format::parse_text(ty, text, &self.times.zone),
+        }
+    }
+
+    /// Gives the rows so far, and begins afresh.
+    pub fn take(&mut self) -> Records {
+        let rows = std::mem::take(&mut self.count) as usize;
+        let columns = std::mem::replace(&mut self.columns, builders(&self.destinations, rows));
+        let values = Batch { columns: columns.into_iter().map(ColumnBuilder::finish).collect(), rows };
+        Records { values, absent: self.absent.iter_mut().map(std::mem::take).collect() }
+    }
+}
+
+fn builders(destinations: &[Destination], capacity: usize) -> Vec<ColumnBuilder> {
+    destinations.iter().map(|column| ColumnBuilder::new(column.field.ty.layout(), capacity)).collect()
+}

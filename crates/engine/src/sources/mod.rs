@@ -1,0 +1,192 @@
+//! What it takes to run sources. The engine keeps their definitions and positions, and reads nothing itself.
+//!
+//! Whoever runs them holds the database's [`Sources`], and gives each [`Source`] an [`Intake`] through which it commits.
+
+mod intake;
+mod ledger;
+mod records;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tidewatch_sql::Catalog;
+use tidewatch_sql::catalog::Definition;
+pub use tidewatch_sql::catalog::source::{Connector, Csv, Format, Reading, WEB_LOG_FIELDS, column_for};
+use tidewatch_store::RowChange;
+use tidewatch_types::{Error, Field, Result, SqlState, TableId};
+use tokio::sync::watch;
+
+pub use self::intake::{Delivery, Intake};
+pub use self::ledger::{Part, Status};
+pub use self::records::{Records, Rejection};
+use crate::Database;
+use crate::committer::Committer;
+use crate::root::Root;
+use crate::work::perform;
+
+/// Gives the position from which a new source starts. It is called within the commit that creates the source, so that
+/// "from now on" has an exact meaning. If it fails, the source starts with no position.
+pub type Beginning = fn(&Connector) -> Result<Vec<Part>>;
+
+/// A source and its target, as they were defined at some moment.
+#[derive(Clone)]
+pub struct Source {
+    definition: Arc<Definition>,
+    target: Arc<Definition>,
+}
+
+/// One that is changed and then changed back is not the same.
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.definition, &other.definition) && Arc::ptr_eq(&self.target, &other.target)
+    }
+}
+
+/// A column that a source may give values for.
+#[derive(Clone, Debug)]
+pub struct Destination {
+    pub field: Field,
+    /// Whether a row that has no value for it is refused.
+    pub is_required: bool,
+}
+
+impl Source {
+    fn all(catalog: &Catalog) -> impl Iterator<Item = Self> {
+        catalog.definitions().filter_map(|definition| Self::find(catalog, definition.id))
+    }
+
+    fn find(catalog: &Catalog, id: TableId) -> Option<Self> {
+        let definition = catalog.get(id)?;
+        Some(Self { target: catalog.get(definition.as_source()?.target)?.clone(), definition: definition.clone() })
+    }
+
+    pub fn name(&self) -> String {
+        ledger::name(&self.definition)
+    }
+
+    pub fn connector(&self) -> &Connector {
+        &self.definition.as_source().expect("it was found as a source").connector
+    }
+
+    pub fn reading(&self) -> &Reading {
+        &self.definition.as_source().expect("it was found as a source").reading
+    }
+
+    /// The columns of its [`Records`].
+    pub fn destinations(&self) -> Vec<Destination> {
+        let destination = |at: usize| Destination {
+            field: self.target.columns[at].field.clone(),
+            is_required: self.target.needs_value(at),
+        };
+        self.target.fillable_columns().map(destination).collect()
+    }
+}
+
+/// The right to run a database's sources, which only one holder has at a time.
+pub struct Sources {
+    right: Arc<Right>,
+    changes: watch::Receiver<()>,
+}
+
+/// It is given up when the last intake has gone too.
+struct Right(Database);
+
+impl Database {
+    /// Fails with `55006` while another has the right.
+    pub fn sources(&self, beginning: Beginning) -> Result<Sources> {
+        let registry = &self.committer().sources;
+        let mut held = registry.beginning.lock();
+        if held.is_some() {
+            return Err(Error::new(SqlState::OBJECT_IN_USE, "the database's sources are running already"));
+        }
+        *held = Some(beginning);
+        Ok(Sources { right: Arc::new(Right(self.clone())), changes: registry.changes.subscribe() })
+    }
+
+    /// The name of each source that is failing, with the cause.
+    pub fn failing_sources(&self) -> Vec<(String, String)> {
+        ledger::failures(&self.committer().published())
+    }
+}
+
+impl Sources {
+    /// The sources as they are now defined.
+    pub async fn list(&mut self) -> Result<Vec<Source>> {
+        let committer = self.right.0.committer();
+        self.changes.mark_unchanged();
+        // A change is announced before it is on disk.
+        committer.lock().await?.release().synced().await?;
+        Ok(Source::all(&committer.published().catalog).collect())
+    }
+
+    /// Waits until the list may differ from the last one that was given.
+    pub async fn changed(&mut self) {
+        self.changes.changed().await.expect("the database outlives this");
+    }
+
+    /// A source must have only one intake at a time.
+    pub fn intake(&self, source: Source) -> Intake {
+        Intake::new(self.right.clone(), source)
+    }
+}
+
+impl Drop for Right {
+    fn drop(&mut self) {
+        *self.0.committer().sources.beginning.lock() = None;
+    }
+}
+
+/// The committer's side of [`Sources`].
+#[derive(Default)]
+pub(crate) struct Registry {
+    beginning: Mutex<Option<Beginning>>,
+    changes: watch::Sender<()>,
+}
+
+impl Committer {
+    /// No source has caught up when the database opens.
+    pub fn await_sources(&self) {
+        Source::all(&self.published().catalog).for_each(|source| self.set_behind(&source, true));
+    }
+
+    /// Adds to a commit that changes the catalog what that means for the rows that describe sources.
+    pub fn follow_sources(&self, before: &Catalog, root: &mut Root, changes: &mut Vec<(TableId, Vec<RowChange>)>) {
+        let (catalog, mut edits) = (root.catalog.clone(), ledger::Edits::default());
+        let changed: Vec<_> = catalog.changes(before).filter_map(|[old, new]| Some(new.or(old)?.id)).collect();
+        let readers = changed.iter().flat_map(|&id| catalog.dependents(id)).map(|dependent| dependent.id);
+        for id in readers.chain(changed.iter().copied()).collect::<BTreeSet<_>>() {
+            let (old, new) = (Source::find(before, id), Source::find(&catalog, id));
+            if old == new {
+                continue;
+            }
+            old.iter().for_each(|old| self.set_behind(old, false));
+            new.iter().for_each(|new| self.set_behind(new, true));
+            match &new {
+                Some(new) => edits.describe(root, new),
+                None => edits.forget(root, id),
+            }
+            let beginning = *self.sources.beginning.lock();
+            if let (None, Some(new), Some(beginning)) = (old, new, beginning) {
+                edits.set_parts(root, id, perform(false, || beginning(new.connector())).unwrap_or_default());
+            }
+            self.sources.changes.send_replace(());
+        }
+        for (id, rows) in edits.into_changes() {
+            let table = root.table_mut(id).expect("the system's tables are always there");
+            rows.iter().for_each(|change| table.overwrite(change));
+            changes.push((id, rows));
+        }
+    }
+
+    fn set_behind(&self, source: &Source, is_behind: bool) {
+        self.streams.set_behind(source.definition.id, source.target.id, is_behind, self.clock.now());
+    }
+}
+
+/// An error on one line, with its context and its hint, as the system's relations show it.
+pub fn explain(error: &Error) -> String {
+    let context = error.context.as_ref().map(|context| format!("{context}: ")).unwrap_or_default();
+    let hint = error.hint.as_ref().map(|hint| format!(". {hint}")).unwrap_or_default();
+    format!("{context}{}{hint}", error.message).replace('\0', "\\x00")
+}

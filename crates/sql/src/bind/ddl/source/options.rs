@@ -1,0 +1,143 @@
+//! The options of a source. Each is taken by the part that understands it, and any that is left over is refused.
+
+use regex_automata::meta::Regex;
+use sqlparser::ast::Ident;
+use tidewatch_types::{Error, Result, SqlState, TimeFormat, Zone};
+
+use crate::Source;
+use crate::catalog::source::{Connector, Csv, Format, Reading};
+use crate::parse::start;
+
+pub struct Options<'a> {
+    statement: &'a Source<'a>,
+    left: Vec<&'a (Ident, String)>,
+    /// The names of those that could have been given.
+    known: Vec<&'static str>,
+}
+
+impl<'a> Options<'a> {
+    pub fn new(statement: &'a Source<'a>, written: &'a [(Ident, String)]) -> Result<Self> {
+        let mut seen = std::collections::BTreeSet::new();
+        if let Some((name, _)) = written.iter().find(|(name, _)| !seen.insert(&name.value)) {
+            let error = invalid(format!("parameter \"{}\" specified more than once", name.value));
+            return Err(statement.place(error, start(name.span)));
+        }
+        Ok(Self { statement, left: written.iter().collect(), known: Vec::new() })
+    }
+
+    pub fn connector(&mut self) -> Result<Connector> {
+        self.require("type", |name| match name {
+            "file" => Ok(()),
+            "http" | "kafka" | "postgres" => {
+                Err(Error::unsupported(format!("a source of type \"{name}\"")).with_hint("Use type = 'file'."))
+            }
+            _ => Err(not_among("type", name, "'file'")),
+        })?;
+        let path = self.require("path", path)?;
+        let from_end = self.take("start", |place| match place {
+            "beginning" | "end" => Ok(place == "end"),
+            _ => Err(not_among("start", place, "'beginning' or 'end'")),
+        })?;
+        Ok(Connector::File { path, from_end: from_end.unwrap_or(false) })
+    }
+
+    pub fn reading(&mut self, zone: &Zone) -> Result<Reading> {
+        const FORMATS: &str = "'csv', 'json', 'combined', 'common' or 'regex'";
+        let mut format = self.require("format", |name| match name {
+            "csv" => Ok(Format::Csv(Csv::default())),
+            "json" => Ok(Format::Json),
+            "combined" => Ok(Format::Combined),
+            "common" => Ok(Format::Common),
+            "regex" => Ok(Format::Regex(String::new())),
+            "xml" => Err(Error::unsupported("the format \"xml\"").with_hint(format!("Use {FORMATS}."))),
+            _ => Err(not_among("format", name, FORMATS)),
+        })?;
+        match &mut format {
+            Format::Csv(csv) => *csv = self.csv()?,
+            Format::Regex(pattern) => *pattern = self.require("pattern", |it| group_names(it).map(|_| it.into()))?,
+            _ => {}
+        }
+        let time_format = match format {
+            Format::Combined | Format::Common => None,
+            _ => self.take("time_format", |text| TimeFormat::new(text).map(|_| text.into()))?,
+        };
+        let encoding = self.take("encoding", encoding)?.flatten();
+        Ok(Reading { format, encoding, time_format, zone: zone.name().into() })
+    }
+
+    fn csv(&mut self) -> Result<Csv> {
+        let delimiter = self.take("delimiter", |text| match *text.as_bytes() {
+            [b'\\', b't'] => Ok(b'\t'),
+            [mark] if !matches!(mark, b'"' | b'\r' | b'\n') => Ok(mark),
+            _ => Err(not_among("delimiter", text, "one ASCII character that is no quote or line break")),
+        })?;
+        let skip = self.take("skip", |text| text.parse().map_err(|_| not_among("skip", text, "a number of lines")))?;
+        let decimal = self.take("decimal", |text| match *text.as_bytes() {
+            [mark @ (b'.' | b',')] => Ok(mark),
+            _ => Err(not_among("decimal", text, "'.' or ','")),
+        })?;
+        Ok(Csv { delimiter, skip: skip.unwrap_or(0), null: self.take("null", |text| Ok(text.into()))?, decimal })
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let Some((name, _)) = self.left.first() else { return Ok(()) };
+        let error = invalid(format!("unrecognized parameter \"{}\"", name.value))
+            .with_hint(format!("A source of this type and format takes: {}.", self.known.join(", ")));
+        Err(self.statement.place(error, start(name.span)))
+    }
+
+    fn take<T>(&mut self, name: &'static str, read: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
+        self.known.push(name);
+        let Some(at) = self.left.iter().position(|(given, _)| given.value == name) else { return Ok(None) };
+        let (given, value) = self.left.remove(at);
+        read(value).map(Some).map_err(|error| self.statement.place(error, start(given.span)))
+    }
+
+    fn require<T>(&mut self, name: &'static str, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        self.take(name, read)?.ok_or_else(|| invalid(format!("the source needs the parameter \"{name}\"")))
+    }
+}
+
+fn path(text: &str) -> Result<String> {
+    match glob::Pattern::new(text) {
+        Ok(_) if text.is_empty() || text.ends_with('/') => {
+            Err(not_among("path", text, "a pattern such as 'logs/*.log'"))
+        }
+        Ok(_) => Ok(text.into()),
+        Err(cause) => Err(invalid(format!("invalid path \"{text}\": {}", cause.msg))),
+    }
+}
+
+/// Records are told apart before they are decoded, which is sound only where an ASCII byte always stands for itself.
+fn encoding(label: &str) -> Result<Option<String>> {
+    let spelled = label.to_ascii_lowercase().replace("win12", "windows-12");
+    match encoding_rs::Encoding::for_label(spelled.as_bytes()) {
+        Some(encoding) if encoding == encoding_rs::UTF_8 => Ok(None),
+        Some(encoding) if encoding.is_single_byte() => Ok(Some(encoding.name().into())),
+        Some(_) => Err(Error::unsupported(format!("the encoding \"{label}\"")).with_hint("Convert the file to UTF-8.")),
+        None => Err(not_among("encoding", label, "a name such as 'utf-8' or 'windows-1252'")),
+    }
+}
+
+/// Fails unless the pattern is sound and names some group.
+pub fn group_names(pattern: &str) -> Result<Vec<String>> {
+    let regex = Regex::new(pattern).map_err(|error| {
+        // A syntax error draws the pattern, and gives its cause on the last line.
+        let shown = error.syntax_error().map_or("it is too complex".into(), ToString::to_string);
+        let cause = shown.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Error::new(SqlState::INVALID_REGULAR_EXPRESSION, format!("invalid regular expression: {cause}"))
+    })?;
+    let names: Vec<_> = regex.group_info().all_names().filter_map(|(.., name)| name.map(String::from)).collect();
+    if names.is_empty() {
+        return Err(invalid("the pattern has no named group").with_hint("Write (?<name>...) around each field."));
+    }
+    Ok(names)
+}
+
+fn not_among(option: &str, value: &str, valid: &str) -> Error {
+    invalid(format!("invalid value for parameter \"{option}\": \"{value}\"")).with_hint(format!("Use {valid}."))
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
+}

@@ -1,0 +1,78 @@
+//! Sources: where their records come from, and how those are written.
+
+use serde::{Deserialize, Serialize};
+use tidewatch_types::TableId;
+
+/// The fields of the format `combined`. Those of `common` are all but the last two.
+pub const WEB_LOG_FIELDS: [&str; 10] =
+    ["ip", "username", "at", "method", "uri", "protocol", "status", "bytes", "referrer", "agent"];
+
+/// It keeps its id when it is replaced, for its position is stored under that.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    /// A stream or a table.
+    pub target: TableId,
+    pub connector: Connector,
+    pub reading: Reading,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Connector {
+    /// `path` is a glob. With `from_end`, what the files hold when the source is created is passed over.
+    File { path: String, from_end: bool },
+}
+
+/// How bytes become values.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reading {
+    pub format: Format,
+    /// The name of an encoding of one byte to a character. Otherwise text is UTF-8.
+    pub encoding: Option<String>,
+    /// As [`TimeFormat`](tidewatch_types::TimeFormat) takes it.
+    pub time_format: Option<String>,
+    /// For times that name no zone.
+    pub zone: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Format {
+    Csv(Csv),
+    Json,
+    Combined,
+    Common,
+    /// A pattern whose named groups are the fields.
+    Regex(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Csv {
+    /// With none, the header shows which it is.
+    pub delimiter: Option<u8>,
+    /// How many lines come before the header.
+    pub skip: u64,
+    /// What stands for NULL, besides nothing at all.
+    pub null: Option<String>,
+    /// The mark before a number's fraction.
+    pub decimal: Option<u8>,
+}
+
+impl Connector {
+    /// The value of the option `type`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::File { .. } => "file",
+        }
+    }
+}
+
+/// The position among `columns` of the one that a field goes to: that of its very name, or else the first whose name
+/// is the same apart from case, spaces, underscores and hyphens.
+pub fn column_for<'a>(field: &str, mut columns: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars()
+            .filter(|&c| !c.is_whitespace() && !matches!(c, '_' | '-' | '\u{feff}'))
+            .flat_map(char::to_lowercase)
+    }
+    let exact = columns.clone().position(|column| column == field);
+    exact.or_else(|| letters(field).next().and_then(|_| columns.position(|column| letters(column).eq(letters(field)))))
+}

@@ -1,0 +1,25 @@
+//! `CREATE SOURCE`, from after those words.
+
+use tidewatch_types::Result;
+
+use super::syntax::{Ddl, Source};
+use crate::parse::Parser;
+
+impl Parser<'_> {
+    pub(super) fn data_source(&mut self, or_replace: bool) -> Result<Ddl> {
+        let (if_not_exists, name) = (!or_replace && self.eat("IF NOT EXISTS"), self.qualified_name()?);
+        self.expect("INTO")?;
+        if self.peek(1) != "." && !self.peek(1).eq_ignore_ascii_case("WITH") {
+            self.refuse("a source INTO", &["SCHEMA"])?;
+        }
+        let target = self.qualified_name()?;
+        self.expect("WITH")?;
+        let option = |parser: &mut Self| {
+            let name = parser.label()?;
+            parser.expect("=")?;
+            Ok((name, parser.plain_value()?))
+        };
+        let options = self.parenthesized(|parser| parser.list(option))?;
+        Ok(Ddl::Source(Source { name, or_replace, if_not_exists, target, options }))
+    }
+}

@@ -6,12 +6,15 @@ mod aggregates;
 mod client;
 mod clients;
 mod cluster;
+mod copy;
 mod documents;
 mod functions;
 mod generate;
 mod live;
+mod nexmark;
 mod schema;
 mod scripts;
 #[allow(dead_code, reason = "the program's tests use the rest")]
 #[path = "../support/mod.rs"]
 mod support;
+mod time_windows;

@@ -1,4 +1,4 @@
-//! Drives Tidewatch and PostgreSQL over their sockets, checks their answers, and compares their speed.
+//! Drives Tidewatch over its sockets, checks its answers, and compares its speed with that of PostgreSQL or Flink.
 //!
 //! The client runs on one thread, which leaves the other cores to the server that is being measured.
 

@@ -49,9 +49,13 @@ impl Measure {
         Self::new(name, Unit::Count, ours as f64, None)
     }
 
+    pub fn times(name: impl Into<String>, ours: f64) -> Self {
+        Self::new(name, Unit::Times, ours, None)
+    }
+
     /// How many times as long something takes as it did before.
     pub fn growth(name: impl Into<String>, before: Duration, after: Duration) -> Self {
-        Self::new(name, Unit::Times, after.div_duration_f64(before), None)
+        Self::times(name, after.div_duration_f64(before))
     }
 
     /// Sets the floor and the goal. Times are in seconds.
@@ -118,9 +122,9 @@ pub struct Report {
 
 impl Report {
     /// Starts the section of a workload.
-    pub fn begin(&mut self, workload: &str) {
+    pub fn begin(&mut self, workload: &str, peer: &str) {
         self.lines.push(Line::default());
-        self.lines.push([workload, "Tidewatch", "PostgreSQL", "ratio", "floor", "met", "goal", "met"].map(Into::into));
+        self.lines.push([workload, "Tidewatch", peer, "ratio", "floor", "met", "goal", "met"].map(Into::into));
     }
 
     pub fn add(&mut self, measure: Measure) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::workloads::Workload;
 
-/// Drives Tidewatch and PostgreSQL over their sockets, checks their answers, and compares their speed.
+/// Drives Tidewatch over its sockets, checks its answers, and compares its speed with that of PostgreSQL or Flink.
 ///
 /// Exits with 1 if an answer is wrong or a server fails. A floor that is missed shows only in the table.
 #[derive(clap::Parser)]
@@ -20,12 +20,18 @@ pub struct Settings {
     /// Passed to `tidewatch serve`
     #[arg(long, value_name = "N")]
     pub workers: Option<u16>,
-    /// Leave PostgreSQL out, and check live results against Tidewatch's own plain queries
+    /// Leave PostgreSQL and Flink out, and check live results against Tidewatch's own plain queries
     #[arg(long)]
     pub no_peer: bool,
     /// The program to measure [default: the `tidewatch` beside this one]
     #[arg(long, value_name = "PATH")]
     pub server: Option<PathBuf>,
+    /// The folder of Flink's jars, for `nexmark`
+    #[arg(long, value_name = "DIR", env = "FLINK_LIB_DIR")]
+    pub flink: Option<PathBuf>,
+    /// The numbers of the Nexmark queries to run, such as 0,5,18 [default: all]
+    #[arg(long, value_name = "N,…", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(..=22))]
+    pub queries: Vec<u8>,
 }
 
 impl Settings {

@@ -10,6 +10,12 @@ pub async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(T, Durat
     Ok((work.await?, start.elapsed()))
 }
 
+/// `None` if there are no times.
+pub fn geometric_mean(times: &[Duration]) -> Option<Duration> {
+    let logarithm = times.iter().map(|time| time.as_secs_f64().ln()).sum::<f64>() / times.len() as f64;
+    Duration::try_from_secs_f64(logarithm.exp()).ok()
+}
+
 /// How long each of many like things took.
 #[derive(Default)]
 pub struct Samples(Vec<Duration>);

@@ -12,6 +12,8 @@ use tokio_postgres::Client;
 use crate::sql;
 
 const POLL: Duration = Duration::from_millis(20);
+/// Short, since a restart is timed by it.
+const RETRY: Duration = Duration::from_millis(2);
 const START_UP: Duration = Duration::from_secs(30);
 /// The unit of the times in `/proc/PID/stat`.
 const TICK: Duration = Duration::from_millis(10);
@@ -47,7 +49,7 @@ impl Process {
         loop {
             match sql::connect(url).await {
                 Ok(client) => return Ok(client),
-                Err(_) if self.child.try_wait()?.is_none() && start.elapsed() < START_UP => sleep(POLL).await,
+                Err(_) if self.child.try_wait()?.is_none() && start.elapsed() < START_UP => sleep(RETRY).await,
                 Err(error) => bail!("{} did not start ({error:#}): {}", self.name, self.output()),
             }
         }
@@ -78,8 +80,22 @@ impl Process {
     }
 
     pub fn resident_bytes(&self) -> Result<f64> {
+        self.status_bytes("VmRSS:")
+    }
+
+    pub fn peak_resident_bytes(&self) -> Result<f64> {
+        self.status_bytes("VmHWM:")
+    }
+
+    /// Ends it as `kill -9` does.
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
+    fn status_bytes(&self, label: &str) -> Result<f64> {
         let status = self.read("status")?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
+        let line = status.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"));
         Ok(line.with_context(|| format!("{} has ended", self.name))?.trim().parse::<f64>()? * 1024.0)
     }
 
@@ -91,7 +107,6 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
     }
 }

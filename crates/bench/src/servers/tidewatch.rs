@@ -1,4 +1,4 @@
-//! The server that is measured: the real program, durable, with its default settings.
+//! The server that is measured: the real program, with its default settings.
 
 use std::process::Command;
 
@@ -8,6 +8,7 @@ use tokio_postgres::Client;
 
 use super::{Process, free_ports};
 use crate::settings::Settings;
+use crate::sql;
 
 pub struct Tidewatch {
     pub client: Client,
@@ -15,25 +16,51 @@ pub struct Tidewatch {
     pub live_url: String,
     pub password: String,
     pub process: Process,
-    _home: TempDir,
+    command: Command,
+    _home: Option<TempDir>,
 }
 
 impl Tidewatch {
+    /// One that is durable.
     pub async fn start(settings: &Settings) -> Result<Self> {
+        Self::launch(settings, Some(TempDir::with_prefix("tidewatch-bench-")?), &[]).await
+    }
+
+    pub async fn in_memory(settings: &Settings, arguments: &[String]) -> Result<Self> {
+        Self::launch(settings, None, arguments).await
+    }
+
+    async fn launch(settings: &Settings, home: Option<TempDir>, arguments: &[String]) -> Result<Self> {
         let beside = std::env::current_exe()?.with_file_name("tidewatch");
-        let home = TempDir::with_prefix("tidewatch-bench-")?;
         let [sql, http] = free_ports()?.map(|port| format!("127.0.0.1:{port}"));
         let password: String = std::iter::repeat_with(fastrand::alphanumeric).take(20).collect();
 
         let mut command = Command::new(settings.server.as_ref().unwrap_or(&beside));
-        command.args(["serve", "--sql", &sql, "--http", &http, "--data"]).arg(home.path().join("data"));
+        command.args(["serve", "--sql", &sql, "--http", &http]).args(arguments);
+        match &home {
+            Some(home) => command.arg("--data").arg(home.path().join("data")),
+            None => command.arg("--memory"),
+        };
         command.args(settings.workers.map(|workers| format!("--workers={workers}")));
         let process = Process::spawn(command.env("TIDEWATCH_PASSWORD", &password));
         let mut process = process.context("no server to measure: build the workspace, or give --server")?;
 
         let (url, live_url) =
             (format!("postgresql://admin:{password}@{sql}/tidewatch"), format!("ws://{http}/v1/live"));
-        Ok(Self { client: process.connect(&url).await?, url, live_url, password, process, _home: home })
+        Ok(Self { client: process.connect(&url).await?, url, live_url, password, process, command, _home: home })
+    }
+
+    /// Kills it, and starts it again on the same data.
+    pub async fn restart(&mut self) -> Result<()> {
+        self.process.kill();
+        self.process = Process::spawn(&mut self.command)?;
+        self.client = self.process.connect(&self.url).await?;
+        Ok(())
+    }
+
+    /// How many rows a stream has been given, whether or not it has kept them.
+    pub async fn rows_ever(&self, stream: &str) -> Result<usize> {
+        sql::number(&self.client, &format!("SELECT rows FROM tidewatch.streams WHERE name = '{stream}'")).await
     }
 
     /// Waits until the live queries have dealt with every commit so far.

@@ -2,7 +2,11 @@
 
 mod blotters;
 mod fanout;
+mod mirrors;
+mod nexmark;
 mod operators;
+mod restart;
+mod sliding;
 mod snapshots;
 mod views;
 mod writes;
@@ -29,6 +33,14 @@ pub enum Workload {
     Snapshots,
     /// A one-row change under each kind of live query, in tables of two sizes
     Operators,
+    /// New queries on mirrors of a million-row window
+    Mirrors,
+    /// The Nexmark suite of streaming queries, beside Flink
+    Nexmark,
+    /// Sliding windows of a minute and of a day, and memory over a long run
+    Sliding,
+    /// Restarts after a short and a long history, and a stream of several gigabytes
+    Restart,
 }
 
 /// Runs the chosen workloads. One that fails does not stop the rest.
@@ -38,8 +50,10 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
     for &workload in Workload::value_variants().iter().filter(is_chosen) {
         let name = format!("{workload:?}").to_lowercase();
         eprintln!("{name}");
-        report.begin(&name);
-        let outcome = timeout(settings.time_limit(), workload.run(settings, &mut desk, report)).await;
+        let is_nexmark = workload == Workload::Nexmark;
+        report.begin(&name, if is_nexmark { "Flink" } else { "PostgreSQL" });
+        let limit = settings.time_limit() * if is_nexmark { 3 } else { 1 };
+        let outcome = timeout(limit, workload.run(settings, &mut desk, report)).await;
         if let Err(error) = outcome.context("out of time").flatten() {
             eprintln!("  failed: {error:#}");
             report.fail();
@@ -60,6 +74,10 @@ impl Workload {
             (Self::Writes, _) => writes::run(settings, report).await,
             (Self::Snapshots, _) => snapshots::run(settings, report).await,
             (Self::Operators, _) => operators::run(settings, report).await,
+            (Self::Mirrors, _) => mirrors::run(settings, report).await,
+            (Self::Nexmark, _) => nexmark::run(settings, report).await,
+            (Self::Sliding, _) => sliding::run(settings, report).await,
+            (Self::Restart, _) => restart::run(settings, report).await,
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::report::{Measure, Report};
 use crate::servers::Servers;
 use crate::settings::Settings;
 use crate::sql::{self, Row};
-use crate::timing::{Samples, timed};
+use crate::timing::{Samples, geometric_mean, timed};
 
 const RUNS: usize = 3;
 
@@ -131,9 +131,4 @@ async fn median(client: &Client, query: &str) -> Result<(Vec<Row>, Duration)> {
         times.push(time);
     }
     Ok((rows, times.percentile(50)))
-}
-
-fn geometric_mean(times: &[Duration]) -> Option<Duration> {
-    let logarithm = times.iter().map(|time| time.as_secs_f64().ln()).sum::<f64>() / times.len() as f64;
-    Duration::try_from_secs_f64(logarithm.exp()).ok()
 }

@@ -85,7 +85,8 @@ impl Content {
             return Ok(None);
         }
         let (mut plain, length) = (self.afresh(), self.stored.end - self.stored.start);
-        let [first, last] = [0, length.saturating_sub(SEAL_BYTES)].map(|start| plain.stretch(start, SEAL_BYTES as usize));
+        let [first, last] =
+            [0, length.saturating_sub(SEAL_BYTES)].map(|start| plain.stretch(start, SEAL_BYTES as usize));
         Ok(Some(xxh3_64_with_seed(&[first?, last?].concat(), length)))
     }
 

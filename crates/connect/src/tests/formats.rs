@@ -111,7 +111,7 @@ fn a_bad_csv_record_spoils_no_other() {
         "3||",
         "4|x|",
         "9|z|",
-        "4: a quoted field goes on",
+        "4: a quoted field has no closing quote",
         "7: the header has 2 fields, and the record has 1",
         "8: the header has 2 fields, and the record has 3",
         "9: invalid byte sequence for encoding \"UTF8\": 0xe9 0x0a. If the file is not in UTF-8, set encoding",

@@ -78,7 +78,7 @@ impl Intake {
         let committer = self.caller.database.committer().clone();
         let head = committer.lock().await?;
         self.check_is_current(&head.root().catalog)?;
-        let mut transaction = Transaction::new(head.root().clone(), committer.clock.now());
+        let mut transaction = Transaction::new(head.root().clone(), head.now());
         perform(delivery.records.values.rows <= BATCH_ROWS, || self.write(delivery, reject, &mut transaction))?;
         transaction.commit(head).synced().await
     }

@@ -1,12 +1,13 @@
 //! The rows of `tidewatch.sources` and `tidewatch.source_positions`.
 
-use tidewatch_sql::catalog::{Definition, PUBLIC, SOURCE_POSITIONS, SOURCES};
+use tidewatch_sql::catalog::{SOURCE_POSITIONS, SOURCES};
 use tidewatch_store::RowChange;
 use tidewatch_types::key::{self, KeyRange};
 use tidewatch_types::{Key, Row, TableId, Value, row};
 
 use super::Source;
 use crate::root::Root;
+use crate::streams::name;
 
 /// The columns of `tidewatch.sources`, after the id.
 const NAME: usize = 1;
@@ -93,11 +94,6 @@ pub(super) fn parts(root: &Root, source: TableId) -> Vec<Part> {
 
 pub(super) fn failures(root: &Root) -> Vec<(String, String)> {
     root.tables[&SOURCES].rows().filter_map(|row| Some((text(row, NAME)?, text(row, ERROR)?))).collect()
-}
-
-/// With its schema, unless that is `public`.
-pub(super) fn name(Definition { schema, name, .. }: &Definition) -> String {
-    if schema == PUBLIC { name.clone() } else { format!("{schema}.{name}") }
 }
 
 fn position_rows(root: &Root, source: TableId) -> impl Iterator<Item = &Row> {

@@ -23,6 +23,7 @@ pub use self::records::{Records, Rejection};
 use crate::Database;
 use crate::committer::Committer;
 use crate::root::Root;
+use crate::streams;
 use crate::work::perform;
 
 /// Gives the position from which a new source starts. It is called within the commit that creates the source, so that
@@ -61,8 +62,16 @@ impl Source {
         Some(Self { target: catalog.get(definition.as_source()?.target)?.clone(), definition: definition.clone() })
     }
 
+    /// Each that differs between two catalogs, or whose target does, as it was and as it is.
+    fn changes(before: &Catalog, after: &Catalog) -> impl Iterator<Item = (TableId, [Option<Self>; 2])> {
+        let changed = after.changes(before).filter_map(|[old, new]| Some(new.or(old)?.id));
+        let ids: BTreeSet<_> = changed.flat_map(|id| after.dependents(id).map(|it| it.id).chain([id])).collect();
+        let versions = ids.into_iter().map(move |id| (id, [before, after].map(|catalog| Self::find(catalog, id))));
+        versions.filter(|(_, [old, new])| old != new)
+    }
+
     pub fn name(&self) -> String {
-        ledger::name(&self.definition)
+        streams::name(&self.definition)
     }
 
     pub fn connector(&self) -> &Connector {
@@ -152,30 +161,29 @@ impl Committer {
 
     /// Adds to a commit that changes the catalog what that means for the rows that describe sources.
     pub fn follow_sources(&self, before: &Catalog, root: &mut Root, changes: &mut Vec<(TableId, Vec<RowChange>)>) {
-        let (catalog, mut edits) = (root.catalog.clone(), ledger::Edits::default());
-        let changed: Vec<_> = catalog.changes(before).filter_map(|[old, new]| Some(new.or(old)?.id)).collect();
-        let readers = changed.iter().flat_map(|&id| catalog.dependents(id)).map(|dependent| dependent.id);
-        for id in readers.chain(changed.iter().copied()).collect::<BTreeSet<_>>() {
-            let (old, new) = (Source::find(before, id), Source::find(&catalog, id));
-            if old == new {
-                continue;
-            }
-            old.iter().for_each(|old| self.set_behind(old, false));
-            new.iter().for_each(|new| self.set_behind(new, true));
+        let (beginning, mut edits) = (*self.sources.beginning.lock(), ledger::Edits::default());
+        for (id, [old, new]) in Source::changes(before, &root.catalog) {
             match &new {
                 Some(new) => edits.describe(root, new),
                 None => edits.forget(root, id),
             }
-            let beginning = *self.sources.beginning.lock();
             if let (None, Some(new), Some(beginning)) = (old, new, beginning) {
                 edits.set_parts(root, id, perform(false, || beginning(new.connector())).unwrap_or_default());
             }
-            self.sources.changes.send_replace(());
         }
         for (id, rows) in edits.into_changes() {
             let table = root.table_mut(id).expect("the system's tables are always there");
             rows.iter().for_each(|change| table.overwrite(change));
             changes.push((id, rows));
+        }
+    }
+
+    /// Once such a commit is certain to be made, lets those who run the sources know.
+    pub fn announce_sources(&self, before: &Catalog, after: &Catalog) {
+        for (_, [old, new]) in Source::changes(before, after) {
+            old.iter().for_each(|old| self.set_behind(old, false));
+            new.iter().for_each(|new| self.set_behind(new, true));
+            self.sources.changes.send_replace(());
         }
     }
 

@@ -54,6 +54,7 @@ pub async fn run(options: Options) -> Outcome {
     let workers = options.workers.map_or_else(default_workers, usize::from);
     let (backlog_bytes, clock) = (options.max_lag, options.clock);
     let database = open(tidewatch_engine::Options { data: data.clone(), workers, backlog_bytes, clock }).await?;
+    let _sources = tidewatch_connect::start(&database)?;
     match &options.init {
         Some(path) if database.is_new() => {
             let script = std::fs::read_to_string(path).map_err(|cause| Failure::file("read", path, cause))?;

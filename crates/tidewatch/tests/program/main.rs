@@ -7,6 +7,7 @@ mod protocol;
 mod raw;
 mod reading;
 mod serve;
+mod sources;
 #[path = "../support/mod.rs"]
 mod support;
 mod websocket;

@@ -3,6 +3,7 @@
 //! A small bag is one allocation and about three bytes an entry more than its contents, which matters when each of a
 //! million bindings has one. A large bag is a B-tree of such chunks.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
@@ -62,7 +63,10 @@ impl Bag {
                 }
             }
             Chunks::Many(chunks) => {
-                let mut below = chunks.range_mut::<[u8], _>((Unbounded, Included(entry.bytes)));
+                // Entries often come in order, and the last chunk is found with no search.
+                let is_last = chunks.last_key_value().is_some_and(|(bound, _)| compare(bound, entry.bytes).is_le());
+                let end = if is_last { Unbounded } else { Included(entry.bytes) };
+                let mut below = chunks.range_mut::<[u8], _>((Unbounded, end));
                 let (bound, chunk) = below.next_back().expect("the first chunk has the least key");
                 if let Some((bound, upper)) = add_to_chunk(chunk, entry) {
                     chunks.insert(bound, upper);
@@ -145,10 +149,19 @@ fn seek(chunk: &[u8], bytes: &[u8]) -> (usize, Option<(i64, usize)>) {
     loop {
         let start = chunk.len() - entries.0.len();
         let Some(entry) = entries.next() else { return (start, None) };
-        let order = entry.bytes.cmp(bytes);
+        let order = compare(entry.bytes, bytes);
         if order.is_ge() {
             return (start, order.is_eq().then(|| (entry.weight, chunk.len() - entries.0.len())));
         }
+    }
+}
+
+/// Entries mostly differ in their first word, which spares them a call to memcmp.
+#[inline]
+fn compare(a: &[u8], b: &[u8]) -> Ordering {
+    match a.first_chunk().zip(b.first_chunk()) {
+        Some((a, b)) if a != b => u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b)),
+        _ => a.cmp(b),
     }
 }
 

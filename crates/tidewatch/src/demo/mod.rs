@@ -1,10 +1,15 @@
 //! `tidewatch demo`: a server in memory, with an example application that feeds it.
 
+mod rfid;
 mod trading;
+mod weblog;
+
+use std::convert::Infallible;
+use std::path::PathBuf;
 
 use tidewatch_engine::Database;
 
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::serve::{self, Access, Keeping, ListenOptions, Started};
 use crate::terminal::shell_word;
 
@@ -12,6 +17,9 @@ use crate::terminal::shell_word;
 pub struct Options {
     #[arg(value_enum, default_value_t = Example::Trading)]
     example: Example,
+    /// For weblog: your own access log, in the combined or the common format, or a pattern of such files
+    #[arg(long, value_name = "PATH")]
+    file: Option<PathBuf>,
     #[command(flatten)]
     listen: ListenOptions,
 }
@@ -20,6 +28,10 @@ pub struct Options {
 enum Example {
     /// An order blotter: orders, quotes and fills
     Trading,
+    /// A web server's log: requests per page and minute, and pages that surge
+    Weblog,
+    /// RFID tags that fall silent: a window and its mirror
+    Rfid,
 }
 
 /// Something to try in another terminal.
@@ -32,16 +44,42 @@ struct Suggestion {
 }
 
 pub async fn run(options: Options) -> Outcome {
-    let Example::Trading = options.example;
+    if options.file.is_some() && !matches!(options.example, Example::Weblog) {
+        return Err(Failure::new("only the weblog demo reads a file").with_hint("Use: tidewatch demo weblog --file PATH"));
+    }
     let listeners = options.listen.bind()?;
     let database = Database::open(Default::default()).await?;
-    serve::apply(&database, trading::SCHEMA, "trading.sql".as_ref()).await?;
-    let market = trading::Market::open(&database).await?;
-    let started = Started::new(database, listeners, Keeping::Demo)?;
+    let _sources = tidewatch_connect::start(&database)?;
+    let start = || Started::new(database.clone(), listeners, Keeping::Demo);
+    match options.example {
+        Example::Trading => {
+            serve::apply(&database, trading::SCHEMA, "trading.sql".as_ref()).await?;
+            let market = trading::Market::open(&database).await?;
+            show(start()?, trading::ABOUT, &trading::SUGGESTIONS, market.trade()).await
+        }
+        Example::Weblog => {
+            let traffic = weblog::open(&database, options.file.as_deref()).await?;
+            show(start()?, weblog::ABOUT, &weblog::SUGGESTIONS, traffic.flow()).await
+        }
+        Example::Rfid => {
+            serve::apply(&database, rfid::SCHEMA, "rfid.sql".as_ref()).await?;
+            let warehouse = rfid::Warehouse::open(&database).await?;
+            show(start()?, rfid::ABOUT, &rfid::SUGGESTIONS, warehouse.read()).await
+        }
+    }
+}
+
+/// Serves an example, and runs what feeds it, until the server is stopped.
+async fn show(
+    started: Started,
+    about: &str,
+    suggestions: &[Suggestion],
+    feed: impl Future<Output = Infallible>,
+) -> Outcome {
     tokio::select! {
         biased;
-        stopped = started.run(|access| advice(trading::ABOUT, &trading::SUGGESTIONS, access)) => stopped,
-        never = market.trade() => match never {},
+        stopped = started.run(|access| advice(about, suggestions, access)) => stopped,
+        never = feed => match never {},
     }
 }
 

@@ -122,3 +122,16 @@ fn the_commands_that_the_demo_prints_work_in_another_shell() {
     assert!(!fs::read_to_string(folder.join("log")).unwrap().contains("WARN"));
     assert_eq!(fs::read_dir(folder.join("tidewatch")).unwrap().count(), 0, "its password is gone");
 }
+
+#[test]
+fn tags_fall_silent_and_return_in_the_rfid_demo() {
+    let mut server = Server::start(&["demo", "rfid"]);
+    let command = server.process.lines.by_ref().map(Result::unwrap).find(|line| line.contains(" --data ")).unwrap();
+    let mut shell = Command::new("/bin/sh");
+    let mut watch = Process::spawn(shell.args(["-c", &format!("exec {command}")]).env_clear().current_dir("/"));
+    let mut awaited = vec!["snapshot", "insert", "delete"];
+    while !awaited.is_empty() {
+        let change = next_change(&mut watch);
+        awaited.retain(|op| change["op"] != *op);
+    }
+}

@@ -4,6 +4,7 @@
 
 mod calendar;
 mod extract;
+mod period;
 mod truncate;
 mod unit;
 mod zone;
@@ -12,6 +13,7 @@ use std::ops::Range;
 
 pub(crate) use calendar::{Date, iso_week, iso_year_start, weekday};
 pub(crate) use extract::Source;
+pub use period::Period;
 pub(crate) use truncate::{bin, truncate_interval, truncate_timestamp, truncate_zoned};
 pub(crate) use unit::{Unit, UnitName};
 pub use zone::Zone;

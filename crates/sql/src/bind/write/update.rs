@@ -8,7 +8,7 @@ use super::row_of;
 use super::rules::generated_always;
 use crate::bind::Binder;
 use crate::bind::expr::{Operand, is_default};
-use crate::bind::query::product;
+use crate::bind::query::{Input, product};
 use crate::bind::scope::{Clause, Scope};
 use crate::catalog::Definition;
 use crate::parse::syntax::{Assignment, Search, Source, Target};
@@ -33,19 +33,34 @@ impl Binder<'_> {
     ) -> Result<(Query, Scope)> {
         let old = row_of(table, self.progress.last_column + 1);
         let mut outputs: Vec<_> = table.storage_key().into_iter().map(|position| old[position].clone()).collect();
-        let (scan, mut others) = (self.scan(table), self.sources(&search.from)?);
-        let mut scope = Scope::from(scan.range.aliased(alias));
-        scope.extend(others.scope.clone())?;
-        others.relations.insert(0, scan.relation);
-        let relation = self.in_scope(scope, "UPDATE", |binder| {
-            others.conditions.extend(binder.write_filter(search.filter.as_ref())?);
-            let found = binder.restrict(product(others.relations), others.conditions)?;
+        let scan = self.scan(table);
+        self.search(scan, alias, search, |binder| {
             if let Some(assignments) = assignments {
                 outputs.extend(binder.assignments(table, old, assignments)?);
             }
-            binder.attach(found, &mut outputs)
+            Ok(outputs)
+        })
+    }
+
+    /// The `outputs` of each row of `target` that is found, and the names of the other tables.
+    pub(super) fn search(
+        &mut self,
+        target: Input,
+        alias: Option<&Ident>,
+        search: &Search,
+        outputs: impl FnOnce(&mut Self) -> Result<Vec<Expr>>,
+    ) -> Result<(Query, Scope)> {
+        let mut others = self.sources(&search.from)?;
+        let mut scope = Scope::from(target.range.aliased(alias));
+        scope.extend(others.scope.clone())?;
+        others.relations.insert(0, target.relation);
+        let query = self.in_scope(scope, "UPDATE", |binder| {
+            others.conditions.extend(binder.write_filter(search.filter.as_ref())?);
+            let found = binder.restrict(product(others.relations), others.conditions)?;
+            let mut outputs = outputs(binder)?;
+            Ok(Query { relation: binder.attach(found, &mut outputs)?, outputs, order: Vec::new() })
         })?;
-        Ok((Query { relation, outputs, order: Vec::new() }, others.scope))
+        Ok((query, others.scope))
     }
 
     pub(super) fn write_filter(&mut self, condition: Option<&ast::Expr>) -> Result<Option<Expr>> {

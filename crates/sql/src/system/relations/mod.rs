@@ -92,7 +92,7 @@ impl Relation {
                     ..<_>::default()
                 })
             }
-            Source::View(from) => Kind::View(View { query: self.query(from) }),
+            Source::View(from) => Kind::View(View { query: self.query(from), mirror: None }),
         };
         let column = |it: Declared| Column { not_null: it.is_key, ..Field::new(it.name, it.ty).into() };
         Definition::new(id, schema, self.name, self.columns().map(column).collect(), kind)

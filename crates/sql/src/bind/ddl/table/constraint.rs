@@ -14,18 +14,21 @@ use crate::statement::{Rules, Task};
 impl Editor<'_> {
     pub(in crate::bind::ddl) fn create_index(&mut self, index: &syntax::Index) -> Result<()> {
         let table = self.find_relation(&index.table)?;
-        if !table.is_stored() {
+        if !table.is_stored() && !table.is_window() {
             let message = format!("cannot create index on relation \"{}\"", table.name);
             let plural = if table.as_index().is_some() { "es" } else { "s" };
             let detail = format!("This operation is not supported for {}{plural}.", table.kind.noun());
             return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message).with_detail(detail));
         }
         // Enforcing it would have to fail the write that the view follows.
-        if index.unique && table.as_view().is_some() {
-            return Err(Error::unsupported("a unique index on a materialized view"));
+        if index.unique && table.as_table().is_none() {
+            return Err(Error::unsupported(format!("a unique index on a {}", table.kind.noun())));
         }
-        let columns =
-            self.bind(|binder| binder.key_columns(&table, &index.columns, "")).map_err(|it| it.with_position(None))?;
+        let found = match table.as_mirror() {
+            Some(_) => self.indexed_through(&table, index),
+            None => self.bind(|binder| binder.key_columns(&table, &index.columns, "")).map(|columns| (table, columns)),
+        };
+        let (table, columns) = found.map_err(|it| it.with_position(None))?;
         let (name, order, unique) = (index.name.as_ref(), index.order.clone(), index.unique);
         if name.is_some_and(|name| self.skips(&table.schema, &name.value, index.if_not_exists)) {
             return Ok(());

@@ -46,6 +46,12 @@ struct Shared {
     is_new: bool,
 }
 
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.committer.stop_threads();
+    }
+}
+
 impl Database {
     /// Loads the data directory, if there is one. It fails with `55006` if another process has it open.
     pub async fn open(options: Options) -> Result<Self> {

@@ -46,9 +46,13 @@ impl<T: Logged> Log<T> {
         Ok(Self { queue, thread: Mutex::new(Some(thread)) })
     }
 
-    /// Must not be called after [`close`](Self::close).
+    /// After [`close`](Self::close), the commit is dropped.
     pub fn append(&self, commit: T) {
-        self.queue.waiting.lock().commits.push(commit);
+        let mut waiting = self.queue.waiting.lock();
+        if !waiting.closed {
+            waiting.commits.push(commit);
+        }
+        drop(waiting);
         self.queue.filled.notify_one();
     }
 }

@@ -54,7 +54,7 @@ impl Sink {
         }
     }
 
-    /// The net changes, in order of commit, binding and key.
+    /// The net changes, in order of commit and binding, with the versions of a row together.
     fn consolidate(&self, input: &[Changes]) -> (Vec<u8>, Vec<Pending>) {
         let rows = input.iter().map(Changes::rows).sum();
         let (mut all, mut pending) = (Vec::with_capacity(rows * 32), Vec::with_capacity(rows));
@@ -72,6 +72,11 @@ impl Sink {
                     weight: stamp.weight,
                 });
             }
+        }
+        // With nothing to cancel or pair, rows keep their order, as a stream's readers expect.
+        if self.plan.identity.is_none() && pending.iter().all(|change| change.weight > 0) {
+            pending.sort_by_key(|change| (change.commit, change.binding));
+            return (all, pending);
         }
         let order = |a: &Pending, b: &Pending| {
             (a.commit, a.binding).cmp(&(b.commit, b.binding)).then_with(|| {
@@ -91,7 +96,9 @@ impl Sink {
 
     /// A row with an identity has at most two versions, and those are an update.
     fn pair(&self, versions: &[Pending], all: &[u8], delta: &mut DeltaBuilder) {
-        if let [a, b] = versions {
+        if let [a, b] = versions
+            && self.plan.identity.is_some()
+        {
             let (old, new) = if a.weight < 0 { (a, b) } else { (b, a) };
             return delta.push(Change { old: Some(old.record(all).row()), ..new.record(all).insert(&self.plan) });
         }

@@ -142,15 +142,10 @@ impl Committer {
         offload(|| self.stop_threads());
     }
 
-    fn stop_threads(&self) {
+    /// Unlocks the data directory at once, though a task of its own may still hold the committer.
+    pub fn stop_threads(&self) {
         self.log.iter().for_each(Log::close);
         self.live().close();
-    }
-}
-
-impl Drop for Committer {
-    fn drop(&mut self) {
-        self.stop_threads();
     }
 }
 
@@ -188,7 +183,8 @@ impl Head<'_> {
             Ok(warnings) => warnings,
             Err(refusal) => return Receipt { refusal: Some(refusal), ..self.release() },
         };
-        if catalog_before.is_some() {
+        if let Some(before) = &catalog_before {
+            self.committer.announce_sources(before, &root.catalog);
             self.committer.remove_unused_indexes(&mut root);
         }
         let root = Arc::new(root);

@@ -42,6 +42,7 @@ pub use function::Function;
 pub use interval::Interval;
 pub use key::Key;
 pub use numeric::Numeric;
+pub use picture::TimeFormat;
 pub use reg::Reg;
 pub use row::Row;
 pub use time::Zone;

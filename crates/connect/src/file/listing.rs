@@ -12,7 +12,7 @@ use tidewatch_types::{Error, Result, SqlState};
 use crate::read::unreadable;
 
 /// How long a file that has been succeeded must be quiet before it counts as finished.
-const SETTLING: Duration = Duration::from_secs(1);
+pub const SETTLING: Duration = Duration::from_secs(1);
 /// Likewise, if the newer file's name is so unlike that it may have another writer.
 const LONG_SETTLING: Duration = Duration::from_secs(60);
 
@@ -58,7 +58,8 @@ impl Found {
         self.stamp.changed.elapsed().unwrap_or_default()
     }
 
-    /// Whether its writer has gone on to another of `files`. It was first seen at `first_path`.
+    /// Whether its writer has gone on to another of `files`, and it is finished once it has been quiet for
+    /// [`SETTLING`]. It was first seen at `first_path`.
     pub fn is_succeeded(&self, first_path: &Path, files: &[Found]) -> bool {
         let (name, quiet) = (self.name(), self.quiet_for());
         let (base, generation) = generation(&name);
@@ -71,7 +72,7 @@ impl Found {
                 || is_later && (quiet >= LONG_SETTLING || without_digits(&other.name()) == without_digits(&name))
         };
         let after = files.iter().skip_while(|other| other.inode != self.inode).skip(1);
-        quiet >= SETTLING && after.filter(|other| other.stamp.length > 0).any(succeeds)
+        after.filter(|other| other.stamp.length > 0).any(succeeds)
     }
 
     /// Whether it is the archive that is now being made of another of `files`.

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use tidewatch_engine::sources::{Status, explain};
 use tidewatch_types::{Error, Result};
 
-use self::listing::{Found, Inode, Stamp};
+use self::listing::{Found, Inode, SETTLING, Stamp};
 use self::position::Position;
 pub use self::position::beginning;
 use self::visit::Setback;
@@ -64,6 +64,8 @@ struct Seen {
     hole: u64,
     /// The line on which a record begins that has not ended.
     open_line: Option<u64>,
+    /// When that record was first found to be holding up a newer file.
+    succeeded: Option<Instant>,
     error: Option<Error>,
     retry: Option<Instant>,
 }
@@ -119,7 +121,8 @@ impl Follower<'_> {
 
     fn catch_up(&mut self) -> Result<()> {
         for at in 0..self.files.len() {
-            if self.is_due(&self.files[at]) && !self.attend(self.files[at].clone())? {
+            let has_moved = self.is_due(&self.files[at]) && !self.attend(self.files[at].clone())?;
+            if has_moved || self.holds_up(at) {
                 return Ok(());
             }
         }
@@ -145,7 +148,19 @@ impl Follower<'_> {
     /// Whether nothing more will be written to a plain file.
     fn is_finished(&self, found: &Found) -> bool {
         let is_abandoned = self.departed.contains(&found.inode) && found.untouched_for() >= LINGER / 2;
-        is_abandoned || found.is_succeeded(&self.seen[&found.inode].first_path, &self.files)
+        is_abandoned || found.quiet_for() >= SETTLING && self.is_succeeded(found)
+    }
+
+    fn is_succeeded(&self, found: &Found) -> bool {
+        found.is_succeeded(&self.seen[&found.inode].first_path, &self.files)
+    }
+
+    /// Whether newer files should wait for this one's last line, which would otherwise come after theirs and be late.
+    fn holds_up(&mut self, at: usize) -> bool {
+        let found = &self.files[at];
+        let is_settling = self.seen[&found.inode].open_line.is_some() && self.is_succeeded(found);
+        let seen = self.seen.get_mut(&found.inode).filter(|_| is_settling);
+        seen.is_some_and(|seen| seen.succeeded.get_or_insert_with(Instant::now).elapsed() < 2 * SETTLING)
     }
 
     /// Returns false if the file was moved or cut meanwhile, so that the files must be listed again.

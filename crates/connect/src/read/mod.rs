@@ -27,7 +27,9 @@ use self::text::Encoding;
 pub const LONGEST_RECORD: usize = 1 << 20;
 /// How many bytes from before its first record a chunk also holds, where the reader has seen them.
 pub(crate) const CONTEXT_BYTES: usize = 4096;
-const CHUNK_BYTES: usize = 2 << 20;
+const CHUNK_BYTES: usize = 2 * LONGEST_RECORD;
+/// A short record takes far more memory as a row or a fault than as bytes.
+const CHUNK_RECORDS: usize = 32 << 10;
 /// How many bytes are read at a time in search of the first record.
 pub(crate) const OPENING_BYTES: usize = 16 << 10;
 /// How much of a record that is too long is kept.
@@ -148,10 +150,13 @@ impl Reader {
         self.place.lines + 1
     }
 
-    /// The records that end within the next two megabytes, and whether the input had that much.
+    /// The next records, from at most two megabytes of input, and whether more may be ready.
     pub fn read(&mut self, input: &mut impl Read) -> Result<(Chunk, bool)> {
-        let is_full = fill(&mut self.buffer, input, CHUNK_BYTES)? == CHUNK_BYTES;
-        Ok((self.take_records(false), is_full))
+        let room = CHUNK_BYTES - (self.buffer.len() - self.cursor);
+        let has_more_input = fill(&mut self.buffer, input, room)? == room;
+        let chunk = self.take_records(false);
+        let is_full = has_more_input || chunk.extents.len() == CHUNK_RECORDS;
+        Ok((chunk, is_full))
     }
 
     /// Takes what is left as whole, for no more will come.
@@ -161,7 +166,8 @@ impl Reader {
 
     fn take_records(&mut self, is_all: bool) -> Chunk {
         let mut chunk = Chunk::new(self.place.offset - self.cursor as u64);
-        while self.is_within_record() && self.take_record(is_all, &mut chunk) {}
+        let most = if is_all { usize::MAX } else { CHUNK_RECORDS };
+        while self.is_within_record() && chunk.extents.len() < most && self.take_record(is_all, &mut chunk) {}
         let dropped = self.cursor.saturating_sub(CONTEXT_BYTES);
         let kept = self.buffer[dropped..].to_vec();
         self.cursor -= dropped;

@@ -94,6 +94,7 @@ impl Rows {
             Type::Text | Type::Varchar | Type::Char => format::parse_text(ty, text, &self.times.zone),
             _ if text.trim_ascii().is_empty() => Ok(Value::Null),
             Type::Date | Type::Timestamp | Type::TimestampTz => self.times.parse(ty, text.trim_ascii()),
+            Type::Int2 | Type::Int4 | Type::Int8 => format::parse_text(ty, whole_number(text), &self.times.zone),
             _ => format::parse_text(ty, text, &self.times.zone),
         }
     }
@@ -109,4 +110,10 @@ impl Rows {
 
 fn builders(destinations: &[Destination], capacity: usize) -> Vec<ColumnBuilder> {
     destinations.iter().map(|column| ColumnBuilder::new(column.field.ty.layout(), capacity)).collect()
+}
+
+/// Programs that hold all numbers as floats write `1` as `1.0`. More zeros than two could be thousands.
+#[inline]
+fn whole_number(text: &str) -> &str {
+    text.strip_suffix(".0").or_else(|| text.strip_suffix(".00")).filter(|whole| !whole.is_empty()).unwrap_or(text)
 }

@@ -96,6 +96,7 @@ fn csv_is_read_as_spreadsheets_save_it() {
         "order_id,name,price\n1,\"a, \"\"b\"\"\",2.50\n2,,\n",
         "\u{feff}Order ID ; NAME;Price\r\n1;\"a, \"\"b\"\"\";2.50\r\n;;\r\n\r\n2;;",
         "\n,,\nprice,extra,name,OrderId,,\n2.50,x, \"a, \"\"b\"\"\" ,1,,\nprice,extra,name,OrderId,,\n\"\",y,,2\n",
+        "order_id, name, price\n1.0, \"a, \"\"b\"\"\", 2.50\n2.00, , \n",
         "order_id\tname\tprice\r1\ta, \"b\"\t2.50\r2\t\t\r",
     ];
     for input in inputs {

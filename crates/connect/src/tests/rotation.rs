@@ -55,12 +55,12 @@ async fn a_path_is_waited_for_and_so_is_the_end_of_a_line() {
 #[tokio::test]
 async fn generations_are_read_oldest_first_whatever_their_times() {
     let rig = Rig::of_numbers().await;
-    rig.append("log", lines(31..=40));
+    rig.append("log", lines(31..=70_000));
     rig.append("log.1", lines(21..=30));
     rig.append("log.2.gz", gzip(lines(11..=20).trim_end()));
     rig.append("log.10.gz", [gzip(lines(1..=5)), gzip(lines(6..=10))].concat());
     rig.source("log*", NUMBERS).await;
-    rig.expect(40).await;
+    rig.expect(70_000).await;
 }
 
 #[tokio::test]
@@ -87,11 +87,11 @@ async fn a_last_line_is_read_once_its_file_is_finished() {
     rig.append("log", "11");
     rig.rename("log", "log.1");
     rig.until("position LIKE '%log.1, waiting%'").await;
-    rig.append("log", "\n");
-    rig.expect(11).await;
+    rig.append("log", "12\n");
+    rig.expect(12).await;
 
-    rig.append("log.1", "0\n12\n");
-    rig.until("rows_read = 12").await;
+    rig.append("log.1", "0\n13\n");
+    rig.until("rows_read = 13").await;
     assert_eq!(rig.ask("SELECT place, record FROM tidewatch.rejected_rows").await, "log.1, line 11|0");
 }
 

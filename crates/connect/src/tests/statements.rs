@@ -130,3 +130,16 @@ async fn a_file_that_needs_an_option_is_read_once_it_is_set() {
     rig.source("t.csv", "format = 'csv', skip = 1").await;
     rig.until("rows_read = 1 AND error IS NULL").await;
 }
+
+#[tokio::test]
+async fn a_stream_is_not_idle_while_its_source_is_behind() {
+    let mut rig = Rig::new().await;
+    rig.sources.take().unwrap().stop().await;
+    rig.ask("CREATE STREAM t (at timestamptz) WITH (rowtime = 'at', lateness = '1 second', idle = '1 minute')").await;
+    rig.append("t.csv", "at\n2000-01-01 00:10\n");
+    rig.source("t.csv", "format = 'csv'").await;
+    rig.ask("ADVANCE CLOCK TO '2000-01-01 01:00'").await;
+    rig.sources = Some(crate::start(&rig.database).unwrap());
+    rig.until("rows_read = 1").await;
+    assert_eq!(rig.ask("SELECT count(*) FROM tidewatch.late_rows").await, "0");
+}

@@ -45,7 +45,9 @@ struct Suggestion {
 
 pub async fn run(options: Options) -> Outcome {
     if options.file.is_some() && !matches!(options.example, Example::Weblog) {
-        return Err(Failure::new("only the weblog demo reads a file").with_hint("Use: tidewatch demo weblog --file PATH"));
+        return Err(
+            Failure::new("only the weblog demo reads a file").with_hint("Use: tidewatch demo weblog --file PATH")
+        );
     }
     let listeners = options.listen.bind()?;
     let database = Database::open(Default::default()).await?;

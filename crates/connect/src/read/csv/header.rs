@@ -1,11 +1,13 @@
 //! Finds a CSV file's header, and from that its delimiter: the one that parts the header into the most names of columns.
 
+use std::collections::BTreeSet;
+
 use tidewatch_engine::sources::Csv as Options;
-use tidewatch_types::{Error, Result};
+use tidewatch_types::Result;
 
 use super::cells::Marks;
 use crate::read::rows::Rows;
-use crate::read::text::{Encoding, trim_line};
+use crate::read::text::Encoding;
 use crate::read::{line_length, malformed};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -18,6 +20,8 @@ pub struct Header {
     pub columns: Vec<Option<usize>>,
     /// How many fields a record must have. Any after those have no name.
     pub named: usize,
+    /// Whether a space follows each delimiter, and so is no part of a value.
+    pub is_spaced: bool,
     /// As it is written.
     pub text: Vec<u8>,
     /// Where it ends in the input.
@@ -88,12 +92,13 @@ impl Search<'_> {
     fn read(&self, start: usize, marks: Marks) -> Option<Header> {
         let end = start + marks.measure(&self.input[start..], false)?;
         let text = self.encoding.show(&self.input[start..end]);
-        let names = marks.cells(trim_line(&text)).map(|cell| Ok::<_, Error>(cell?.text(trim_line(&text))));
+        let names = marks.cells(&text).map(|cell| cell.map(|cell| cell.text(&text)));
         let names: Vec<_> = names.collect::<Result<_>>().unwrap_or_default();
         Some(Header {
             marks,
             columns: names.iter().map(|name| self.rows.column_for(name)).collect(),
             named: names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1),
+            is_spaced: names.len() > 1 && text.split(char::from(marks.delimiter)).skip(1).all(|it| it.starts_with(' ')),
             text: self.input[start..end].trim_ascii_end().into(),
             end,
         })
@@ -101,7 +106,7 @@ impl Search<'_> {
 
     fn check_is_no_title(&self, header: &Header) -> Result<()> {
         // A value may happen to be the name of a column, so against a header that names any, a rival needs several.
-        let distinct = |row: &Header| row.columns.iter().flatten().collect::<std::collections::BTreeSet<_>>().len();
+        let distinct = |row: &Header| row.columns.iter().flatten().collect::<BTreeSet<_>>().len();
         let later = std::iter::successors(self.row(header.end), |row| self.row(row.end));
         let Some(rival) = later.take(TITLE_ROWS).find(|row| distinct(row) > header.matches()) else { return Ok(()) };
         let breaks = |bytes: &[u8]| memchr::memchr_iter(self.line_break, bytes).count();

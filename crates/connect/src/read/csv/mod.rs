@@ -28,6 +28,7 @@ impl Csv {
     }
 
     fn set(&self, column: usize, text: &str, is_quoted: bool, rows: &mut Rows) -> Result<()> {
+        let text = text.strip_prefix(' ').filter(|_| self.header().is_spaced && !is_quoted).unwrap_or(text);
         let is_null = !is_quoted && (text.is_empty() || self.options.null.as_deref() == Some(text));
         let ty = rows.type_of(column);
         if is_null || !(ty.is_integer() || matches!(ty, Type::Float4 | Type::Float8 | Type::Numeric)) {

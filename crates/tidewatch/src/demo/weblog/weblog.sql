@@ -16,6 +16,6 @@ CREATE VIEW requests_with_rates AS
 CREATE STREAM surges AS
   SELECT STREAM * FROM requests_with_rates WHERE hourly_rate > hourly_rate_last_day * 3;
 
--- The latest surge of each page.
+-- The latest surge of each page. To one that has less than a request an hour, any request is a surge.
 CREATE VIEW busy_pages AS
-  SELECT DISTINCT ON (uri) * FROM surges ORDER BY uri, at DESC;
+  SELECT DISTINCT ON (uri) * FROM surges WHERE hourly_rate_last_day > 0 ORDER BY uri, at DESC;

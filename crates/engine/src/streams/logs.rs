@@ -9,7 +9,7 @@ use super::round::Round;
 use crate::sources::explain;
 
 /// A relation's name, with its schema unless that is `public`.
-pub(super) fn name(definition: &Definition) -> String {
+pub(crate) fn name(definition: &Definition) -> String {
     if definition.schema == PUBLIC {
         definition.name.clone()
     } else {

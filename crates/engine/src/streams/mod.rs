@@ -27,6 +27,7 @@ use tidewatch_types::{Error, Result, Row, TableId, Value};
 use tokio::sync::Notify;
 
 use self::followers::Followers;
+pub(crate) use self::logs::name;
 use self::round::{Activity, Round};
 use crate::committer::Committer;
 use crate::root::{Commit, Root};

@@ -5,10 +5,12 @@
 //! of columns and then only its matches.
 
 use hashbrown::HashMap;
+use tidewatch_plan::Match;
 use tidewatch_types::row::{self, Cell};
 use tidewatch_types::{Key, key};
 
 use crate::bag::{Bag, Entry};
+use crate::changes::Changes;
 use crate::span::{self, Span};
 
 /// The columns that interests ask about.
@@ -27,6 +29,14 @@ pub(crate) struct Point {
 }
 
 impl Shape {
+    pub fn of(spec: &Match) -> Self {
+        Self { equal: spec.equal.iter().map(|pair| pair.1).collect(), range: spec.range.map(|range| range.column) }
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.equal.iter().copied().chain(self.range)
+    }
+
     /// None if a NULL keeps the row from meeting any interest.
     pub fn locate(&self, cells: &[Cell<'_>], scratch: &mut Vec<u8>) -> Option<Point> {
         let value = |column: usize| cells.get(column).filter(|cell| !cell.is_null()).map(|cell| cell.value());
@@ -51,6 +61,34 @@ pub(crate) struct MatchIndex {
 impl MatchIndex {
     pub fn new(shape: &Shape) -> Self {
         Self { ranged: shape.range.is_some(), buckets: HashMap::new(), scratch: Vec::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.buckets.is_empty()
+    }
+
+    /// Adds a row of a match's input as an interest, unless it can meet nothing. Returns its span and about how many
+    /// bytes it added.
+    pub fn file(
+        &mut self,
+        spec: &Match,
+        owner: Owner,
+        input: &Changes,
+        row: usize,
+        scratch: &mut Vec<u8>,
+    ) -> Option<(Span, i64)> {
+        let equal = spec.equal.iter().map(|pair| pair.0);
+        let span = spec.range.map_or(Some(0..=0), |range| span::of_row(&range, &input.batch, row))?;
+        if equal.clone().any(|column| input.batch.columns[column].is_null(row)) {
+            return None;
+        }
+        scratch.clear();
+        input.batch.encode_key(row, equal, scratch);
+        let key = Key::new(scratch);
+        scratch.clear();
+        input.pack(row, &spec.keep, scratch);
+        let size = self.add(&key, &span, owner, scratch, input.stamps[row].weight);
+        Some((span, size))
     }
 
     /// Adds `weight` copies of an interest, which carries the packed `row`. Returns about how many bytes that added.

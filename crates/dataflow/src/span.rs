@@ -29,6 +29,11 @@ pub(crate) fn rank(value: &Value<'_>) -> Option<u64> {
     })
 }
 
+/// The integer that has this rank.
+pub(crate) fn integer(rank: u64) -> i64 {
+    (rank ^ 1 << 63) as i64
+}
+
 pub(crate) type Span = RangeInclusive<u64>;
 
 /// The ranks that a row of a join's left side asks for, if any value can lie in its range.

@@ -1,9 +1,14 @@
 //! What operators need from whoever holds the tables.
 
+use std::ops::RangeInclusive;
+
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Batch, Key, Result, Row, TableId, Type};
 
 pub type Columns = Box<dyn Iterator<Item = Batch> + Send>;
+
+/// A stream's rows, which may have to be read from disk.
+pub type Retained = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
 /// All tables as of one commit.
 pub trait Tables: Send + Sync {
@@ -23,6 +28,10 @@ pub trait Tables: Send + Sync {
     /// All of a table's rows in the order in which it is stored, if it has a faster way to give them than
     /// [`scan`](Self::scan). `columns` are ascending positions, with their types. No batch is empty.
     fn columns(&self, table: TableId, columns: Vec<(usize, Type)>) -> Option<Columns>;
+
+    /// Those of a stream's retained rows whose ROWTIME is within `times`, in the order in which they came. `columns` are
+    /// ascending positions.
+    fn retained(&self, stream: TableId, columns: &[usize], times: RangeInclusive<i64>) -> Retained;
 
     /// The key that `row` has, or would have, in that index.
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key;

@@ -58,6 +58,10 @@ impl Flow {
         self.columns.iter().copied().zip(self.plan.types.iter().copied()).collect()
     }
 
+    pub fn is_seed(&self) -> bool {
+        self.plan.is_seed()
+    }
+
     pub fn has(&self, column: ColumnId) -> bool {
         self.columns.contains(&column)
     }

@@ -9,6 +9,12 @@
 //! A new binding may match a million rows, and others' changes must not wait for that. Its interest is filed at once,
 //! and its rows are then *loaded* a slice to a step. A change to a row that loading has yet to reach is taken back,
 //! since loading will find the row as it is by then.
+//!
+//! A stream has no index to look in, and [`streams`] deals with it.
+
+mod streams;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -16,8 +22,9 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 use tidewatch_plan::{Match, Operator, Plan};
 use tidewatch_types::row::{self, Cell, pick};
-use tidewatch_types::{BATCH_ROWS, Row, TableId};
+use tidewatch_types::{BATCH_ROWS, Error, Row, TableId};
 
+use self::streams::Streams;
 use super::graph::Address;
 use super::{BindingId, RowChange, Step, TemplateId, Work};
 use crate::changes::{Changes, Output, Stamp};
@@ -39,6 +46,9 @@ pub(super) struct Matcher {
     budget: usize,
     /// This step's changes, sorted for each shape that has asked.
     changed: HashMap<(TableId, Shape), Vec<Changed>>,
+    streams: Streams,
+    /// Templates whose streams could not be read.
+    pub broken: Vec<(TemplateId, Error)>,
 }
 
 struct Shared {
@@ -92,12 +102,10 @@ impl Matcher {
     /// Takes on an operator, if it is a match.
     pub fn install(&mut self, address: Address, plan: &Plan) {
         let Operator::Match(spec) = &plan.operator else { return };
-        let at_seed = plan.inputs[0].nodes().iter().all(|node| {
-            use Operator::{Bindings, Expand, Map, Share, Unit};
-            matches!(node.operator, Unit | Bindings | Map(_) | Expand(_) | Share)
-        });
-        let shape =
-            Shape { equal: spec.equal.iter().map(|pair| pair.1).collect(), range: spec.range.map(|r| r.column) };
+        let (at_seed, shape) = (plan.inputs[0].is_seed(), Shape::of(spec));
+        if let Some((rowtime, number)) = spec.stream {
+            self.read_stream(spec.table, rowtime, shape.columns().chain(spec.columns.iter().copied()).chain([number]));
+        }
         let indexes = self.indexes.entry(spec.table).or_default();
         match indexes.iter_mut().find(|shared| shared.shape == shape) {
             Some(shared) => shared.readers += 1,
@@ -122,6 +130,7 @@ impl Matcher {
             }
             !indexes.is_empty()
         });
+        self.forget_streams();
     }
 
     /// Starts a step: gives what the tables' changes, or else the next slices of loading, add to each operator's output.
@@ -129,14 +138,18 @@ impl Matcher {
         self.budget = SLICE_ROWS;
         let mut outputs = HashMap::new();
         match &step.work {
-            Work::Commits(tables) => {
+            Work::Commits(tables, streams) => {
                 for (table, changes) in tables {
                     self.probe(*table, changes, &mut outputs);
                     self.take_back(step, *table, changes, &mut outputs);
                 }
+                streams.iter().for_each(|(stream, commits)| self.follow_stream(step, *stream, commits, &mut outputs));
             }
-            Work::Control(_) => self.load(step, &mut outputs),
-            Work::Remove(_) => {}
+            Work::Control(_) => {
+                self.load(step, &mut outputs);
+                self.load_streams(step, &mut outputs);
+            }
+            Work::Published(_) | Work::Remove(_) => {}
         }
         outputs
     }
@@ -205,14 +218,17 @@ impl Matcher {
     /// Takes changes to an operator's input. Without `out`, nothing wants the rows that they match.
     pub fn join(&mut self, address: Address, input: &Changes, step: &Step, mut out: Option<&mut Output>) {
         let reader = self.readers.get_mut(&address).expect("the operator is installed");
+        if reader.spec.stream.is_some() {
+            return self.join_stream(address, input, out.is_some());
+        }
         let (plan, spec) = (reader.plan.clone(), reader.spec.clone());
         let index = &mut shared(&mut self.indexes, reader).index;
         let changed = match &step.work {
-            Work::Commits(tables) => tables.get(&spec.table).map_or(&[][..], |changes| {
+            Work::Commits(tables, _) => tables.get(&spec.table).map_or(&[][..], |changes| {
                 let sorted = self.changed.entry((spec.table, reader.shape.clone()));
                 sorted.or_insert_with(|| sort_changes(&reader.shape, changes))
             }),
-            Work::Control(_) | Work::Remove(_) => &[],
+            Work::Control(_) | Work::Published(_) | Work::Remove(_) => &[],
         };
         let (mut pairs, mut row) = (Pairs::new(&plan, &spec, input.rows()), Vec::new());
         for (source, &stamp) in input.stamps.iter().enumerate() {
@@ -247,10 +263,11 @@ impl Matcher {
     }
 
     pub fn loading(&self) -> impl Iterator<Item = (TemplateId, Option<BindingId>)> {
-        self.loads.iter().map(|load| {
+        let loading = self.loads.iter().map(|load| {
             let id = self.readers[&load.reader].plan.bound.then(|| row::cell(&load.row, 0).value().as_int()).flatten();
             (load.reader.template, id.map(|id| BindingId(id as u32)))
-        })
+        });
+        loading.chain(self.loading_streams())
     }
 
     pub fn size(&self, address: Address) -> usize {

@@ -6,10 +6,11 @@ use tidewatch_plan::{Join, Match, Plan};
 use tidewatch_types::{BATCH_ROWS, Row};
 
 use super::{Run, Source, drain, just};
-use crate::changes::Changes;
+use crate::changes::{Changes, Stamp};
 use crate::operators::hash_join::HashJoin;
 use crate::operators::join::Joiner;
 use crate::operators::lookup::{Pairs, Search};
+use crate::operators::pass::{Part, Pass};
 
 impl Run {
     /// Pairs each input row with all of a table.
@@ -37,6 +38,28 @@ impl Run {
                 });
                 row += 1;
             }
+        })
+    }
+
+    /// Reads a stream once for each batch of input rows.
+    pub(super) fn pass(self: Arc<Self>, plan: Plan, spec: Arc<Match>, mut input: Source) -> Source {
+        let mut reading = None;
+        self.clone().pumped(&plan.clone(), move |out| {
+            let Some((pass, columns, rows, is_shared)) = &mut reading else {
+                let Some(changes) = input()? else { return Ok(false) };
+                let (is_shared, pass) = (plan.bound && changes.rows() > 1, Pass::new(&plan, &spec, &[changes]));
+                let columns = pass.columns();
+                let rows = pass.read(&*self.tables, &columns);
+                reading = Some((pass, columns, rows, is_shared));
+                return Ok(true);
+            };
+            match rows.next().transpose()? {
+                Some(batch) => pass.pair(&Part { columns, changes: Changes::all(batch, Stamp::ONCE) }, |pairs| {
+                    out.give(if *is_shared { by_binding(&pairs) } else { pairs });
+                }),
+                None => reading = None,
+            }
+            Ok(true)
         })
     }
 
@@ -119,4 +142,11 @@ impl Run {
             }
         })
     }
+}
+
+/// Brings each binding's rows together, so that its snapshot is not sent a row at a time.
+fn by_binding(changes: &Changes) -> Changes {
+    let mut rows: Vec<_> = (0..changes.rows() as u32).collect();
+    rows.sort_by_key(|&row| changes.batch.columns[0].get(row as usize).as_int());
+    changes.take(rows)
 }

@@ -1,11 +1,13 @@
 //! What an optimistic transaction has read, as ranges of keys. A range also covers the rows that were not in it.
+//! What it has read of a stream is a range of ROWTIME.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
-use tidewatch_dataflow::{Columns, Tables};
-use tidewatch_store::Table;
+use tidewatch_dataflow::{Columns, Retained, Tables};
+use tidewatch_store::{Stream, Table};
 use tidewatch_types::key::{KeyRange, PAST};
 use tidewatch_types::{Key, Result, Row, TableId, Type};
 
@@ -57,6 +59,11 @@ impl Tables for Reader {
         Some(batches)
     }
 
+    fn retained(&self, stream: TableId, columns: &[usize], times: RangeInclusive<i64>) -> Retained {
+        self.reads.iter().for_each(|reads| _ = reads.streams.lock().insert((stream, times.clone())));
+        self.root.retained(stream, columns, times)
+    }
+
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key {
         self.root.entry_key(table, index, row)
     }
@@ -66,9 +73,12 @@ impl Tables for Reader {
     }
 }
 
-/// For each table, the columns of an index and a range of it.
 #[derive(Default)]
-pub(super) struct Reads(Mutex<HashMap<TableId, Ranges>>);
+pub(super) struct Reads {
+    /// For each table, the columns of an index and a range of it.
+    tables: Mutex<HashMap<TableId, Ranges>>,
+    streams: Mutex<HashSet<(TableId, RangeInclusive<i64>)>>,
+}
 
 type Ranges = HashSet<(Vec<usize>, KeyRange, Learned)>;
 
@@ -82,7 +92,7 @@ pub(super) enum Learned {
 
 impl Reads {
     pub fn note(&self, table: TableId, index: &[usize], range: KeyRange, learned: Learned) {
-        let mut tables = self.0.lock();
+        let mut tables = self.tables.lock();
         let ranges = tables.entry(table).or_default();
         if ranges.len() < MOST_RANGES {
             ranges.insert((index.into(), range, learned));
@@ -94,12 +104,21 @@ impl Reads {
         let is_lookup = |(_, range, _): &(_, KeyRange, _)| {
             !range.start.is_empty() && range.end.strip_suffix(&[PAST]) == Some(&range.start)
         };
-        self.0.lock().values().all(|ranges| ranges.len() <= super::BRIEF_COMMIT && ranges.iter().all(is_lookup))
+        let are_few = |ranges: &Ranges| ranges.len() <= super::BRIEF_COMMIT && ranges.iter().all(is_lookup);
+        self.streams.lock().is_empty() && self.tables.lock().values().all(are_few)
     }
 
     /// Whether every range holds the same versions of the same rows in both roots.
     pub fn hold(&self, then: &Root, now: &Root) -> bool {
-        self.0.lock().iter().all(|(id, ranges)| match (then.tables.get(id), now.tables.get(id)) {
+        self.tables_hold(then, now)
+            && self.streams.lock().iter().all(|(id, times)| {
+                let now = now.streams.get(id);
+                then.streams.get(id).is_none_or(|then| now.is_some_and(|now| has_same_rows(then, now, times)))
+            })
+    }
+
+    fn tables_hold(&self, then: &Root, now: &Root) -> bool {
+        self.tables.lock().iter().all(|(id, ranges)| match (then.tables.get(id), now.tables.get(id)) {
             (None, _) => true,
             (Some(_), None) => false,
             (Some(then), Some(now)) if then.has_same_rows(now) => true,
@@ -108,6 +127,12 @@ impl Reads {
             }
         })
     }
+}
+
+/// Whether no row within `times` has come or expired. One that cannot be read is taken to have.
+fn has_same_rows(then: &Stream, now: &Stream, times: &RangeInclusive<i64>) -> bool {
+    let expired = *times.start()..=now.horizon().saturating_sub(1).min(*times.end());
+    now.scan(&[], times.clone(), then.appended()).next().is_none() && then.scan(&[], expired, 0).next().is_none()
 }
 
 fn is_unchanged(then: &Table, now: &Table, (index, range, learned): &(Vec<usize>, KeyRange, Learned)) -> bool {

@@ -34,6 +34,22 @@ pub(super) fn failed_check(target: &Target<'_>, check: &str, row: &Row) -> Error
     }
 }
 
+/// A stream's row has NULL or an infinity in the column `rowtime`.
+pub(super) fn bad_rowtime(target: &Target<'_>, rowtime: usize, row: &Row) -> Error {
+    let (stream, column) = (&target.table().name, &target.table().columns[rowtime].field.name);
+    let error = if row::cell(row, rowtime).is_null() {
+        null(target, column, row)
+    } else {
+        let message = format!("infinite value in column \"{column}\" of stream \"{stream}\"");
+        Error::new(SqlState::DATETIME_FIELD_OVERFLOW, message).with_detail(failing_row(
+            target.table(),
+            row,
+            target.zone,
+        ))
+    };
+    error.with_hint("The column is the stream's ROWTIME, so every row needs a finite time in it.")
+}
+
 /// A row of the child refers to nothing.
 pub(super) fn dangling(link: &Link<'_>, row: &Row, zone: &Zone) -> Error {
     let values = key(link.child, &link.key.columns, row, zone);

@@ -4,6 +4,7 @@ pub(crate) mod constraints;
 pub(crate) mod foreign;
 mod formula;
 mod partial;
+mod publish;
 mod target;
 mod tasks;
 mod upsert;
@@ -35,7 +36,16 @@ pub(crate) fn run(
     batches: Batches,
     transaction: &mut Transaction,
 ) -> Result<Reply> {
-    let returning = write.returning.as_ref().map(|it| (Evaluator::new(&it.outputs, target, transaction), &it.fields));
+    let mut returning =
+        write.returning.as_ref().map(|it| (Evaluator::new(&it.outputs, target, transaction), &it.fields));
+    if target.table().as_stream().is_some() {
+        let (count, returned) = publish::run(target, batches, returning.as_mut().map(|it| &mut it.0), transaction)?;
+        let tag = Tag::counted(write.action.command(), count);
+        return Ok(match returning {
+            Some((_, fields)) => Reply::Rows(Rows::of_batches(tag, fields.clone(), returned)),
+            None => Reply::Done(tag),
+        });
+    }
     let (id, alone) = (target.table().id, |changes| Changed { changes, joined: Vec::new() });
     let changed = match &write.action {
         Action::Insert(None) => {

@@ -120,6 +120,8 @@ pub(crate) struct Access {
     pub range: Option<Bounds>,
     /// Empty for a scan.
     pub index: Vec<usize>,
+    /// If that index has yet to be built, the best that there is now.
+    pub stopgap: Option<Vec<usize>>,
     /// About how many rows a row at hand matches.
     pub matched: f64,
     /// About how many it reads to find them.
@@ -129,6 +131,8 @@ pub(crate) struct Access {
 pub(crate) struct TableInput {
     pub table: TableId,
     pub columns: Vec<(ColumnId, Type)>,
+    /// The position of ROWTIME, if it is a stream.
+    pub rowtime: Option<usize>,
 }
 
 impl TableInput {
@@ -144,12 +148,14 @@ impl TableInput {
     }
 
     pub fn rows(&self, planner: &Planner<'_>) -> f64 {
-        (planner.statistics.rows(self.table) as f64).max(if planner.live { GROWN_ROWS } else { 1.0 })
+        (planner.statistics.rows(self.table) as f64).max(if self.is_young(planner) { GROWN_ROWS } else { 1.0 })
     }
 
     /// Whether the table is too small yet for its contents to say how it will be.
     fn is_young(&self, planner: &Planner<'_>) -> bool {
-        planner.live && (planner.statistics.rows(self.table) as f64) < GROWN_ROWS
+        // What a standing plan reads as a stream is the rows of one commit.
+        let grows = planner.live || planner.standing && self.rowtime.is_none();
+        grows && (planner.statistics.rows(self.table) as f64) < GROWN_ROWS
     }
 
     fn distinct(&self, planner: &Planner<'_>, position: usize) -> f64 {
@@ -180,17 +186,45 @@ impl TableInput {
         ranges.sort_by(|a, b| a.0.total_cmp(&b.0));
 
         let mut best = self.through(planner, &links.equal, None, &ranges);
+        if let Some(rowtime) = self.rowtime {
+            return self.in_one_pass(planner, rowtime, links, ranges, best);
+        }
         for list in links.lists.iter().filter(|list| links.equal.iter().all(|link| link.inner.op != list.inner.op)) {
             let access = self.through(planner, &links.equal, Some(list), &ranges);
-            if access.read < best.read || planner.live && best.index.is_empty() {
+            if access.read < best.read || planner.is_lasting() && best.index.is_empty() {
                 best = access;
             }
         }
         best
     }
 
-    /// `ranges` each have the share of rows that they keep, the narrowest first. A live plan may ask for an index that does
-    /// not exist yet.
+    /// The way into a stream, with the estimates of `scan`. Only ROWTIME narrows what is read. Live, the match index also
+    /// tells which bindings a row is for; what is the same for all of them is faster as a filter.
+    fn in_one_pass(
+        &self,
+        planner: &Planner<'_>,
+        rowtime: usize,
+        links: Links,
+        ranges: Vec<(f64, Bounds)>,
+        scan: Access,
+    ) -> Access {
+        let differs = |outer: &Expr| planner.live && !columns_of([outer]).is_empty();
+        let instant = links.equal.iter().find(|link| self.position(&link.inner) == rowtime).map(|link| Bounds {
+            inner: link.inner.clone(),
+            lower: Some(link.outer.clone()),
+            upper: Some(link.outer.clone()),
+        });
+        let ranges = || ranges.iter().map(|(_, range)| range);
+        let timed = ranges().find(|range| self.position(&range.inner) == rowtime);
+        let range = instant.or(timed.or_else(|| ranges().find(|it| it.exprs().into_iter().any(differs))).cloned());
+
+        let Links { equal, lists, .. } = links.retain(|link| differs(&link.outer));
+        let list = lists.into_iter().find(|list| equal.iter().all(|link| link.inner.op != list.inner.op));
+        Access { equal, list, range, index: Vec::new(), ..scan }
+    }
+
+    /// `ranges` each have the share of rows that they keep, the narrowest first. A lasting plan may ask for an index that
+    /// does not exist yet.
     fn through(&self, planner: &Planner<'_>, links: &[Link], list: Option<&Link>, ranges: &[(f64, Bounds)]) -> Access {
         let equal: Vec<_> = links.iter().chain(list).map(|link| self.position(&link.inner)).collect();
         let prefix = |index: &[usize]| index.iter().take_while(|column| equal.contains(column)).count();
@@ -215,19 +249,23 @@ impl TableInput {
             indexes.iter().filter_map(|index| Some((index, read(index)?))).min_by(|a, b| a.1.total_cmp(&b.1));
         let is_trusted = |index: &IndexShape| !self.is_young(planner) || equal.is_empty() || prefix(&index.columns) > 0;
         let (index, read) = match existing {
-            Some((index, read)) if !planner.live || is_trusted(index) && read <= Self::FEW.max(Self::WASTE * least) => {
+            Some((index, read))
+                if !planner.is_lasting() || is_trusted(index) && read <= Self::FEW.max(Self::WASTE * least) =>
+            {
                 (index.columns.clone(), read)
             }
-            _ if planner.live => (ideal.columns, least),
+            _ if planner.is_lasting() => (ideal.columns, least),
             _ => (Vec::new(), rows),
         };
         let lookups = if list.is_some() { Self::LIST } else { 1.0 };
         let matched = ranges.iter().skip(1).fold(least.min(read), |rows, (share, _)| rows * share) * lookups;
         // A scan reads whole columns, and filters those faster than it could match row by row.
         if index.is_empty() {
-            return Access { equal: Vec::new(), list: None, range: None, index, matched, read };
+            return Access { equal: Vec::new(), list: None, range: None, index, stopgap: None, matched, read };
         }
         let range = range_of(&index).or(ranges.first()).map(|(_, range)| range.clone());
-        Access { equal: links.to_vec(), list: list.cloned(), range, index, matched, read: read * lookups }
+        let is_new = indexes.iter().all(|known| known.columns != index);
+        let stopgap = is_new.then(|| existing.map(|(known, _)| known.columns.clone()).unwrap_or_default());
+        Access { equal: links.to_vec(), list: list.cloned(), range, index, stopgap, matched, read: read * lookups }
     }
 }

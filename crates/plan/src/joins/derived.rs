@@ -57,7 +57,7 @@ impl Joiner<'_, '_, '_> {
         let at_hand: Columns = self.flow.columns.iter().copied().collect();
         let mut largest = 1.0;
         input.walk(&mut |part| largest = self.size(part).max(largest));
-        let drives = self.flow.rows * LOOKUP_COST < largest;
+        let drives = self.planner.standing || self.flow.rows * LOOKUP_COST < largest;
         let moves = |conjunct: &mut Expr| {
             let is_tie = drives && conjunct.op == Op::Compare(Comparison::Eq);
             accepts(input, conjunct, if is_tie { &at_hand } else { &seeded }, constants)

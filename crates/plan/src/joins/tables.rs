@@ -18,7 +18,7 @@ const MOST_ARMS: usize = 8;
 impl Joiner<'_, '_, '_> {
     pub(super) fn table(&self, relation: &Relation) -> Option<TableInput> {
         let Relation::Table { table, columns, .. } = relation else { return None };
-        Some(TableInput { table: *table, columns: columns.clone() })
+        Some(TableInput { table: *table, columns: columns.clone(), rowtime: self.planner.statistics.rowtime(*table) })
     }
 
     pub(super) fn join_table(&mut self, input: &Relation) {
@@ -31,21 +31,35 @@ impl Joiner<'_, '_, '_> {
         if !self.one_row && !access.equal.iter().chain(&access.list).any(is_joined) && self.join_by_expressions(input) {
             return;
         }
-        let lookups = self.flow.rows * (LOOKUP_COST + access.read * LOOKUP_COST / 4.0);
-        if self.planner.live
-            || self.one_row
-            || !access.index.is_empty() && lookups <= table.rows(self.planner).max(GROWN_ROWS)
-        {
+        if self.is_better_matched(&table, &access) {
             return self.match_table(&table, access);
         }
-        let (share, columns) = (self.flow.rows * access.matched / table.rows(self.planner), input.columns());
-        let (local, rest) = std::mem::take(&mut self.block.conjuncts)
+        let (share, own) = (self.flow.rows * access.matched / table.rows(self.planner), input.columns());
+        let known = &own | &self.planner.constants;
+        let (local, rest): (Vec<_>, _) = std::mem::take(&mut self.block.conjuncts)
             .into_iter()
-            .partition(|conjunct| columns_of([conjunct]).is_subset(&columns) && !self.is_risky(conjunct));
+            .partition(|conjunct| columns_of([conjunct]).is_subset(&known) && !self.is_risky(conjunct));
         self.block.conjuncts = rest;
-        let right = self.planner.relation(input, local, &Seed::unit(), &(&self.needs() & &columns));
+        let seed = self.least_seed(&(&columns_of(&local) - &own));
+        let right = self.planner.relation(input, local, &seed, &(&self.needs() & &own));
         let rows = share * right.rows;
-        self.join_flows(right, &[], rows);
+        self.join_flows(right, &seed.key, rows);
+    }
+
+    /// Whether each row at hand should find its own partners, rather than the table being read apart and then joined.
+    fn is_better_matched(&self, table: &TableInput, access: &Access) -> bool {
+        let lookups = self.flow.rows * (LOOKUP_COST + access.read * LOOKUP_COST / 4.0);
+        let are_few = self.planner.standing || lookups <= table.rows(self.planner).max(GROWN_ROWS);
+        match self.planner.live {
+            // A change to any other rows would cost a pass over the stream.
+            true => table.rowtime.is_none() || self.flow.is_seed(),
+            false => self.one_row || !access.index.is_empty() && are_few,
+        }
+    }
+
+    /// The bindings, if any of their `constants` are used.
+    fn least_seed(&self, constants: &Columns) -> Seed {
+        self.planner.bindings.clone().filter(|_| !constants.is_empty()).unwrap_or_else(Seed::unit)
     }
 
     /// Serves `lower(t.name) = …`, which no index can, by computing that for each of the table's rows and joining on it.
@@ -72,8 +86,7 @@ impl Joiner<'_, '_, '_> {
         }
         // Even a filter that can fail comes first, for it may be what makes a key safe.
         let local: Vec<_> = self.block.conjuncts.extract_if(.., |conjunct| is_local(conjunct)).collect();
-        let is_bound = !columns_of(local.iter().chain(keys.iter().map(|(_, key)| key))).is_subset(&own);
-        let seed = self.planner.bindings.clone().filter(|_| is_bound).unwrap_or_else(Seed::unit);
+        let seed = self.least_seed(&(&columns_of(local.iter().chain(keys.iter().map(|(_, key)| key))) - &own));
         let keyed = input.clone().compute(keys);
         let right = self.planner.relation(&keyed, local, &seed, &(&self.needs() & &keyed.columns()));
         self.join_flows(right, &seed.key, self.flow.rows);
@@ -117,7 +130,10 @@ impl Joiner<'_, '_, '_> {
     }
 
     fn match_table(&mut self, table: &TableInput, access: Access) {
-        let Access { mut equal, list, range, index, matched, .. } = access;
+        let Access { mut equal, list, range, index, stopgap, matched, .. } = access;
+        // Only a binding's own rows can do without the index, for they are looked up once.
+        let is_once = self.planner.live && list.is_none() && self.flow.is_seed();
+        let stopgap = stopgap.filter(|_| is_once && self.planner.statistics.is_slow_to_index(table.table));
         let rows = self.flow.rows * matched;
         // Until the match is made, the conjuncts that it will enforce keep their columns alive.
         let enforced: Vec<_> = equal.iter().chain(&list).map(|l| self.block.conjuncts[l.conjunct].clone()).collect();
@@ -138,6 +154,8 @@ impl Joiner<'_, '_, '_> {
         let spec = Match {
             table: table.table,
             index,
+            stopgap,
+            stream: table.rowtime.map(|rowtime| (rowtime, table.columns.len() - 1)),
             range: range.map(|range| Range::new(table.position(&range.inner), &range, &keys[equal.len()..])),
             equal: keys.into_iter().zip(equal.iter().map(|link| table.position(&link.inner))).collect(),
             keep: flow.positions(&kept),

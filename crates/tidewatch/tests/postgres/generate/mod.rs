@@ -7,6 +7,7 @@ mod expression;
 mod nested;
 mod query;
 pub mod schema;
+pub mod streams;
 pub mod writes;
 
 use fastrand::Rng;

@@ -131,9 +131,13 @@ impl Constant {
 
 impl Table {
     pub fn create(&self) -> String {
-        let mut parts: Vec<_> = self.columns.iter().map(|(name, ty, _)| format!("{name} {ty}")).collect();
+        let mut parts = vec![self.column_list()];
         parts.extend((self.key > 0).then(|| format!("PRIMARY KEY ({})", self.key_names())));
         format!("CREATE TABLE {} ({})", self.name, parts.join(", "))
+    }
+
+    pub fn column_list(&self) -> String {
+        self.columns.iter().map(|(name, ty, _)| format!("{name} {ty}")).collect::<Vec<_>>().join(", ")
     }
 
     /// An index on one or two columns.

@@ -4,11 +4,16 @@ use fastrand::Rng;
 
 use super::pick;
 use super::schema::{Kind, TABLES, Table};
+use super::streams::Streams;
 
-/// The statements that make the tables, with some rows and indexes.
-pub fn setup(random: &mut Rng) -> Vec<String> {
+/// The statements that make the tables, with some rows and indexes, and give the streams some rows.
+pub fn setup(random: &mut Rng, streams: &mut Streams) -> Vec<String> {
     let mut statements = Vec::new();
     for table in &TABLES {
+        if streams.has(table) {
+            statements.extend((0..random.usize(2..10)).map(|_| streams.insert(random, table)));
+            continue;
+        }
         statements.push(table.create());
         statements.extend((0..random.usize(..3)).map(|_| table.create_index(random)));
         statements.extend((0..random.usize(2..10)).map(|_| insert(random, table)));
@@ -17,15 +22,16 @@ pub fn setup(random: &mut Rng) -> Vec<String> {
 }
 
 /// Statements to run as one transaction.
-pub fn transaction(random: &mut Rng) -> String {
-    let statements = (0..pick(random, &[1, 1, 2, 3, 6])).map(|_| write(random));
+pub fn transaction(random: &mut Rng, streams: &mut Streams) -> String {
+    let statements = (0..pick(random, &[1, 1, 2, 3, 6])).map(|_| write(random, streams));
     statements.collect::<Vec<_>>().join("; ")
 }
 
-fn write(random: &mut Rng) -> String {
+fn write(random: &mut Rng, streams: &mut Streams) -> String {
     let table = &TABLES[random.usize(..TABLES.len())];
     let name = table.name;
     match random.u8(..100) {
+        _ if streams.has(table) => streams.insert(random, table),
         0..45 => insert(random, table),
         45..76 => format!("UPDATE {name} SET {} WHERE {}", assignment(random, table), condition(random, table)),
         76..79 => format!("UPDATE {name} SET {}", assignment(random, table)),
@@ -54,10 +60,14 @@ fn insert(random: &mut Rng, table: &Table) -> String {
 }
 
 fn row(random: &mut Rng, table: &Table) -> String {
+    format!("({})", values(random, table))
+}
+
+pub(super) fn values(random: &mut Rng, table: &Table) -> String {
     let value = |(at, &(_, _, kind)): (usize, &(_, _, Kind))| {
         if at < table.key { kind.draw(random) } else { kind.draw_or_null(random, 7) }.literal()
     };
-    format!("({})", table.columns.iter().enumerate().map(value).collect::<Vec<_>>().join(", "))
+    table.columns.iter().enumerate().map(value).collect::<Vec<_>>().join(", ")
 }
 
 fn assignment(random: &mut Rng, table: &Table) -> String {

@@ -8,23 +8,32 @@ mod play;
 mod reading;
 mod scenario;
 
+use fastrand::Rng;
+
 use self::scenario::Scenario;
 use crate::cluster::Cluster;
+use crate::generate::streams::Streams;
+use crate::support::setting;
 
 #[test]
 fn subscribers_hold_the_answer_at_every_commit() {
+    play_rounds(|_| Streams::default());
+}
+
+#[test]
+fn subscribers_hold_the_answer_over_streams_whose_rows_expire() {
+    play_rounds(Streams::choose);
+}
+
+fn play_rounds(choose: fn(&mut Rng) -> Streams) {
     let (first, rounds) = (setting("TIDEWATCH_SEED", 1), setting("TIDEWATCH_ROUNDS", 4));
     let cluster = Cluster::start();
     let mut postgres = cluster.connect();
     for seed in first..first + rounds {
-        let scenario = Scenario::new(seed, &mut postgres);
+        let scenario = Scenario::new(seed, choose, &mut postgres);
         for workers in [1, 3] {
             println!("TIDEWATCH_SEED={seed}, {workers} workers");
             play::play(&scenario, workers);
         }
     }
-}
-
-pub fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use crate::client::{Call, Client, Outcome, Reply, Row, sorted};
+use crate::generate::streams::Streams;
 use crate::generate::{Query, Shape, View, writes};
 
 const SHAPES: usize = 16;
@@ -33,18 +34,22 @@ pub struct Question {
 }
 
 impl Scenario {
-    pub fn new(seed: u64, postgres: &mut Client) -> Self {
+    /// `choose` says which tables are streams on the server.
+    pub fn new(seed: u64, choose: fn(&mut Rng) -> Streams, postgres: &mut Client) -> Self {
         let random = &mut Rng::with_seed(seed);
-        let mut setup = writes::setup(random);
+        let mut streams = choose(random);
+        let mut setup = writes::setup(random, &mut streams);
         setup.push("CREATE TABLE clock (tick int); INSERT INTO clock VALUES (0)".to_owned());
         postgres.rows("DEALLOCATE ALL; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
-        postgres.rows(&setup.join("; "));
+        let (as_tables, as_streams) = streams.create();
+        postgres.rows(&[as_tables, setup.clone(), streams.expire().collect()].concat().join("; "));
+        let setup = [as_streams, setup].concat();
         let mut scenario = Self { seed, setup, views: Vec::new(), transactions: Vec::new(), questions: Vec::new() };
         let mut numbers = 0..;
         while scenario.questions.len() < SHAPES * DRAWS {
             scenario.consider(Shape::new(random, numbers.next().unwrap()), postgres, random);
         }
-        scenario.consult(postgres, random);
+        scenario.consult(postgres, &mut streams, random);
         scenario
     }
 
@@ -67,7 +72,7 @@ impl Scenario {
         }
     }
 
-    fn consult(&mut self, postgres: &mut Client, random: &mut Rng) {
+    fn consult(&mut self, postgres: &mut Client, streams: &mut Streams, random: &mut Rng) {
         // Searching for the best order of a long join would take most of the test's time.
         postgres.rows("SET join_collapse_limit = 1");
         for (number, question) in self.questions.iter().enumerate() {
@@ -75,9 +80,10 @@ impl Scenario {
         }
         self.note_answers(postgres);
         for _ in 0..TRANSACTIONS {
-            let sql = format!("{}; UPDATE clock SET tick = tick + 1", writes::transaction(random));
+            let sql = format!("{}; UPDATE clock SET tick = tick + 1", writes::transaction(random, streams));
             let outcome = postgres.run(&sql, &[]);
             if outcome.is_ok() {
+                streams.expire().for_each(|delete| _ = postgres.rows(&delete));
                 self.note_answers(postgres);
             }
             self.transactions.push(Transaction { sql, outcome });

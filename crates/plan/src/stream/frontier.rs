@@ -12,21 +12,21 @@ const STEADY: i64 = DAY + 2 * HOUR;
 impl Frontier {
     /// `leaf` gives the value of a watermark, or of what a stage holds.
     pub fn value(&self, context: &Context, leaf: &impl Fn(&Self) -> i64) -> i64 {
-        match self {
-            Self::Through(inner, expr) => Curve { expr, context }.least_from(inner.value(context, leaf)),
-            Self::Next(inner) => match inner.value(context, leaf) {
+        self.combine(context, |part| part.value(context, leaf)).unwrap_or_else(|| leaf(self))
+    }
+
+    /// Its value from those of its parts, if it has any.
+    pub(super) fn combine(&self, context: &Context, mut part: impl FnMut(&Self) -> i64) -> Option<i64> {
+        Some(match self {
+            Self::Through(inner, expr) => Curve { expr, context }.least_from(part(inner)),
+            Self::Next(inner) => match part(inner) {
                 value if is_infinite(value) => value,
                 value => value + 1,
             },
-            Self::Least(all) => all.iter().map(|one| one.value(context, leaf)).min().unwrap_or(i64::MAX),
-            Self::Between(ends) => ends[0].value(context, leaf),
-            Self::Watermark(_) | Self::Held { .. } | Self::Open { .. } => leaf(self),
-        }
-    }
-
-    /// Its value if no stage holds anything.
-    pub(super) fn value_at(&self, context: &Context, watermark: &impl Fn(TableId) -> i64) -> i64 {
-        self.value(context, &|leaf| if let Self::Watermark(stream) = leaf { watermark(*stream) } else { i64::MAX })
+            Self::Least(all) => all.iter().map(part).min().unwrap_or(i64::MAX),
+            Self::Between(ends) => part(&ends[0]),
+            Self::Watermark(_) | Self::Held { .. } | Self::Open { .. } => return None,
+        })
     }
 
     /// Gives `need` each stream, and a watermark that it must reach before this can reach `target`.
@@ -82,7 +82,7 @@ impl Frontier {
     pub(super) fn slowness(&self, example: &Context) -> (bool, i64) {
         let mut waits = false;
         self.walk(&mut |part| waits |= matches!(part, Self::Held { .. } | Self::Open { .. }));
-        let value = self.value_at(example, &|_| 0);
+        let value = self.value(example, &|leaf| if matches!(leaf, Self::Watermark(_)) { 0 } else { i64::MAX });
         let [start, end] = [value, value.saturating_add(1)].map(|target| {
             let mut reached = 0;
             self.needs(target, example, &mut |_, watermark| reached = watermark);

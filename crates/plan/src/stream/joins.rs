@@ -138,18 +138,16 @@ impl Streamer<'_> {
     }
 
     /// `needs` has the columns that are used outside `relation`.
-    fn gather_within(&mut self, left: Rows, relation: &mut Relation, mut needs: Columns) -> Result<Rows> {
+    fn gather_within(&mut self, left: Rows, relation: &mut Relation, needs: Columns) -> Result<Rows> {
         let original = relation.clone();
         let mut block = Block::new(&original, Vec::new());
         let streams: Vec<_> = (0..block.inputs.len()).filter(|&at| self.streams(block.inputs[at])).collect();
-        let [at] = streams[..] else {
-            return Err(Error::unsupported("a subquery that joins streams in a streaming query")
-                .with_hint("Join them in a view, and ask the view."));
-        };
-
         let rows;
-        let stand_in = if self.can_drive(block.inputs[at]) {
-            let right = self.side(&mut block, at, &needs)?;
+        let stand_in = if streams.len() > 1 || self.can_drive(block.inputs[streams[0]]) {
+            let right = match streams[..] {
+                [at] => self.side(&mut block, at, &needs)?,
+                _ => self.uncorrelated(&mut block, original.free_columns(), &needs)?,
+            };
             let ties = Ties::take(&mut block.conjuncts, [&left, &right])?;
             let (gathered, mut columns) =
                 self.timed_join(JoinKind::Gather, [left, right], ties, Vec::new(), &block.needs(&needs));
@@ -160,17 +158,43 @@ impl Streamer<'_> {
             Relation::Table { table: ARRIVED, columns, key: None }
                 .filter(Expr::column(Type::Int8, owner).compare(Comparison::Eq, asker))
         } else {
-            let mut outer = block.inputs.remove(at).clone();
-            needs = &block.needs(&needs) | &columns_of(outer.exprs());
+            let mut outer = block.inputs.remove(streams[0]).clone();
+            let mut needs = &block.needs(&needs) | &columns_of(outer.exprs());
             order_explicitly(&mut outer, &mut needs);
             let [inner] = outer.inputs_mut() else { return Err(unbounded()) };
             rows = self.gather_within(left, inner, needs)?;
             outer
         };
+        // One that nothing uses may be made of columns that were not kept.
+        let used = block.needs(&needs);
+        block.computed.retain(|(column, _)| used.contains(column));
         let joined = Relation::Product([stand_in].into_iter().chain(block.inputs.into_iter().cloned()).collect());
         let computed = block.computed.into_iter().fold(joined, |input, column| input.compute(vec![column]));
         *relation = block.conjuncts.into_iter().fold(computed, Relation::filter);
         Ok(rows)
+    }
+
+    /// Takes all of a subquery's block that does not depend on the columns `outside` it, which must be all its streams.
+    fn uncorrelated(&mut self, block: &mut Block<'_>, mut outside: Columns, wanted: &Columns) -> Result<Rows> {
+        let mut part = std::mem::take(block);
+        loop {
+            let known = outside.len();
+            block.computed.extend(part.computed.extract_if(.., |(_, it)| !columns_of([&*it]).is_disjoint(&outside)));
+            block.inputs.extend(part.inputs.extract_if(.., |input| !input.free_columns().is_disjoint(&outside)));
+            outside.extend(block.computed.iter().map(|(column, _)| *column));
+            outside.extend(block.inputs.iter().flat_map(|input| input.columns()));
+            if outside.len() == known {
+                break;
+            }
+        }
+        if block.inputs.iter().any(|input| self.streams(input)) {
+            return Err(Error::unsupported("a subquery that ties more than one stream to the row outside it")
+                .with_hint("Join its streams to each other first, and compare the result with that row."));
+        }
+        block.conjuncts.extend(part.conjuncts.extract_if(.., |it| !columns_of([&*it]).is_disjoint(&outside)));
+        let computed = part.computed.iter().map(|(column, _)| *column);
+        let own = part.inputs.iter().flat_map(|input| input.columns()).chain(computed).collect();
+        self.block(part, &(&block.needs(wanted) & &own))
     }
 }
 

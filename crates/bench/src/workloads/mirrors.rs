@@ -45,11 +45,9 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
         let create = format!("CREATE WINDOW {mirror} AS SELECT * FROM public.tags WHERE {condition}");
         let (_, time) = timed(sql::rows(client, &create)).await?;
         report.add(Measure::time(format!("{share}: making the mirror"), time, None));
-        let tag = sql::rows(client, &format!("SELECT coalesce(min(tag), '') FROM {mirror}")).await?;
-        let tag = tag.concat().into_iter().flatten().collect::<String>();
 
         for (name, query) in QUERIES {
-            let query = query.replace("{mirror}", mirror).replace("{tag}", &tag);
+            let query = instance(client, query, mirror).await?;
             server.process.settle().await?;
             let ((mut live, live_time), (mut plain, plain_time)) =
                 (snapshot(client, &query).await?, timed(sql::rows(client, &query)).await?);
@@ -61,6 +59,16 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// It asks the server nothing that it need not, so that the first query meets a window that none has read.
+async fn instance(client: &Client, query: &str, mirror: &str) -> Result<String> {
+    let query = query.replace("{mirror}", mirror);
+    if !query.contains("{tag}") {
+        return Ok(query);
+    }
+    let tag = sql::rows(client, &format!("SELECT min(tag) FROM {mirror}")).await?;
+    Ok(query.replace("{tag}", &tag.into_iter().flatten().flatten().collect::<String>()))
 }
 
 /// The rows of a new subscription's snapshot, and the time until it was whole.

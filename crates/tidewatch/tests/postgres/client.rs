@@ -34,6 +34,7 @@ pub struct Failure {
     pub code: String,
     pub position: Option<String>,
     pub message: String,
+    pub hint: Option<String>,
 }
 
 /// A reply for each statement of a request.
@@ -221,6 +222,6 @@ impl From<ErrorResponseBody> for Failure {
             let field = body.fields().find(|field| Ok(field.type_() == tag)).unwrap()?;
             Some(String::from_utf8_lossy(field.value_bytes()).into_owned())
         };
-        Self { code: field(b'C').unwrap(), position: field(b'P'), message: field(b'M').unwrap() }
+        Self { code: field(b'C').unwrap(), position: field(b'P'), message: field(b'M').unwrap(), hint: field(b'H') }
     }
 }

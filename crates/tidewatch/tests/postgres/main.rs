@@ -14,6 +14,7 @@ mod live;
 mod nexmark;
 mod schema;
 mod scripts;
+mod streaming;
 #[allow(dead_code, reason = "the program's tests use the rest")]
 #[path = "../support/mod.rs"]
 mod support;

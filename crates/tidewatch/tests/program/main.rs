@@ -2,6 +2,7 @@
 
 mod commands;
 mod crash;
+mod exactly_once;
 mod manual;
 mod protocol;
 mod raw;

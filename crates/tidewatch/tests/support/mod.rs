@@ -126,3 +126,8 @@ pub async fn rows(client: &Client, sql: &str) -> Vec<String> {
     };
     messages.into_iter().filter_map(text).collect()
 }
+
+/// A number from the environment, such as a test's seed.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}

@@ -8,9 +8,9 @@ use fastrand::Rng;
 
 use crate::client::{Client, Reply, Row, sorted};
 use crate::cluster::Cluster;
-use crate::live::setting;
 use crate::scripts::compare;
 use crate::support::Server;
+use crate::support::setting;
 
 const QUERIES: usize = 40;
 const BURSTS: usize = 7;

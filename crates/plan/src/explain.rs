@@ -126,7 +126,7 @@ fn match_title(spec: &Match, input: &[String], names: &dyn Names) -> String {
     let range = spec.range.map(|range| bounds(range, &column(range.column), input));
     let (table, on) = (names.table(spec.table), conditions(equal.chain(range)));
     if spec.index.is_empty() {
-        return format!("Scan {table}{on}");
+        return format!("{} {table}{on}", if spec.equal.is_empty() { "Scan" } else { "Match" });
     }
     let index =
         names.index(spec.table, &spec.index).map_or("an automatic index".to_owned(), |name| format!("index {name}"));

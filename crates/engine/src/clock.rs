@@ -55,6 +55,7 @@ impl Committer {
             ));
         }
         self.tick().await?;
-        self.move_watermarks(Sweep::All).await.map(drop)
+        self.move_watermarks(Sweep::All).await?;
+        self.flush_outbox().await
     }
 }

@@ -57,6 +57,7 @@ impl Database {
     pub async fn open(options: Options) -> Result<Self> {
         let committer = Arc::new(offload(|| Committer::open(&options))?);
         committer.start_alarm();
+        committer.start_clerk();
         let is_new = options.data.is_none() || committer.published().commit == 0;
         Ok(Self(Arc::new(Shared { committer, cache: Cache::default(), scope: Scope::default(), is_new })))
     }

@@ -36,6 +36,7 @@ mod database;
 mod derived;
 mod job;
 mod live;
+pub mod outbox;
 mod reply;
 mod retained;
 mod root;

@@ -24,9 +24,10 @@ use self::publisher::{Entry, Publisher};
 use crate::Options;
 use crate::clock::Clock;
 use crate::live::Live;
+use crate::outbox::{self, Office};
 use crate::root::{Commit, Root};
 use crate::sources::Registry;
-use crate::streams::Streams;
+use crate::streams::{Due, Streams};
 use crate::work::offload;
 
 pub(crate) struct Committer {
@@ -101,6 +102,10 @@ impl Committer {
         &self.publisher.live
     }
 
+    pub fn office(&self) -> &Arc<Office> {
+        &self.publisher.office
+    }
+
     /// Fails once writes have stopped.
     pub fn health(&self) -> Result<()> {
         self.publisher.stopped.get().cloned().map_or(Ok(()), Err)
@@ -146,6 +151,7 @@ impl Committer {
     pub fn stop_threads(&self) {
         self.log.iter().for_each(Log::close);
         self.live().close();
+        self.office().close();
     }
 }
 
@@ -173,13 +179,19 @@ impl Head<'_> {
     }
 
     /// Makes `root`, which is the head with `changes` made to it, the next commit, with all that follows from those.
-    pub fn commit(self, mut root: Root, mut changes: Vec<(TableId, Vec<RowChange>)>) -> Receipt {
+    pub fn commit(self, root: Root, changes: Vec<(TableId, Vec<RowChange>)>) -> Receipt {
+        self.commit_due(root, changes, Due::new())
+    }
+
+    /// Likewise, and runs scheduled rules within it.
+    pub fn commit_due(self, mut root: Root, mut changes: Vec<(TableId, Vec<RowChange>)>, due: Due) -> Receipt {
         root.commit = self.root.commit + 1;
         let catalog_before = (!root.has_same_catalog(&self.root)).then(|| self.root.catalog.clone());
         catalog_before.iter().for_each(|before| self.committer.follow_sources(before, &mut root, &mut changes));
+        catalog_before.iter().for_each(|before| outbox::describe_changes(before, &mut root, &mut changes));
         let (appends, states, roots) = Default::default();
         let mut commit = Commit { number: root.commit, time: self.now, changes, appends, states, roots };
-        let warnings = match self.committer.streams.complete(&self.root, &mut root, &mut commit) {
+        let warnings = match self.committer.streams.complete(self.committer, &self.root, &mut root, &mut commit, due) {
             Ok(warnings) => warnings,
             Err(refusal) => return Receipt { refusal: Some(refusal), ..self.release() },
         };

@@ -8,6 +8,7 @@ use tidewatch_types::{Error, Result};
 use tokio::sync::oneshot;
 
 use crate::live::Live;
+use crate::outbox::Office;
 use crate::root::{Commit, Root};
 
 /// A root on its way to being published.
@@ -23,13 +24,14 @@ pub(super) struct Entry {
 pub(super) struct Publisher {
     root: RwLock<Arc<Root>>,
     pub live: Live,
+    pub office: Arc<Office>,
     /// Why writes have stopped, once they have.
     pub stopped: OnceLock<Error>,
 }
 
 impl Publisher {
     pub fn new(root: Arc<Root>, live: Live) -> Self {
-        Self { root: RwLock::new(root), live, stopped: OnceLock::new() }
+        Self { root: RwLock::new(root), live, office: Arc::default(), stopped: OnceLock::new() }
     }
 
     pub fn root(&self) -> Arc<Root> {
@@ -53,6 +55,8 @@ impl Publisher {
             let root = group[group.len() - 1].root.clone();
             let replaced = std::mem::replace(&mut *self.root.write(), root.clone());
             if !Arc::ptr_eq(&replaced, &root) {
+                let commits = group.iter().filter_map(|entry| entry.commit.as_ref());
+                self.office.published(&root, commits, group[0].catalog_before.is_some());
                 self.live.committed(root, group.iter_mut().filter_map(|entry| entry.commit.take()).collect());
             }
         }

@@ -96,6 +96,7 @@ pub(crate) async fn flush(committer: &Committer) -> Result<()> {
             break;
         }
     }
+    committer.flush_outbox().await?;
     live.ask(Command::Flush).await
 }
 

@@ -1,6 +1,6 @@
 //! One pass of a commit through the streams: what it appends to each, and where that leaves their watermarks.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tidewatch_dataflow::Arrival;
@@ -9,7 +9,9 @@ use tidewatch_store::{Append, RowChange};
 use tidewatch_types::{Batch, Column, Error, Layout, TableId, Value};
 
 use super::{StateWrite, logs};
+use crate::outbox::held_from;
 use crate::root::{Commit, Root};
+use crate::transaction::Transaction;
 
 pub(super) struct Round<'a> {
     /// The database before this round.
@@ -21,6 +23,8 @@ pub(super) struct Round<'a> {
     appends: Vec<(TableId, Append)>,
     pub states: Vec<(TableId, StateWrite)>,
     pub warnings: Vec<Error>,
+    /// Streams whose watermarks may not move yet. One that would have moved has the least that it was to move to.
+    held: BTreeMap<TableId, Option<i64>>,
     activity: &'a mut Activity,
 }
 
@@ -113,7 +117,8 @@ impl<'a> Round<'a> {
                 .last_rows
                 .extend(root.streams.keys().filter(|id| !before.streams.contains_key(*id)).map(|&id| (id, now)));
         }
-        Self { before, root, now, changes, appends: Vec::new(), states: Vec::new(), warnings: Vec::new(), activity }
+        let (appends, states, warnings, held) = Default::default();
+        Self { before, root, now, changes, appends, states, warnings, held, activity }
     }
 
     pub fn touch(&mut self, stream: TableId) {
@@ -167,13 +172,45 @@ impl<'a> Round<'a> {
                 logs::list_late(self, id, &rows, timing.rowtime, before);
             }
         }
-        let watermark =
-            self.activity.watermark(id, timing, latest, self.now).max(floor).max(advance.unwrap_or(before)).max(before);
+        let least = floor.max(advance.unwrap_or(before)).max(before);
+        let mut watermark = self.activity.watermark(id, timing, latest, self.now).max(least);
+        if let Some(awaited) = self.held.get_mut(&id).filter(|_| watermark > before) {
+            (*awaited, watermark) = (Some(least).max(*awaited), before);
+        }
         let horizon = if id.changed().is_some() { i64::MAX } else { timing.horizon(watermark) };
+        let horizon = if timing.retention.is_some() { horizon.min(held_from(self.root, id)) } else { horizon };
         let (commit, stream) = (self.root.commit, self.root.streams.get_mut(&id).expect("it was just read"));
         if !rows.is_empty() || watermark > before || horizon > stream.horizon() {
             self.appends.push((id, Arc::make_mut(stream).append(commit, rows, watermark, horizon)));
         }
+    }
+
+    /// Keeps a stream's watermark where it is until it is [released](Self::release).
+    pub fn hold(&mut self, stream: TableId) {
+        self.held.insert(stream, None);
+    }
+
+    pub fn is_held_back(&self, stream: TableId) -> bool {
+        self.held.get(&stream).is_some_and(Option::is_some)
+    }
+
+    pub fn release(&mut self, stream: TableId) {
+        self.root.advances.extend(self.held.remove(&stream).flatten().map(|least| (stream, least)));
+    }
+
+    /// Makes what `work` does to a transaction part of the round.
+    pub fn transact<T>(&mut self, work: impl FnOnce(&mut Transaction) -> T) -> T {
+        let mut transaction = Transaction::new(Arc::new(self.root.clone()), self.now);
+        let outcome = work(&mut transaction);
+        let (root, changes) = transaction.finish();
+        *self.root = root;
+        changes.into_iter().for_each(|(table, changes)| self.note_changes(table, changes));
+        outcome
+    }
+
+    /// Begins another round from the database as it is now.
+    pub fn reopen(&mut self) {
+        self.before = Arc::new(self.root.clone());
     }
 
     pub fn appended(&self, stream: TableId) -> Option<&Append> {
@@ -211,7 +248,7 @@ impl<'a> Round<'a> {
         self.root.advances.clear();
         let goes_on = !self.root.pending.is_empty();
         if goes_on {
-            self.before = Arc::new(self.root.clone());
+            self.reopen();
         }
         goes_on
     }

@@ -126,7 +126,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn relation(&self, name: Name<'_>) -> Result<&'a Arc<Definition>> {
-        match self.lookup(name).find(|found| !found.kind.is_routine()) {
+        match self.lookup(name).find(|found| found.kind.is_relation()) {
             Some(index) if index.as_index().is_some() => {
                 Err(self.error(SqlState::WRONG_OBJECT_TYPE, format!("\"{}\" is an index", name.name), name.at))
             }
@@ -145,7 +145,7 @@ impl<'a> Binder<'a> {
     pub(super) fn writable_table(&self, name: &ObjectName) -> Result<&'a Arc<Definition>> {
         let table = self.relation(self.name(name)?)?;
         match table.kind {
-            _ if table.is_system() => Err(read_only(table)),
+            _ if table.is_system() && !table.is_address_book() => Err(read_only(table)),
             Kind::Stream(Stream { query: Some(_), .. }) => {
                 Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("cannot change stream \"{}\"", table.name))
                     .with_hint("Only its own query writes to a derived stream."))

@@ -23,6 +23,7 @@ impl Binder<'_> {
         Ok(match syntax {
             Syntax::Read(read) => self.read_statement(&read)?,
             Syntax::Write(write) => Statement::Write(Box::new(self.write(&write)?)),
+            Syntax::RetryDeliveries(search) => Statement::Write(Box::new(self.retry_deliveries(&search)?)),
             Syntax::CopyFrom { table, columns, format } => {
                 Statement::CopyFrom(self.copy_from(&table, &columns, format)?.into())
             }
@@ -31,6 +32,7 @@ impl Binder<'_> {
             }
             Syntax::CopyTo(read, format) => Statement::CopyTo(Box::new(self.read_statement(&read)?), format),
             Syntax::Explain(explained) => Statement::Explain(Box::new(self.statement(*explained)?)),
+            Syntax::ExplainRule(name) => self.explain_rule(&name)?,
             Syntax::Declare { read, hold } => {
                 Statement::Declare { statement: Box::new(self.read_statement(&read)?), hold }
             }

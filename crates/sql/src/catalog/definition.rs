@@ -5,10 +5,10 @@ use tidewatch_types::{Field, TableId, Type};
 
 use super::source::Source;
 use super::{
-    Aggregate, Check, ForeignKey, Function, Identity, Index, PrimaryKey, Sequence, StoredSql, Stream, Table,
+    Aggregate, Check, ForeignKey, Function, Identity, Index, PrimaryKey, Rule, Sequence, StoredSql, Stream, Table,
     is_system_schema,
 };
-use super::{Mirror, Window};
+use super::{Channel, Mirror, Window};
 
 /// Its id stands for a meaning: a table whose rows are rewritten, or a view or a function that is replaced, gets a new
 /// one. So whatever was compiled against an id is right for as long as the catalog has that id.
@@ -37,6 +37,8 @@ pub enum Kind {
     Aggregate(Box<Aggregate>),
     Stream(Stream),
     Window(Box<Window>),
+    Channel(Box<Channel>),
+    Rule(Box<Rule>),
 }
 
 /// It has at most one of `default`, `identity` and `generated`.
@@ -63,6 +65,11 @@ impl Definition {
         Self { id, schema: schema.into(), name: name.into(), columns, kind, comment: None }
     }
 
+    /// Its name, with its schema unless that is `public`.
+    pub fn full_name(&self) -> String {
+        if self.schema == super::PUBLIC { self.name.clone() } else { format!("{}.{}", self.schema, self.name) }
+    }
+
     /// Whether it belongs to the server, so that SQL can only read it.
     pub fn is_system(&self) -> bool {
         is_system_schema(if self.kind == Kind::Schema { &self.name } else { &self.schema })
@@ -75,7 +82,10 @@ impl Definition {
 
     /// Whether its rows outlast a restart. Most of the system's tables are worked out afresh instead.
     pub fn is_durable(&self) -> bool {
-        !self.is_system() || self.as_stream().is_some() || super::system::DURABLE_TABLES.contains(&self.id)
+        !self.is_system()
+            || self.as_stream().is_some()
+            || super::system::DURABLE_TABLES.contains(&self.id)
+            || super::outbox::DURABLE_TABLES.contains(&self.id)
     }
 
     pub fn as_table(&self) -> Option<&Table> {
@@ -183,7 +193,7 @@ impl Definition {
     /// Visits all the SQL that it holds.
     pub(crate) fn for_each_sql(&mut self, visit: &mut impl FnMut(&mut StoredSql)) {
         let own: Vec<_> = match &mut self.kind {
-            Kind::Schema | Kind::Sequence(_) | Kind::Source(_) => Vec::new(),
+            Kind::Schema | Kind::Sequence(_) | Kind::Source(_) | Kind::Channel(_) => Vec::new(),
             Kind::Index(index) => index.partial.iter_mut().map(|partial| &mut partial.condition).collect(),
             Kind::Table(table) => table.checks.iter_mut().map(|check| &mut check.condition).collect(),
             Kind::Stream(Stream { checks, query, .. }) => {
@@ -191,6 +201,7 @@ impl Definition {
             }
             Kind::View(view) | Kind::MaterializedView(view) => vec![&mut view.query],
             Kind::Window(window) => vec![&mut window.query],
+            Kind::Rule(rule) => vec![&mut rule.body],
             Kind::Function(Function { parameters, body, .. }) => {
                 parameters.iter_mut().flat_map(|parameter| &mut parameter.default).chain([body]).collect()
             }
@@ -212,6 +223,7 @@ impl Definition {
                 table.foreign_keys.iter_mut().flat_map(|key| [&mut key.table, &mut key.index]).for_each(visit);
             }
             Kind::Source(source) => visit(&mut source.target),
+            Kind::Rule(rule) => rule.trigger.relation_mut().into_iter().for_each(visit),
             Kind::Index(Index { table, .. }) | Kind::Sequence(Sequence { owner: Some((table, _)), .. }) => visit(table),
             Kind::View(View { mirror: Some(mirror), .. }) => visit(&mut mirror.master),
             _ => {}
@@ -231,13 +243,16 @@ impl Kind {
         match self {
             Self::Schema => "schema",
             Self::Table(_) => "table",
+            Self::Stream(Stream { notification: Some(_), .. }) => "notification",
             Self::Stream(_) => "stream",
+            Self::Channel(_) => "channel",
             Self::Index(_) => "index",
             Self::Window(_) | Self::View(View { mirror: Some(_), .. }) => "window",
             Self::View(_) => "view",
             Self::MaterializedView(_) => "materialized view",
             Self::Sequence(_) => "sequence",
             Self::Source(_) => "source",
+            Self::Rule(_) => "rule",
             Self::Function(_) => "function",
             Self::Aggregate(_) => "aggregate",
         }
@@ -248,6 +263,11 @@ impl Kind {
             Self::Table(Table { checks, .. }) | Self::Stream(Stream { checks, .. }) => Some(checks),
             _ => None,
         }
+    }
+
+    /// Whether its name is among those of tables. Routines and rules have names of their own.
+    pub fn is_relation(&self) -> bool {
+        !self.is_routine() && !matches!(self, Self::Rule(_))
     }
 
     /// Whether it is a function or an aggregate. These have names of their own, apart from those of relations.

@@ -1,7 +1,11 @@
 //! The objects that exist. A clone is cheap, and no change to one copy shows in another.
 
+mod channel;
 mod definition;
+mod notification;
+mod outbox;
 mod routine;
+mod rule;
 mod search_path;
 pub mod source;
 mod stored_sql;
@@ -17,8 +21,12 @@ use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 use tidewatch_types::TableId;
 
+pub use channel::*;
 pub use definition::*;
+pub use notification::*;
+pub use outbox::*;
 pub use routine::*;
+pub use rule::*;
 pub use search_path::*;
 pub use stored_sql::*;
 pub use stream::*;
@@ -64,6 +72,7 @@ impl Default for Catalog {
             catalog.insert(Arc::new(Definition::new(TableId(id), "", name, Vec::new(), Kind::Schema)));
         }
         system::definitions().into_iter().for_each(|definition| catalog.insert(Arc::new(definition)));
+        outbox::definitions().into_iter().for_each(|definition| catalog.insert(Arc::new(definition)));
         crate::system::definitions().for_each(|definition| catalog.insert(definition));
         catalog
     }
@@ -81,7 +90,7 @@ impl Catalog {
 
     /// A table, a stream, a view, an index or a sequence.
     pub fn find(&self, schema: &str, name: &str) -> Option<&Arc<Definition>> {
-        self.named(schema, name).find(|definition| !definition.kind.is_routine())
+        self.named(schema, name).find(|definition| definition.kind.is_relation())
     }
 
     pub fn schema(&self, name: &str) -> Option<&Arc<Definition>> {

@@ -29,6 +29,13 @@ pub struct Use {
     pub columns: Vec<(Field, Option<usize>)>,
 }
 
+impl StoredSql {
+    /// The server's own, which names only what is built in.
+    pub(crate) fn built_in(text: &str) -> Self {
+        Self { text: text.into(), zone: "UTC".into(), uses: Vec::new(), search_path: None }
+    }
+}
+
 impl Use {
     pub fn is_named(&self, schema: Option<&str>, name: &str) -> bool {
         self.name == name && schema.map_or(self.bare, |schema| schema == self.schema)

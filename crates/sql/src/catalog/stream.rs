@@ -18,6 +18,8 @@ pub struct Stream {
     pub query: Option<StoredSql>,
     /// The ROWTIME from which that query replays its streams when it starts.
     pub since: Option<i64>,
+    #[serde(default)]
+    pub notification: Option<Box<super::Notification>>,
 }
 
 /// What moves a stream's watermark, besides `ADVANCE STREAM`.
@@ -34,7 +36,7 @@ pub enum Watermark {
 impl Stream {
     /// One that is written by `INSERT`, takes any row and keeps them all.
     pub fn new(rowtime: usize, watermark: Watermark) -> Self {
-        Self { rowtime, watermark, retention: None, checks: Vec::new(), query: None, since: None }
+        Self { rowtime, watermark, retention: None, checks: Vec::new(), query: None, since: None, notification: None }
     }
 }
 
@@ -50,6 +52,8 @@ impl Catalog {
     /// The position of ROWTIME in a stored row, if `id` names a stream or a relation's [changes](TableId::changes).
     pub fn rowtime(&self, id: TableId) -> Option<usize> {
         match id.changed() {
+            // The rows that a rule runs on are read as a stream is, but never by time.
+            None if id == tidewatch_plan::ARRIVED => Some(usize::MAX),
             Some(relation) => Some(self.get(relation)?.columns.len() + 2),
             None => Some(self.get(id)?.as_stream()?.rowtime),
         }

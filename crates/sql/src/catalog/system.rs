@@ -18,9 +18,33 @@ pub const STREAMS: TableId = TableId(6);
 pub const SOURCES: TableId = TableId(10);
 /// `tidewatch.source_positions (source bigint, part text, state text, PRIMARY KEY (source, part))`.
 pub const SOURCE_POSITIONS: TableId = TableId(11);
+/// `tidewatch.rules (id bigint PRIMARY KEY, name text, trigger text, status text, waiting bigint, error text,
+/// next_due timestamptz)`.
+pub const RULES: TableId = TableId(20);
+/// `tidewatch.rule_runs (rule_id bigint, run bigint, rule text, commit bigint, at timestamptz, rows_in bigint,
+/// rows_out bigint, error text, duration interval, PRIMARY KEY (rule_id, run))`.
+pub const RULE_RUNS: TableId = TableId(21);
+/// `tidewatch.rule_batches (rule_id bigint, commit bigint, part bigint, rows bigint, data bytea,
+/// PRIMARY KEY (rule_id, commit, part))`.
+pub const RULE_BATCHES: TableId = TableId(22);
+/// `tidewatch.schedule_positions (rule_id bigint, schedule text, since timestamptz, previous timestamptz,
+/// PRIMARY KEY (rule_id, schedule))`.
+pub const SCHEDULE_POSITIONS: TableId = TableId(25);
+/// `tidewatch.schedule_exceptions (rule_id bigint, key bytea, since timestamptz, previous timestamptz,
+/// PRIMARY KEY (rule_id, key))`.
+pub const SCHEDULE_EXCEPTIONS: TableId = TableId(26);
 
 /// Those whose rows are written to disk.
-pub(super) const DURABLE_TABLES: [TableId; 3] = [tidewatch_plan::CLOCK, SOURCES, SOURCE_POSITIONS];
+pub(super) const DURABLE_TABLES: &[TableId] = &[
+    tidewatch_plan::CLOCK,
+    SOURCES,
+    SOURCE_POSITIONS,
+    RULES,
+    RULE_RUNS,
+    RULE_BATCHES,
+    SCHEDULE_POSITIONS,
+    SCHEDULE_EXCEPTIONS,
+];
 
 /// How long the server's own streams keep their rows: seven days.
 const RETENTION: i64 = 7 * 24 * 3600 * 1_000_000;
@@ -56,6 +80,53 @@ pub(super) fn definitions() -> Vec<Definition> {
             ],
         ),
         keyed_table(SOURCE_POSITIONS, "source_positions", 2, &[("source", Int8), ("part", Text), ("state", Text)]),
+        table(
+            RULES,
+            "rules",
+            &[
+                ("id", Int8),
+                ("name", Text),
+                ("trigger", Text),
+                ("status", Text),
+                ("waiting", Int8),
+                ("error", Text),
+                ("next_due", TimestampTz),
+            ],
+        ),
+        keyed_table(
+            RULE_RUNS,
+            "rule_runs",
+            2,
+            &[
+                ("rule_id", Int8),
+                ("run", Int8),
+                ("rule", Text),
+                ("commit", Int8),
+                ("at", TimestampTz),
+                ("rows_in", Int8),
+                ("rows_out", Int8),
+                ("error", Text),
+                ("duration", Type::Interval),
+            ],
+        ),
+        keyed_table(
+            RULE_BATCHES,
+            "rule_batches",
+            3,
+            &[("rule_id", Int8), ("commit", Int8), ("part", Int8), ("rows", Int8), ("data", Type::Bytea)],
+        ),
+        keyed_table(
+            SCHEDULE_POSITIONS,
+            "schedule_positions",
+            2,
+            &[("rule_id", Int8), ("schedule", Text), ("since", TimestampTz), ("previous", TimestampTz)],
+        ),
+        keyed_table(
+            SCHEDULE_EXCEPTIONS,
+            "schedule_exceptions",
+            2,
+            &[("rule_id", Int8), ("key", Type::Bytea), ("since", TimestampTz), ("previous", TimestampTz)],
+        ),
         stream(
             LATE_ROWS,
             "late_rows",
@@ -76,12 +147,12 @@ pub(super) fn definitions() -> Vec<Definition> {
 }
 
 /// Its first column is its primary key.
-fn table(id: TableId, name: &str, fields: &[(&str, Type)]) -> Definition {
+pub(super) fn table(id: TableId, name: &str, fields: &[(&str, Type)]) -> Definition {
     keyed_table(id, name, 1, fields)
 }
 
 /// Its first `key` columns are its primary key.
-fn keyed_table(id: TableId, name: &str, key: usize, fields: &[(&str, Type)]) -> Definition {
+pub(super) fn keyed_table(id: TableId, name: &str, key: usize, fields: &[(&str, Type)]) -> Definition {
     let primary_key = Some(PrimaryKey { index: id, columns: (0..key).collect() });
     Definition::new(id, SYSTEM, name, columns(fields), Kind::Table(Table { primary_key, ..Table::default() }))
 }

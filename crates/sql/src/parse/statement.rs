@@ -27,7 +27,6 @@ const REFUSED: &[&str] = &[
     "PREPARE TRANSACTION",
     "REASSIGN",
     "REINDEX",
-    "RETRY",
     "REVOKE",
     "ROLLBACK PREPARED",
     "SECURITY LABEL",
@@ -58,6 +57,10 @@ impl Parser<'_> {
             }
             "ADVANCE" => {
                 self.expect("CLOCK TO").and_then(|()| self.expr()).map(|to| Syntax::AdvanceClock(Box::new(to)))
+            }
+            "RETRY" if self.eat("DELIVERIES") => {
+                let search = super::syntax::Search { from: Vec::new(), filter: self.after("WHERE", Self::expr)? };
+                Ok(Syntax::RetryDeliveries(Box::new(search)))
             }
             "COPY" => self.copy(),
             "EXPLAIN" => self.explain(),
@@ -132,6 +135,9 @@ impl Parser<'_> {
         }
         self.eat("VERBOSE");
         self.refuse("EXPLAIN", &["ANALYZE", "ANALYSE", "EXECUTE", "DECLARE", "CREATE"])?;
+        if self.eat("RULE") {
+            return self.qualified_name().map(Syntax::ExplainRule);
+        }
         let explained = if self.sees_write() { self.statement()? } else { Syntax::Read(self.read()?) };
         Ok(Syntax::Explain(Box::new(explained)))
     }

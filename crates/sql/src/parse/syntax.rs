@@ -10,6 +10,7 @@ use crate::statement::CopyFormat;
 pub enum Syntax {
     Read(Read),
     Write(Box<Write>),
+    RetryDeliveries(Box<Search>),
     CopyFrom {
         table: ObjectName,
         columns: Vec<Ident>,
@@ -23,6 +24,7 @@ pub enum Syntax {
     CopyTo(Read, CopyFormat),
     /// Of a `Read` or a `Write`.
     Explain(Box<Syntax>),
+    ExplainRule(ObjectName),
     Declare {
         read: Read,
         hold: bool,

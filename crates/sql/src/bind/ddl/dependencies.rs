@@ -22,6 +22,8 @@ pub enum Part {
     Default(usize),
     /// A check or a foreign key. Any other constraint is a whole index.
     Constraint(String),
+    /// A notification's variants for the channel of this name.
+    Templates(String),
 }
 
 /// What depends on an item.
@@ -52,9 +54,12 @@ impl Editor<'_> {
                 let ids: BTreeSet<_> = contents.map(|it| it.id).collect();
                 Ok(Dependents { owned: Vec::new(), others: ids.into_iter().map(Item::whole).collect() })
             }
+            Part::Whole if object.as_channel().is_some() => {
+                Ok(Dependents { owned: Vec::new(), others: self.templates_on(&object) })
+            }
             Part::Whole => Ok(self.dependents_of_whole(item.id)),
             Part::Column(column) => self.dependents_of_column(&object, column),
-            Part::Default(_) | Part::Constraint(_) => Ok(Dependents::default()),
+            Part::Default(_) | Part::Constraint(_) | Part::Templates(_) => Ok(Dependents::default()),
         }
     }
 
@@ -115,6 +120,9 @@ impl Editor<'_> {
     }
 
     fn reads_column(&self, reader: &Definition, id: TableId, column: usize) -> Result<bool> {
+        if let Some(rule) = reader.as_rule() {
+            return self.rule_needs_column(rule, id, column);
+        }
         let Some(query) = self.query_of(reader)? else { return Ok(false) };
         let (mut ids, mut reads_changes) = (Vec::new(), false);
         query.relation.walk(&mut |relation| match relation {
@@ -162,6 +170,7 @@ impl Editor<'_> {
             Part::Whole => whole,
             Part::Column(at) => format!("column {} of {whole}", column(at)),
             Part::Default(at) => format!("default value for column {} of {whole}", column(at)),
+            Part::Templates(_) => format!("a template for {whole}"),
             Part::Constraint(name) => format!("constraint {name} on {whole}"),
         }
     }

@@ -3,11 +3,15 @@
 //! An [`Editor`] changes its own copy step by step, so that each step can bind SQL against the steps before it. What
 //! must then be done to rows it leaves to the engine, as [`Task`]s.
 
+mod channel;
 mod dependencies;
 mod names;
+mod notification;
+mod parameters;
 mod remove;
 mod rename;
 mod routine;
+mod rule;
 mod sequence;
 pub(super) mod source;
 mod stream;
@@ -38,6 +42,7 @@ impl Ddl {
         let (catalog, tasks, notices) = (environment.catalog.clone(), Vec::new(), Vec::new());
         let mut editor = Editor { source: &self.source, session: *environment, catalog, tasks, notices };
         parse(&self.source, |parser| parser.ddl(), |(_, ddl)| editor.apply(&ddl))?;
+        editor.check_rules()?;
         Ok(Alteration { catalog: editor.catalog, tasks: editor.tasks, notices: editor.notices })
     }
 }
@@ -64,6 +69,11 @@ impl Editor<'_> {
                 self.create_sequence(name, *if_not_exists, options)
             }
             syntax::Ddl::Source(source) => self.create_source(source),
+            syntax::Ddl::Rule(rule) => self.create_rule(rule),
+            syntax::Ddl::Notification(notification) => self.create_notification(notification),
+            syntax::Ddl::Template { template, or_replace } => self.create_template(template, *or_replace),
+            syntax::Ddl::DropTemplate { template, if_exists } => self.drop_template(template, *if_exists),
+            syntax::Ddl::Channel(channel) => self.create_channel(channel),
             syntax::Ddl::Function(function) => self.create_function(function),
             syntax::Ddl::Aggregate(aggregate) => self.create_aggregate(aggregate),
             syntax::Ddl::Alter { object, if_exists, alter } => self.alter(object, *if_exists, alter),
@@ -77,7 +87,7 @@ impl Editor<'_> {
     fn alter(&mut self, object: &Object, if_exists: bool, alter: &Alter) -> Result<()> {
         let Some(found) = self.find_unless_skipped(object, "relation", if_exists)? else { return Ok(()) };
         // As in PostgreSQL, `ALTER TABLE` serves for any relation.
-        if object.noun != "table" && !(object.noun == "function" && found.kind.is_routine()) {
+        if (object.noun != "table" || found.as_channel().is_some()) && !(object.noun == "function" && found.kind.is_routine()) {
             names::check_kind(&found, object.noun)?;
         }
         match alter {
@@ -92,6 +102,8 @@ impl Editor<'_> {
             Alter::Sequence(options) => self.alter_sequence(found.id, options),
             Alter::Table(actions) => self.alter_table(found, actions),
             Alter::SetOptions(settings) => self.set_stream_options(&found, settings),
+            Alter::Remedy(remedy) => self.edit_rule(found.id, |rule| rule.remedies.push(*remedy)),
+            Alter::Enable(is_enabled) => self.edit_rule(found.id, |rule| rule.is_enabled = *is_enabled),
             Alter::ResetOptions(names) => self.reset_stream_options(&found, names),
         }
     }

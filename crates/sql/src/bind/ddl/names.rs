@@ -42,7 +42,8 @@ impl Editor<'_> {
     /// What has the name that `definition` has or wants.
     pub(super) fn rival(&self, definition: &Definition) -> Option<Arc<Definition>> {
         let mut named = self.catalog.named(&definition.schema, &definition.name);
-        named.find(|other| other.argument_types() == definition.argument_types()).cloned()
+        let class = |it: &Definition| (it.kind.is_relation(), it.argument_types());
+        named.find(|other| class(other) == class(definition)).cloned()
     }
 
     pub(super) fn check_name_is_free(&self, definition: &Definition) -> Result<()> {
@@ -67,9 +68,10 @@ impl Editor<'_> {
         let found = match object.noun {
             "schema" => self.catalog.schema(name.name).ok_or_else(|| no_schema(name.name))?,
             "function" | "aggregate" => self.find_routine(object, name)?,
+            "rule" => self.environment().rule(name)?,
             _ => {
                 let found =
-                    self.environment().lookup(name.schema, name.name).into_iter().find(|it| !it.kind.is_routine());
+                    self.environment().lookup(name.schema, name.name).into_iter().find(|it| it.kind.is_relation());
                 let code = if relation == "index" { SqlState::UNDEFINED_OBJECT } else { SqlState::UNDEFINED_TABLE };
                 let shown = if relation == "relation" { name.to_string() } else { name.name.into() };
                 found.ok_or_else(|| Error::new(code, format!("{relation} \"{shown}\" does not exist")))?
@@ -80,6 +82,13 @@ impl Editor<'_> {
 
     pub(super) fn find_relation(&self, name: &ObjectName) -> Result<Arc<Definition>> {
         self.find(&Object { noun: "table", name: name.clone(), arguments: None }, "relation")
+    }
+
+    /// The same, but it may also be one of the system's tables that users write to.
+    pub(super) fn find_writable(&self, name: &ObjectName) -> Result<Arc<Definition>> {
+        let address_book =
+            self.bind(|binder| binder.writable_table(name).cloned()).ok().filter(|it| it.is_address_book());
+        address_book.map_or_else(|| self.find_relation(name), Ok)
     }
 
     pub(super) fn find_unless_skipped(
@@ -174,6 +183,7 @@ fn exists(rival: &Definition) -> Error {
         Kind::Function(_) | Kind::Aggregate(_) => {
             (SqlState::DUPLICATE_FUNCTION, "function", " with same argument types")
         }
+        Kind::Rule(_) => (SqlState::DUPLICATE_OBJECT, "rule", ""),
         _ => (SqlState::DUPLICATE_TABLE, "relation", ""),
     };
     Error::new(code, format!("{noun} \"{}\" already exists{end}", rival.name))

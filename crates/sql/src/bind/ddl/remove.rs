@@ -89,6 +89,7 @@ impl Editor<'_> {
                     self.edit_checks(*id, |checks| checks.retain(|check| check.name != *name));
                     self.edit_table(*id, |table| table.foreign_keys.retain(|key| key.name != *name));
                 }
+                Part::Templates(channel) => self.remove_templates(*id, channel),
                 Part::Column(_) => {}
             }
         }
@@ -128,7 +129,7 @@ impl Editor<'_> {
     pub(super) fn truncate(&mut self, names: &[ObjectName], restart: bool, cascade: bool) -> Result<()> {
         let mut tables = BTreeSet::new();
         for name in names {
-            let table = self.find_relation(name)?;
+            let table = self.find_writable(name)?;
             if table.as_mirror().is_some() {
                 return Err(Error::unsupported("TRUNCATE of a mirror").with_hint("Use DELETE, or name the master."));
             }

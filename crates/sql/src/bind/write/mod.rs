@@ -1,6 +1,7 @@
 //! `INSERT`, `UPDATE`, `DELETE` and `COPY FROM`.
 
 mod insert;
+mod retry;
 mod rules;
 mod update;
 
@@ -22,10 +23,14 @@ use crate::statement::{Action, CopyFormat, CopyFrom, Formula, OnConflict, Return
 impl Binder<'_> {
     pub(super) fn write(&mut self, written: &syntax::Write) -> Result<Write> {
         (self.progress.purpose, self.bars_stream) = (Purpose::Write, Some("INSERT, UPDATE or DELETE"));
-        let mut write = match &written.with {
+        let write = match &written.with {
             Some(with) => self.with(with, |binder| binder.unlifted_write(written))?,
             None => self.unlifted_write(written)?,
         };
+        Ok(self.lift_write(write))
+    }
+
+    fn lift_write(&mut self, mut write: Write) -> Write {
         let mut lift = |expr: &mut Expr| self.progress.lifter.lift(expr);
         Arc::make_mut(&mut write.query).for_each_expr(&mut lift);
         write.rules.exprs_mut().for_each(&mut lift);
@@ -38,7 +43,7 @@ impl Binder<'_> {
         }
         formulas.iter_mut().for_each(|formula| formula.query.for_each_expr(&mut lift));
         formulas.into_iter().for_each(|formula| formula.number_inputs(self.progress.lifter.slots.len()));
-        Ok(write)
+        write
     }
 
     fn unlifted_write(&mut self, write: &syntax::Write) -> Result<Write> {
@@ -51,16 +56,17 @@ impl Binder<'_> {
             _ => self.writable_table(&write.table)?,
         };
         check_only_appends(table, &write.action)?;
+        let target = &*self.target_as_written(name, table);
         let (action, (mut query, others)) = match &write.action {
             syntax::Action::Insert(insert) => {
-                let query = self.new_rows(table, insert)?;
-                let on_conflict = insert.on_conflict.as_ref().map(|clause| self.on_conflict(table, alias, clause));
+                let query = self.new_rows(target, insert)?;
+                let on_conflict = insert.on_conflict.as_ref().map(|clause| self.on_conflict(target, alias, clause));
                 (Action::Insert(on_conflict.transpose()?), (query, Scope::default()))
             }
             syntax::Action::Update(assignments, search) => {
-                (Action::Update, self.change(table, alias, search, Some(assignments))?)
+                (Action::Update, self.change(target, alias, search, Some(assignments))?)
             }
-            syntax::Action::Delete(search) => (Action::Delete, self.change(table, alias, search, None)?),
+            syntax::Action::Delete(search) => (Action::Delete, self.change(target, alias, search, None)?),
         };
         self.check_height(&query.relation)?;
         let is_returning = !write.returning.is_empty();

@@ -7,6 +7,10 @@ use crate::parse::{Parser, SESSION_WORDS};
 
 impl Parser<'_> {
     pub(super) fn alter(&mut self, noun: &'static str) -> Result<Ddl> {
+        if noun == "channel" {
+            // Devices know it by its name.
+            return Err(self.unsupported("ALTER CHANNEL").with_hint("Use CREATE OR REPLACE CHANNEL."));
+        }
         let if_exists = self.eat("IF EXISTS");
         self.eat("ONLY");
         let object = self.object(noun)?;
@@ -23,6 +27,7 @@ impl Parser<'_> {
             None if self.at_end() => return Err(self.unexpected()),
             None if noun == "sequence" => Alter::Sequence(Box::new(self.sequence_options()?)),
             None if noun == "stream" => self.stream_action()?,
+            None if noun == "rule" => self.rule_action()?,
             None if noun == "table" => {
                 let table = object.name.to_string();
                 Alter::Table(self.list(|parser| parser.table_action(&table))?)

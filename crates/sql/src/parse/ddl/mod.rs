@@ -1,7 +1,9 @@
 //! Statements that change the catalog.
 
 mod alter;
+pub mod notification;
 mod routine;
+mod rule;
 mod sequence;
 mod source;
 mod stream;
@@ -18,7 +20,7 @@ use super::Parser;
 use crate::catalog::IndexOrder;
 
 /// Each kind of object, with the command tags of `ALTER` and `DROP`.
-const KINDS: [[&str; 3]; 11] = [
+const KINDS: [[&str; 3]; 14] = [
     ["schema", "ALTER SCHEMA", "DROP SCHEMA"],
     ["table", "ALTER TABLE", "DROP TABLE"],
     ["stream", "ALTER STREAM", "DROP STREAM"],
@@ -28,14 +30,17 @@ const KINDS: [[&str; 3]; 11] = [
     ["materialized view", "ALTER MATERIALIZED VIEW", "DROP MATERIALIZED VIEW"],
     ["sequence", "ALTER SEQUENCE", "DROP SEQUENCE"],
     ["source", "ALTER SOURCE", "DROP SOURCE"],
+    ["rule", "ALTER RULE", "DROP RULE"],
+    ["notification", "ALTER NOTIFICATION", "DROP NOTIFICATION"],
+    ["channel", "ALTER CHANNEL", "DROP CHANNEL"],
     ["function", "ALTER FUNCTION", "DROP FUNCTION"],
     ["aggregate", "ALTER AGGREGATE", "DROP AGGREGATE"],
 ];
 
 /// What else may follow `CREATE`, `ALTER` or `DROP`, in PostgreSQL or in the rest of Tidewatch's language.
-const REFUSED: &str = "ACCESS METHOD,CAST,CHANNEL,COLLATION,CONSTRAINT TRIGGER,CONVERSION,DATABASE,DEFAULT PRIVILEGES,\
-    DOMAIN,EVENT TRIGGER,EXTENSION,FOREIGN,GLOBAL TEMPORARY,GROUP,LANGUAGE,LOCAL TEMPORARY,NOTIFICATION,OPERATOR,OWNED,\
-    POLICY,PROCEDURE,PUBLICATION,RECURSIVE VIEW,ROLE,ROUTINE,RULE,SERVER,SINK,STATISTICS,SUBSCRIPTION,\
+const REFUSED: &str = "ACCESS METHOD,CAST,COLLATION,CONSTRAINT TRIGGER,CONVERSION,DATABASE,DEFAULT PRIVILEGES,\
+    DOMAIN,EVENT TRIGGER,EXTENSION,FOREIGN,GLOBAL TEMPORARY,GROUP,LANGUAGE,LOCAL TEMPORARY,OPERATOR,OWNED,\
+    POLICY,PROCEDURE,PUBLICATION,RECURSIVE VIEW,ROLE,ROUTINE,SERVER,SINK,STATISTICS,SUBSCRIPTION,\
     SYSTEM,TABLESPACE,TEMP,TEMPLATE,TEMPORARY,TEXT SEARCH,TRANSFORM,TRIGGER,TYPE,UNLOGGED,USER";
 
 /// They order text by its bytes, as every index here does.
@@ -51,6 +56,10 @@ impl Parser<'_> {
         match self.eat_any(&["CREATE", "ALTER", "DROP", "COMMENT ON", "TRUNCATE", "REFRESH MATERIALIZED VIEW"]) {
             Some("CREATE") => self.create(),
             Some("ALTER") => self.kind("ALTER").and_then(|[noun, tag, _]| Ok((tag, self.alter(noun)?))),
+            Some("DROP") if self.eat("TEMPLATE") => Ok((
+                "DROP TEMPLATE",
+                Ddl::DropTemplate { if_exists: self.eat("IF EXISTS"), template: self.template()? },
+            )),
             Some("DROP") => self.kind("DROP").and_then(|[noun, _, tag]| Ok((tag, self.drop_objects(noun)?))),
             Some("COMMENT ON") => Ok(("COMMENT", self.comment()?)),
             Some("TRUNCATE") => Ok(("TRUNCATE TABLE", self.truncate()?)),
@@ -61,6 +70,17 @@ impl Parser<'_> {
 
     fn create(&mut self) -> Result<(&'static str, Ddl)> {
         let or_replace = self.eat("OR REPLACE");
+        if self.eat("RULE") {
+            return Ok(("CREATE RULE", self.rule(or_replace)?));
+        }
+        match self.eat_any(&["NOTIFICATION", "TEMPLATE", "CHANNEL"]) {
+            Some("NOTIFICATION") => return Ok(("CREATE NOTIFICATION", self.notification(or_replace)?)),
+            Some("TEMPLATE") => {
+                return Ok(("CREATE TEMPLATE", Ddl::Template { template: self.template()?, or_replace }));
+            }
+            Some(_) => return Ok(("CREATE CHANNEL", self.channel(or_replace)?)),
+            None => {}
+        }
         if self.eat("SOURCE") {
             return Ok(("CREATE SOURCE", self.data_source(or_replace)?));
         }

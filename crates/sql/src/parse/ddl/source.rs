@@ -13,13 +13,7 @@ impl Parser<'_> {
             self.refuse("a source INTO", &["SCHEMA"])?;
         }
         let target = self.qualified_name()?;
-        self.expect("WITH")?;
-        let option = |parser: &mut Self| {
-            let name = parser.label()?;
-            parser.expect("=")?;
-            Ok((name, parser.plain_value()?))
-        };
-        let options = self.parenthesized(|parser| parser.list(option))?;
+        let options = self.text_options()?;
         Ok(Ddl::Source(Source { name, or_replace, if_not_exists, target, options }))
     }
 }

@@ -14,6 +14,11 @@ pub enum Ddl {
     View(View),
     Sequence { name: ObjectName, if_not_exists: bool, options: SequenceOptions },
     Source(Source),
+    Notification(super::notification::Notification),
+    Template { template: super::notification::Template, or_replace: bool },
+    DropTemplate { template: super::notification::Template, if_exists: bool },
+    Channel(super::notification::Channel),
+    Rule(Box<NewRule>),
     Function(Box<Function>),
     Aggregate(Box<Aggregate>),
     Alter { object: Object, if_exists: bool, alter: Alter },
@@ -40,6 +45,23 @@ pub enum Member {
 pub enum Contents {
     Elements(Vec<Element>),
     Query { columns: Vec<Ident>, query: Box<Query>, with_data: bool },
+}
+
+pub struct NewRule {
+    pub name: ObjectName,
+    pub or_replace: bool,
+    pub if_not_exists: bool,
+    pub on: On,
+    pub alias: Option<Ident>,
+    pub body: Spanned<Vec<crate::parse::syntax::Write>>,
+}
+
+pub enum On {
+    Stream(ObjectName),
+    Changes(ObjectName),
+    Schedule(Spanned<String>),
+    /// A table, and its column of schedules.
+    Due(ObjectName, Ident),
 }
 
 pub struct Stream {
@@ -178,6 +200,8 @@ pub enum Alter {
     Table(Vec<TableAction>),
     SetOptions(Vec<Setting>),
     ResetOptions(Vec<Ident>),
+    Remedy(crate::catalog::Remedy),
+    Enable(bool),
 }
 
 pub enum TableAction {

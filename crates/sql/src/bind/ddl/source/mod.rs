@@ -8,12 +8,12 @@ use tidewatch_types::{Error, Result, SqlState};
 
 use super::Editor;
 use super::names::check_kind;
+use super::parameters::Parameters;
 use crate::bind::{Binder, Environment, Progress, Purpose};
 use crate::catalog::source::{Format, Source, WEB_LOG_FIELDS, column_for};
 use crate::catalog::{Definition, Kind};
 use crate::parse::ddl::syntax;
 use crate::statement::Filling;
-use options::Options;
 
 impl Editor<'_> {
     pub(super) fn create_source(&mut self, written: &syntax::Source) -> Result<()> {
@@ -22,7 +22,7 @@ impl Editor<'_> {
             return Ok(());
         }
         let target = self.bind(|binder| binder.writable_table(&written.target).cloned())?;
-        let mut options = Options::new(self.source, &written.options)?;
+        let mut options = Parameters::new(self.source, "source", &written.options)?;
         let (connector, reading) = (options.connector()?, options.reading(self.session.zone)?);
         options.finish()?;
         check_fills(&reading.format, &target)?;
@@ -38,7 +38,7 @@ impl Editor<'_> {
 /// Refuses a format whose fields are known already, if they could never make a row of the target.
 fn check_fills(format: &Format, target: &Definition) -> Result<()> {
     let fields: Vec<String> = match format {
-        Format::Csv(_) | Format::Json => return Ok(()),
+        Format::Csv(_) | Format::Json | Format::Xml => return Ok(()),
         Format::Combined => WEB_LOG_FIELDS.map(String::from).into(),
         Format::Common => WEB_LOG_FIELDS[..WEB_LOG_FIELDS.len() - 2].iter().map(|&name| name.into()).collect(),
         Format::Regex(pattern) => options::group_names(pattern)?,

@@ -1,30 +1,12 @@
-//! The options of a source. Each is taken by the part that understands it, and any that is left over is refused.
+//! The parameters of a source.
 
 use regex_automata::meta::Regex;
-use sqlparser::ast::Ident;
 use tidewatch_types::{Error, Result, SqlState, TimeFormat, Zone};
 
-use crate::Source;
+use crate::bind::ddl::parameters::{Parameters, invalid, not_among};
 use crate::catalog::source::{Connector, Csv, Format, Reading};
-use crate::parse::start;
 
-pub struct Options<'a> {
-    statement: &'a Source<'a>,
-    left: Vec<&'a (Ident, String)>,
-    /// The names of those that could have been given.
-    known: Vec<&'static str>,
-}
-
-impl<'a> Options<'a> {
-    pub fn new(statement: &'a Source<'a>, written: &'a [(Ident, String)]) -> Result<Self> {
-        let mut seen = std::collections::BTreeSet::new();
-        if let Some((name, _)) = written.iter().find(|(name, _)| !seen.insert(&name.value)) {
-            let error = invalid(format!("parameter \"{}\" specified more than once", name.value));
-            return Err(statement.place(error, start(name.span)));
-        }
-        Ok(Self { statement, left: written.iter().collect(), known: Vec::new() })
-    }
-
+impl Parameters<'_> {
     pub fn connector(&mut self) -> Result<Connector> {
         self.require("type", |name| match name {
             "file" => Ok(()),
@@ -42,14 +24,14 @@ impl<'a> Options<'a> {
     }
 
     pub fn reading(&mut self, zone: &Zone) -> Result<Reading> {
-        const FORMATS: &str = "'csv', 'json', 'combined', 'common' or 'regex'";
+        const FORMATS: &str = "'csv', 'json', 'xml', 'combined', 'common' or 'regex'";
         let mut format = self.require("format", |name| match name {
             "csv" => Ok(Format::Csv(Csv::default())),
             "json" => Ok(Format::Json),
             "combined" => Ok(Format::Combined),
             "common" => Ok(Format::Common),
             "regex" => Ok(Format::Regex(String::new())),
-            "xml" => Err(Error::unsupported("the format \"xml\"").with_hint(format!("Use {FORMATS}."))),
+            "xml" => Ok(Format::Xml),
             _ => Err(not_among("format", name, FORMATS)),
         })?;
         match &mut format {
@@ -77,24 +59,6 @@ impl<'a> Options<'a> {
             _ => Err(not_among("decimal", text, "'.' or ','")),
         })?;
         Ok(Csv { delimiter, skip: skip.unwrap_or(0), null: self.take("null", |text| Ok(text.into()))?, decimal })
-    }
-
-    pub fn finish(self) -> Result<()> {
-        let Some((name, _)) = self.left.first() else { return Ok(()) };
-        let error = invalid(format!("unrecognized parameter \"{}\"", name.value))
-            .with_hint(format!("A source of this type and format takes: {}.", self.known.join(", ")));
-        Err(self.statement.place(error, start(name.span)))
-    }
-
-    fn take<T>(&mut self, name: &'static str, read: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
-        self.known.push(name);
-        let Some(at) = self.left.iter().position(|(given, _)| given.value == name) else { return Ok(None) };
-        let (given, value) = self.left.remove(at);
-        read(value).map(Some).map_err(|error| self.statement.place(error, start(given.span)))
-    }
-
-    fn require<T>(&mut self, name: &'static str, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-        self.take(name, read)?.ok_or_else(|| invalid(format!("the source needs the parameter \"{name}\"")))
     }
 }
 
@@ -132,12 +96,4 @@ pub fn group_names(pattern: &str) -> Result<Vec<String>> {
         return Err(invalid("the pattern has no named group").with_hint("Write (?<name>...) around each field."));
     }
     Ok(names)
-}
-
-fn not_among(option: &str, value: &str, valid: &str) -> Error {
-    invalid(format!("invalid value for parameter \"{option}\": \"{value}\"")).with_hint(format!("Use {valid}."))
-}
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
 }

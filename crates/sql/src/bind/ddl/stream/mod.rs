@@ -22,12 +22,12 @@ impl Editor<'_> {
             return Ok(());
         }
         match self.catalog.find(&schema, &name).filter(|_| written.or_replace).cloned() {
-            Some(old) => self.replace_stream(&old, written),
+            Some(old) => super::names::check_kind(&old, "stream").and_then(|()| self.replace_stream(&old, written)),
             None => self.new_stream(&schema, &name, written).map(drop),
         }
     }
 
-    fn new_stream(&mut self, schema: &str, name: &str, written: &syntax::Stream) -> Result<TableId> {
+    pub(super) fn new_stream(&mut self, schema: &str, name: &str, written: &syntax::Stream) -> Result<TableId> {
         let options = self.bind(|binder| Options::default().set(binder, &written.options))?;
         match &written.contents {
             StreamContents::Elements(elements) => self.stream_of_elements(schema, name, elements, &options),

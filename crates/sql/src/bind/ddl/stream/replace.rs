@@ -25,7 +25,7 @@ enum Filling {
 }
 
 impl Editor<'_> {
-    pub(super) fn replace_stream(&mut self, old: &Definition, written: &syntax::Stream) -> Result<()> {
+    pub(in crate::bind::ddl) fn replace_stream(&mut self, old: &Definition, written: &syntax::Stream) -> Result<()> {
         let Some(before) = old.as_stream() else { return check_kind(old, "stream") };
         if before.query.is_some() != matches!(written.contents, StreamContents::Query { .. }) {
             return Err(cannot_change(old, "source of rows"));
@@ -85,6 +85,9 @@ impl Editor<'_> {
 }
 
 pub fn cannot_change(stream: &Definition, what: &str) -> Error {
-    Error::new(SqlState::INVALID_TABLE_DEFINITION, format!("cannot change the {what} of stream \"{}\"", stream.name))
-        .with_hint("Only its options and its query can change while it keeps its rows. Drop it and create it again.")
+    Error::new(
+        SqlState::INVALID_TABLE_DEFINITION,
+        format!("cannot change the {what} of {} \"{}\"", stream.kind.noun(), stream.name),
+    )
+    .with_hint("Only its options and its query can change while it keeps its rows. Drop it and create it again.")
 }

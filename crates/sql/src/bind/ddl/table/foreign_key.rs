@@ -17,7 +17,7 @@ impl Editor<'_> {
         written: &syntax::ForeignKey,
         validated: bool,
     ) -> Result<()> {
-        let parent = self.find_relation(&written.table)?;
+        let parent = self.find_writable(&written.table)?;
         if parent.as_table().is_none() {
             let message = format!("referenced relation \"{}\" is not a table", parent.name);
             return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message));

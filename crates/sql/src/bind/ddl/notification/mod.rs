@@ -1,0 +1,93 @@
+//! `CREATE [OR REPLACE] NOTIFICATION`: a stream, and how its rows become messages.
+
+mod templates;
+
+use tidewatch_types::{Error, Result, SqlState, TableId};
+
+use super::Editor;
+use super::names::check_kind;
+use super::parameters::{Parameters, invalid, length, period};
+use crate::catalog::{Definition, Digest, Kind, Notification, STANDARD_COLUMNS, Throttle};
+use crate::parse::ddl::notification as syntax;
+use crate::parse::ddl::syntax::{Element, Stream, StreamContents};
+
+impl Editor<'_> {
+    pub(super) fn create_notification(&mut self, written: &syntax::Notification) -> Result<()> {
+        let (schema, name) = self.new_name(&written.stream.name)?;
+        if self.skips(&schema, &name, written.stream.if_not_exists) {
+            return Ok(());
+        }
+        check_own_names(&written.stream)?;
+        let stream = match self.catalog.find(&schema, &name).filter(|_| written.stream.or_replace).cloned() {
+            Some(old) => self.check_replaces(&old, &written.stream).map(|()| old)?,
+            None => self.new_stream(&schema, &name, &written.stream).map(|id| self.get(id))?,
+        };
+        let mut parameters = Parameters::new(self.source, "notification", &written.parameters)?;
+        let notification = settings(&mut parameters, &stream)?;
+        let retention = parameters.take("retention", |text| length("retention", text))?;
+        parameters.finish()?;
+        self.edit(stream.id, |definition| {
+            if let Kind::Stream(stream) = &mut definition.kind {
+                (stream.retention, stream.notification) = (retention, Some(Box::new(notification)));
+            }
+        });
+        Ok(())
+    }
+
+    /// It keeps its rows, so its columns are held to what a stream's are.
+    fn check_replaces(&self, old: &Definition, written: &Stream) -> Result<()> {
+        check_kind(old, "notification")?;
+        Self { catalog: self.catalog.clone(), tasks: Vec::new(), notices: Vec::new(), ..*self }
+            .replace_stream(old, written)
+    }
+
+    fn edit_notification(&mut self, id: TableId, change: impl FnOnce(&mut Notification)) {
+        self.edit(id, |definition| {
+            if let Kind::Stream(stream) = &mut definition.kind {
+                stream.notification.as_deref_mut().map(change);
+            }
+        });
+    }
+}
+
+fn check_own_names(written: &Stream) -> Result<()> {
+    let StreamContents::Elements(elements) = &written.contents else { return Ok(()) };
+    for element in &elements[STANDARD_COLUMNS.len()..] {
+        if let Element::Column(column) = element
+            && STANDARD_COLUMNS.contains(&column.name.value.as_str())
+        {
+            let message = format!("every notification has a column \"{}\" already", column.name.value);
+            return Err(Error::new(SqlState::DUPLICATE_COLUMN, message)
+                .with_hint(format!("The standard columns are: {}.", STANDARD_COLUMNS.join(", "))));
+        }
+    }
+    Ok(())
+}
+
+/// One that is replaced keeps its variants.
+fn settings(parameters: &mut Parameters<'_>, stream: &Definition) -> Result<Notification> {
+    let variants = stream.as_notification().map(|old| old.variants.clone()).unwrap_or_default();
+    let (template, expires) = (templates::template(parameters)?, parameters.period("expires")?);
+    let digest = parameters.take("digest", |text| match text {
+        "batch" => Ok(Digest::Batch),
+        _ => period("digest", text)
+            .map(Digest::Period)
+            .map_err(|it| it.with_hint("Use 'batch', or such as '10 minutes'.")),
+    })?;
+    let throttle = match (parameters.period("throttle")?, parameters.take("throttle_by", |it| columns(stream, it))?) {
+        (None, Some(_)) => return Err(invalid("parameter \"throttle_by\" needs parameter \"throttle\"")),
+        (period, by) => period.map(|period| Throttle { period, by: by.unwrap_or_default() }),
+    };
+    Ok(Notification { template, variants, expires, digest, throttle })
+}
+
+/// Each name in the list is taken as it stands, or else as it would be without quotes.
+fn columns(stream: &Definition, list: &str) -> Result<Vec<usize>> {
+    let position = |name: &str| {
+        stream.column_position(name).or_else(|| stream.column_position(&name.to_ascii_lowercase())).ok_or_else(|| {
+            let message = format!("column \"{name}\" named in parameter \"throttle_by\" does not exist");
+            Error::new(SqlState::UNDEFINED_COLUMN, message)
+        })
+    };
+    list.split(',').map(str::trim).map(position).collect()
+}

@@ -1,0 +1,72 @@
+//! Options that are given as text. Each is taken by the part that understands it, and any that is left over is refused.
+
+use sqlparser::ast::Ident;
+use tidewatch_types::format::parse_text;
+use tidewatch_types::{Error, Result, SqlState, Type, Zone};
+
+use crate::Source;
+use crate::bind::query::exact_length;
+use crate::parse::start;
+
+pub struct Parameters<'a> {
+    statement: &'a Source<'a>,
+    /// What they are the parameters of.
+    noun: &'static str,
+    left: Vec<&'a (Ident, String)>,
+    /// The names of those that could have been given.
+    known: Vec<&'static str>,
+}
+
+impl<'a> Parameters<'a> {
+    pub fn new(statement: &'a Source<'a>, noun: &'static str, written: &'a [(Ident, String)]) -> Result<Self> {
+        let mut seen = std::collections::BTreeSet::new();
+        if let Some((name, _)) = written.iter().find(|(name, _)| !seen.insert(&name.value)) {
+            let error = invalid(format!("parameter \"{}\" specified more than once", name.value));
+            return Err(statement.place(error, start(name.span)));
+        }
+        Ok(Self { statement, noun, left: written.iter().collect(), known: Vec::new() })
+    }
+
+    pub fn take<T>(&mut self, name: &'static str, read: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
+        self.known.push(name);
+        let Some(at) = self.left.iter().position(|(given, _)| given.value == name) else { return Ok(None) };
+        let (given, value) = self.left.remove(at);
+        read(value).map(Some).map_err(|error| self.statement.place(error, start(given.span)))
+    }
+
+    pub fn require<T>(&mut self, name: &'static str, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        self.take(name, read)?.ok_or_else(|| invalid(format!("the {} needs the parameter \"{name}\"", self.noun)))
+    }
+
+    /// Takes a length of time that is more than none, in microseconds.
+    pub fn period(&mut self, name: &'static str) -> Result<Option<i64>> {
+        self.take(name, |text| period(name, text))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let Some((name, _)) = self.left.first() else { return Ok(()) };
+        let error = invalid(format!("unrecognized parameter \"{}\"", name.value)).with_hint(format!(
+            "This {} takes: {}.",
+            self.noun,
+            self.known.join(", ")
+        ));
+        Err(self.statement.place(error, start(name.span)))
+    }
+}
+
+/// A length of time in microseconds, which may be none.
+pub fn length(name: &str, text: &str) -> Result<i64> {
+    exact_length(&format!("parameter \"{name}\""), &parse_text(Type::Interval, text, &Zone::utc())?)
+}
+
+pub fn period(name: &str, text: &str) -> Result<i64> {
+    Some(length(name, text)?).filter(|&it| it > 0).ok_or_else(|| not_among(name, text, "a time that is above zero"))
+}
+
+pub fn not_among(name: &str, value: &str, valid: &str) -> Error {
+    invalid(format!("invalid value for parameter \"{name}\": \"{value}\"")).with_hint(format!("Use {valid}."))
+}
+
+pub fn invalid(message: impl Into<String>) -> Error {
+    Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
+}

@@ -102,12 +102,14 @@ pub struct Started {
     listeners: Listeners,
     access: Access,
     signals: StopSignals,
+    channels: tidewatch_notify::Running,
 }
 
 impl Started {
     pub fn new(database: Database, listeners: Listeners, keeping: Keeping) -> Outcome<Self> {
         let signals = StopSignals::new()?;
         let access = Access::new(keeping, listeners.addresses)?;
+        let channels = tidewatch_notify::start(&database)?;
         let server = Arc::new(Server {
             database,
             password: Password::new(&access.password),
@@ -116,7 +118,7 @@ impl Started {
             backends: Default::default(),
             stopping: watch::Sender::new(false),
         });
-        Ok(Self { server, listeners, access, signals })
+        Ok(Self { server, listeners, access, signals, channels })
     }
 
     /// Serves until told to stop. `advice` is printed after the usual start-up lines.
@@ -130,8 +132,12 @@ impl Started {
         tracing::info!("stopping");
         drop(accepting);
         let _ = tokio::time::timeout(2 * LINGER, self.server.end_connections()).await;
+        let close = async {
+            self.channels.stop().await;
+            self.server.database.close().await;
+        };
         tokio::select! {
-            () = self.server.database.close() => Ok(()),
+            () = close => Ok(()),
             () = self.signals.wait() => Err(Failure::new("stopped without waiting; no acknowledged commit is lost")),
         }
     }

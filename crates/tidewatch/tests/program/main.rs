@@ -1,12 +1,17 @@
 //! The `tidewatch` program as its users meet it: over its sockets and on its command line.
 
+mod channels;
 mod commands;
+mod compile;
 mod crash;
 mod exactly_once;
 mod manual;
+mod notified_once;
 mod protocol;
 mod raw;
 mod reading;
+#[path = "../support/receivers/mod.rs"]
+mod receivers;
 mod serve;
 mod sources;
 #[path = "../support/mod.rs"]

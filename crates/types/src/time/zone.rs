@@ -74,6 +74,11 @@ impl Zone {
         self.0.as_ref().map_or("UTC", |zone| &zone.0)
     }
 
+    /// The same zone, for `jiff`.
+    pub fn rules(&self) -> TimeZone {
+        self.0.as_ref().map_or(TimeZone::UTC, |zone| zone.1.clone())
+    }
+
     /// The local timestamp of an instant.
     pub(crate) fn to_local(&self, instant: i64) -> Result<i64> {
         if is_infinite(instant) { Ok(instant) } else { timestamp(instant.checked_add(self.offset_at(instant))) }
@@ -99,6 +104,20 @@ impl Zone {
         | AmbiguousOffset::Fold { after: offset, .. }) =
             zone.1.to_ambiguous_timestamp(Offset::UTC.to_datetime(within_rules(local))).offset();
         i64::from(offset.seconds()) * SECOND
+    }
+
+    /// The first instant at which the zone's clocks show a local time, or jump past it.
+    pub(crate) fn first_reaches(&self, local: i64) -> i64 {
+        let Some(zone) = &self.0 else { return local };
+        let instant = |offset: Offset| local - i64::from(offset.seconds()) * SECOND;
+        match zone.1.to_ambiguous_timestamp(Offset::UTC.to_datetime(within_rules(local))).offset() {
+            AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => instant(offset),
+            AmbiguousOffset::Gap { after, .. } => {
+                let early = within_rules(instant(after));
+                let jump = zone.1.following(early).next().map_or(early, |transition| transition.timestamp());
+                instant(after) + jump.as_microsecond() - early.as_microsecond()
+            }
+        }
     }
 
     /// What the zone is called at an instant, such as `CEST`. A fixed offset has the letters that its rule begins with.

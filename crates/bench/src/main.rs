@@ -1,4 +1,4 @@
-//! Drives Tidewatch over its sockets, checks its answers, and compares its speed with that of PostgreSQL or Flink.
+//! Drives Tidewatch over its sockets, checks its answers, and compares its speed with that of its peers.
 //!
 //! The client runs on one thread, which leaves the other cores to the server that is being measured.
 

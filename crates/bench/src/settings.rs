@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::workloads::Workload;
 
-/// Drives Tidewatch over its sockets, checks its answers, and compares its speed with that of PostgreSQL or Flink.
+/// Drives Tidewatch over its sockets, checks its answers, and compares its speed with that of its peers.
 ///
 /// Exits with 1 if an answer is wrong or a server fails. A floor that is missed shows only in the table.
 #[derive(clap::Parser)]
@@ -20,7 +20,7 @@ pub struct Settings {
     /// Passed to `tidewatch serve`
     #[arg(long, value_name = "N")]
     pub workers: Option<u16>,
-    /// Leave PostgreSQL and Flink out, and check live results against Tidewatch's own plain queries
+    /// Leave PostgreSQL, Flink and DuckDB out, and check live results against Tidewatch's own plain queries
     #[arg(long)]
     pub no_peer: bool,
     /// The program to measure [default: the `tidewatch` beside this one]

@@ -5,7 +5,7 @@ use std::pin::pin;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use futures_util::SinkExt;
-use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage, Statement};
 
 /// A row in PostgreSQL's text form.
 pub type Row = Vec<Option<String>>;
@@ -34,12 +34,21 @@ pub async fn number(client: &Client, query: &str) -> Result<usize> {
 
 /// Loads a table from lines of CSV.
 pub async fn copy(client: &Client, table: &str, csv: &Bytes) -> Result<()> {
+    feed(client, &prepare_copy(client, table).await?, csv).await.with_context(|| format!("loading {table}"))
+}
+
+pub async fn prepare_copy(client: &Client, table: &str) -> Result<Statement> {
+    Ok(client.prepare(&format!("COPY {table} FROM STDIN WITH (FORMAT csv)")).await?)
+}
+
+/// Runs a prepared `COPY` once.
+pub async fn feed(client: &Client, copy: &Statement, csv: &Bytes) -> Result<()> {
     const CHUNK: usize = 64 << 10;
-    let mut sink = pin!(client.copy_in(&format!("COPY {table} FROM STDIN WITH (FORMAT csv)")).await?);
+    let mut sink = pin!(client.copy_in(copy).await?);
     for chunk in csv.chunks(CHUNK) {
         sink.feed(csv.slice_ref(chunk)).await?;
     }
-    sink.finish().await.with_context(|| format!("loading {table}"))?;
+    sink.finish().await?;
     Ok(())
 }
 

@@ -23,7 +23,11 @@ pub struct Tidewatch {
 impl Tidewatch {
     /// One that is durable.
     pub async fn start(settings: &Settings) -> Result<Self> {
-        Self::launch(settings, Some(TempDir::with_prefix("tidewatch-bench-")?), &[]).await
+        Self::durable(settings, &[]).await
+    }
+
+    pub async fn durable(settings: &Settings, arguments: &[String]) -> Result<Self> {
+        Self::launch(settings, Some(TempDir::with_prefix("tidewatch-bench-")?), arguments).await
     }
 
     pub async fn in_memory(settings: &Settings, arguments: &[String]) -> Result<Self> {

@@ -1,6 +1,8 @@
 //! The workloads. Each has a module that starts its servers, checks their answers and adds to the report.
 
+mod alerts;
 mod blotters;
+mod deliveries;
 mod fanout;
 mod mirrors;
 mod nexmark;
@@ -41,6 +43,10 @@ pub enum Workload {
     Sliding,
     /// Restarts after a short and a long history, and a stream of several gigabytes
     Restart,
+    /// A rule that matches ticks with a million thresholds, beside PostgreSQL and DuckDB, and a million schedules
+    Alerts,
+    /// Signed webhooks, alone and beside a receiver that never answers
+    Deliveries,
 }
 
 /// Runs the chosen workloads. One that fails does not stop the rest.
@@ -50,9 +56,8 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
     for &workload in Workload::value_variants().iter().filter(is_chosen) {
         let name = format!("{workload:?}").to_lowercase();
         eprintln!("{name}");
-        let is_nexmark = workload == Workload::Nexmark;
-        report.begin(&name, if is_nexmark { "Flink" } else { "PostgreSQL" });
-        let limit = settings.time_limit() * if is_nexmark { 3 } else { 1 };
+        report.begin(&name, workload.peer());
+        let limit = settings.time_limit() * if workload == Workload::Nexmark { 3 } else { 1 };
         let outcome = timeout(limit, workload.run(settings, &mut desk, report)).await;
         if let Err(error) = outcome.context("out of time").flatten() {
             eprintln!("  failed: {error:#}");
@@ -65,6 +70,15 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
 }
 
 impl Workload {
+    /// The heading of the column of the peer's figures.
+    fn peer(self) -> &'static str {
+        match self {
+            Self::Nexmark => "Flink",
+            Self::Alerts => "peer",
+            _ => "PostgreSQL",
+        }
+    }
+
     /// `desk` carries the blotters' set-up to the workload that follows, which uses it or stops its servers.
     async fn run(self, settings: &Settings, desk: &mut Option<Desk>, report: &mut Report) -> Result<()> {
         match (self, desk.take().filter(|_| self == Self::Fanout)) {
@@ -78,6 +92,8 @@ impl Workload {
             (Self::Nexmark, _) => nexmark::run(settings, report).await,
             (Self::Sliding, _) => sliding::run(settings, report).await,
             (Self::Restart, _) => restart::run(settings, report).await,
+            (Self::Alerts, _) => alerts::run(settings, report).await,
+            (Self::Deliveries, _) => deliveries::run(settings, report).await,
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::root::Root;
 use crate::statistics::within;
 
 /// A plan stands until a table that it reads has grown or shrunk by this factor.
-const SIZE_DRIFT: usize = 4;
+pub(crate) const SIZE_DRIFT: usize = 4;
 /// A plan that handles no more rows than this runs on the async runtime's own thread.
 const BRIEF_ROWS: f64 = 4096.0;
 /// A guess at the length of an `IN` list, which a plan does not know.

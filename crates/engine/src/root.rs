@@ -34,6 +34,8 @@ pub(crate) struct Root {
     pub pending: OrdMap<TableId, Vector<Batch>>,
     /// The least watermarks that a transaction gives streams. These too are taken when it commits.
     pub advances: OrdMap<TableId, i64>,
+    /// The tables that a transaction has rewritten, each as that left it. Likewise.
+    pub rewritten: OrdMap<TableId, Arc<Table>>,
     pub counters: Counters,
     pub samples: Arc<Samples>,
     columns: Arc<ColumnCache>,
@@ -63,6 +65,7 @@ impl Root {
             streams: OrdMap::new(),
             pending: OrdMap::new(),
             advances: OrdMap::new(),
+            rewritten: OrdMap::new(),
             counters: Counters::default(),
             samples: Arc::default(),
             columns: Arc::default(),
@@ -93,6 +96,15 @@ impl Root {
 
     pub fn table_mut(&mut self, id: TableId) -> Result<&mut Table> {
         self.tables.get_mut(&id).map(Arc::make_mut).ok_or_else(dropped)
+    }
+
+    /// Gives a table an index on these columns, unless it can be scanned by them already.
+    pub fn order_by(&mut self, id: TableId, columns: &[usize]) -> Result<()> {
+        if !self.table(id)?.is_ordered_by(columns) {
+            // Only a unique index can be refused.
+            _ = self.table_mut(id)?.ensure_index(columns, false);
+        }
+        Ok(())
     }
 
     /// Makes `rows` the whole contents of a table, and gives the changes that that took.

@@ -8,11 +8,24 @@ use tidewatch_types::{Expr, Type, Value};
 
 use crate::block::Block;
 use crate::flow::{BINDING, Columns, Flow, columns_of};
+use crate::stream::WithArrived;
 use crate::{ColumnId, LivePlan, Operator, Plan, Query, Relation, SortKey, Statistics, Top, rewrite};
 
 /// Plans a query to run once, at its fastest for parameters like the `example`. The plan's columns are the query's outputs.
 pub fn plan_once(query: &Query, example: &Context, statistics: &dyn Statistics) -> Plan {
-    let (mut planner, mut query) = (Planner::new(query, example, statistics, false), query.clone());
+    plan_whole(query.clone(), Planner::new(query, example, statistics, false))
+}
+
+/// Plans a query to run at each commit on that commit's rows, which are the table [`ARRIVED`](crate::ARRIVED). It starts
+/// from those and looks the others up, in [indexes](Plan::indexes) that the caller must make.
+pub fn plan_standing(query: &Query, example: &Context, statistics: &dyn Statistics) -> Plan {
+    let statistics = WithArrived { tables: statistics, rows: 1 };
+    let (planner, mut query) = (Planner::new(query, example, &statistics, false), query.clone());
+    crate::implied::add_weaker_exists(&mut query.relation);
+    plan_whole(query, Planner { standing: true, ..planner })
+}
+
+fn plan_whole(mut query: Query, mut planner: Planner<'_>) -> Plan {
     rewrite::simplify(&mut query, &mut planner.ids);
     sort_before_effects(&mut query);
     let mut columns: Vec<_> = query.outputs.iter().map(|expr| (planner.ids.fresh(), expr.clone())).collect();
@@ -108,6 +121,8 @@ impl Ids {
 pub(crate) struct Planner<'a> {
     pub statistics: &'a dyn Statistics,
     pub live: bool,
+    /// Whether the plan runs once for each commit, for good. It looks its few rows up, in indexes that need not exist yet.
+    pub standing: bool,
     example: &'a Context,
     /// The columns of a template's bindings.
     pub constants: Columns,
@@ -116,15 +131,21 @@ pub(crate) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn new(query: &Query, example: &'a Context, statistics: &'a dyn Statistics, live: bool) -> Self {
+    pub fn new(query: &Query, example: &'a Context, statistics: &'a dyn Statistics, live: bool) -> Self {
         Self {
             statistics,
             live,
+            standing: false,
             example,
             constants: Columns::new(),
             bindings: None,
             ids: Ids(query.relation.unused_column()),
         }
+    }
+
+    /// Whether the plan outlives the sizes that tables have now, and may ask for new indexes.
+    pub fn is_lasting(&self) -> bool {
+        self.live || self.standing
     }
 
     /// What an expression of the parameters alone comes to, for the example.

@@ -25,6 +25,7 @@ pub enum Statement {
     CopyTo(Box<Statement>, CopyFormat),
     /// Of a `Select`, a `Subscribe` or a `Write`.
     Explain(Box<Statement>),
+    ExplainRule(TableId),
     Ddl(Ddl),
     /// A cursor for a `Select` or a `Subscribe`. Here and in `Fetch` and `Close`, it is named by [`Source::cursor`].
     Declare {
@@ -118,6 +119,27 @@ pub struct Write {
     pub returning: Option<Returning>,
 }
 
+impl Write {
+    /// Its own query, and then any that `ON CONFLICT DO UPDATE` has for its subqueries.
+    pub fn queries(&self) -> impl Iterator<Item = &Query> {
+        let update = match &self.action {
+            Action::Insert(Some(clause)) => clause.update.as_deref(),
+            _ => None,
+        };
+        let formulas = update.into_iter().flat_map(|update| update.filter.iter().chain([&update.row]));
+        std::iter::once(&*self.query).chain(formulas.filter(|it| it.plain().is_none()).map(|it| &it.query))
+    }
+}
+
+/// A rule's statements, which have no slots. They read the rows that it runs on, whose
+/// [types](crate::catalog::Trigger::types) its trigger gives, as the table [`ARRIVED`](tidewatch_plan::ARRIVED).
+#[derive(Clone, Debug)]
+pub struct RuleBody {
+    pub writes: Vec<Write>,
+    pub asks_server: bool,
+    pub uses_sequences: bool,
+}
+
 #[derive(Clone, Debug)]
 pub enum Action {
     /// The query yields new rows, with NULL in the hidden columns.
@@ -146,6 +168,8 @@ pub struct Rules {
     pub generated: Vec<(usize, Expr)>,
     pub checks: Vec<Check>,
     pub partial_keys: Vec<PartialKey>,
+    /// The columns by which rules are scheduled.
+    pub schedules: Vec<usize>,
 }
 
 /// Columns that are unique among the rows that meet a condition, which has no slots.
@@ -158,7 +182,8 @@ pub struct PartialKey {
 
 impl Rules {
     pub fn none(table: &Arc<Definition>) -> Self {
-        Self { table: table.clone(), generated: Vec::new(), checks: Vec::new(), partial_keys: Vec::new() }
+        let (generated, checks, partial_keys, schedules) = Default::default();
+        Self { table: table.clone(), generated, checks, partial_keys, schedules }
     }
 }
 

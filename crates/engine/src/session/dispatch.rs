@@ -37,7 +37,7 @@ impl Session {
             Statement::Write(write) => self.write(Job::Statement(call), write.action.command()).await,
             Statement::Ddl(ddl) => self.write(Job::Statement(call), ddl.tag).await,
             Statement::AdvanceStream(..) => self.write(Job::Statement(call), "ADVANCE STREAM").await,
-            Statement::Explain(_) => Box::pin(self.explain(call)).await,
+            Statement::Explain(_) | Statement::ExplainRule(_) => Box::pin(self.explain(call)).await,
             Statement::Declare { hold, .. } => Box::pin(self.declare(call, &compiled, *hold, then)).await,
             Statement::CopyTo(_, format) if compiled.is_live() => {
                 let rows = Box::pin(self.subscribe(&call, then)).await?;
@@ -187,13 +187,14 @@ impl Session {
         let parameters = compiled.bound.arguments(call.prepared.source(), &call.parameters)?;
         let example = Context { parameters, now: self.began, ..Context::default() };
         let plan = |query| compiled.plan(query, &example, &root).plan.explain(&*root);
-        let lines = guard(|| match compiled.write() {
-            Some(write) => {
+        let lines = guard(|| match (compiled.write(), &compiled.bound.statement) {
+            (_, Statement::ExplainRule(rule)) => crate::streams::explain_rule(*rule, &root, self.began),
+            (Some(write), _) => {
                 let heading = format!("{} on {}", write.action.command(), write.rules.table.name);
                 Ok([heading].into_iter().chain(plan(&write.query).iter().map(|line| format!("  {line}"))).collect())
             }
-            None if compiled.is_live() => live::explain_subscribe(&self.caller.database, &compiled, &example),
-            None => Ok(plan(&query_of(&compiled).query)),
+            _ if compiled.is_live() => live::explain_subscribe(&self.caller.database, &compiled, &example),
+            _ => Ok(plan(&query_of(&compiled).query)),
         })?;
         Ok(Reply::Rows(Rows::of_text("EXPLAIN", explain_columns(), lines.into_iter().map(|line| vec![line]).collect())))
     }

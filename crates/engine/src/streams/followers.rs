@@ -118,7 +118,8 @@ impl Followers {
         self.leases.retain(|relation, lease| lease.strong_count() > 0 && catalog.get(*relation).is_some());
         let standing = catalog.definitions().filter(|it| it.standing_query().is_some()).map(|it| it.id);
         let (mut wanted, mut seen) = (Vec::new(), BTreeSet::new());
-        for id in standing.chain(self.leases.keys().map(|relation| relation.changes())) {
+        let ruled = catalog.rules().filter_map(|(_, rule)| rule.trigger.stream());
+        for id in standing.chain(ruled).chain(self.leases.keys().map(|relation| relation.changes())) {
             add_after_inputs(id, catalog, &mut seen, &mut wanted)?;
         }
         Ok(wanted)
@@ -136,13 +137,7 @@ impl Followers {
                 Follower::Changes(Box::new(feed))
             }
         };
-        for (table, columns) in follower.indexes() {
-            if !root.table(table)?.is_ordered_by(&columns) {
-                // Only a unique index can be refused.
-                _ = root.table_mut(table)?.ensure_index(&columns, false);
-            }
-        }
-        Ok(follower)
+        follower.indexes().iter().try_for_each(|(table, columns)| root.order_by(*table, columns)).map(|()| follower)
     }
 
     fn start(&self, wanted: &Wanted, is_new: bool, round: &mut Round<'_>) -> Result<Follower> {

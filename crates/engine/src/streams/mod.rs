@@ -3,7 +3,8 @@
 //! Under the committer's lock, new rows are [appended](round) and watermarks move. Then each *follower* takes a step, in
 //! order of dependency: the [standing] query of a derived stream or a window, or a [feed](changes) of a relation's
 //! changes. What they make is part of that commit. So it is there exactly once whenever the server is killed, it is as of
-//! the tables in that commit, and a reader never sees it lag.
+//! the tables in that commit, and a reader never sees it lag. Then the [rules] that got rows take turns, and what each
+//! writes begins another such round.
 
 mod alarm;
 mod changes;
@@ -12,6 +13,7 @@ mod keep;
 mod logs;
 mod replay;
 mod round;
+mod rules;
 mod standing;
 
 use std::collections::{BTreeSet, HashMap};
@@ -21,6 +23,7 @@ pub(crate) use alarm::Sweep;
 pub(crate) use changes::for_each_op;
 use parking_lot::Mutex;
 pub(crate) use replay::{Begin, Replay};
+pub(crate) use rules::{Due, explain_rule};
 pub(crate) use standing::StateWrite;
 use tidewatch_types::time::SECOND;
 use tidewatch_types::{Error, Result, Row, TableId, Value};
@@ -29,6 +32,7 @@ use tokio::sync::Notify;
 use self::followers::Followers;
 pub(crate) use self::logs::name;
 use self::round::{Activity, Round};
+use self::rules::{Agenda, Rules};
 use crate::committer::Committer;
 use crate::root::{Commit, Root};
 use crate::work::perform;
@@ -48,6 +52,7 @@ pub(crate) struct Streams {
 
 struct State {
     followers: Followers,
+    rules: Rules,
     activity: Activity,
     last_sweep: i64,
 }
@@ -66,36 +71,45 @@ pub(crate) type ChangesLease = Arc<()>;
 impl Streams {
     /// Takes up the followers of a database that has just been opened. `states` is none if nothing is kept on disk.
     pub fn open(root: &mut Root, states: Option<HashMap<TableId, Vec<Vec<u8>>>>, now: i64) -> Result<Self> {
-        let followers = Followers::open(root, states, now)?;
+        let (followers, rules) = (Followers::open(root, states, now)?, Rules::open(root, now)?);
         Ok(Self {
-            state: Mutex::new(State { followers, activity: Activity::new(now), last_sweep: now }),
+            state: Mutex::new(State { followers, rules, activity: Activity::new(now), last_sweep: now }),
             alarm: Arc::default(),
         })
     }
 
     /// Completes a commit, whose `root` is `before` with the commit's changes made. Gives the warnings for its writer.
     /// If it fails, a follower that it defines could not start, and nothing has changed.
-    pub fn complete(&self, before: &Arc<Root>, root: &mut Root, commit: &mut Commit) -> Result<Vec<Error>> {
+    pub fn complete(
+        &self,
+        committer: &Committer,
+        before: &Arc<Root>,
+        root: &mut Root,
+        commit: &mut Commit,
+        due: Due,
+    ) -> Result<Vec<Error>> {
         let state = &mut *self.state.lock();
         let is_redefined = state.followers.are_stale || !root.has_same_catalog(before);
         if !is_redefined
             && root.pending.is_empty()
             && root.advances.is_empty()
+            && due.is_empty()
             && !state.followers.mind(&commit.changes)
         {
             return Ok(Vec::new());
         }
-        let rows =
-            root.pending.values().flatten().map(|batch| batch.rows).chain(commit.changes.iter().map(|it| it.1.len()));
+        let batches = root.pending.values().flatten().chain(due.iter().flat_map(|(_, batches)| batches));
+        let rows = batches.map(|batch| batch.rows).chain(commit.changes.iter().map(|it| it.1.len()));
         let is_brief = !is_redefined && rows.sum::<usize>() <= BRIEF_ROWS;
-        let warnings = perform(is_brief, || state.complete(is_redefined, before, root, commit));
+        let warnings = perform(is_brief, || state.complete(committer, is_redefined, before, root, commit, &due));
         self.alarm.changed.notify_one();
         warnings
     }
 
-    /// The indexes that followers read.
+    /// The indexes that followers and rules read.
     pub fn indexes(&self) -> BTreeSet<(TableId, Vec<usize>)> {
-        self.state.lock().followers.indexes()
+        let state = self.state.lock();
+        state.followers.indexes().into_iter().chain(state.rules.indexes()).collect()
     }
 
     /// A stream is not idle while any source of it is behind.
@@ -126,30 +140,44 @@ impl Drop for Streams {
 impl State {
     fn complete(
         &mut self,
+        committer: &Committer,
         is_redefined: bool,
         before: &Arc<Root>,
         root: &mut Root,
         commit: &mut Commit,
+        due: &Due,
     ) -> Result<Vec<Error>> {
         if !root.pending.is_empty() && commit.time.saturating_sub(self.last_sweep) >= SWEEP {
             self.last_sweep = commit.time;
             self.activity.touch_all(root, commit.time);
         }
-        let mut round =
-            Round::new(before.clone(), root, commit.time, std::mem::take(&mut commit.changes), &mut self.activity);
+        let changes = root.take_real_changes(&mut commit.changes);
+        let mut round = Round::new(before.clone(), root, commit.time, changes, &mut self.activity);
+        let mut agenda = Agenda::default();
         if is_redefined {
+            let rules = (!round.root.has_same_catalog(before)).then(|| Rules::redefined(&mut round)).transpose()?;
             self.followers.redefine(&mut round)?;
-        }
-        for number in 1..=MOST_ROUNDS {
-            round.append_pending();
-            if number < MOST_ROUNDS {
-                self.followers.step(&mut round);
-            }
-            if !round.close(commit) {
-                break;
+            if let Some(rules) = rules {
+                rules.enter(&mut round, &mut agenda);
+                self.rules = rules;
             }
         }
-        Ok(round.warnings)
+        self.rules.begin(&mut round, due, &mut agenda);
+        loop {
+            for number in 1..=MOST_ROUNDS {
+                round.append_pending();
+                if number < MOST_ROUNDS {
+                    self.followers.step(&mut round);
+                }
+                self.rules.collect(&round, &mut agenda);
+                if !round.close(commit) {
+                    break;
+                }
+            }
+            if !self.rules.go_on(&mut round, &mut agenda, committer) {
+                return Ok(round.warnings);
+            }
+        }
     }
 }
 

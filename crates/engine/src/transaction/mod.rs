@@ -6,6 +6,7 @@
 
 mod deferred;
 mod reads;
+mod rewritten;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -41,6 +42,8 @@ pub(crate) struct Transaction {
     deferred: Deferred,
     /// The value of `now()`.
     pub began: i64,
+    /// The rows that a rule runs on, if it is a rule's.
+    pub arrived: Option<Arc<[Batch]>>,
 }
 
 #[derive(Default)]
@@ -62,7 +65,7 @@ impl Transaction {
     /// For a root that cannot be overtaken: the locked head, or one that will only be read.
     pub fn new(root: Arc<Root>, began: i64) -> Self {
         let (written, used, deferred) = Default::default();
-        Self { base: root.clone(), root, written, reads: None, used, deferred, began }
+        Self { base: root.clone(), root, written, reads: None, used, deferred, began, arrived: None }
     }
 
     pub fn optimistic(root: Arc<Root>, began: i64) -> Self {
@@ -83,7 +86,8 @@ impl Transaction {
 
     /// The tables as they are now. Later writes do not show in it.
     pub fn reader(&self, canceller: &Canceller) -> Arc<Reader> {
-        Arc::new(Reader { root: self.root.clone(), reads: self.reads.clone(), canceller: canceller.clone() })
+        let (root, reads, arrived) = (self.root.clone(), self.reads.clone(), self.arrived.clone());
+        Arc::new(Reader { root, reads, arrived, canceller: canceller.clone() })
     }
 
     /// Notes a read that did not go through a [`Reader`].
@@ -202,6 +206,7 @@ impl Transaction {
             root.streams = self.root.streams.iter().map(current).collect();
         }
         (root.pending, root.advances) = (self.root.pending.clone(), self.root.advances.clone());
+        root.rewritten = self.root.rewritten.clone();
         for (&id, written) in &self.written {
             let is_untouched = self.base.tables.get(&id).map(Arc::as_ptr) == head.tables.get(&id).map(Arc::as_ptr);
             match self.root.tables.get(&id) {
@@ -225,6 +230,7 @@ impl Transaction {
             && self.written.keys().all(|&id| {
                 then.referrers(id).map(|(_, key)| key).eq(now.referrers(id).map(|(_, key)| key))
                     && then.partial_keys(id).eq(now.partial_keys(id))
+                    && then.schedule_columns(id).eq(now.schedule_columns(id))
             })
     }
 
@@ -233,12 +239,18 @@ impl Transaction {
         if !self.has_written() {
             return head.release();
         }
+        let (root, changes) = self.finish();
+        head.commit(root, changes)
+    }
+
+    /// The database as it has left it, and each table's net changes.
+    pub fn finish(self) -> (Root, Vec<(TableId, Vec<RowChange>)>) {
         let is_brief = self.is_brief();
         let root = Arc::unwrap_or_clone(self.root);
         let net = |(id, written): (TableId, Written)| Some((id, written.into_net(root.tables.get(&id)?)));
         let net = || self.written.into_iter().filter_map(net).filter(|(_, changes)| !changes.is_empty()).collect();
         let changes = if is_brief { net() } else { offload(net) };
-        head.commit(root, changes)
+        (root, changes)
     }
 
     fn is_brief(&self) -> bool {

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tidewatch_dataflow::{Columns, Retained, Tables};
+use tidewatch_plan::ARRIVED;
 use tidewatch_store::{Stream, Table};
 use tidewatch_types::key::{KeyRange, PAST};
-use tidewatch_types::{Key, Result, Row, TableId, Type};
+use tidewatch_types::{Batch, Key, Result, Row, TableId, Type};
 
 use crate::Canceller;
 use crate::root::Root;
@@ -21,6 +22,7 @@ const MOST_RANGES: usize = 100_000;
 pub(crate) struct Reader {
     pub(super) root: Arc<Root>,
     pub(super) reads: Option<Arc<Reads>>,
+    pub(super) arrived: Option<Arc<[Batch]>>,
     pub(super) canceller: Canceller,
 }
 
@@ -60,6 +62,9 @@ impl Tables for Reader {
     }
 
     fn retained(&self, stream: TableId, columns: &[usize], times: RangeInclusive<i64>) -> Retained {
+        if let Some(rows) = self.arrived.as_ref().filter(|_| stream == ARRIVED) {
+            return Box::new(Vec::from_iter(rows.iter().map(|batch| Ok(batch.select(columns)))).into_iter());
+        }
         self.reads.iter().for_each(|reads| _ = reads.streams.lock().insert((stream, times.clone())));
         self.root.retained(stream, columns, times)
     }

@@ -99,7 +99,7 @@ impl<'a> Enforcer<'a> {
     fn check_references<'r>(&mut self, link: &Link<'_>, rows: impl Iterator<Item = &'r Row>) -> Result<()> {
         let (Link { key, child, .. }, zone) = (link, self.target.zone);
         for row in rows {
-            self.target.caller.canceller.check()?;
+            self.target.caller.canceller().check()?;
             let nulls = key.columns.iter().filter(|&&column| row::cell(row, column).is_null()).count();
             if nulls > 0 && nulls < key.columns.len() && key.match_full {
                 return Err(constraints::partly_null(link));
@@ -126,7 +126,7 @@ impl<'a> Enforcer<'a> {
         let Some(old) = change.old.as_ref().filter(has_key).filter(|_| !keeps(&key.referenced, change)) else {
             return Ok(());
         };
-        self.target.caller.canceller.check()?;
+        self.target.caller.canceller().check()?;
         let reaction = if change.new.is_some() { key.on_update } else { key.on_delete };
         let referring = Table::rival_range(&key.referenced, old);
         if reaction.changes_rows() {

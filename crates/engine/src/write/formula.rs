@@ -21,7 +21,7 @@ pub(super) struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(formula: &'a Formula, target: &'a Target<'a>, transaction: &Transaction) -> Self {
-        let tables = formula.plain().is_none().then(|| transaction.reader(&target.caller.canceller));
+        let tables = formula.plain().is_none().then(|| transaction.reader(target.caller.canceller()));
         Self { formula, target, tables, plan: None }
     }
 

@@ -10,12 +10,11 @@ mod tasks;
 mod upsert;
 
 use foldhash::HashSet;
-use tidewatch_dataflow::Batches;
 use tidewatch_sql::statement::{Action, Write};
 use tidewatch_store::{RowChange, Table};
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Key, Result, Row};
 
-pub(crate) use target::{Origin, Target, first_failure};
+pub(crate) use target::{Author, Origin, Target, first_failure};
 pub(crate) use tasks::Worker;
 
 use self::formula::Evaluator;
@@ -33,7 +32,7 @@ struct Changed {
 pub(crate) fn run(
     write: &Write,
     target: &Target<'_>,
-    batches: Batches,
+    batches: impl Iterator<Item = Result<Batch>>,
     transaction: &mut Transaction,
 ) -> Result<Reply> {
     let mut returning =
@@ -47,7 +46,7 @@ pub(crate) fn run(
         });
     }
     let (id, alone) = (target.table().id, |changes| Changed { changes, joined: Vec::new() });
-    let changed = match &write.action {
+    let mut changed = match &write.action {
         Action::Insert(None) => {
             let rows = target.new_rows(batches)?;
             let inserted = transaction.table_mut(id)?.insert_all(&rows);
@@ -68,11 +67,17 @@ pub(crate) fn run(
         }
         None => Reply::Done(tag),
     };
+    changed.changes.retain(|change| !change.is_idle());
     foreign::conclude(target, &write.cascades, changed.changes, transaction).map(|()| reply)
 }
 
 /// The updates or deletes of the rows whose keys the query gives.
-fn found(target: &Target<'_>, batches: Batches, updates: bool, table: &Table) -> Result<Changed> {
+fn found(
+    target: &Target<'_>,
+    batches: impl Iterator<Item = Result<Batch>>,
+    updates: bool,
+    table: &Table,
+) -> Result<Changed> {
     let (mut changed, mut scratch) = (Changed { changes: Vec::new(), joined: Vec::new() }, Vec::with_capacity(128));
     let (key_width, row_width) =
         (table.key_columns().len(), if updates { target.table().stored_types().count() } else { 0 });

@@ -40,7 +40,7 @@ pub(super) fn check<'r>(
 fn covered<'r>(target: &Target<'_>, key: &PartialKey, rows: &[&'r Row]) -> Result<Vec<&'r Row>> {
     let mut covered = Vec::new();
     for part in rows.chunks(BATCH_ROWS) {
-        target.caller.canceller.check()?;
+        target.caller.canceller().check()?;
         let meets = key.condition.evaluate(&target.batch_of(part.iter().copied()), target.context)?;
         covered.extend((0..part.len()).filter(|&at| meets.get(at) == Value::Bool(true)).map(|at| part[at]));
     }

@@ -1,6 +1,5 @@
 //! `INSERT` into a stream. Rows stay in their columns from the query to the commit.
 
-use tidewatch_dataflow::Batches;
 use tidewatch_types::time::is_infinite;
 use tidewatch_types::{Batch, Column, Result};
 
@@ -12,7 +11,7 @@ use crate::transaction::Transaction;
 /// Publishes a query's rows. Returns how many there were, and what `returning` makes of them.
 pub(super) fn run(
     target: &Target<'_>,
-    batches: Batches,
+    batches: impl Iterator<Item = Result<Batch>>,
     mut returning: Option<&mut Evaluator<'_>>,
     transaction: &mut Transaction,
 ) -> Result<(usize, Vec<Batch>)> {

@@ -4,11 +4,13 @@ use tidewatch_sql::catalog::Definition;
 use tidewatch_sql::statement::Rules;
 use tidewatch_store::{RowChange, Violation};
 use tidewatch_types::expr::Context;
+use tidewatch_types::time::Schedule;
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Expr, Result, Row, Value, Zone, row};
 
 use super::constraints;
 use crate::job::Caller;
 use crate::transaction::Transaction;
+use crate::work::Canceller;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
@@ -17,7 +19,25 @@ pub(crate) struct Target<'a> {
     pub context: &'a Context,
     /// For the values in messages.
     pub zone: &'a Zone,
-    pub caller: &'a Caller,
+    pub caller: &'a dyn Author,
+}
+
+/// Whoever makes a write: a session, or the server itself.
+pub(crate) trait Author {
+    fn canceller(&self) -> &Canceller;
+
+    /// Reserves keys for `count` rows of a table that has no primary key, and returns the first.
+    fn reserve_row_ids(&self, count: usize) -> i64;
+}
+
+impl Author for Caller {
+    fn canceller(&self) -> &Canceller {
+        &self.canceller
+    }
+
+    fn reserve_row_ids(&self, count: usize) -> i64 {
+        self.database.committer().reserve_row_ids(count)
+    }
 }
 
 /// What messages take the rows to be.
@@ -47,8 +67,7 @@ impl<'a> Target<'a> {
     /// Completes rows and appends them to `rows`. A table that has no primary key gets a new id for each.
     pub fn add_rows(&self, batch: Batch, rows: &mut Vec<Row>) -> Placed<()> {
         let (batch, table) = (self.complete(batch)?, self.table());
-        let committer = self.caller.database.committer();
-        let first_id = table.hidden_column().map(|_| committer.reserve_row_ids(batch.rows));
+        let first_id = table.hidden_column().map(|_| self.caller.reserve_row_ids(batch.rows));
         let mut packed = Vec::with_capacity(128);
         rows.extend((0..batch.rows).map(|at| {
             packed.clear();
@@ -80,13 +99,27 @@ impl<'a> Target<'a> {
                 return Err(constraints::failed_check(self, &check.name, &batch.row(row)));
             }
         }
+        self.rules.schedules.iter().try_for_each(|&column| self.check_schedules(batch, column))
+    }
+
+    /// Most rows share a few, so each is parsed once.
+    fn check_schedules(&self, batch: &Batch, column: usize) -> Result<()> {
+        let mut seen = foldhash::HashSet::default();
+        for row in 0..batch.rows {
+            if let Value::Text(text) = batch.columns[column].get(row)
+                && seen.insert(text.clone())
+                && let Err(error) = Schedule::parse(&text, self.zone)
+            {
+                return Err(constraints::bad_schedule(self, column, error));
+            }
+        }
         Ok(())
     }
 
     /// Makes changes to rows that the table has.
     pub fn apply(&self, changes: &[RowChange], transaction: &mut Transaction) -> Result<()> {
         for part in changes.chunks(BATCH_ROWS) {
-            self.caller.canceller.check()?;
+            self.caller.canceller().check()?;
             let table = transaction.table_mut(self.table().id)?;
             let applied = part.iter().try_for_each(|change| table.apply(change));
             applied.map_err(|violation| self.refusal(transaction, &violation))?;

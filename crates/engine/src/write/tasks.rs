@@ -53,7 +53,8 @@ impl Worker<'_> {
     fn rewrite(&self, from: &Definition, row: &[Expr], rules: &Rules, transaction: &mut Transaction) -> Result<()> {
         transaction.note_whole_read(from.id);
         let (target, old) = (self.target(rules), self.before.root().table(from.id)?);
-        self.load(rules, self.batches(from, old).map(|batch| target.evaluate(row, &batch?)), transaction).map(drop)
+        self.load(rules, self.batches(from, old).map(|batch| target.evaluate(row, &batch?)), transaction)?;
+        transaction.note_rewrite(self.before.root(), from, rules.table.id)
     }
 
     /// Gives a new table its rows.

@@ -1,14 +1,18 @@
-//! `INSERT … ON CONFLICT`. Rows are taken one at a time, for each may conflict with one before it.
+//! `INSERT … ON CONFLICT`. Rows are written one at a time, for each may conflict with one before it.
+//!
+//! Expressions are slow on single rows, so `DO UPDATE` is first *rehearsed* on a batch. A row takes its result from
+//! there unless the statement has since written the row that it met.
 
 use foldhash::HashSet;
-use tidewatch_sql::statement::{ConflictUpdate, OnConflict};
+use tidewatch_sql::statement::{ConflictUpdate, Formula, OnConflict};
 use tidewatch_store::{RowChange, Table};
-use tidewatch_types::{Error, Result, Row, SqlState, Value};
+use tidewatch_types::{BATCH_ROWS, Error, Expr, Result, Row, SqlState, TableId, Value};
 
 use super::Target;
 use super::formula::Evaluator;
 use crate::transaction::Transaction;
 
+/// A row that an update leaves as it was is not written, and its change [has the same row](RowChange::is_idle) twice.
 pub(super) fn run(
     target: &Target<'_>,
     clause: &OnConflict,
@@ -16,33 +20,56 @@ pub(super) fn run(
     transaction: &mut Transaction,
 ) -> Result<Vec<RowChange>> {
     let (id, catalog) = (target.table().id, transaction.root().catalog.clone());
-    let columns_of = |&arbiter| catalog.get(arbiter).and_then(|it| it.as_index()).map(|index| &index.columns);
-    let arbiters: Vec<_> = clause.arbiters.iter().filter_map(columns_of).collect();
+    let columns_of = |&arbiter| catalog.get(arbiter).and_then(|it| it.as_index()).map(|index| &index.columns[..]);
+    let arbiters = Arbiters { table: id, indexes: clause.arbiters.iter().filter_map(columns_of).collect() };
     let mut update = clause.update.as_ref().map(|update| Update::new(update, target, transaction));
-    // The rows that this statement wrote, by address. `changes` keeps them alive, so no address is used twice.
-    let (mut changes, mut written) = (Vec::new(), HashSet::default());
-    for proposed in rows {
-        target.caller.canceller.check()?;
-        let table = transaction.root().table(id)?;
-        let existing = arbiters.iter().find_map(|columns| {
-            transaction.note_read(id, columns, || Table::rival_range(columns, &proposed));
-            table.rival(columns, &proposed)
-        });
-        let change = match (existing, &mut update) {
-            (None, _) => RowChange::insert(proposed),
-            (Some(_), None) => continue,
-            (Some(existing), Some(_)) if written.contains(&existing.as_ptr()) => return Err(touched_twice()),
-            (Some(existing), Some(update)) => match update.apply(existing, &proposed)? {
-                Some(new) => RowChange::update(existing.clone(), new),
-                None => continue,
-            },
-        };
-        let applied = transaction.table_mut(id)?.apply(&change);
-        applied.map_err(|violation| target.refusal(transaction, &violation))?;
-        written.extend(change.new.as_ref().map(|new| new.as_ptr()));
-        changes.push(change);
+    // The rows that this statement wrote or replaced, by address. `changes` keeps them alive, so none is used twice.
+    let (mut changes, mut touched) = (Vec::with_capacity(rows.len()), HashSet::default());
+    touched.reserve(rows.len());
+    for part in rows.chunks(BATCH_ROWS) {
+        let rehearsed = update.as_mut().and_then(|update| update.rehearse(part, &arbiters, transaction));
+        let mut rehearsed = rehearsed.into_iter().flatten();
+        for proposed in part {
+            target.caller.canceller().check()?;
+            let change = match rehearsed.next().flatten().filter(|(existing, _)| !touched.contains(&existing.as_ptr()))
+            {
+                Some((existing, new)) => new.map(|new| RowChange::update(existing, new)),
+                None => match (arbiters.rival(proposed, transaction)?, &mut update) {
+                    (None, _) => Some(RowChange::insert(proposed.clone())),
+                    (Some(_), None) => None,
+                    (Some(existing), Some(_)) if touched.contains(&existing.as_ptr()) => return Err(touched_twice()),
+                    (Some(existing), Some(update)) => {
+                        let new = update.apply(&[(existing, proposed)])?.pop().flatten();
+                        new.map(|new| RowChange::update(existing.clone(), new))
+                    }
+                },
+            };
+            let Some(change) = change else { continue };
+            if !change.is_idle() {
+                let applied = transaction.table_mut(id)?.apply(&change);
+                applied.map_err(|violation| target.refusal(transaction, &violation))?;
+            }
+            touched.extend(change.old.iter().chain(&change.new).map(|row| row.as_ptr()));
+            changes.push(change);
+        }
     }
     Ok(changes)
+}
+
+/// The unique indexes whose conflicts are handled.
+struct Arbiters<'a> {
+    table: TableId,
+    indexes: Vec<&'a [usize]>,
+}
+
+impl Arbiters<'_> {
+    fn rival<'t>(&self, proposed: &Row, transaction: &'t Transaction) -> Result<Option<&'t Row>> {
+        let table = transaction.root().table(self.table)?;
+        Ok(self.indexes.iter().find_map(|columns| {
+            transaction.note_read(self.table, columns, || Table::rival_range(columns, proposed));
+            table.rival(columns, proposed)
+        }))
+    }
 }
 
 /// `DO UPDATE`.
@@ -50,24 +77,59 @@ struct Update<'a> {
     target: &'a Target<'a>,
     row: Evaluator<'a>,
     filter: Option<Evaluator<'a>>,
+    /// Whether no one could tell that it was evaluated early, or twice.
+    can_rehearse: bool,
 }
+
+/// An existing row and what an update makes of it, unless its `WHERE` leaves it alone.
+type Conflict = (Row, Option<Row>);
 
 impl<'a> Update<'a> {
     fn new(update: &'a ConflictUpdate, target: &'a Target<'a>, transaction: &Transaction) -> Self {
         let evaluator = |formula| Evaluator::new(formula, target, transaction);
-        Self { target, row: evaluator(&update.row), filter: update.filter.as_ref().map(evaluator) }
+        let is_pure = |formula: &Formula| formula.plain().is_some_and(|exprs| !exprs.iter().any(Expr::is_volatile));
+        let can_rehearse = is_pure(&update.row) && update.filter.as_ref().is_none_or(is_pure);
+        Self { target, row: evaluator(&update.row), filter: update.filter.as_ref().map(evaluator), can_rehearse }
     }
 
-    /// What it makes of the existing row, unless its `WHERE` leaves it alone.
-    fn apply(&mut self, existing: &Row, proposed: &Row) -> Result<Option<Row>> {
-        let both = self.target.batch_of([existing].into_iter()).beside(self.target.batch_of([proposed].into_iter()));
-        if let Some(filter) = &mut self.filter
-            && filter.evaluate(&both)?.columns[0].get(0) != Value::Bool(true)
-        {
-            return Ok(None);
+    /// The conflict that each row would have if it came first. An error is left to be met again in its turn.
+    fn rehearse(
+        &mut self,
+        proposed: &[Row],
+        arbiters: &Arbiters<'_>,
+        transaction: &Transaction,
+    ) -> Option<Vec<Option<Conflict>>> {
+        if !self.can_rehearse || proposed.len() == 1 {
+            return None;
+        }
+        let rivals = proposed.iter().map(|row| arbiters.rival(row, transaction)).collect::<Result<Vec<_>>>().ok()?;
+        let pairs = Vec::from_iter(rivals.iter().zip(proposed).filter_map(|(&rival, row)| Some((rival?, row))));
+        let mut results = self.apply(&pairs).ok()?.into_iter();
+        Some(rivals.into_iter().map(|rival| Some((rival?.clone(), results.next()?))).collect())
+    }
+
+    /// What it makes of each existing row, given the proposed one. That is the very same row if nothing in it changes.
+    fn apply(&mut self, pairs: &[(&Row, &Row)]) -> Result<Vec<Option<Row>>> {
+        let existing = self.target.batch_of(pairs.iter().map(|pair| pair.0));
+        let mut both = existing.beside(self.target.batch_of(pairs.iter().map(|pair| pair.1)));
+        let mut chosen = Vec::from_iter(0..pairs.len() as u32);
+        if let Some(filter) = &mut self.filter {
+            let passed = filter.evaluate(&both)?;
+            chosen.retain(|&at| passed.columns[0].get(at as usize) == Value::Bool(true));
+            both = both.take(chosen.clone());
+        }
+        let (mut results, mut packed) = (vec![None; pairs.len()], Vec::with_capacity(128));
+        if chosen.is_empty() {
+            return Ok(results);
         }
         let new = self.target.complete(self.row.evaluate(&both)?).map_err(|(_, error)| error)?;
-        Ok(Some(new.row(0)))
+        for (row, at) in chosen.into_iter().map(|at| at as usize).enumerate() {
+            packed.clear();
+            new.pack(row, &mut packed);
+            let existing = pairs[at].0;
+            results[at] = Some(if existing[..] == packed { existing.clone() } else { Row::from_packed(&packed) });
+        }
+        Ok(results)
     }
 }
 

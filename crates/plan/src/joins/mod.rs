@@ -17,7 +17,10 @@ use crate::{ColumnId, Expand, Generator, Operator, Relation};
 
 impl Planner<'_> {
     /// Joins the block to `start`, which has rows for each of the seed's, or else to the seed itself.
-    pub fn join_all(&mut self, block: Block<'_>, seed: &Seed, start: Option<Flow>, wanted: &Columns) -> Flow {
+    pub fn join_all(&mut self, mut block: Block<'_>, seed: &Seed, start: Option<Flow>, wanted: &Columns) -> Flow {
+        if self.standing {
+            block.add_implied_equalities();
+        }
         let wanted = &wanted.iter().chain(&seed.key).copied().collect();
         let (at_seed, one_row) = (start.is_none(), start.is_none() && seed.key.is_empty());
         let flow = start.unwrap_or_else(|| seed.flow.clone());
@@ -131,6 +134,7 @@ impl Joiner<'_, '_, '_> {
             Relation::Unnest { columns, arrays } if lateral => {
                 self.expand(columns, 10.0, uses, |flow| Generator::Unnest(resolve(flow, arrays)));
             }
+            Relation::Optional(inner) if self.join_optional_table(inner) => {}
             _ => self.join_derived(input),
         }
     }

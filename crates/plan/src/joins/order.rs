@@ -3,10 +3,13 @@
 use tidewatch_types::expr::{Comparison, Op};
 
 use super::Joiner;
-use super::access::{GROWN_ROWS, Link, Links, SELECTIVITY};
+use super::access::{Bounds, GROWN_ROWS, Link, Links, SELECTIVITY};
 use crate::block::comparisons;
 use crate::flow::{Columns, columns_of};
 use crate::{CLOCK, Relation};
+
+/// An input that bounds the search of another goes first if it makes no more than this many rows of each.
+const FEW_BOUNDS: f64 = 100.0;
 
 /// An input of an earlier class goes first, however many rows it adds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,12 +81,17 @@ impl<'q> Joiner<'_, '_, 'q> {
             return (Class::Blocked, 0.0);
         }
         let (tested, feeds) = (!awaited.by_conjuncts.is_disjoint(&columns), !awaited.by_inputs.is_disjoint(&columns));
+        let is_lookup = input.is_single_row() || matches!(input, Relation::Optional(_));
         match input {
             _ if input.is_single_row() && uses.is_subset(&seeded) && self.is_key(input, &columns) => {
                 return (Class::Key, 1.0);
             }
+            // Rows of a commit are few, and what each finds here may bound its search of a large table.
+            _ if self.planner.standing && is_lookup && !self.at_seed && self.is_key(input, &columns) => {
+                return (Class::Key, 1.0);
+            }
             Relation::Optional(_) if (tested || feeds) && !uses.is_subset(&seeded) => return (Class::Lateral, 1.0),
-            _ if input.is_single_row() || matches!(input, Relation::Optional(_)) => {
+            _ if is_lookup => {
                 return (if tested || feeds { Class::Tested } else { Class::Shown }, 1.0);
             }
             // What a condition waits for may be the key to the next input.
@@ -108,6 +116,9 @@ impl<'q> Joiner<'_, '_, 'q> {
             true if self.seed.key.is_empty() && !self.planner.live => (Class::Equal, rows),
             // A seed's rows should narrow the first input as much as they can, for that share is kept of all later ones.
             true if !links.is_empty() || !uses.is_empty() => (Class::Equal, rows / self.size(input)),
+            _ if self.planner.standing && is_equal && rows <= FEW_BOUNDS && self.closes_range(&columns) => {
+                (Class::Key, rows)
+            }
             _ if is_equal || rows <= 1.0 => (Class::Equal, rows),
             _ if !links.is_empty() => (Class::Ranged, rows),
             _ => (Class::Unlinked, rows),
@@ -129,6 +140,20 @@ impl<'q> Joiner<'_, '_, 'q> {
                     && column.as_column().is_some_and(is_table_column)
                     && !self.block.sources(&columns_of([value])).is_disjoint(columns)
             })
+    }
+
+    /// Whether these columns give the second bound of another input's column, whose first is at hand.
+    fn closes_range(&self, columns: &Columns) -> bool {
+        let others = self.block.inputs.iter().flat_map(|input| input.columns()).filter(|id| !columns.contains(id));
+        let ranges = Links::find(&self.block.conjuncts, &self.flow, &others.collect()).ranges();
+        self.block.conjuncts.iter().flat_map(comparisons).any(|(inner, comparison, bound)| {
+            let lacks_it = |range: &Bounds| match comparison {
+                Comparison::Gt | Comparison::Ge => range.lower.is_none(),
+                Comparison::Lt | Comparison::Le => range.upper.is_none(),
+                Comparison::Eq | Comparison::Ne => false,
+            };
+            !columns_of([bound]).is_disjoint(columns) && ranges.iter().any(|it| it.inner == *inner && lacks_it(it))
+        })
     }
 
     /// A rough count of a relation's rows.

@@ -36,7 +36,7 @@ const STEP_ROWS: f64 = 8.0;
 
 /// Plans a query to give each of its rows once, as soon as it is final. Refuses one whose rows might never be.
 pub fn plan_stream(query: &Query, example: &Context, statistics: &dyn Statistics) -> Result<StreamPlan> {
-    let statistics = WithArrived(statistics);
+    let statistics = WithArrived { tables: statistics, rows: 1000 };
     let mut planner = Planner::new(query, example, &statistics, false);
     planner.standing = true;
     let (mut streamer, mut query) = (Streamer { planner, stages: Vec::new(), example }, query.clone());
@@ -164,30 +164,30 @@ fn never_final(what: &str, advice: &str) -> Error {
 }
 
 /// Adds [`ARRIVED`] to the tables. Like a stream it has no index, and so is read once for all rows at hand.
-struct WithArrived<'a>(&'a dyn Statistics);
-
-impl WithArrived<'_> {
-    const ROWS: usize = 1000;
+pub(crate) struct WithArrived<'a> {
+    pub tables: &'a dyn Statistics,
+    /// How many rows it is taken to have.
+    pub rows: usize,
 }
 
 impl Statistics for WithArrived<'_> {
     fn rows(&self, table: TableId) -> usize {
-        if table == ARRIVED { Self::ROWS } else { self.0.rows(table) }
+        if table == ARRIVED { self.rows } else { self.tables.rows(table) }
     }
 
     fn distinct(&self, table: TableId, column: usize) -> f64 {
-        if table == ARRIVED { STEP_ROWS } else { self.0.distinct(table, column) }
+        if table == ARRIVED { STEP_ROWS } else { self.tables.distinct(table, column) }
     }
 
     fn share(&self, table: TableId, column: usize, range: &KeyRange) -> f64 {
-        if table == ARRIVED { 1.0 } else { self.0.share(table, column, range) }
+        if table == ARRIVED { 1.0 } else { self.tables.share(table, column, range) }
     }
 
     fn indexes(&self, table: TableId) -> Vec<IndexShape> {
-        if table == ARRIVED { Vec::new() } else { self.0.indexes(table) }
+        if table == ARRIVED { Vec::new() } else { self.tables.indexes(table) }
     }
 
     fn rowtime(&self, table: TableId) -> Option<usize> {
-        if table == ARRIVED { Some(usize::MAX) } else { self.0.rowtime(table) }
+        if table == ARRIVED { Some(usize::MAX) } else { self.tables.rowtime(table) }
     }
 }

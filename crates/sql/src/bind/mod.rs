@@ -4,6 +4,7 @@
 //! of its own, which shares the statement's [`Progress`].
 
 mod aggregate;
+mod causes;
 mod ddl;
 mod expr;
 mod mirror;
@@ -11,6 +12,7 @@ mod names;
 mod options;
 mod query;
 mod routine;
+mod rule;
 mod scope;
 mod standing;
 mod statement;
@@ -30,7 +32,9 @@ use crate::parse::{Parser, parse, too_complex};
 use crate::system::Asks;
 use crate::template::{Lifter, Premises, Slot, pinned_literals, time_literals};
 use crate::{Bound, Catalog, Source};
+pub use causes::Causes;
 use query::CommonTable;
+pub use rule::bind_rule;
 use scope::Frame;
 pub use standing::bind_standing;
 
@@ -200,6 +204,8 @@ struct Binder<'a> {
     is_settled: bool,
     /// What this text is, if that is something in which `SELECT STREAM` may not be written.
     bars_stream: Option<&'static str>,
+    /// What a rule runs on, if this text is its statements.
+    occasion: Option<rule::Occasion>,
 }
 
 impl<'a> Binder<'a> {
@@ -218,6 +224,7 @@ impl<'a> Binder<'a> {
             uses,
             is_settled,
             bars_stream: None,
+            occasion: None,
         }
     }
 

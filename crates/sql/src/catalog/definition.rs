@@ -265,9 +265,9 @@ impl Kind {
         }
     }
 
-    /// Whether its name is among those of tables. Routines and rules have names of their own.
+    /// Whether its name is among those of tables. Routines, rules and channels have names of their own.
     pub fn is_relation(&self) -> bool {
-        !self.is_routine() && !matches!(self, Self::Rule(_))
+        !self.is_routine() && !matches!(self, Self::Rule(_) | Self::Channel(_))
     }
 
     /// Whether it is a function or an aggregate. These have names of their own, apart from those of relations.

@@ -45,7 +45,8 @@ pub async fn serve(stream: TcpStream, routes: Router) {
 async fn health(State(server): State<Arc<Server>>) -> Response {
     let stopped = server.database.health().err().map(|cause| cause.message.clone());
     let failing = server.database.failing_sources().into_iter().map(|(name, cause)| format!("source {name}: {cause}"));
-    let causes: Vec<_> = stopped.into_iter().chain(failing).collect();
+    let failed = server.database.failed_rules().into_iter().map(|(name, cause)| format!("rule {name}: {cause}"));
+    let causes: Vec<_> = stopped.into_iter().chain(failing).chain(failed).collect();
     let (status, body) = match causes.is_empty() {
         true => (StatusCode::OK, json!({"status": "ok"})),
         false => (StatusCode::SERVICE_UNAVAILABLE, json!({"status": "unwell", "causes": causes})),

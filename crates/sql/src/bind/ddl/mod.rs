@@ -87,7 +87,7 @@ impl Editor<'_> {
     fn alter(&mut self, object: &Object, if_exists: bool, alter: &Alter) -> Result<()> {
         let Some(found) = self.find_unless_skipped(object, "relation", if_exists)? else { return Ok(()) };
         // As in PostgreSQL, `ALTER TABLE` serves for any relation.
-        if (object.noun != "table" || found.as_channel().is_some()) && !(object.noun == "function" && found.kind.is_routine()) {
+        if object.noun != "table" && !(object.noun == "function" && found.kind.is_routine()) {
             names::check_kind(&found, object.noun)?;
         }
         match alter {

@@ -42,7 +42,7 @@ impl Editor<'_> {
     /// What has the name that `definition` has or wants.
     pub(super) fn rival(&self, definition: &Definition) -> Option<Arc<Definition>> {
         let mut named = self.catalog.named(&definition.schema, &definition.name);
-        let class = |it: &Definition| (it.kind.is_relation(), it.argument_types());
+        let class = |it: &Definition| (it.kind.is_relation(), it.as_channel().is_some(), it.argument_types());
         named.find(|other| class(other) == class(definition)).cloned()
     }
 
@@ -68,6 +68,7 @@ impl Editor<'_> {
         let found = match object.noun {
             "schema" => self.catalog.schema(name.name).ok_or_else(|| no_schema(name.name))?,
             "function" | "aggregate" => self.find_routine(object, name)?,
+            "channel" => self.find_channel(name)?,
             "rule" => self.environment().rule(name)?,
             _ => {
                 let found =
@@ -104,6 +105,11 @@ impl Editor<'_> {
             Ok(found) => Ok(Some(found)),
             Err(error) => self.fail_unless(if_exists && absences.contains(&error.code), error).map(|()| None),
         }
+    }
+
+    fn find_channel(&self, name: Name<'_>) -> Result<&Arc<Definition>> {
+        let found = self.environment().lookup(name.schema, name.name).into_iter().find(|it| it.as_channel().is_some());
+        found.ok_or_else(|| Error::new(SqlState::UNDEFINED_OBJECT, format!("channel \"{name}\" does not exist")))
     }
 
     fn find_routine(&self, object: &Object, name: Name<'_>) -> Result<&Arc<Definition>> {
@@ -177,12 +183,13 @@ pub fn check_schema_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn exists(rival: &Definition) -> Error {
+pub fn exists(rival: &Definition) -> Error {
     let (code, noun, end) = match rival.kind {
         Kind::Schema => (SqlState::DUPLICATE_SCHEMA, "schema", ""),
         Kind::Function(_) | Kind::Aggregate(_) => {
             (SqlState::DUPLICATE_FUNCTION, "function", " with same argument types")
         }
+        Kind::Channel(_) => (SqlState::DUPLICATE_OBJECT, "channel", ""),
         Kind::Rule(_) => (SqlState::DUPLICATE_OBJECT, "rule", ""),
         _ => (SqlState::DUPLICATE_TABLE, "relation", ""),
     };

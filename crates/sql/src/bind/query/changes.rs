@@ -10,27 +10,20 @@ use super::from::Input;
 use crate::bind::names::Name;
 use crate::bind::scope::{Named, Range};
 use crate::bind::{Binder, Purpose};
+use crate::catalog::Definition;
 
-impl Binder<'_> {
+impl<'a> Binder<'a> {
     pub(super) fn changes(&mut self, function: Name<'_>, args: &[&ast::Expr]) -> Result<Input> {
         let name = if let [only] = args { self.relation_argument(only)? } else { None };
         let name = name.ok_or_else(|| self.misused(function, "CHANGES(relation)"))?;
+        if let Some(input) = self.occasion_of_changes(name)? {
+            return Ok(input);
+        }
         self.check_awaits_changes(function.at)?;
         if self.find_common_table(name).is_some() {
             return Err(self.unsupported("CHANGES of a WITH query", name.at).with_hint("Make it a view."));
         }
-        let definition = self.relation(name)?;
-        if definition.as_stream().is_some() {
-            let message = format!("cannot read the changes of stream \"{}\"", definition.name);
-            let error = self.error(SqlState::WRONG_OBJECT_TYPE, message, name.at);
-            return Err(error.with_hint("A stream only gains rows. SELECT STREAM gives them as they come."));
-        }
-        // Reading it shows that it can be kept current, and finds all that it reads.
-        let purpose = replace(&mut self.progress.purpose, Purpose::Changes);
-        let read = self.read(name);
-        self.progress.purpose = purpose;
-        read?;
-
+        let definition = self.changing_relation(name)?;
         let table = definition.id.changes();
         let types = self.environment.catalog.stored_types(table).unwrap_or_default();
         let columns: Vec<_> = types.into_iter().map(|ty| (self.new_column(), ty)).collect();
@@ -42,6 +35,21 @@ impl Binder<'_> {
         self.as_written(name, definition, &mut range);
         range.columns.splice(0..0, markers);
         Ok(Input::new(Relation::Table { table, columns, key: None }, range))
+    }
+
+    /// A relation whose changes can be followed.
+    pub(in crate::bind) fn changing_relation(&mut self, name: Name<'_>) -> Result<&'a Definition> {
+        let definition = self.relation(name)?;
+        if definition.as_stream().is_some() {
+            let message = format!("cannot read the changes of stream \"{}\"", definition.name);
+            let error = self.error(SqlState::WRONG_OBJECT_TYPE, message, name.at);
+            return Err(error.with_hint("A stream only gains rows. SELECT STREAM gives them as they come."));
+        }
+        // Reading it shows that it can be kept current, and finds all that it reads.
+        let purpose = replace(&mut self.progress.purpose, Purpose::Changes);
+        let read = self.read(name);
+        self.progress.purpose = purpose;
+        read.map(|_| &**definition)
     }
 
     /// No changes are kept, so only a query that waits for them can have any.

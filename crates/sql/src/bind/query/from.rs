@@ -176,9 +176,12 @@ impl Binder<'_> {
         at.as_ref().map_or(Ok(()), |index| Err(self.source.syntax_error(start(index.span))))
     }
 
-    /// A query of `WITH`, or else a relation in the catalog.
+    /// A query of `WITH`, the rows that a rule runs on, or else a relation in the catalog.
     pub(super) fn named_input(&mut self, name: Name<'_>) -> Result<Input> {
-        self.common_table(name)?.map_or_else(|| self.read(name), Ok)
+        match self.common_table(name)? {
+            Some(input) => Ok(input),
+            None => self.occasion_named(name)?.map_or_else(|| self.read(name), Ok),
+        }
     }
 
     /// A relation in the catalog.

@@ -84,7 +84,7 @@ impl Binder<'_> {
         renamed.map_err(|error| self.source.place(error, start(alias.name.span)))
     }
 
-    pub(super) fn find_common_table(&self, name: Name<'_>) -> Option<usize> {
+    pub(in crate::bind) fn find_common_table(&self, name: Name<'_>) -> Option<usize> {
         self.common_tables.iter().rposition(|table| name.schema.is_none() && table.name == name.name)
     }
 

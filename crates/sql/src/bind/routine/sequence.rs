@@ -38,7 +38,7 @@ impl Binder<'_> {
         };
         let parts = name_parts(text)?;
         let name = split(&parts, at);
-        let found = self.lookup(name).find(|found| !found.kind.is_routine());
+        let found = self.lookup(name).find(|found| found.kind.is_relation());
         let sequence = check_sequence(found, name).map_err(|error| self.source.place(error, at))?;
         self.note_use(name, sequence);
         Ok(id_operand(sequence.id))
@@ -56,7 +56,7 @@ impl<'a> Environment<'a> {
     pub fn sequence(&self, text: &str) -> Result<&'a Arc<Definition>> {
         let parts = name_parts(text)?;
         let name = split(&parts, 0);
-        check_sequence(self.lookup(name.schema, name.name).into_iter().find(|found| !found.kind.is_routine()), name)
+        check_sequence(self.lookup(name.schema, name.name).into_iter().find(|found| found.kind.is_relation()), name)
     }
 }
 

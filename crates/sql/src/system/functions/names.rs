@@ -135,7 +135,7 @@ impl<'a> Inquiry<'a> {
     pub(super) fn relation(&self, text: &str) -> Result<&'a Arc<Definition>> {
         let (name, found) = self.lookup(text)?;
         let missing = || Error::new(SqlState::UNDEFINED_TABLE, format!("relation \"{name}\" does not exist"));
-        found.into_iter().find(|found| !found.kind.is_routine()).ok_or_else(missing)
+        found.into_iter().find(|found| found.kind.is_relation()).ok_or_else(missing)
     }
 
     pub(super) fn schema(&self, name: &str) -> Result<&'a Arc<Definition>> {

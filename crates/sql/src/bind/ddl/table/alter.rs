@@ -125,6 +125,10 @@ impl Editor<'_> {
                 index.columns.iter_mut().chain(index.partial.iter_mut().flat_map(|it| &mut it.columns)).for_each(shift);
             }
             Kind::Sequence(sequence) => sequence.owner.iter_mut().for_each(|(_, column)| shift(column)),
+            Kind::Rule(rule) => match &mut rule.trigger {
+                crate::catalog::Trigger::Due { table, column } if *table == id => shift(column),
+                _ => {}
+            },
             Kind::Table(child) => {
                 child
                     .foreign_keys

@@ -1,6 +1,7 @@
 //! The `tidewatch` program: the server, with its two protocols, and the commands that talk to it.
 
 mod client;
+mod compile;
 mod demo;
 mod failure;
 mod home;
@@ -39,6 +40,8 @@ enum Command {
     Sql(client::shell::Options),
     /// Show a query's result as it changes: a live table on a terminal, JSON lines in a pipe
     Watch(client::watch::Options),
+    /// Print a Notification Services application as Tidewatch SQL
+    Compile(compile::Options),
 }
 
 fn main() -> ExitCode {
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
         Command::Demo(options) => as_server(demo::run(options)),
         Command::Sql(options) => as_client(client::shell::run(options)),
         Command::Watch(options) => as_client(client::watch::run(options)),
+        Command::Compile(options) => compile::run(options),
     };
     outcome.inspect_err(|failure| eprintln!("error: {failure}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

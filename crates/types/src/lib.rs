@@ -33,6 +33,7 @@ mod tests;
 pub mod time;
 mod ty;
 mod value;
+pub mod xml;
 
 pub use batch::{BATCH_ROWS, Batch, BatchBuilder};
 pub use column::{Column, ColumnBuilder};

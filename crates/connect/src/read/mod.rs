@@ -12,6 +12,7 @@ mod rows;
 mod text;
 mod times;
 mod weblog;
+mod xml;
 
 use std::io::{self, Read};
 
@@ -95,6 +96,8 @@ pub struct Reader {
     /// A record that is too long, whose end has not come.
     passing: Option<Fault>,
     unwanted_until: u64,
+    /// Whether all of the input is taken at once.
+    is_document: bool,
 }
 
 impl Reader {
@@ -104,6 +107,7 @@ impl Reader {
         let mut syntax: Box<dyn Syntax> = match &reading.format {
             Format::Csv(options) => Box::new(csv::Csv::new(options)),
             Format::Json => Box::new(json::Json::default()),
+            Format::Xml => Box::new(xml::Xml),
             Format::Combined => Box::new(weblog::WebLog::new(true, &rows)),
             Format::Common => Box::new(weblog::WebLog::new(false, &rows)),
             Format::Regex(pattern) => Box::new(pattern::Pattern::new(pattern, &rows)?),
@@ -112,9 +116,18 @@ impl Reader {
         while fill(&mut buffer, input, OPENING_BYTES)? > 0 {
             let (encoding, mark) = Encoding::of_input(&buffer, reading)?;
             if let Some(length) = syntax.begin(&buffer[mark..], encoding, &rows)? {
-                let place = Place::default();
-                let mut reader =
-                    Self { syntax, encoding, rows, buffer, cursor: 0, place, passing: None, unwanted_until: 0 };
+                let (place, is_document) = (Place::default(), reading.format == Format::Xml);
+                let mut reader = Self {
+                    syntax,
+                    encoding,
+                    rows,
+                    buffer,
+                    cursor: 0,
+                    place,
+                    passing: None,
+                    unwanted_until: 0,
+                    is_document,
+                };
                 reader.advance(mark + length);
                 return Ok(Some(reader));
             }
@@ -150,10 +163,14 @@ impl Reader {
         self.place.lines + 1
     }
 
-    /// The next records, from at most two megabytes of input, and whether more may be ready.
+    /// The next records, from at most two megabytes of input or from one document, and whether more may be ready.
     pub fn read(&mut self, input: &mut impl Read) -> Result<(Chunk, bool)> {
-        let room = CHUNK_BYTES - (self.buffer.len() - self.cursor);
+        let most = if self.is_document { xml::LONGEST_DOCUMENT + 1 } else { CHUNK_BYTES };
+        let room = most - (self.buffer.len() - self.cursor);
         let has_more_input = fill(&mut self.buffer, input, room)? == room;
+        if has_more_input && self.is_document {
+            return Err(xml::too_long());
+        }
         let chunk = self.take_records(false);
         let is_full = has_more_input || chunk.extents.len() == CHUNK_RECORDS;
         Ok((chunk, is_full))
@@ -176,6 +193,9 @@ impl Reader {
 
     /// Returns false if more input is needed.
     fn take_record(&mut self, is_all: bool, chunk: &mut Chunk) -> bool {
+        if self.is_document {
+            return self.take_document(is_all, chunk);
+        }
         let (start, line, follows_cut, rest) =
             (self.cursor, self.line(), self.place.is_cut, &self.buffer[self.cursor..]);
         let is_short = rest.len() <= LONGEST_RECORD;

@@ -16,7 +16,6 @@ async fn a_definition_is_checked_when_it_is_made() {
         ("SCHEMA app WITH (type = 'postgres')", "0A000", "INTO SCHEMA"),
         ("t WITH (type = 'file', format = 'csv')", "22023", "\"path\""),
         ("t WITH (type = 'file', path = 'a[', format = 'csv')", "22023", "invalid path"),
-        ("t WITH (…, format = 'xml')", "0A000", "xml"),
         ("t WITH (…, format = 'json', delimiter = ';')", "22023", "unrecognized parameter \"delimiter\""),
         ("t WITH (…, format = 'csv', format = 'csv')", "22023", "more than once"),
         ("t WITH (…, format = 'csv', start = 'middle')", "22023", "\"start\""),
@@ -142,4 +141,27 @@ async fn a_stream_is_not_idle_while_its_source_is_behind() {
     rig.sources = Some(crate::start(&rig.database).unwrap());
     rig.until("rows_read = 1").await;
     assert_eq!(rig.ask("SELECT count(*) FROM tidewatch.late_rows").await, "0");
+}
+
+#[tokio::test]
+async fn an_xml_file_is_read_when_its_root_ends() {
+    let rig = Rig::new().await;
+    rig.ask("CREATE STREAM t (symbol text, price numeric(6,2))").await;
+    rig.source("*.xml", "format = 'xml'").await;
+    rig.append("1.xml", "<?xml version='1.0'?>\n<all xmlns:i='http://www.w3.org/2001/XMLSchema-instance'>\n");
+    rig.append("1.xml", "<e><Symbol>A&amp;B</Symbol><Price>1</Price></e><!-- </all> -->\n");
+    rig.until("position LIKE '%waiting%'").await;
+    assert_eq!(rig.ask("TABLE t").await, "");
+    rig.append("1.xml", "<e symbol='/>'><price i:nil='true'/></e>\n<e price='dear'/></all>");
+    rig.until("rows_read = 2").await;
+    rig.append("1.xml", "\n");
+    rig.append("2.xml", "<e><symbol>C</symbol><price>3</price></e>");
+    rig.append("3.xml", "<a>".repeat(100_000));
+    rig.append("4.xml", "<a><b></a></b>");
+    rig.until("rows_read = 3 AND rows_rejected = 3").await;
+    assert_eq!(rig.ask("TABLE t").await, "A&B|1.00, />|NULL, C|3.00");
+    assert_eq!(
+        rig.ask("SELECT place, code FROM tidewatch.rejected_rows ORDER BY 1").await,
+        "1.xml, line 5|22P02, 3.xml, line 1|54000, 4.xml, line 1|22P04"
+    );
 }

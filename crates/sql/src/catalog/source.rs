@@ -42,6 +42,7 @@ pub enum Format {
     Common,
     /// A pattern whose named groups are the fields.
     Regex(String),
+    Xml,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! `tidewatch demo`: a server in memory, with an example application that feeds it.
 
+mod alerts;
 mod rfid;
 mod trading;
 mod weblog;
@@ -32,6 +33,8 @@ enum Example {
     Weblog,
     /// RFID tags that fall silent: a window and its mirror
     Rfid,
+    /// Stock alerts: a watch list, a morning digest and a file of messages
+    Alerts,
 }
 
 /// Something to try in another terminal.
@@ -67,6 +70,10 @@ pub async fn run(options: Options) -> Outcome {
             serve::apply(&database, rfid::SCHEMA, "rfid.sql".as_ref()).await?;
             let warehouse = rfid::Warehouse::open(&database).await?;
             show(start()?, rfid::ABOUT, &rfid::SUGGESTIONS, warehouse.read()).await
+        }
+        Example::Alerts => {
+            let market = alerts::Market::open(&database).await?;
+            show(start()?, &market.about(), &alerts::SUGGESTIONS, market.trade()).await
         }
     }
 }

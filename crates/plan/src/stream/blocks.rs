@@ -62,12 +62,13 @@ impl Streamer<'_> {
         self.push(Vec::new(), Work::Source(source), typed, Times(rowtime.into_iter().collect()))
     }
 
-    /// The stream to join next: one whose every outside column is at hand, and if possible one that is tied to these rows.
+    /// The stream to join next: one whose outside columns are at hand, and if possible one tied to these rows' times.
     fn next_stream(&self, block: &Block<'_>, rows: &Rows) -> Option<usize> {
-        let at_hand = rows.flow.columns.iter().copied().collect();
+        let at_hand = Columns::from_iter(rows.flow.columns.iter().copied());
         let can_join = |input: &Relation| self.streams(input) && input.free_columns().is_subset(&at_hand);
         let ready = (0..block.inputs.len()).filter(|&at| can_join(block.inputs[at]));
-        ready.min_by_key(|&at| !is_tied(block.inputs[at], block, &at_hand))
+        let times = rows.times.0.keys().copied().filter(|column| at_hand.contains(column)).collect();
+        ready.min_by_key(|&at| [&times, &at_hand].map(|by| !is_tied(block.inputs[at], block, &at_hand, by)))
     }
 
     /// Does what can be done of a block with these rows alone, and takes that out of it.
@@ -78,7 +79,7 @@ impl Streamer<'_> {
         loop {
             let is_ready =
                 |(column, expr): &(ColumnId, Expr)| awaited.contains(column) && columns_of([expr]).is_subset(&at_hand);
-            let can_join = |input: &&Relation| !self.streams(input) && is_tied(input, block, &at_hand);
+            let can_join = |input: &&Relation| !self.streams(input) && is_tied(input, block, &at_hand, &at_hand);
             if let Some(at) = block.computed.iter().position(is_ready) {
                 at_hand.insert(block.computed[at].0);
                 part.computed.push(block.computed.remove(at));
@@ -100,12 +101,12 @@ impl Streamer<'_> {
     }
 }
 
-/// Whether an input uses the columns at hand and no others, or a conjunct compares it with them.
-fn is_tied(input: &Relation, block: &Block<'_>, at_hand: &Columns) -> bool {
+/// Whether an input uses the columns at hand and no others, or a conjunct compares it with those among them in `by`.
+fn is_tied(input: &Relation, block: &Block<'_>, at_hand: &Columns, by: &Columns) -> bool {
     let (uses, own) = (input.free_columns(), input.columns());
     let ties = |conjunct: &Expr| {
         let columns = columns_of([conjunct]);
-        !columns.is_disjoint(at_hand) && !block.sources(&(&columns - at_hand)).is_disjoint(&own)
+        !columns.is_disjoint(by) && !block.sources(&(&columns - at_hand)).is_disjoint(&own)
     };
     uses.is_subset(at_hand) && (!uses.is_empty() || block.conjuncts.iter().any(ties))
 }

@@ -67,6 +67,14 @@ impl Frontier {
         }
     }
 
+    /// Whether its column is a ROWTIME as it came, and not a period or a window's bound.
+    pub(super) fn is_of_rowtime(&self) -> bool {
+        match self {
+            Self::Least(all) => all.iter().all(Self::is_of_rowtime),
+            _ => matches!(self, Self::Watermark(_) | Self::Held { .. }),
+        }
+    }
+
     /// That of the same column after a stage that gives rows just as this passes them.
     pub(super) fn settled(&self) -> Self {
         match self {

@@ -55,7 +55,7 @@ impl Streamer<'_> {
     fn pair(&mut self, kind: JoinKind, sides: [Rows; 2], ties: Ties, filters: Vec<Expr>, needs: &Columns) -> Rows {
         let Bound { time, comparison, .. } = ties.bounds[0].clone();
         let is_windowed =
-            comparison == Comparison::Eq && !matches!(sides[0].times.of(&time), Some(Frontier::Watermark(_)));
+            comparison == Comparison::Eq && sides[0].times.of(&time).is_some_and(|it| !it.is_of_rowtime());
         let needs = if is_windowed { needs | &columns_of([&time]) } else { needs.clone() };
         let (rows, _) = self.timed_join(kind, sides, ties, filters, &needs);
         if !is_windowed {

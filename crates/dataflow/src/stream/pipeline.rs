@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidewatch_plan::{Frontier, Gate, Plan, Stage, StreamPlan, Work};
+use tidewatch_plan::{Frontier, Gate, Plan, Stage, StreamPlan, Timed, Work};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Batch, Error, Result, Row, TableId, Type, Value};
 
@@ -88,7 +88,7 @@ impl Pipeline {
     }
 
     fn step_through(&mut self, stages: usize, sources: Vec<Vec<Batch>>, moment: Moment<'_>) -> Result<Vec<Batch>> {
-        let (plan, mut results) = (self.plan.clone(), Vec::new());
+        let (plan, mut results) = (self.plan.clone(), self.catch_up(stages, moment)?);
         let slices = sources.iter().map(|batches| batches.len().div_ceil(SLICE)).max().unwrap_or(0).max(1);
         let mut sources: Vec<_> = sources.into_iter().map(Vec::into_iter).collect();
         self.context.now = moment.now;
@@ -122,6 +122,19 @@ impl Pipeline {
             results.extend(made.pop().into_iter().flat_map(|last| last.rows));
         }
         Ok(results)
+    }
+
+    /// Makes up for the commits that had nothing for it. A join would otherwise still hold rows that it has no more use
+    /// for, and a late row would find partners that it would not find in a replay.
+    fn catch_up(&mut self, stages: usize, moment: Moment<'_>) -> Result<Vec<Batch>> {
+        let before = |stream| (moment.watermarks)(stream)[0];
+        let is_join = |stage: &Stage| matches!(stage.work, Work::Timed(Timed::Join(_), _));
+        let is_behind = self.watermarks.iter().any(|&(stream, known)| known < before(stream));
+        if !is_behind || !self.plan.stages.iter().any(is_join) {
+            return Ok(Vec::new());
+        }
+        self.stand_at(before);
+        self.step_through(stages, Vec::new(), Moment { watermarks: &|stream| [before(stream); 2], ..moment })
     }
 
     /// Takes the watermarks to be these, without acting on them.
@@ -193,8 +206,8 @@ impl Pipeline {
         rows.reverse();
         while let Some(batch) = rows.pop() {
             let before = made.len();
-            let run = run_on(plan, tables.clone(), self.context.clone(), batch.clone());
-            let Err(error) = run.map(|rows| rows.map(|rows| made.push(rows))).collect::<Result<()>>() else { continue };
+            let mut run = run_on(plan, tables.clone(), self.context.clone(), batch.clone());
+            let Err(error) = run.try_for_each(|rows| rows.map(|rows| made.push(rows))) else { continue };
             made.truncate(before);
             // A kernel fails a whole batch, so one that fails is halved until the rows at fault stand alone.
             match batch.rows / 2 {
@@ -240,7 +253,7 @@ impl Pipeline {
     /// The start of the earliest session that is open, less its gap: a row from then on would have belonged to it.
     pub fn sessions_reach(&self) -> Option<i64> {
         let reach = |(stage, gated): (&Stage, &Option<Gated>)| {
-            let Work::Timed(tidewatch_plan::Timed::Sessions { gap, .. }, _) = &stage.work else { return None };
+            let Work::Timed(Timed::Sessions { gap, .. }, _) = &stage.work else { return None };
             let Ok(Value::Interval(gap)) = gap.evaluate_constant(&self.context) else { return None };
             Some(gated.as_ref()?.open()?.saturating_sub(gap.micros - 1))
         };

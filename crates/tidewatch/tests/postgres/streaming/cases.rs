@@ -13,7 +13,8 @@ pub const SCHEMA: &str = "CREATE TABLE traders (id int PRIMARY KEY, desk text);
     INSERT INTO traders VALUES (1, 'rates'), (2, 'rates'), (3, 'fx'), (5, NULL);
     CREATE VIEW desks AS SELECT desk, count(*) AS heads FROM traders GROUP BY desk;
     CREATE VIEW slow AS SELECT STREAM * FROM clicks WHERE ms > 3;
-    CREATE VIEW halves AS SELECT STREAM date_bin('30 min', at, 'epoch') AS start, who, count(*) AS n FROM clicks GROUP BY 1, 2";
+    CREATE VIEW halves AS SELECT STREAM date_bin('30 min', at, 'epoch') AS start, who, count(*) AS n
+        FROM clicks GROUP BY 1, 2";
 
 pub struct Case {
     pub sql: String,

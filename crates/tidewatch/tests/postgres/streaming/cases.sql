@@ -80,7 +80,7 @@ SELECT STREAM a.start, a.n - b.n FROM halves a JOIN halves b ON a.who = b.who AN
 -- Window functions.
 SELECT STREAM id, count(*) OVER w, max(ms) OVER w FROM clicks WINDOW w AS (PARTITION BY uri RANGE INTERVAL '1' HOUR PRECEDING) ==> SELECT pass('clicks', at), id, count(*) OVER w, max(ms) OVER w FROM clicks WINDOW w AS (PARTITION BY uri ORDER BY at RANGE INTERVAL '1' HOUR PRECEDING)
 SELECT STREAM id, sum(ms) OVER (ORDER BY ROWTIME RANGE BETWEEN '2 h' PRECEDING AND '30 min' PRECEDING) FROM clicks @ pass('clicks', at)
-SELECT STREAM id, count(*) OVER (PARTITION BY who ORDER BY ROWTIME RANGE '1 day' PRECEDING) FROM clicks @ pass('clicks', at)
+SELECT STREAM id, count(*) OVER (PARTITION BY who ORDER BY ROWTIME RANGE '24 h' PRECEDING) FROM clicks @ pass('clicks', at)
 SELECT STREAM id, count(*) OVER (ORDER BY ROWTIME RANGE CURRENT ROW) FROM clicks @ pass('clicks', at)
 SELECT STREAM id, sum(ms) OVER (PARTITION BY who ORDER BY ROWTIME, id ROWS 2 PRECEDING) FROM clicks @ pass('clicks', at)
 SELECT STREAM id, lag(id) OVER w, lag(ms, 2, -1) OVER w, row_number() OVER w FROM clicks WINDOW w AS (PARTITION BY uri ORDER BY ROWTIME, id DESC) @ pass('clicks', at)
@@ -107,6 +107,7 @@ SELECT STREAM c.id, b.id FROM clicks c JOIN buys b USING (at) @ greatest(c.tick,
 SELECT STREAM c.id, b.id FROM clicks c JOIN buys b ON b.who = c.who AND c.who = $1 AND b.at BETWEEN c.at AND c.at + INTERVAL '2 h' @ greatest(c.tick, b.tick)
 SELECT STREAM a.id, b.id FROM clicks a JOIN clicks b ON a.uri = b.uri AND b.at > a.at AND b.at <= a.at + INTERVAL '30 min' @ greatest(a.tick, b.tick)
 SELECT STREAM c.id, b.id, s.id FROM clicks c JOIN buys b ON b.who = c.who AND b.at BETWEEN c.at AND c.at + INTERVAL '1 h' JOIN ships s ON s.at BETWEEN b.at AND b.at + INTERVAL '30 min' @ greatest(c.tick, b.tick, s.tick)
+SELECT STREAM c.id, b.id, s.id FROM clicks c, ships s, buys b WHERE s.who = c.who AND b.at - c.at BETWEEN '0' AND '30 min' AND s.at = b.at @ greatest(c.tick, b.tick, s.tick)
 SELECT STREAM c.id, b.id, t.desk FROM clicks c JOIN traders t ON t.id = c.who JOIN buys b ON b.who = t.id AND b.at BETWEEN c.at AND c.at + INTERVAL '1 h' @ greatest(c.tick, b.tick)
 SELECT STREAM c.id, b.id FROM clicks c LEFT JOIN buys b ON b.who = c.who AND b.at BETWEEN c.at AND c.at + INTERVAL '1 h' @ greatest(c.tick, coalesce(b.tick, pass('buys', c.at + '1 h')))
 SELECT STREAM c.id, b.id FROM clicks c LEFT JOIN buys b ON b.ms > c.ms AND b.at > c.at AND b.at < c.at + INTERVAL '30 min' @ greatest(c.tick, coalesce(b.tick, reach('buys', c.at + '30 min')))

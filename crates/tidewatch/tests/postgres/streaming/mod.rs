@@ -20,9 +20,9 @@ use fastrand::Rng;
 use self::cases::{Case, plain};
 use self::history::History;
 use self::play::{Play, Timeline};
-use crate::client::{Failure, Row};
+use crate::client::{Client, Failure, Row};
 use crate::cluster::Cluster;
-use crate::support::setting;
+use crate::support::{Server, setting};
 
 const TICKS_UNREAD: usize = 16;
 
@@ -39,6 +39,25 @@ fn a_replay_treats_late_rows_as_they_were_treated() {
 #[test]
 fn a_query_whose_rows_have_expired_is_refused_or_whole() {
     play_rounds(Rows::Expiring);
+}
+
+/// A subscription takes no step for a commit that has nothing for it, but that must not show.
+#[test]
+fn a_late_row_finds_no_partner_that_a_quiet_commit_let_go() {
+    let server = Server::in_memory();
+    let mut client = Client::of(&server);
+    for sql in [
+        "CREATE STREAM a (at timestamp) WITH (rowtime = 'at', lateness = '1 h')",
+        "CREATE STREAM b (at timestamp) WITH (rowtime = 'at', lateness = '1 h')",
+        "DECLARE c CURSOR FOR SELECT STREAM at FROM a JOIN b USING (at)",
+        "INSERT INTO a VALUES ('2024-01-01'), ('2024-01-03')",
+        "ADVANCE STREAM b TO '2024-01-02'",
+        "INSERT INTO b VALUES ('2024-01-01'), ('2024-01-03')",
+    ] {
+        client.rows(sql);
+    }
+    let rows = client.rows("FETCH ALL FROM c");
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| row[0].text())), ["2024-01-03 00:00:00"]);
 }
 
 #[derive(Clone, Copy, PartialEq)]

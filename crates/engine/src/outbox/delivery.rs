@@ -55,6 +55,8 @@ pub(super) struct Delivery<'a> {
     pub collecting: bool,
     /// The commit that it is the digest of.
     pub batch: Option<i64>,
+    /// What its notifications have in the columns of `digest_by`.
+    pub digest_key: Option<&'a [u8]>,
     pub type_id: i64,
 }
 
@@ -86,12 +88,13 @@ impl<'a> Delivery<'a> {
             failures: next().as_int().unwrap_or_default(),
             collecting: next() == Value::Bool(true),
             batch: next().as_int(),
+            digest_key: if let Value::Bytes(Cow::Borrowed(key)) = next() { Some(key) } else { None },
             type_id: next().as_int().unwrap_or_default(),
         }
     }
 
     pub fn to_row(self) -> Row {
-        let values: [Value<'_>; 19] = [
+        let values: [Value<'_>; 20] = [
             self.id.into(),
             self.type_name.into(),
             self.notifications.map_or(Value::Null, |ids| Value::Array(ids.into())),
@@ -110,6 +113,7 @@ impl<'a> Delivery<'a> {
             self.failures.into(),
             self.collecting.into(),
             self.batch.into(),
+            self.digest_key.map_or(Value::Null, |key| Value::Bytes(key.into())),
             self.type_id.into(),
         ];
         values.into_iter().collect()

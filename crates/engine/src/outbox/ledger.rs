@@ -11,7 +11,7 @@ use super::key;
 use crate::root::Root;
 
 /// How many columns of `tidewatch.notifications` come before the [`Progress`].
-const SETTINGS: usize = 7;
+const SETTINGS: usize = 8;
 
 /// How far the outbox has got with a notification.
 #[derive(Clone, Copy, Default)]
@@ -104,7 +104,7 @@ fn channel_row(definition: &Definition, _old: Option<&Row>) -> Option<Row> {
 }
 
 fn notification_row(definition: &Definition, old: Option<&Row>) -> Option<Row> {
-    let Notification { variants, expires, digest, throttle, .. } = definition.as_notification()?;
+    let Notification { variants, expires, digest, digest_by, throttle, .. } = definition.as_notification()?;
     let digest = digest.map(|digest| match digest {
         Digest::Batch => "batch".into(),
         Digest::Period(period) => to_text(Type::Interval, &interval(period), &Zone::utc()),
@@ -115,8 +115,9 @@ fn notification_row(definition: &Definition, old: Option<&Row>) -> Option<Row> {
         definition.full_name().into(),
         expires.map(interval).into(),
         digest.into(),
+        names(digest_by),
         throttle.as_ref().map(|throttle| interval(throttle.period)).into(),
-        throttle.as_ref().map(|throttle| names(&throttle.by)).into(),
+        names(throttle.as_ref().map_or(&[], |throttle| &throttle.by)),
         Value::array(variants.iter().map(|variant| variant.to_string().into())),
     ];
     Some(old.map(Progress::read).unwrap_or_default().to_row(settings))

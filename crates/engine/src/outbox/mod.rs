@@ -133,6 +133,7 @@ fn text(value: Value<'_>) -> Option<&str> {
 fn catch_up(seen: &mut Option<Arc<Table>>, root: &Root, mut visit: impl FnMut(Option<&Row>, Option<&Row>)) {
     let table = &root.tables[&DELIVERIES];
     match seen.replace(table.clone()) {
+        Some(old) if old.has_same_rows(table) => {}
         Some(old) => old.changed_keys(table).for_each(|key| visit(old.get(key), table.get(key))),
         None => table.rows().for_each(|row| visit(None, Some(row))),
     }

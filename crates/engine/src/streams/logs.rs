@@ -1,7 +1,7 @@
 //! What goes to `tidewatch.late_rows` and `tidewatch.rejected_rows`, and the warnings that say so.
 
 use tidewatch_dataflow::Rejected;
-use tidewatch_sql::catalog::{Definition, LATE_ROWS, PUBLIC, REJECTED_ROWS};
+use tidewatch_sql::catalog::{Definition, LATE_ROWS, REJECTED_ROWS};
 use tidewatch_types::format::{parse_text, to_text, write_json, write_json_string};
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Column, Error, SqlState, TableId, Type, Value, Zone};
 
@@ -10,11 +10,7 @@ use crate::sources::explain;
 
 /// A relation's name, with its schema unless that is `public`.
 pub(crate) fn name(definition: &Definition) -> String {
-    if definition.schema == PUBLIC {
-        definition.name.clone()
-    } else {
-        format!("{}.{}", definition.schema, definition.name)
-    }
+    definition.full_name()
 }
 
 pub(super) fn times(batch: &Batch, rowtime: usize) -> &[i64] {

@@ -106,6 +106,6 @@ impl Catalog {
     /// The channel that a device or a template means by `name`, for a notification in `schema`.
     pub fn channel(&self, schema: &str, name: &str) -> Option<&Arc<Definition>> {
         let mut places = [(schema, name), (PUBLIC, name)].into_iter().chain(name.split_once('.'));
-        places.find_map(|(schema, name)| self.find(schema, name).filter(|found| found.as_channel().is_some()))
+        places.find_map(|(schema, name)| self.named(schema, name).find(|found| found.as_channel().is_some()))
     }
 }

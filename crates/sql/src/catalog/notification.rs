@@ -16,6 +16,8 @@ pub struct Notification {
     pub variants: Vec<Variant>,
     pub expires: Option<i64>,
     pub digest: Option<Digest>,
+    /// The positions of the columns in which the notifications of one digest all agree.
+    pub digest_by: Vec<usize>,
     pub throttle: Option<Throttle>,
 }
 

@@ -91,7 +91,7 @@ fn devices() -> Definition {
 }
 
 fn deliveries() -> Definition {
-    use Type::{Bool, Int4, Int8, Text, TimestampTz};
+    use Type::{Bool, Bytea, Int4, Int8, Text, TimestampTz};
     let fields = [
         ("id", Int8),
         ("type", Text),
@@ -111,6 +111,7 @@ fn deliveries() -> Definition {
         ("failures", Int4),
         ("collecting", Bool),
         ("batch", Int8),
+        ("digest_key", Bytea),
         ("type_id", Int8),
     ];
     table(DELIVERIES, "deliveries", &fields)
@@ -123,6 +124,7 @@ fn notifications() -> Definition {
         ("name", Text),
         ("expires", Interval),
         ("digest", Text),
+        ("digest_by", Text.array()),
         ("throttle", Interval),
         ("throttle_by", Text.array()),
         ("templates", Text.array()),

@@ -1,5 +1,6 @@
 //! Tests through the crate's public interface, against the relations of `schema.sql`.
 
+mod channels;
 mod limits;
 mod postgres;
 mod statements;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use tidewatch_store::Table;
-use tidewatch_types::{Key, TableId};
+use tidewatch_types::{Key, TableId, Value};
 
 use crate::outbox::delivery::{Delivery, Status};
 use crate::outbox::{catch_up, key};
@@ -82,5 +82,6 @@ impl Books {
 }
 
 fn digest_key(it: &Delivery<'_>) -> Key {
-    key([it.type_id.into(), it.subscriber.into(), it.device.into(), it.locale.into(), it.batch.into()])
+    let by = Value::Bytes(it.digest_key.unwrap_or_default().into());
+    key([it.type_id.into(), it.subscriber.into(), it.device.into(), it.locale.into(), it.batch.into(), by])
 }

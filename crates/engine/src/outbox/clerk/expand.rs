@@ -7,6 +7,7 @@ use tidewatch_types::{Batch, Value, row};
 
 use super::draft::Draft;
 use super::settle::most_kept;
+use super::short_key;
 use crate::outbox::address_book::AddressBook;
 use crate::outbox::delivery::{Delivery, Status};
 use crate::outbox::text;
@@ -52,6 +53,8 @@ impl<'d, 'a> Expander<'d, 'a> {
         let earliest = cell(4).as_int().map_or(created, |not_before| not_before.max(created));
         let collected = if let Some(Digest::Period(period)) = self.settings.digest { period } else { 0 };
         let due = earliest.max(created.saturating_add(collected));
+        let by = &self.settings.digest_by;
+        let digest_key = (!by.is_empty()).then(|| short_key(by.iter().copied().map(cell)));
         let message = Delivery {
             subscriber,
             device,
@@ -61,6 +64,7 @@ impl<'d, 'a> Expander<'d, 'a> {
             expires: self.settings.expires.map(|expires| created.saturating_add(expires)),
             collecting: self.settings.digest.is_some(),
             batch: (self.settings.digest == Some(Digest::Batch)).then_some(commit as i64),
+            digest_key: digest_key.as_deref(),
             type_id: self.definition.id.0.into(),
             ..Delivery::default()
         };

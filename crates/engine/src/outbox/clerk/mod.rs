@@ -12,14 +12,15 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
 use tidewatch_sql::catalog::{DELIVERIES, NOTIFICATIONS, THROTTLES};
-use tidewatch_types::{Error, Result, SqlState, TableId};
+use tidewatch_types::{Error, Result, SqlState, TableId, Value};
 use tokio::sync::oneshot;
 
 use self::books::Books;
 use self::draft::Draft;
 use self::reader::{Reach, Reader};
-use super::{Office, Report, Tray, ledger, time_until, wait};
+use super::{Office, Report, Tray, key, ledger, time_until, wait};
 use crate::committer::Committer;
 use crate::root::Root;
 use crate::transaction::Transaction;
@@ -30,6 +31,7 @@ const STEP_ROWS: usize = 16 << 10;
 /// The pause after a step that left nothing to do. It keeps the clerk's syncs few among those of writers.
 const REST: Duration = Duration::from_millis(10);
 const REST_AFTER_ERROR: Duration = Duration::from_secs(1);
+const SHORT_KEY_BYTES: usize = 256;
 
 #[derive(Default)]
 struct Clerk {
@@ -72,6 +74,12 @@ impl Committer {
 
 fn is_unused(root: &Root) -> bool {
     [NOTIFICATIONS, DELIVERIES, THROTTLES].iter().all(|id| root.tables[id].is_empty())
+}
+
+/// Bytes that tell some values from any others, however long they are.
+fn short_key<'a>(values: impl Iterator<Item = Value<'a>>) -> Vec<u8> {
+    let whole = key(values);
+    if whole.len() > SHORT_KEY_BYTES { Sha256::digest(&*whole).to_vec() } else { whole.to_vec() }
 }
 
 impl Clerk {

@@ -1,24 +1,20 @@
 //! The rows of `tidewatch.throttles`: for each notification, device and key, when the next message may go.
 
-use sha2::{Digest, Sha256};
 use tidewatch_sql::catalog::THROTTLES;
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Row, Value, row};
 
-use super::STEP_ROWS;
 use super::draft::Draft;
+use super::{STEP_ROWS, short_key};
 use crate::outbox::delivery::Delivery;
 use crate::outbox::key;
 
 const UNTIL: usize = 2;
-/// A key that is longer is stored as its hash.
-const KEY_BYTES: usize = 256;
 
 impl Draft<'_> {
     /// Whether a message may go. If so, no other with its key may for `period`.
     pub fn pass_throttle<'v>(&mut self, it: &Delivery<'v>, by: impl Iterator<Item = Value<'v>>, period: i64) -> bool {
-        let whole = key([it.subscriber.into(), it.device.into()].into_iter().chain(by));
-        let bytes = if whole.len() > KEY_BYTES { Sha256::digest(&*whole).to_vec() } else { whole.to_vec() };
+        let bytes = short_key([it.subscriber.into(), it.device.into()].into_iter().chain(by));
         let columns = [it.type_id.into(), Value::Bytes(bytes.into())];
         let key = key(columns.iter().map(Value::borrowed));
         let passes = self.root.tables[&THROTTLES].get(&key).is_none_or(|row| until(row) <= it.created);

@@ -17,6 +17,7 @@ pub(super) use self::queue::Queue;
 use super::{Office, ledger, time_until, wait};
 use crate::committer::Committer;
 use crate::database::Database;
+use crate::work::offload;
 
 /// The right to send a database's messages, which only one holder has at a time. It is given up when the last clone,
 /// [`Watch`] and [`Message`] have gone.
@@ -97,9 +98,11 @@ impl Office {
     /// Lets messages be taken again if they are still pending, now that what was reported of them is committed.
     pub(super) fn settle(&self, committer: &Committer, messages: impl ExactSizeIterator<Item = i64>) {
         if messages.len() > 0 {
-            let mut queue = self.queue.lock();
-            let root = queue.catch_up(committer);
-            messages.for_each(|id| queue.put_back(&root, id));
+            offload(|| {
+                let mut queue = self.queue.lock();
+                let root = queue.catch_up(committer);
+                messages.for_each(|id| queue.put_back(&root, id));
+            });
             self.news.send_replace(());
         }
     }

@@ -33,11 +33,14 @@ async fn a_notification_is_a_stream_that_keeps_its_rows_when_replaced() {
 #[tokio::test(flavor = "multi_thread")]
 async fn bad_definitions_are_refused() {
     let mut desk = Desk::new("body = 'x'", None).await;
-    desk.ask("CREATE STREAM plain (n int); CREATE TEMPLATE FOR alert WITH (locale = 'fr', body = 'b')").await;
+    desk.ask(
+        "CREATE STREAM plain (n int); CREATE TABLE hook (); CREATE TEMPLATE FOR alert WITH (locale = 'fr', body = 'b')",
+    )
+    .await;
     let chain = format!("CREATE NOTIFICATION a WITH (body = '{{{{ 1{} ')", "+n".repeat(100_000));
     for (sql, code) in [
         ("CREATE NOTIFICATION a (n int) WITH (body = '{% if n %}')", "42601"),
-        (&chain, "42601"),
+        (&chain, "54000"),
         ("CREATE NOTIFICATION a (device text)", "42701"),
         ("CREATE NOTIFICATION a (n int PRIMARY KEY)", "0A000"),
         ("CREATE NOTIFICATION a (n int) WITH (rowtime = 'n')", "22023"),
@@ -63,7 +66,8 @@ async fn bad_definitions_are_refused() {
         ("CREATE CHANNEL c WITH (type = 'webhook', retry = '1 minute, soon')", "22007"),
         ("CREATE CHANNEL c WITH (type = 'smtp', url = 'smtp://mail.test', sender = 'nobody')", "22023"),
         ("ALTER CHANNEL hook RENAME TO other", "0A000"),
-        ("SELECT * FROM hook", "42809"),
+        ("CREATE CHANNEL hook WITH (type = 'webhook')", "42710"),
+        ("DROP CHANNEL alert", "42704"),
         ("DELETE FROM tidewatch.deliveries", "42501"),
         ("DROP TABLE tidewatch.devices", "42501"),
     ] {

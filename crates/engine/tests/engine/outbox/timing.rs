@@ -61,6 +61,14 @@ async fn a_batch_digest_is_one_commits_however_large() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn digests_are_parted_by_their_keys_and_when_full() {
+    let mut desk = Desk::new("digest = '1 hour', digest_by = 'n'", None).await;
+    desk.notify("('bob', 1), ('bob', 2)").await;
+    desk.ask("INSERT INTO alert (subscriber, n) SELECT 'bob', 1 FROM generate_series(1, 10002)").await;
+    assert_eq!(desk.deliveries("cardinality(notifications)").await, "10000, 1, 3");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_throttle_lets_through_the_first_for_each_device_and_key() {
     let home = tempfile::tempdir().unwrap();
     let mut desk = Desk::new("throttle = '1 hour', throttle_by = 'n'", Some(home.path())).await;

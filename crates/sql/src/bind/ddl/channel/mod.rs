@@ -9,7 +9,7 @@ use tidewatch_types::time::SECOND;
 use tidewatch_types::{Result, Type, Value, Zone};
 
 use super::Editor;
-use super::names::check_kind;
+use super::names::exists;
 use super::parameters::{Parameters, invalid, length, not_among, period};
 use crate::catalog::{Channel, Kind, Rate, Secret, Transport, Webhook};
 use crate::parse::ddl::notification as syntax;
@@ -20,18 +20,18 @@ const TIMEOUT: i64 = 30 * SECOND;
 impl Editor<'_> {
     pub(super) fn create_channel(&mut self, written: &syntax::Channel) -> Result<()> {
         let (schema, name) = self.new_name(&written.name)?;
-        if self.skips(&schema, &name, written.if_not_exists) {
-            return Ok(());
+        let old = self.catalog.named(&schema, &name).find(|it| it.as_channel().is_some()).cloned();
+        if let Some(old) = old.as_ref().filter(|_| !written.or_replace) {
+            return self.fail_unless(written.if_not_exists, exists(old));
         }
         let mut parameters = Parameters::new(self.source, "channel", &written.parameters)?;
         let transport = transport(&mut parameters)?;
         let retry = parameters.take("retry", retry)?.unwrap_or(RETRY.into());
         let kind = Kind::Channel(Box::new(Channel { transport, retry, rate: parameters.take("rate", rate)? }));
         parameters.finish()?;
-        match self.catalog.find(&schema, &name).filter(|_| written.or_replace).cloned() {
-            Some(old) => check_kind(&old, "channel").map(|()| self.edit(old.id, |channel| channel.kind = kind)),
-            None => self.create(&schema, &name, Vec::new(), kind).map(drop),
-        }
+        let Some(old) = old else { return self.create(&schema, &name, Vec::new(), kind).map(drop) };
+        self.edit(old.id, |channel| channel.kind = kind);
+        Ok(())
     }
 }
 

@@ -74,20 +74,24 @@ fn settings(parameters: &mut Parameters<'_>, stream: &Definition) -> Result<Noti
             .map(Digest::Period)
             .map_err(|it| it.with_hint("Use 'batch', or such as '10 minutes'.")),
     })?;
-    let throttle = match (parameters.period("throttle")?, parameters.take("throttle_by", |it| columns(stream, it))?) {
-        (None, Some(_)) => return Err(invalid("parameter \"throttle_by\" needs parameter \"throttle\"")),
-        (period, by) => period.map(|period| Throttle { period, by: by.unwrap_or_default() }),
-    };
-    Ok(Notification { template, variants, expires, digest, throttle })
+    let digest_by = columns(parameters, "digest_by", digest.is_some(), stream)?;
+    let period = parameters.period("throttle")?;
+    let by = columns(parameters, "throttle_by", period.is_some(), stream)?;
+    let throttle = period.map(|period| Throttle { period, by });
+    Ok(Notification { template, variants, expires, digest, digest_by, throttle })
 }
 
-/// Each name in the list is taken as it stands, or else as it would be without quotes.
-fn columns(stream: &Definition, list: &str) -> Result<Vec<usize>> {
+/// Takes a list of columns. Each name is taken as it stands, or else as it would be without quotes.
+fn columns(parameters: &mut Parameters<'_>, list: &'static str, applies: bool, of: &Definition) -> Result<Vec<usize>> {
     let position = |name: &str| {
-        stream.column_position(name).or_else(|| stream.column_position(&name.to_ascii_lowercase())).ok_or_else(|| {
-            let message = format!("column \"{name}\" named in parameter \"throttle_by\" does not exist");
+        of.column_position(name).or_else(|| of.column_position(&name.to_ascii_lowercase())).ok_or_else(|| {
+            let message = format!("column \"{name}\" named in parameter \"{list}\" does not exist");
             Error::new(SqlState::UNDEFINED_COLUMN, message)
         })
     };
-    list.split(',').map(str::trim).map(position).collect()
+    let columns = parameters.take(list, |names| match applies {
+        true => names.split(',').map(str::trim).map(position).collect(),
+        false => Err(invalid(format!("parameter \"{list}\" needs parameter \"{}\"", list.trim_end_matches("_by")))),
+    });
+    columns.map(Option::unwrap_or_default)
 }

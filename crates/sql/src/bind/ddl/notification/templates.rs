@@ -13,8 +13,9 @@ use crate::parse::ddl::notification as syntax;
 use crate::parse::ddl::syntax::Object;
 
 const MAX_TEMPLATE_BYTES: usize = 1 << 20;
-/// The library parses a chain of operators into a tree as deep as the chain is long, and frees that by recursion.
-const STACK_PER_BYTE: usize = 256;
+/// The library parses a chain of operators into a tree as deep as the chain is long, and compiles that by recursion.
+const MAX_TEMPLATE_TOKENS: usize = 10_000;
+const STACK_BYTES: usize = 128 << 20;
 
 impl Editor<'_> {
     pub(in crate::bind::ddl) fn create_template(&mut self, written: &syntax::Template, or_replace: bool) -> Result<()> {
@@ -135,8 +136,14 @@ fn check(name: &str, text: &str, formatter: Formatter) -> Result<()> {
     if formatter == Formatter::Xslt {
         return Ok(());
     }
+    let mut tokens = minijinja::machinery::tokenize(text, false, Default::default()).map_while(Result::ok);
+    if tokens.nth(MAX_TEMPLATE_TOKENS).is_some() {
+        let message =
+            format!("the template \"{name}\" has more than {MAX_TEMPLATE_TOKENS} names, values and operators");
+        return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+    }
     let parse = || minijinja::Environment::empty().template_from_named_str(name, text).map(drop);
-    stacker::grow((4 << 20) + text.len() * STACK_PER_BYTE, parse).map_err(|cause| {
+    stacker::grow(STACK_BYTES, parse).map_err(|cause| {
         let (line, detail) = (cause.line().unwrap_or(1), cause.detail().unwrap_or("it cannot be read"));
         Error::new(SqlState::SYNTAX_ERROR, format!("syntax error in template \"{name}\", line {line}: {detail}"))
     })

@@ -79,7 +79,7 @@ impl Facts {
             8 => distinct(sellers().filter(|(it, seller)| it.at / WINDOW == seller.at / WINDOW).map(|it| it.0.seller)),
             9 => self.sales().len(),
             11 => self.sessions(),
-            // The clock stands still, so there is one window.
+            // The clock moves too little to leave the first window.
             12 => distinct(bids().map(|bid| bid.bidder)),
             14 => bids().filter(|bid| (1_000_000_001..50_000_000_000).contains(&(908 * bid.price))).count(),
             15 => distinct(bids().map(|bid| bid.at / DAY)),
@@ -91,10 +91,7 @@ impl Facts {
                 );
             }
             19 => return kept(largest(bids().map(|bid| (bid.auction, bid.price)), 10).flatten()),
-            20 => {
-                let is_wanted = |bid: &&Bid| self.auctions.get(&bid.auction).is_some_and(|it| it.category == 10);
-                return kept(bids().filter(is_wanted).map(|bid| bid.price));
-            }
+            20 => bids().filter(|bid| self.auctions.get(&bid.auction).is_some_and(|it| it.category == 10)).count(),
             21 => self.bids_with_channel_id,
             _ => self.bids.len(),
         };

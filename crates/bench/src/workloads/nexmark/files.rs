@@ -13,7 +13,8 @@ use tempfile::TempDir;
 use tokio::try_join;
 use tokio_postgres::{Client, CopyInSink};
 
-use super::events::{INPUTS, input_of, write_line};
+use super::START;
+use super::events::{INPUTS, input_of, time, write_line};
 use super::queries::Query;
 
 /// Each kind of event gets a commit for every so many events of all kinds.
@@ -68,8 +69,13 @@ impl Files {
         let files = INPUTS.iter().map(|input| File::open(self.folder().join(input.name).with_extension("csv")));
         let files = files.collect::<Result<Vec<_>, _>>()?;
         let commits = self.commits.iter().filter(|(input, _)| query.reads(&INPUTS[*input]));
-        let mut sent = None;
+        let (mut sent, mut now) = (None, START);
         for (&(input, bytes), client) in commits.zip(clients.into_iter().cycle()) {
+            if query.goes_by_clock() {
+                // Rows expire only as the clock moves.
+                now += 1;
+                client.batch_execute(&format!("ADVANCE CLOCK TO '{}Z'", time(now))).await?;
+            }
             sent = Some(try_join!(commit(sent), send(client, INPUTS[input].name, &files[input], bytes))?.1);
         }
         commit(sent).await

@@ -220,6 +220,12 @@ SELECT b.*, a.item, a.description, a.initial_bid, a.reserve, a.ts AS opened, a.e
 FROM bids b JOIN auctions a ON a.id = b.auction
 WHERE a.category = 10;
 
+SELECT b.*, a.item, a.description, a.initial_bid, a.reserve, CAST(a.ts AS TIMESTAMP(3)) AS opened, a.expires, a.seller,
+  a.category, a.extra AS auction_extra
+FROM bids b
+JOIN auctions a ON a.id = b.auction AND b.ts BETWEEN a.ts - INTERVAL '10' SECOND AND a.ts + INTERVAL '1' MINUTE
+WHERE a.category = 10;
+
 -- q21: channel id
 SELECT *
 FROM (

@@ -163,11 +163,11 @@ CREATE WINDOW result AS SELECT * FROM bids KEEP LAST PER bidder, auction;
 CREATE WINDOW result AS SELECT * FROM bids KEEP 10 LARGEST BY price PER auction;
 
 -- q20: bids with their auctions
--- streams WITH (rowtime = 'at', lateness = '4 seconds')
-CREATE MATERIALIZED VIEW result AS
-SELECT b.*, a.item, a.description, a.initial_bid, a.reserve, a.at AS opened, a.expires, a.seller, a.category,
+CREATE STREAM result WITH (retention = '0 s') AS
+SELECT STREAM b.*, a.item, a.description, a.initial_bid, a.reserve, a.at AS opened, a.expires, a.seller, a.category,
   a.extra AS auction_extra
-FROM bids b JOIN auctions a ON a.id = b.auction
+FROM bids b
+JOIN auctions a ON a.id = b.auction AND b.at BETWEEN a.at - INTERVAL '10' SECOND AND a.at + INTERVAL '1' MINUTE
 WHERE a.category = 10;
 
 -- q21: channel id

@@ -21,4 +21,9 @@ impl RowChange {
     pub fn delete(old: Row) -> Self {
         Self { old: Some(old), new: None }
     }
+
+    /// Whether it puts the very same row in the place of itself.
+    pub fn is_idle(&self) -> bool {
+        self.old.as_ref().zip(self.new.as_ref()).is_some_and(|(old, new)| old.is_same(new))
+    }
 }

@@ -27,10 +27,10 @@ pub(super) fn run(
     let (mut changes, mut touched) = (Vec::with_capacity(rows.len()), HashSet::default());
     touched.reserve(rows.len());
     for part in rows.chunks(BATCH_ROWS) {
+        target.caller.canceller().check()?;
         let rehearsed = update.as_mut().and_then(|update| update.rehearse(part, &arbiters, transaction));
         let mut rehearsed = rehearsed.into_iter().flatten();
         for proposed in part {
-            target.caller.canceller().check()?;
             let change = match rehearsed.next().flatten().filter(|(existing, _)| !touched.contains(&existing.as_ptr()))
             {
                 Some((existing, new)) => new.map(|new| RowChange::update(existing, new)),

@@ -15,6 +15,16 @@ INSERT INTO quotes VALUES ('TWO', 9, 2), ('NIL', 9, NULL) ON CONFLICT (code) DO 
 INSERT INTO quotes SELECT symbol, max(px) FROM orders WHERE symbol IS NOT NULL GROUP BY 1 ON CONFLICT (symbol) DO UPDATE SET bid = greatest(quotes.bid, excluded.bid)
 SELECT * FROM orders
 SELECT * FROM quotes
+CREATE TABLE tops (id int PRIMARY KEY, top numeric CHECK (top < 9000))
+INSERT INTO tops SELECT n, n % 7 FROM generate_series(1, 5000, 2) n
+INSERT INTO tops SELECT n, n % 5 FROM generate_series(1, 5000) n ON CONFLICT (id) DO UPDATE SET top = greatest(tops.top, excluded.top) WHERE tops.id % 3 > 0 RETURNING *
+INSERT INTO tops VALUES (1, 0), (2, 0), (1, 0) ON CONFLICT (id) DO UPDATE SET top = tops.top
+INSERT INTO tops VALUES (1, 0), (2, 0), (1, 7) ON CONFLICT (id) DO UPDATE SET top = excluded.top WHERE excluded.top > 0 RETURNING *
+INSERT INTO tops VALUES (1, 1), (1, 0), (2, 1) ON CONFLICT (id) DO UPDATE SET id = -tops.id, top = 1 / excluded.top::int RETURNING *
+INSERT INTO tops VALUES (3, 1), (3, 5), (4, 1) ON CONFLICT (id) DO UPDATE SET id = -tops.id RETURNING *
+INSERT INTO tops VALUES (5, 1), (6, 10), (7, 0) ON CONFLICT (id) DO UPDATE SET top = 1000 * excluded.top + 1 / excluded.top
+INSERT INTO tops VALUES (3, 5.0), (8, 1) ON CONFLICT (id) DO UPDATE SET top = excluded.top RETURNING *
+SELECT * FROM tops
 
 -- UPDATE, DELETE and TRUNCATE
 UPDATE orders SET qty = id, id = qty + 1000 WHERE id IN (1, 2) RETURNING id, qty

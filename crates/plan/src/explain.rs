@@ -131,7 +131,8 @@ fn match_title(spec: &Match, input: &[String], names: &dyn Names) -> String {
     let index =
         names.index(spec.table, &spec.index).map_or("an automatic index".to_owned(), |name| format!("index {name}"));
     let columns: Vec<_> = spec.index.iter().copied().map(column).collect();
-    format!("Match {table}{on}, using {index} ({})", columns.join(", "))
+    let kind = if spec.outer { "Outer match" } else { "Match" };
+    format!("{kind} {table}{on}, using {index} ({})", columns.join(", "))
 }
 
 fn bounds(range: Range, column: &str, input: &[String]) -> String {

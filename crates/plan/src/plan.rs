@@ -96,6 +96,8 @@ pub struct Match {
     pub keep: Vec<usize>,
     /// In the table's order.
     pub columns: Vec<usize>,
+    /// Whether an input row that finds none is kept, with NULLs. Never in a live plan, nor with a stream or a range.
+    pub outer: bool,
 }
 
 /// Narrows a join to about the rows whose `column` lies between two columns of the left input. A filter after the

@@ -67,6 +67,7 @@ impl Run {
         let (mut changes, mut row, mut search, mut scratch) = (Changes::default(), 0, None, Vec::new());
         // Reading starts small, for a `LIMIT` above may want only a few rows.
         let mut allowance = BATCH_ROWS / 16;
+        let mut is_matched = false;
         Box::new(move || {
             loop {
                 if row == changes.rows() {
@@ -79,12 +80,18 @@ impl Run {
                 let mut pairs = Pairs::new(&plan, &spec, expected);
                 while row < changes.rows() {
                     search = search.take().or_else(|| Search::new(&spec, &changes.batch, row, &mut scratch));
-                    let mut found = |found: &Row| pairs.push(row, found, changes.stamps[row]);
+                    let mut found = |found: &Row| {
+                        pairs.push(row, found, changes.stamps[row]);
+                        is_matched = true;
+                    };
                     if search.as_mut().is_some_and(|s| !s.read(&spec, &*self.tables, &mut budget, &mut found)) {
                         allowance = BATCH_ROWS;
                         break;
                     }
-                    (search, row) = (None, row + 1);
+                    if spec.outer && !is_matched {
+                        pairs.push(row, &[], changes.stamps[row]);
+                    }
+                    (search, row, is_matched) = (None, row + 1, false);
                 }
                 if pairs.rows() > 0 {
                     return Ok(Some(pairs.finish(&changes.batch)));

@@ -12,12 +12,53 @@ use crate::changes::{Changes, Stamp};
 pub(crate) struct Search {
     /// The values that the table's columns must equal.
     pub key: Key,
+    way: Way,
+    /// What it takes if its index turns out not to exist. Failing that, the table is scanned.
+    stopgap: Option<Box<Way>>,
+}
+
+struct Way {
+    order: Order,
     /// The entries that are still to be read.
     range: KeyRange,
-    /// False if the index turned out not to exist, so that the table is scanned.
-    indexed: bool,
-    /// Whether every entry in `range` has those values.
+    /// Whether every entry in `range` has the values that are searched for.
     exact: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Order {
+    Index,
+    Stopgap,
+    Stored,
+}
+
+impl Order {
+    fn columns(self, spec: &Match) -> &[usize] {
+        match self {
+            Self::Index => &spec.index,
+            Self::Stopgap => spec.stopgap.as_deref().unwrap_or_default(),
+            Self::Stored => &[],
+        }
+    }
+}
+
+impl Way {
+    #[inline]
+    fn new(order: Order, spec: &Match, input: &Batch, row: usize, scratch: &mut Vec<u8>) -> Self {
+        let index = order.columns(spec);
+        scratch.clear();
+        let fixed = index.iter().map_while(|&column| spec.equal.iter().find(|pair| pair.1 == column));
+        let count = fixed.clone().count();
+        input.encode_key(row, fixed.map(|pair| pair.0), scratch);
+        let prefix = scratch.len();
+        let range = spec.range.filter(|range| index.get(count) == Some(&range.column));
+        input.encode_key(row, range.and_then(|range| range.lower), scratch);
+        let start = Key::new(scratch);
+        scratch.truncate(prefix);
+        input.encode_key(row, range.and_then(|range| range.upper), scratch);
+        scratch.push(key::PAST);
+        Self { order, range: KeyRange { start, end: Key::new(scratch) }, exact: count == spec.equal.len() }
+    }
 }
 
 impl Search {
@@ -30,20 +71,9 @@ impl Search {
         scratch.clear();
         input.encode_key(row, spec.equal.iter().map(|pair| pair.0), scratch);
         let key = Key::new(scratch);
-
-        scratch.clear();
-        let fixed = spec.index.iter().map_while(|&column| spec.equal.iter().find(|pair| pair.1 == column));
-        let count = fixed.clone().count();
-        input.encode_key(row, fixed.map(|pair| pair.0), scratch);
-        let prefix = scratch.len();
-        let range = spec.range.filter(|range| spec.index.get(count) == Some(&range.column));
-        input.encode_key(row, range.and_then(|range| range.lower), scratch);
-        let start = Key::new(scratch);
-        scratch.truncate(prefix);
-        input.encode_key(row, range.and_then(|range| range.upper), scratch);
-        scratch.push(key::PAST);
-        let range = KeyRange { start, end: Key::new(scratch) };
-        (range.start < range.end).then_some(Self { key, range, indexed: true, exact: count == spec.equal.len() })
+        let way = Way::new(Order::Index, spec, input, row, scratch);
+        let stopgap = spec.stopgap.as_ref().map(|_| Box::new(Way::new(Order::Stopgap, spec, input, row, scratch)));
+        (way.range.start < way.range.end).then_some(Self { key, way, stopgap })
     }
 
     /// Gives `found` the matches among the next entries, each of which costs one of `budget`. True once all are read.
@@ -55,31 +85,32 @@ impl Search {
         found: &mut impl FnMut(&Row),
     ) -> bool {
         let (mut resume, mut scratch) = (None, Vec::new());
-        let exists = tables.scan(spec.table, self.index(spec), &self.range, &mut |key, row| {
+        let exists = tables.scan(spec.table, self.index(spec), &self.way.range, &mut |key, row| {
             if *budget == 0 {
                 resume = Some(key.clone());
                 return false;
             }
             *budget -= 1;
-            if self.exact || self.has_key(spec, row, &mut scratch) {
+            if self.way.exact || self.has_key(spec, row, &mut scratch) {
                 found(row);
             }
             true
         });
         if !exists && !self.index(spec).is_empty() {
-            (self.indexed, self.exact, self.range) = (false, false, KeyRange::prefixed(&[]));
+            let scan = || Way { order: Order::Stored, range: KeyRange::prefixed(&[]), exact: false };
+            self.way = self.stopgap.take().map_or_else(scan, |way| *way);
             return self.read(spec, tables, budget, found);
         }
-        resume.map(|start| self.range.start = start).is_none()
+        resume.map(|start| self.way.range.start = start).is_none()
     }
 
     /// Whether the search has yet to pass the place of `row`.
     pub fn is_before(&self, spec: &Match, tables: &dyn Tables, row: &Row) -> bool {
-        tables.entry_key(spec.table, self.index(spec), row) >= self.range.start
+        tables.entry_key(spec.table, self.index(spec), row) >= self.way.range.start
     }
 
     fn index<'a>(&self, spec: &'a Match) -> &'a [usize] {
-        if self.indexed { &spec.index } else { &[] }
+        self.way.order.columns(spec)
     }
 
     fn has_key(&self, spec: &Match, row: &Row, scratch: &mut Vec<u8>) -> bool {
@@ -103,8 +134,9 @@ impl<'a> Pairs<'a> {
         Self { spec, sources: Vec::with_capacity(capacity), stamps: Vec::with_capacity(capacity), found }
     }
 
+    /// `row` is packed. An empty one is all NULLs.
     #[inline]
-    pub fn push(&mut self, source: usize, row: &Row, stamp: Stamp) {
+    pub fn push(&mut self, source: usize, row: &[u8], stamp: Stamp) {
         self.sources.push(source as u32);
         self.stamps.push(stamp);
         self.found.push_cells(pick(row, self.spec.columns.iter().copied()));

@@ -32,7 +32,7 @@ impl Joiner<'_, '_, '_> {
             return;
         }
         if self.is_better_matched(&table, &access) {
-            return self.match_table(&table, access);
+            return self.match_table(&table, access, false);
         }
         let (share, own) = (self.flow.rows * access.matched / table.rows(self.planner), input.columns());
         let known = &own | &self.planner.constants;
@@ -44,6 +44,25 @@ impl Joiner<'_, '_, '_> {
         let right = self.planner.relation(input, local, &seed, &(&self.needs() & &own));
         let rows = share * right.rows;
         self.join_flows(right, &seed.key, rows);
+    }
+
+    /// Serves an outer join to a table on equalities alone by lookups, if the plan runs once and has an index for that.
+    pub(super) fn join_optional_table(&mut self, input: &Relation) -> bool {
+        let (Block { inputs, conjuncts, computed }, wanted) = (Block::new(input, Vec::new()), self.needs());
+        // A column that is computed inside would have to turn NULL with the table's.
+        let is_plain = !self.planner.live && computed.iter().all(|(column, _)| !wanted.contains(column));
+        let ([input], true) = (&inputs[..], is_plain) else { return false };
+        let Some(table) = self.table(input).filter(|table| table.rowtime.is_none()) else { return false };
+        let access = table.access(self.planner, &conjuncts, &self.flow);
+        let is_exact = access.equal.len() == conjuncts.len() && !conjuncts.iter().any(|it| self.is_risky(it));
+        if !is_exact || access.index.is_empty() || !self.is_better_matched(&table, &access) {
+            return false;
+        }
+        let (block, flow) = (Block { conjuncts, ..Block::default() }, self.flow.clone());
+        let mut lookup = Joiner { planner: self.planner, block, wanted: &wanted, flow, ..*self };
+        lookup.match_table(&table, access, true);
+        self.flow = lookup.flow;
+        true
     }
 
     /// Whether each row at hand should find its own partners, rather than the table being read apart and then joined.
@@ -122,19 +141,19 @@ impl Joiner<'_, '_, '_> {
             let access = table.access(self.planner, &conjuncts, &start);
             let (block, flow) = (Block { conjuncts, ..Block::default() }, start.clone());
             let mut branch = Joiner { planner: self.planner, block, wanted: &wanted, flow, ..*self };
-            branch.match_table(table, access);
+            branch.match_table(table, access, false);
             branches.push(branch.finish().select(&kept));
         }
         self.flow = Flow::union(&branches);
         true
     }
 
-    fn match_table(&mut self, table: &TableInput, access: Access) {
+    fn match_table(&mut self, table: &TableInput, access: Access, is_outer: bool) {
         let Access { mut equal, list, range, index, stopgap, matched, .. } = access;
         // Only a binding's own rows can do without the index, for they are looked up once.
         let is_once = self.planner.live && list.is_none() && self.flow.is_seed();
         let stopgap = stopgap.filter(|_| is_once && self.planner.statistics.is_slow_to_index(table.table));
-        let rows = self.flow.rows * matched;
+        let rows = self.flow.rows * if is_outer { matched.max(1.0) } else { matched };
         // Until the match is made, the conjuncts that it will enforce keep their columns alive.
         let enforced: Vec<_> = equal.iter().chain(&list).map(|l| self.block.conjuncts[l.conjunct].clone()).collect();
         if let Some(list) = list {
@@ -160,6 +179,7 @@ impl Joiner<'_, '_, '_> {
             equal: keys.into_iter().zip(equal.iter().map(|link| table.position(&link.inner))).collect(),
             keep: flow.positions(&kept),
             columns: read,
+            outer: is_outer,
         };
         self.flow = Flow::new(Operator::Match(Arc::new(spec)), vec![flow.plan()], outputs, rows);
     }

@@ -5,6 +5,9 @@ CREATE TABLE nothing (a int)
 -- Outer joins
 SELECT * FROM orders LEFT JOIN quotes USING (symbol)
 SELECT * FROM orders RIGHT JOIN quotes USING (symbol)
+SELECT id, code FROM orders o LEFT JOIN quotes q ON q.symbol = o.symbol AND q.code = o.id
+SELECT a, id, trader FROM edges LEFT JOIN orders ON id = a AND trader = 'ann' WHERE id IS NULL OR b > 2
+SELECT a, (SELECT count(*) - count(bid) FROM orders LEFT JOIN quotes ON code = a WHERE id <= a) FROM edges
 SELECT *, o.symbol, q.symbol FROM orders o FULL JOIN quotes q USING (symbol)
 SELECT * FROM orders NATURAL FULL JOIN quotes NATURAL FULL JOIN large
 SELECT u.symbol, id FROM orders FULL JOIN quotes USING (symbol) AS u

@@ -64,9 +64,12 @@ impl Loaded {
 
     pub fn store(&self, caller: &Caller, transaction: &mut Transaction) -> Result<Tag> {
         let (catalog, rules) = (transaction.root().catalog.clone(), &self.statement.rules);
-        let Rules { table, partial_keys, .. } = rules;
+        let Rules { table, partial_keys, schedules, .. } = rules;
         let current_keys = catalog.partial_keys(table.id).map(|(index, ..)| &index.name);
-        if catalog.get(table.id) != Some(table) || current_keys.ne(partial_keys.iter().map(|key| &key.name)) {
+        if catalog.get(table.id) != Some(table)
+            || current_keys.ne(partial_keys.iter().map(|key| &key.name))
+            || catalog.schedule_columns(table.id).ne(schedules.iter().copied())
+        {
             return Err(conflict("concurrent changes to the catalog"));
         }
         let count = match &self.held {

@@ -34,6 +34,11 @@ pub(super) fn failed_check(target: &Target<'_>, check: &str, row: &Row) -> Error
     }
 }
 
+pub(super) fn bad_schedule(target: &Target<'_>, column: usize, error: Error) -> Error {
+    let (table, column) = (&target.table().name, &target.table().columns[column].field.name);
+    error.with_detail(format!("A rule is scheduled by column \"{column}\" of relation \"{table}\"."))
+}
+
 /// A stream's row has NULL or an infinity in the column `rowtime`.
 pub(super) fn bad_rowtime(target: &Target<'_>, rowtime: usize, row: &Row) -> Error {
     let (stream, column) = (&target.table().name, &target.table().columns[rowtime].field.name);

@@ -5,6 +5,7 @@
 mod calendar;
 mod extract;
 mod period;
+mod schedule;
 mod truncate;
 mod unit;
 mod zone;
@@ -14,6 +15,7 @@ use std::ops::Range;
 pub(crate) use calendar::{Date, iso_week, iso_year_start, weekday};
 pub(crate) use extract::Source;
 pub use period::Period;
+pub use schedule::Schedule;
 pub(crate) use truncate::{bin, truncate_interval, truncate_timestamp, truncate_zoned};
 pub(crate) use unit::{Unit, UnitName};
 pub use zone::Zone;

@@ -21,7 +21,8 @@ impl Binder<'_> {
             Ok(Check { name: check.name.clone(), condition })
         });
         let (checks, generated) = (checks.collect::<Result<_>>()?, self.generated(table)?);
-        Ok(Rules { checks, generated, partial_keys: self.partial_keys(table)?, table: table.clone() })
+        let schedules = self.environment.catalog.schedule_columns(table.id).collect();
+        Ok(Rules { checks, generated, partial_keys: self.partial_keys(table)?, schedules, table: table.clone() })
     }
 
     pub(in crate::bind) fn partial_keys(&mut self, table: &Definition) -> Result<Vec<PartialKey>> {

@@ -1,5 +1,7 @@
 //! Keeps one thread at work for each channel that is defined, so that none can delay another, or a writer.
 
+use std::time::Duration;
+
 use tidewatch_engine::Database;
 use tidewatch_engine::outbox::{Channel, Outbox};
 use tidewatch_types::Result;
@@ -10,6 +12,8 @@ use crate::sender::{GRACE, Sender};
 
 /// Templates, and the lists that they nest, are handled by recursion. Only the pages that are used take memory.
 const STACK_BYTES: usize = 256 << 20;
+/// Every message is news, so the definitions are looked at no more often than this.
+const PAUSE: Duration = Duration::from_millis(10);
 
 /// The channels of a database, at work. They stop soon after it is dropped, and keep the database open until then.
 #[must_use = "channels stop when this is dropped"]
@@ -46,7 +50,7 @@ async fn supervise(outbox: Outbox, mut stopped: oneshot::Receiver<()>) {
         defined.retain(|channel| workers.iter().all(|worker| worker.channel != *channel));
         workers.extend(defined.into_iter().filter_map(|channel| Worker::start(&outbox, channel, alive.clone())));
         tokio::select! {
-            _ = watch.changed(None) => {}
+            () = async { tokio::time::sleep(PAUSE).await; watch.changed(None).await } => {}
             _ = &mut stopped => break,
         }
     }

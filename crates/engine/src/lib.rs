@@ -41,6 +41,7 @@ mod reply;
 mod retained;
 mod root;
 mod rows;
+mod schedules;
 mod sequences;
 mod session;
 pub mod sources;

@@ -26,6 +26,7 @@ use crate::clock::Clock;
 use crate::live::Live;
 use crate::outbox::{self, Office};
 use crate::root::{Commit, Root};
+use crate::schedules::Schedules;
 use crate::sources::Registry;
 use crate::streams::{Due, Streams};
 use crate::work::offload;
@@ -33,6 +34,7 @@ use crate::work::offload;
 pub(crate) struct Committer {
     pub clock: Clock,
     pub streams: Streams,
+    pub schedules: Schedules,
     pub sources: Registry,
     head: Mutex<Arc<Root>>,
     publisher: Arc<Publisher>,
@@ -81,6 +83,7 @@ impl Committer {
         };
         let clock = Clock::new(options.clock);
         let streams = Streams::open(&mut root, states, clock.now())?;
+        let schedules = Schedules::open(&root);
         let root = Arc::new(root);
         let publisher =
             Arc::new(Publisher::new(root.clone(), Live::start(root.clone(), streams.alarm.clone(), options)?));
@@ -88,7 +91,7 @@ impl Committer {
         let log = disk.map(|disk| Log::start(disk, move |entries, outcome| synced.publish(entries, &outcome)));
         let row_id = AtomicI64::new(last_row_id(&root) + 1);
         let (head, log, sources, leases) = (Mutex::new(root), log.transpose()?, Registry::default(), Leases::default());
-        let committer = Self { clock, streams, sources, head, publisher, log, leases, row_id };
+        let committer = Self { clock, streams, schedules, sources, head, publisher, log, leases, row_id };
         committer.await_sources();
         Ok(committer)
     }
@@ -195,6 +198,9 @@ impl Head<'_> {
             Ok(warnings) => warnings,
             Err(refusal) => return Receipt { refusal: Some(refusal), ..self.release() },
         };
+        if self.committer.schedules.follow(&self.root, &mut root, &mut commit) {
+            self.committer.streams.alarm.look_again();
+        }
         if let Some(before) = &catalog_before {
             self.committer.announce_sources(before, &root.catalog);
             self.committer.remove_unused_indexes(&mut root);

@@ -1,5 +1,5 @@
 //! Moves the watermarks that follow the clock. That takes a commit, which is made only when something is due: a result,
-//! a row's leaving a window, or a row's expiry.
+//! a row's leaving a window, a row's expiry, or a scheduled rule.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -14,6 +14,7 @@ use super::round::Timing;
 use super::{Alarm, State};
 use crate::committer::Committer;
 use crate::root::Root;
+use crate::schedules::Firing;
 
 /// The least time between two looks at what is due.
 const REST: Duration = Duration::from_millis(10);
@@ -36,13 +37,13 @@ impl Committer {
         tokio::spawn(keep_time(Arc::downgrade(self), self.streams.alarm.clone()));
     }
 
-    /// Returns once that has been published. Says whether any watermark moved, and when one is next due.
+    /// Returns once that has been published. Says whether anything was due, and when something next is.
     pub async fn move_watermarks(&self, sweep: Sweep<'_>) -> Result<(bool, Option<i64>)> {
         let head = self.lock().await?;
         let (mut root, now) = (Root::clone(head.root()), head.now());
         let next = {
             let state = &mut *self.streams.state.lock();
-            let mut next = None::<i64>;
+            let mut next = self.schedules.next_due();
             for (stream, due) in state.due_times(&root, &self.streams.alarm.wanted.lock().clone(), now) {
                 if due <= now {
                     state.activity.touch(&mut root, stream, now)
@@ -57,8 +58,9 @@ impl Committer {
             }
             next
         };
-        let has_moved = !root.advances.is_empty();
-        if has_moved { head.commit(root, Vec::new()) } else { head.release() }
+        let Firing { changes, due } = self.schedules.fire(&mut root, now);
+        let has_moved = !root.advances.is_empty() || !changes.is_empty();
+        if has_moved { head.commit_due(root, changes, due) } else { head.release() }
             .synced()
             .await
             .map(|()| (has_moved, next))

@@ -23,6 +23,7 @@ pub(crate) use alarm::Sweep;
 pub(crate) use changes::for_each_op;
 use parking_lot::Mutex;
 pub(crate) use replay::{Begin, Replay};
+pub(crate) use round::add_changes;
 pub(crate) use rules::{Due, explain_rule};
 pub(crate) use standing::StateWrite;
 use tidewatch_types::time::SECOND;
@@ -182,6 +183,10 @@ impl State {
 }
 
 impl Alarm {
+    pub fn look_again(&self) {
+        self.changed.notify_one();
+    }
+
     pub fn want(&self, watermarks: Vec<(TableId, i64)>) {
         let mut wanted = self.wanted.lock();
         if *wanted != watermarks {

@@ -254,7 +254,13 @@ impl<'a> Round<'a> {
     }
 }
 
-fn add_changes(all: &mut Vec<(TableId, Vec<RowChange>)>, root: &Root, table: TableId, changes: Vec<RowChange>) {
+/// Keeps to one change for each key.
+pub(crate) fn add_changes(
+    all: &mut Vec<(TableId, Vec<RowChange>)>,
+    root: &Root,
+    table: TableId,
+    changes: Vec<RowChange>,
+) {
     match (all.iter_mut().find(|(id, _)| *id == table), root.tables.get(&table)) {
         _ if changes.is_empty() => {}
         (Some((_, earlier)), Some(rows)) => *earlier = rows.net(std::mem::take(earlier).into_iter().chain(changes)),

@@ -10,6 +10,7 @@ mod outbox;
 mod pipelines;
 mod retained;
 mod rules;
+mod schedules;
 mod schema;
 mod sessions;
 mod streams;

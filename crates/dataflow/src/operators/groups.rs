@@ -30,6 +30,14 @@ impl Groups {
         Self::with((0..spec.group).collect(), spelled, &spec.aggregates, retracted)
     }
 
+    /// For rows that leave in the order in which they came.
+    pub fn queued(types: &[Type], spec: &Grouping) -> Self {
+        Self {
+            accumulators: spec.aggregates.iter().map(accumulators::for_queued_groups).collect(),
+            ..Self::new(types, spec, true)
+        }
+    }
+
     /// Groups the rows that are written alike in some columns. None is ever retracted.
     pub fn written_alike(columns: Vec<usize>, calls: &[Aggregate]) -> Self {
         Self::with(columns, false, calls, false)
@@ -120,6 +128,11 @@ impl Groups {
             Err(error) => out.fail(&row, error, Stamp::ONCE),
         }
         self.scratch = row;
+    }
+
+    /// Says that no more rows will come for a group.
+    pub fn close(&mut self, slot: u32) {
+        self.slots.close(slot);
     }
 
     /// Forgets a group, with any rows that it has.

@@ -93,18 +93,23 @@ impl Slots {
         slot
     }
 
-    pub fn release(&mut self, slot: u32) {
-        let key = std::mem::replace(&mut self.keys[slot as usize], Key::new(&[]));
-        if let Ok(entry) = self.table.find_entry(self.hasher.hash_one(&*key), |&other| other == slot) {
+    /// Says that no more rows will come for a slot, which keeps the table that finds the others small.
+    pub fn close(&mut self, slot: u32) {
+        if let Ok(entry) = self.table.find_entry(self.hasher.hash_one(&**self.key(slot)), |&other| other == slot) {
             entry.remove();
         }
+    }
+
+    pub fn release(&mut self, slot: u32) {
+        self.close(slot);
+        self.keys[slot as usize] = Key::new(&[]);
         self.free.push(slot);
     }
 
     /// If most slots are free, gives back their memory. `used` are all of the others, and are numbered afresh from 0.
     /// Returns their old numbers, to [`keep`].
     pub fn compact<'a>(&mut self, used: impl Iterator<Item = &'a mut u32>) -> Option<Vec<u32>> {
-        if self.free.len() <= SPARE + 3 * self.table.len() {
+        if self.free.len() <= SPARE + 3 * (self.keys.len() - self.free.len()) {
             return None;
         }
         let keys = std::mem::take(&mut self.keys);

@@ -51,15 +51,6 @@ impl State for AllValues {
     }
 }
 
-/// A set's best value stands for all of them, since they leave together.
-impl Merge<BestValue> for AllValues {
-    fn merge(&mut self, call: &Aggregate, other: &BestValue, weight: i64) {
-        if other.0.is_some() {
-            self.add(call, other.0.as_slice(), weight);
-        }
-    }
-}
-
 /// Where values leave in the order in which they came: those that no later one beats, each with how many times it came.
 #[derive(Default)]
 pub(super) struct Contenders(VecDeque<(Value<'static>, i64)>);
@@ -92,6 +83,17 @@ impl State for Contenders {
 
     fn allocated(&self) -> usize {
         self.0.capacity() * size_of::<(Value<'_>, i64)>()
+    }
+}
+
+/// A set's best value stands for all of them, since they leave together.
+impl Merge<BestValue> for Contenders {
+    fn merge(&mut self, call: &Aggregate, other: &BestValue, weight: i64) {
+        match other.0.as_slice() {
+            [] => {}
+            best if weight > 0 => self.add(call, best, 1),
+            best => _ = self.remove(call, best),
+        }
     }
 }
 

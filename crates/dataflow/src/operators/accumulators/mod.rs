@@ -125,7 +125,7 @@ impl Kind {
         match (&call.function, call.arguments.first().map(|first| first.ty.layout())) {
             (F::Count | F::Regression(Regression::Count), _) => Self::merging::<Counter>(),
             // Under `DISTINCT`, one way of writing a value can give way to another.
-            (F::Min | F::Max, _) if retracted || call.distinct => Self::merging_from::<AllValues, BestValue>(),
+            (F::Min | F::Max, _) if retracted || call.distinct => Self::of::<AllValues>(),
             (F::Min | F::Max, _) => Self::merging::<BestValue>(),
             (F::Sum | F::Avg, Some(Layout::Int)) => Self::merging::<IntSum>(),
             (F::Sum | F::Avg, Some(Layout::Float)) => Self::merging::<FloatSum>(),
@@ -151,9 +151,21 @@ pub(crate) fn for_groups(call: &Aggregate, retracted: bool) -> Box<dyn Accumulat
     (kind.for_groups)(call, retracted, kind.merge)
 }
 
+/// For rows that leave in the order in which they came.
+pub(crate) fn for_queued_groups(call: &Aggregate) -> Box<dyn Accumulator> {
+    let kind =
+        if minds_queue(call) { Kind::merging_from::<Contenders, BestValue>() } else { Kind::for_groups(call, true) };
+    (kind.for_groups)(call, true, kind.merge)
+}
+
+/// Whether a call's [queued](for_queued_groups) state relies on that order.
+pub(crate) fn minds_queue(call: &Aggregate) -> bool {
+    matches!(call.function, AggregateFunction::Min | AggregateFunction::Max) && !call.distinct
+}
+
 /// Whether a call's accumulator can [merge](Accumulator::merge) groups.
 pub(crate) fn can_merge(call: &Aggregate) -> bool {
-    !call.distinct && Kind::for_groups(call, true).merge.is_some()
+    !call.distinct && (minds_queue(call) || Kind::for_groups(call, true).merge.is_some())
 }
 
 /// Whether equal values of a type can be written differently, as 1.0 and 1.00 are.

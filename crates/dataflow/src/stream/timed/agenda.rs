@@ -30,6 +30,10 @@ impl<T: Copy + Ord + Stored> Agenda<T> {
         self.0.first_key_value().map(|(&time, _)| time)
     }
 
+    pub fn last(&self) -> Option<T> {
+        self.0.last_key_value().map(|(&time, _)| time)
+    }
+
     /// Takes the first time's slots, if it has come.
     pub fn pop_if(&mut self, has_come: impl FnOnce(T) -> bool) -> Option<(T, Due)> {
         self.0.first_entry().filter(|first| has_come(*first.key())).map(|first| first.remove_entry())

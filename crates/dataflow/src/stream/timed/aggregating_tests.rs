@@ -482,5 +482,5 @@ fn the_stored_form_stays_as_it_is() {
         checksum(&input, &hopped, &rows, || Hops::new(&input, &hopped, &hopping, TIME, LATER, 1)),
         checksum(&input, &windowed, &rows, || Over::new(&input, &windowed, &window, None)),
     ];
-    assert_eq!(checksums, [1779542244726843183, 2330477515409938473, 2795995265023219370]);
+    assert_eq!(checksums, [1779542244726843183, 8105893209555498522, 2795995265023219370]);
 }

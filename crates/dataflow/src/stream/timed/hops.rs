@@ -13,7 +13,7 @@ use super::agenda::Agenda;
 use super::saved::{Reader, put_count};
 use super::{Given, Operator, times};
 use crate::changes::{Changes, Output, Stamp};
-use crate::operators::accumulators::{can_merge, gather};
+use crate::operators::accumulators::{can_merge, gather, minds_queue};
 use crate::operators::groups::Groups;
 use crate::operators::stored::{Stored, seal, unseal};
 
@@ -35,6 +35,8 @@ pub(crate) struct Hops {
     live: Vec<u32>,
     /// For each call, whether it is merged.
     merged: Vec<bool>,
+    /// Whether any call relies on panes leaving in the order in which they entered.
+    minds_queue: bool,
     /// The start of the window that comes next, if any pane has entered.
     next: i64,
     passed: i64,
@@ -56,9 +58,10 @@ impl Hops {
             parts: Groups::written_alike([columns, vec![input.types.len(), last]].concat(), &summarized),
             waiting: Agenda::default(),
             entered: Agenda::default(),
-            window: Groups::new(&output.types, &Grouping { group: grouping.group, aggregates }, true),
+            window: Groups::queued(&output.types, &Grouping { group: grouping.group, aggregates }),
             live: Vec::new(),
             merged,
+            minds_queue: grouping.aggregates.iter().any(minds_queue),
             next: i64::MIN,
             passed: i64::MIN,
         }
@@ -88,9 +91,15 @@ impl Hops {
     }
 
     fn give_window(&mut self, start: i64, out: &mut Output) {
+        let mut is_queued = true;
         while let Some(((_, last), parts)) = self.waiting.pop_if(|(first, _)| first <= start) {
+            is_queued &= self.entered.last() <= Some(last);
+            parts.iter().for_each(|&part| self.parts.close(part));
             parts.chunks(BATCH_ROWS).for_each(|parts| self.apply(parts, 1));
             self.entered.extend(last, &parts);
+        }
+        if self.minds_queue && !is_queued {
+            self.enter_again();
         }
         let packed_start = Row::from_iter([Value::Int(start)]);
         self.live.iter().for_each(|&slot| self.window.give(slot, &packed_start, out));
@@ -108,6 +117,13 @@ impl Hops {
             }
             is_live
         });
+    }
+
+    /// A pane of late rows leaves before some that entered earlier. So all enter afresh, in the order in which they leave.
+    fn enter_again(&mut self) {
+        self.live.drain(..).for_each(|slot| self.window.release(slot));
+        let parts: Vec<_> = self.entered.slots_mut().map(|part| *part).collect();
+        parts.chunks(BATCH_ROWS).for_each(|parts| self.apply(parts, 1));
     }
 
     /// Adds some parts to the window, or takes them away if `sign` is -1.

@@ -18,13 +18,14 @@ use crate::work::guard;
 
 pub(super) struct ChangeFeed {
     pub definition: Arc<Definition>,
-    pub reads: Vec<TableId>,
+    /// The tables whose changes may be the relation's.
+    reads: Vec<TableId>,
     pub view: Option<View>,
 }
 
 /// A view's operators, with its state. A commit must know its own changes, so they run on the committer.
 pub(super) struct View {
-    pub query: Query,
+    pub query: Arc<Query>,
     pub plan: Arc<LivePlan>,
     operators: Local,
     /// What they were loaded from, until their first step.
@@ -32,19 +33,14 @@ pub(super) struct View {
 }
 
 impl ChangeFeed {
-    /// `view` is the relation's query and all that it names, unless its rows are stored.
-    pub fn plan(
-        definition: &Arc<Definition>,
-        view: Option<(Query, Vec<TableId>)>,
-        root: &Root,
-        now: i64,
-    ) -> Result<Self> {
-        let (query, reads) = view.unzip();
+    /// `query` is the relation's, unless its rows are stored.
+    pub fn plan(definition: &Arc<Definition>, query: Option<Arc<Query>>, root: &Root, now: i64) -> Result<Self> {
+        let reads = query.as_ref().map_or(vec![definition.id], |query| query.relation.tables());
         let view = query.map(|query| {
             let plan = guard(|| Ok(Arc::new(plan_live(&query, &[], &Context { now, ..Context::default() }, root))))?;
             Ok::<_, Error>(View { query, plan, operators: Local::default(), loaded: None })
         });
-        Ok(Self { definition: definition.clone(), reads: reads.unwrap_or_default(), view: view.transpose()? })
+        Ok(Self { definition: definition.clone(), reads, view: view.transpose()? })
     }
 
     pub fn stream(&self) -> TableId {
@@ -62,7 +58,7 @@ impl ChangeFeed {
 
     /// Whether a change to this table may be one to the relation.
     pub fn minds(&self, table: TableId) -> bool {
-        table == self.definition.id || self.reads.contains(&table) || table == CLOCK && self.reads_clock()
+        self.reads.contains(&table) || table == CLOCK && self.reads_clock()
     }
 
     pub fn step(&mut self, round: &mut Round<'_>) {

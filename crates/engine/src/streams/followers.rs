@@ -27,6 +27,15 @@ pub(super) struct Followers {
     /// Whether a lease has come or gone since they were last made.
     pub are_stale: bool,
     is_stored: bool,
+    /// Their queries as they were last bound, so that a change to the catalog costs only those that it bears on.
+    bound: HashMap<TableId, Bound>,
+}
+
+#[derive(Clone)]
+struct Bound {
+    query: Arc<Query>,
+    /// The follower's own definition, and all that its query names.
+    premises: Arc<[Arc<Definition>]>,
 }
 
 enum Follower {
@@ -38,8 +47,8 @@ enum Follower {
 struct Wanted {
     id: TableId,
     definition: Arc<Definition>,
-    /// Its query, and all that that names. A table's changes have none.
-    query: Option<(Query, Vec<TableId>)>,
+    /// A table's changes have none.
+    query: Option<Arc<Query>>,
 }
 
 /// What becomes of a follower when the catalog changes.
@@ -120,15 +129,16 @@ impl Followers {
         let (mut wanted, mut seen) = (Vec::new(), BTreeSet::new());
         let ruled = catalog.rules().filter_map(|(_, rule)| rule.trigger.stream());
         for id in standing.chain(ruled).chain(self.leases.keys().map(|relation| relation.changes())) {
-            add_after_inputs(id, catalog, &mut seen, &mut wanted)?;
+            add_after_inputs(id, catalog, &mut self.bound, &mut seen, &mut wanted)?;
         }
+        self.bound.retain(|id, _| seen.contains(id));
         Ok(wanted)
     }
 
     /// Plans a follower, and gives `root` the indexes and the stream that it needs.
     fn plan(&self, Wanted { id, definition, query }: &Wanted, root: &mut Root, now: i64) -> Result<Follower> {
         let follower = match query.clone() {
-            Some((query, _)) if id.changed().is_none() => {
+            Some(query) if id.changed().is_none() => {
                 Follower::Standing(Box::new(Standing::plan(definition, query, root, self.is_stored)?))
             }
             view => {
@@ -220,22 +230,39 @@ fn undone(round: &Round<'_>) -> Result<Root> {
 fn add_after_inputs(
     id: TableId,
     catalog: &Catalog,
+    bound: &mut HashMap<TableId, Bound>,
     seen: &mut BTreeSet<TableId>,
     wanted: &mut Vec<Wanted>,
 ) -> Result<()> {
     let Some(definition) = catalog.get(id.changed().unwrap_or(id)).filter(|_| seen.insert(id)) else { return Ok(()) };
-    let scope = Scope::default();
-    let environment = scope.environment(catalog, true);
     let query = match id.changed() {
         None if definition.standing_query().is_none() => return Ok(()),
-        None => Some(guard(|| bind_standing(definition, &environment))?),
-        Some(_) => definition.as_view().map(|_| guard(|| bind_view(definition, &environment))).transpose()?,
+        Some(_) if definition.as_view().is_none() => None,
+        _ => {
+            let current = Bound::of(definition, catalog, bound.get(&id))?;
+            bound.insert(id, current.clone());
+            Some(current.query)
+        }
     };
-    for input in query.iter().flat_map(|(query, _)| query.relation.tables()).chain(id.changed()) {
-        add_after_inputs(input, catalog, seen, wanted)?;
+    for input in query.iter().flat_map(|query| query.relation.tables()).chain(id.changed()) {
+        add_after_inputs(input, catalog, bound, seen, wanted)?;
     }
     wanted.push(Wanted { id, definition: definition.clone(), query });
     Ok(())
+}
+
+impl Bound {
+    /// The query of a view, a derived stream or a window. It is the `last` one if nothing that that rests on has changed.
+    fn of(definition: &Arc<Definition>, catalog: &Catalog, last: Option<&Self>) -> Result<Self> {
+        let is_current = |old: &Arc<Definition>| catalog.get(old.id).is_some_and(|new| Arc::ptr_eq(old, new));
+        if let Some(last) = last.filter(|last| last.premises.iter().all(is_current)) {
+            return Ok(last.clone());
+        }
+        let (scope, bind) = (Scope::default(), if definition.as_view().is_some() { bind_view } else { bind_standing });
+        let (query, reads) = guard(|| bind(definition, &scope.environment(catalog, true)))?;
+        let premises = reads.into_iter().filter_map(|id| catalog.get(id)).chain([definition]).cloned().collect();
+        Ok(Self { query: Arc::new(query), premises })
+    }
 }
 
 impl Follower {
@@ -262,7 +289,7 @@ impl Follower {
 
     /// Whether it can go on as it is.
     fn serves(&self, Wanted { definition, query, .. }: &Wanted) -> bool {
-        let query = query.as_ref().map(|(query, _)| query);
+        let query = query.as_ref();
         match self {
             Self::Standing(it) => query == Some(&it.query) && timed_output(definition) == timed_output(&it.definition),
             Self::Changes(it) => {

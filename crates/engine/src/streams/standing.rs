@@ -33,7 +33,7 @@ pub(crate) enum StateWrite {
 
 pub(super) struct Standing {
     pub definition: Arc<Definition>,
-    pub query: Query,
+    pub query: Arc<Query>,
     pub pipeline: Pipeline,
     pub keeper: Option<Keeper>,
     /// Results from before it was made, which its first step appends.
@@ -46,7 +46,7 @@ pub(super) struct Standing {
 
 impl Standing {
     /// It has no state yet.
-    pub fn plan(definition: &Arc<Definition>, query: Query, root: &Root, is_stored: bool) -> Result<Self> {
+    pub fn plan(definition: &Arc<Definition>, query: Arc<Query>, root: &Root, is_stored: bool) -> Result<Self> {
         let plan = Arc::new(guard(|| plan_stream(&query, &Context::default(), root))?);
         let log_room = (is_stored && plan.has_state()).then_some(0);
         let mut pipeline = Pipeline::new(plan, Vec::new(), timed_output(definition))?;

@@ -23,6 +23,11 @@ pub trait Statistics {
     /// The table's indexes, the one that it is stored by first.
     fn indexes(&self, table: TableId) -> Vec<IndexShape>;
 
+    /// Whether a new live query should rather start without a new index of the table than wait for one.
+    fn is_slow_to_index(&self, _table: TableId) -> bool {
+        false
+    }
+
     /// The position of ROWTIME, if the table is a stream or the [changes](TableId::changes) of a relation. Such a table
     /// has no index, and cannot be given one.
     fn rowtime(&self, _table: TableId) -> Option<usize> {

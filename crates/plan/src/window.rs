@@ -147,7 +147,7 @@ impl WindowCall {
         let is_fixed = |expr: &Expr| !expr.any(&mut |part| part.as_column().is_some());
         match self.function {
             F::RowNumber | F::Rank | F::DenseRank => true,
-            F::PercentRank | F::CumeDist | F::Ntile | F::Lead => false,
+            F::PercentRank | F::CumeDist | F::Ntile | F::Lead | F::SessionStart | F::SessionEnd => false,
             F::Lag => is_fixed(&self.arguments[1]),
             F::NthValue => is_fixed(&self.arguments[1]) && self.frame.looks_only_back(),
             F::FirstValue | F::LastValue | F::Aggregate(_) => self.frame.looks_only_back(),

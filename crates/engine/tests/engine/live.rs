@@ -131,6 +131,8 @@ async fn a_total_stands_still_while_money_moves() {
         for writer in writers {
             writer.await.unwrap();
         }
+        // The snapshots must be from before this.
+        client.ask("FLUSH").await;
         client.ask("UPDATE accounts SET balance = balance + 1").await;
         for feed in &mut feeds {
             assert_eq!(told(client, feed).await, ["snapshot 0: +[800]", "commit 0: [800]>[808]"]);

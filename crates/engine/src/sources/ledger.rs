@@ -7,7 +7,6 @@ use tidewatch_types::{Key, Row, TableId, Value, row};
 
 use super::Source;
 use crate::root::Root;
-use crate::streams::name;
 
 /// The columns of `tidewatch.sources`, after the id.
 const NAME: usize = 1;
@@ -47,7 +46,7 @@ impl Edits {
         let old = find(root, SOURCES, &[id(source.definition.id)]);
         let kept = |column| old.map(|old| row::cell(old, column).value());
         let count = |column| kept(column).unwrap_or(Value::Int(0));
-        let names = [source.name(), source.connector().name().into(), name(&source.target)].map(Value::from);
+        let names = [source.name(), source.connector().name().into(), source.target.full_name()].map(Value::from);
         let progress = [kept(POSITION).into(), Value::Null, Value::Null, count(ROWS_READ), count(ROWS_REJECTED)];
         let new = [id(source.definition.id)].into_iter().chain(names).chain(progress).collect();
         self.sources.push(RowChange { old: old.cloned(), new: Some(new) });

@@ -23,7 +23,6 @@ pub use self::records::{Records, Rejection};
 use crate::Database;
 use crate::committer::Committer;
 use crate::root::Root;
-use crate::streams;
 use crate::work::perform;
 
 /// Gives the position from which a new source starts. It is called within the commit that creates the source, so that
@@ -71,7 +70,7 @@ impl Source {
     }
 
     pub fn name(&self) -> String {
-        streams::name(&self.definition)
+        self.definition.full_name()
     }
 
     pub fn connector(&self) -> &Connector {

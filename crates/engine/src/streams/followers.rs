@@ -53,7 +53,7 @@ struct Wanted {
 
 /// What becomes of a follower when the catalog changes.
 enum Fate {
-    Kept(Wanted, Option<Keeper>),
+    Kept(Wanted, Option<Box<Keeper>>),
     Made(Follower),
 }
 
@@ -91,7 +91,7 @@ impl Followers {
                 Some(old) if old.serves(&wanted) => {
                     let is_changed = wanted.definition.as_window().is_some() && *old.definition() != wanted.definition;
                     let keeper = is_changed.then(|| Keeper::new(&wanted.definition, round.root)).transpose()?;
-                    Fate::Kept(wanted, keeper)
+                    Fate::Kept(wanted, keeper.map(Box::new))
                 }
                 _ => Fate::Made(self.start(&wanted, old.is_none(), round)?),
             });
@@ -101,7 +101,7 @@ impl Followers {
             self.all.extend(match fate {
                 Fate::Made(follower) => Some(follower),
                 Fate::Kept(wanted, keeper) => {
-                    old.remove(&wanted.id).map(|follower| follower.redefined(wanted, keeper, round.root))
+                    old.remove(&wanted.id).map(|follower| follower.redefined(wanted, keeper.map(|it| *it), round.root))
                 }
             });
         }
@@ -109,17 +109,11 @@ impl Followers {
         let unfed: Vec<_> = round.root.streams.keys().copied().filter(is_unfed).collect();
         unfed.iter().for_each(|id| drop(round.root.streams.remove(id)));
         // A stream's retention may have become shorter.
-        let before = round.before.catalog.clone();
-        let changed = round
-            .root
-            .catalog
-            .changes(&before)
-            .filter_map(|[old, new]| old.and(new).filter(|it| it.as_stream().is_some()));
-        changed
-            .map(|stream| stream.id)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|id| _ = round.root.advances.entry(id).or_insert(i64::MIN));
+        for [old, new] in round.root.catalog.clone().changes(&round.before.catalog) {
+            if let Some(stream) = old.and(new).filter(|it| it.as_stream().is_some()) {
+                round.root.advances.entry(stream.id).or_insert(i64::MIN);
+            }
+        }
         Ok(())
     }
 

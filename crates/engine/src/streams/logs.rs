@@ -8,18 +8,13 @@ use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Column, Error, SqlState, 
 use super::round::Round;
 use crate::sources::explain;
 
-/// A relation's name, with its schema unless that is `public`.
-pub(crate) fn name(definition: &Definition) -> String {
-    definition.full_name()
-}
-
 pub(super) fn times(batch: &Batch, rowtime: usize) -> &[i64] {
     if let Column::Int(times) = &batch.columns[rowtime] { times.values() } else { &[] }
 }
 
 pub(super) fn list_late(round: &mut Round<'_>, stream: TableId, rows: &[Batch], rowtime: usize, watermark: i64) {
     let Some(definition) = round.root.catalog.get(stream).cloned() else { return };
-    let (name, commit) = (name(&definition), round.root.commit as i64);
+    let (name, commit) = (definition.full_name(), round.root.commit as i64);
     let rows = rows.iter().flat_map(|batch| (0..batch.rows).map(move |row| (batch, row, times(batch, rowtime)[row])));
     let late = rows.filter(|(.., time)| *time < watermark).map(|(batch, row, time)| {
         vec![name.as_str().into(), time.into(), watermark.into(), commit.into(), document(&definition, batch, row)]
@@ -43,7 +38,7 @@ pub(super) fn list_late(round: &mut Round<'_>, stream: TableId, rows: &[Batch], 
 /// Lists the rows that a follower could not compute or keep.
 pub(super) fn list_rejected(round: &mut Round<'_>, follower: &Definition, rejected: Vec<Rejected>) {
     let Some(first) = rejected.first().map(|first| first.error.message.clone()) else { return };
-    let (name, place) = (name(follower), format!("commit {}", round.root.commit));
+    let (name, place) = (follower.full_name(), format!("commit {}", round.root.commit));
     let rows = rejected.into_iter().map(|Rejected { error, row }| {
         let record = row.map(|(types, row)| {
             let values: Vec<_> = types

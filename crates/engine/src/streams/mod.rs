@@ -31,7 +31,6 @@ use tidewatch_types::{Error, Result, Row, TableId, Value};
 use tokio::sync::Notify;
 
 use self::followers::Followers;
-pub(crate) use self::logs::name;
 use self::round::{Activity, Round};
 use self::rules::{Agenda, Rules};
 use crate::committer::Committer;
@@ -126,7 +125,7 @@ impl Streams {
             let definition = root.catalog.get(*id)?;
             let watermark = Some(stream.watermark()).filter(|&watermark| watermark != i64::MIN);
             let counts = [stream.appended(), stream.bytes() as i64, state.followers.size(*id) as i64];
-            Some([logs::name(definition).into(), watermark.into()].into_iter().chain(counts.map(Value::Int)).collect())
+            Some([definition.full_name().into(), watermark.into()].into_iter().chain(counts.map(Value::Int)).collect())
         };
         root.streams.iter().filter_map(row).collect()
     }

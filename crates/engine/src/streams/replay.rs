@@ -53,8 +53,10 @@ struct Warming {
 /// Each source's commits, as of one root.
 struct History {
     root: Arc<Root>,
-    sources: Vec<(TableId, Peekable<Box<dyn Iterator<Item = Result<Replayed>> + Send>>)>,
+    sources: Vec<(TableId, Peekable<Commits>)>,
 }
+
+type Commits = Box<dyn Iterator<Item = Result<Replayed>> + Send>;
 
 /// One commit of a history.
 struct Passage {
@@ -215,7 +217,7 @@ impl History {
         let read = |source: &Source| {
             let stream = root.streams.get(&source.stream).zip(from(source.stream));
             let commits = stream.map(|(stream, from)| stream.replay(&source.columns, after, from));
-            let commits: Box<dyn Iterator<Item = _> + Send> = Box::new(commits.into_iter().flatten());
+            let commits: Commits = Box::new(commits.into_iter().flatten());
             (source.stream, commits.peekable())
         };
         Self { root: root.clone(), sources: sources.map(read).collect() }

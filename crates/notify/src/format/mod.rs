@@ -12,9 +12,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 pub use json::envelope;
-pub use xslt::Stylesheet;
 use tidewatch_engine::outbox::{Formatter, Message, NotificationType, STANDARD_COLUMNS, Template, Variant};
 use tidewatch_types::{Field, Row, Value};
+pub use xslt::Stylesheet;
 
 /// What a message says. Neither the subject nor a header holds a line break.
 pub struct Content {

@@ -1,13 +1,13 @@
 //! The operators that hold a stream's rows until time has passed them. [`tidewatch_plan::Timed`] says what each means.
 
-pub(crate) mod hold;
-#[cfg(test)]
-mod holding_tests;
-pub(crate) mod join;
 mod agenda;
 #[cfg(test)]
 mod aggregating_tests;
+pub(crate) mod hold;
+#[cfg(test)]
+mod holding_tests;
 pub(crate) mod hops;
+pub(crate) mod join;
 pub(crate) mod over;
 pub(crate) mod periods;
 pub(crate) mod saved;

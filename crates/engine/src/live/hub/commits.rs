@@ -78,7 +78,8 @@ impl Hub {
                 }
             }
         }
-        if !(tables.is_empty() && streams.is_empty()) && !self.bindings.templates.is_empty() {
+        let has_changes = !tables.is_empty() || !streams.is_empty();
+        if has_changes && !self.bindings.templates.is_empty() {
             let mut report = self.work(before.clone(), Work::Commits(tables, streams));
             if !published.is_empty() && self.bindings.streaming > 0 {
                 self.drop_broken(&report);

@@ -7,7 +7,6 @@ use tidewatch_types::{Result, TableId};
 use super::ledger;
 use super::program::{Planned, Program};
 use crate::root::{Root, dropped};
-use crate::streams::name;
 
 /// Adds names for the rows that a rule runs on.
 struct RuleNames<'a> {
@@ -21,7 +20,7 @@ pub(crate) fn explain_rule(rule: TableId, root: &Root, now: i64) -> Result<Vec<S
     let program = Program::bind(root.catalog.get(rule).ok_or_else(dropped)?, &root.catalog)?;
     let (trigger, mut lines) = (&program.rule().trigger, Vec::new());
     let names = RuleNames::new(trigger, root);
-    lines.push(format!("Rule {} on {}", name(&program.definition), ledger::trigger(trigger, &root.catalog)));
+    lines.push(format!("Rule {} on {}", program.definition.full_name(), ledger::trigger(trigger, &root.catalog)));
     for write in &program.body.writes {
         lines.push(format!("  {} on {}", write.action.command(), write.rules.table.name));
         lines.extend(Planned::new(write, root, now).plan.explain(&names).iter().map(|line| format!("    {line}")));

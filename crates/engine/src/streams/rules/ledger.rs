@@ -9,7 +9,6 @@ use tidewatch_types::key::{self, KeyRange};
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Interval, Row, TableId, Value, row};
 
 use crate::root::Root;
-use crate::streams::name;
 use crate::transaction::Transaction;
 
 /// How many of each rule's runs are listed.
@@ -64,7 +63,7 @@ impl<'a> Ledger<'a> {
         let row = [
             self.id.into(),
             Value::Int(*number),
-            name(self.definition).into(),
+            self.definition.full_name().into(),
             Value::Int(*commit as i64),
             Value::Int(self.transaction.began),
             Value::Int(*rows_in as i64),
@@ -139,7 +138,7 @@ impl<'a> Ledger<'a> {
             Some(_) => "failed",
             None => "active",
         };
-        let names = [name(self.definition), trigger(&self.rule().trigger, &root.catalog), status.into()];
+        let names = [self.definition.full_name(), trigger(&self.rule().trigger, &root.catalog), status.into()];
         let next_due = old.as_ref().map(|old| row::cell(old, NEXT_DUE).value());
         let state = [waiting.into(), error.into(), next_due.into()];
         let new = [self.id.into()].into_iter().chain(names.map(Value::from)).chain(state).collect();
@@ -177,7 +176,7 @@ pub(super) fn failures(root: &Root) -> Vec<(String, String)> {
 /// What follows `ON`.
 pub(super) fn trigger(trigger: &Trigger, catalog: &Catalog) -> String {
     let relation = trigger.relation().and_then(|id| catalog.get(id));
-    let named = relation.map(|relation| name(relation)).unwrap_or_default();
+    let named = relation.map(|relation| relation.full_name()).unwrap_or_default();
     match trigger {
         Trigger::Stream(_) => named,
         Trigger::Changes(_) => format!("CHANGES({named})"),

@@ -10,7 +10,6 @@ use super::Rule;
 use super::ledger::{self, Ledger, Run};
 use crate::committer::Committer;
 use crate::sources::explain;
-use crate::streams::name;
 use crate::streams::round::Round;
 use crate::transaction::Transaction;
 
@@ -71,7 +70,7 @@ impl Runner<'_> {
     /// Runs the batches that wait, until one fails.
     fn apply(&mut self, remedy: Remedy) {
         if !self.has_waiting() {
-            let message = format!("no batch is waiting for rule \"{}\"", name(&self.rule.program.definition));
+            let message = format!("no batch is waiting for rule \"{}\"", self.rule.program.definition.full_name());
             return self.warnings.push(Error::new(SqlState::WARNING, message));
         }
         if remedy == Remedy::Skip {
@@ -102,7 +101,7 @@ impl Runner<'_> {
     }
 
     fn report(&mut self, error: &Error) {
-        let message = format!("rule \"{}\" failed: {}", name(&self.rule.program.definition), explain(error));
+        let message = format!("rule \"{}\" failed: {}", self.rule.program.definition.full_name(), explain(error));
         tracing::warn!("{message}");
         let warning = Error::new(SqlState::WARNING, message)
             .with_detail("Its writes were undone. This batch and later ones will wait.")

@@ -133,7 +133,9 @@ fn class(it: &Description, relation: &Definition) -> Option<Cells> {
         Kind::View(_) => ('v', 0),
         Kind::MaterializedView(_) => ('m', HEAP),
         Kind::Sequence(_) => ('S', 0),
-        Kind::Schema | Kind::Source(_) | Kind::Channel(_) | Kind::Rule(_) | Kind::Function(_) | Kind::Aggregate(_) => return None,
+        Kind::Schema | Kind::Source(_) | Kind::Channel(_) | Kind::Rule(_) | Kind::Function(_) | Kind::Aggregate(_) => {
+            return None;
+        }
     };
     let id = relation.id;
     // PostgreSQL enforces foreign keys by triggers, and psql looks for them only where there are some.

@@ -40,8 +40,9 @@ impl Exchange {
         let mut random = Rng::with_seed(5);
         let symbol = |number| {
             let high = random.u32(2_000..50_000);
-            // A walk like this one stays about 40 cents under its high.
-            Symbol { name: format!("S{number:04}"), price: high - random.u32(..80), high }
+            // In the long run, this is how far a walk like ours stays under its high.
+            let fall = (-38.0 * random.f64().ln()) as u32;
+            Symbol { name: format!("S{number:04}"), price: high.saturating_sub(fall), high }
         };
         let symbols = Vec::from_iter((0..symbols).map(symbol));
         let watch = |_| {

@@ -1,7 +1,7 @@
 -- Each line must have PostgreSQL's outcome. No query shows an OID of a user's object, for those differ.
 SELECT relname, relnamespace::regnamespace::text, relkind, relhasindex, relchecks, relhastriggers, relreplident, relpersistence FROM pg_class WHERE relnamespace::regnamespace::text IN ('public', 'sales')
 SELECT attrelid::regclass::text, attname, attnum, atttypid, atttypmod, attlen, attbyval, attalign, attnotnull, atthasdef, attidentity, attgenerated, attcollation, attndims, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attnum > 0 AND attrelid IN ('orders'::regclass, 'traders'::regclass, 'sales.visits'::regclass, 'orders_by_symbol'::regclass)
-SELECT adrelid::regclass::text, adnum, pg_get_expr(adbin, adrelid) FROM pg_attrdef
+SELECT adrelid::regclass::text, adnum, pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid::regclass::text NOT LIKE 'tidewatch.%'
 SELECT oid, typname, typlen, typbyval, typtype, typcategory, typispreferred, typelem, typarray, typalign, typstorage, typcollation FROM pg_type WHERE oid IN (16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 30, 114, 199, 700, 701, 1003, 1005, 1009, 1016, 1042, 1043, 1082, 1083, 1114, 1184, 1186, 1187, 1700, 2205, 2206, 2249, 2950, 2951, 3802)
 SELECT typname, typinput::text FROM pg_type WHERE typinput = 'pg_catalog.array_in'::regproc AND typelem = 23
 SELECT indexrelid::regclass::text, indnatts, indisunique, indisprimary, indkey::text, indoption::text, indcollation::text, pg_get_indexdef(indexrelid), pg_get_indexdef(indexrelid, 2, true) FROM pg_index WHERE indrelid >= 16384 AND indrelid::regclass::text !~ '^pg_toast'
@@ -28,7 +28,7 @@ SELECT regexp_replace(constraint_name, '^\d+_\d+', ''), table_name, constraint_t
 SELECT check_clause FROM information_schema.check_constraints WHERE constraint_schema IN ('public', 'sales')
 SELECT constraint_name, table_schema, table_name, column_name, ordinal_position, position_in_unique_constraint FROM information_schema.key_column_usage WHERE table_schema IN ('public', 'sales')
 SELECT table_schema, table_name, column_name, constraint_schema, constraint_name FROM information_schema.constraint_column_usage WHERE table_schema IN ('public', 'sales')
-SELECT constraint_name, unique_constraint_schema, unique_constraint_name, match_option, update_rule, delete_rule FROM information_schema.referential_constraints
+SELECT constraint_name, unique_constraint_schema, unique_constraint_name, match_option, update_rule, delete_rule FROM information_schema.referential_constraints WHERE constraint_schema <> 'tidewatch'
 SELECT sequence_schema, sequence_name, data_type, numeric_precision, start_value, minimum_value, maximum_value, increment, cycle_option FROM information_schema.sequences
 SELECT routine_name, routine_type, data_type, type_udt_name, routine_body, routine_definition, external_language, is_deterministic FROM information_schema.routines WHERE routine_schema = 'public'
 SELECT trigger_name FROM information_schema.triggers

@@ -105,6 +105,9 @@ impl Replay {
         // A session may have begun at any time.
         reach.values_mut().filter(|_| plan.has_sessions()).for_each(|from| *from = i64::MIN);
         reach.retain(|_, from| *from < since);
+        if reach.iter().all(|(id, &from)| streams[id].latest() < from) {
+            reach.clear();
+        }
         let history = History::new(root, plan.sources(), 0, |stream| reach.get(&stream).copied());
         let is_since = matches!(begin, Begin::Since(_));
         let warming =
@@ -122,7 +125,7 @@ impl Replay {
     pub fn warm(&mut self) -> Result<bool> {
         let Some(Warming { history, last_commit, until, marks }) = &mut self.warming else { return Ok(false) };
         let (root, until) = (history.root.clone(), *until);
-        let passage = history.next(*last_commit)?;
+        let passage = history.next_merging_lulls(*last_commit)?;
         let is_last = passage.is_none();
         let (mut rows, marks) =
             passage.map_or_else(|| (Vec::new(), std::mem::take(marks).into_iter().collect()), |it| (it.rows, it.marks));
@@ -237,6 +240,22 @@ impl History {
                 passage.marks.push((*stream, part.watermark));
             }
             passage.rows.push(rows);
+        }
+        Ok(Some(passage))
+    }
+
+    /// Likewise, but consecutive commits that only moved watermarks come as one.
+    fn next_merging_lulls(&mut self, last_commit: u64) -> Result<Option<Passage>> {
+        let Some(mut passage) = self.next(last_commit)? else { return Ok(None) };
+        let has_rows = |(_, commits): &mut (_, Peekable<Commits>)| {
+            matches!(commits.peek(), Some(Ok(Replayed { batch: Some(_), .. })))
+        };
+        while passage.rows.iter().all(Vec::is_empty)
+            && !self.sources.iter_mut().any(has_rows)
+            && let Some(later) = self.next(last_commit)?
+        {
+            passage.marks.extend(later.marks);
+            passage = Passage { marks: passage.marks, ..later };
         }
         Ok(Some(passage))
     }

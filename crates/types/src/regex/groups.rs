@@ -57,10 +57,13 @@ impl Divider {
                 (&**inner, span)
             }
             Self::Sequence(parts) => {
-                return parts.iter().try_for_each(|part| {
-                    let end = part.end(text, span.clone(), span.start, &part.cuts(text, span.clone()));
-                    part.divider.divide(text, std::mem::replace(&mut span.start, end)..end, captures)
-                });
+                let Some((last, others)) = parts.split_last() else { return Ok(()) };
+                for part in others {
+                    let chosen = || part.end(text, span.clone(), span.start, &part.cuts(text, span.clone()));
+                    let end = part.only_end(text, span.clone()).unwrap_or_else(chosen);
+                    part.divider.divide(text, std::mem::replace(&mut span.start, end)..end, captures)?;
+                }
+                (&last.divider, span)
             }
             Self::Choice(branches) => {
                 let fits = |(scanner, _): &&(Scanner, _)| scanner.ends(text, span.clone()).last() == Some(span.end);
@@ -86,6 +89,12 @@ impl Part {
     /// The places from which what follows matches to the end of a span, in falling order.
     fn cuts(&self, text: &str, span: Span) -> Vec<usize> {
         self.rest.starts(text, span).collect()
+    }
+
+    /// Where it ends, if it can end in just one place. What follows is then known to match.
+    fn only_end(&self, text: &str, span: Span) -> Option<usize> {
+        let mut ends = self.own.ends(text, span);
+        ends.next().filter(|_| ends.next().is_none())
     }
 
     /// The cut, no earlier than `least`, at which it ends if it starts the span.

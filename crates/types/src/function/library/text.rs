@@ -120,7 +120,16 @@ fn field<'a>(text: &'a str, delimiter: &str, n: i64) -> Result<&'a str> {
         1.. => n - 1,
         _ => text.split(delimiter).count() as i64 + n,
     };
-    Ok(usize::try_from(skipped).ok().and_then(|skipped| text.split(delimiter).nth(skipped)).unwrap_or_default())
+    let nth = |skipped| match lone_character(delimiter) {
+        Some(delimiter) => text.split(delimiter).nth(skipped),
+        None => text.split(delimiter).nth(skipped),
+    };
+    Ok(usize::try_from(skipped).ok().and_then(nth).unwrap_or_default())
+}
+
+/// A search for a character needs no setting up, as one for a string does.
+fn lone_character(pattern: &str) -> Option<char> {
+    pattern.parse().ok()
 }
 
 fn capitalize(text: &str) -> String {
@@ -148,7 +157,7 @@ fn replace<'a>(text: &'a str, from: &str, to: &str) -> Result<Cow<'a, str>> {
     if to.len() > from.len() {
         check_length(text.len() + text.matches(from).count() * (to.len() - from.len()))?;
     }
-    Ok(text.replace(from, to).into())
+    Ok(lone_character(from).map_or_else(|| text.replace(from, to), |from| text.replace(from, to)).into())
 }
 
 /// As much of `fill`, over and over, as brings `text` to `width` characters.

@@ -146,12 +146,14 @@ impl<'a> Moment<'a> {
     fn write_number(&self, keyword: &Keyword, out: &mut String) -> Result<()> {
         if keyword.field == Field::YearWithComma {
             let year = self.shown_year(self.date.year);
-            write!(out, "{},{:03}", year / 1000, year % 1000)
-        } else {
-            let number = self.number(keyword)?;
-            write!(out, "{:01$}", number.0, self.width(keyword, number))
+            write!(out, "{},{:03}", year / 1000, year % 1000).expect("a string takes any write");
+            return Ok(());
         }
-        .expect("a string takes any write");
+        let (number, mut buffer) = (self.number(keyword)?, itoa::Buffer::new());
+        let (sign, digits) = (if number.0 < 0 { "-" } else { "" }, buffer.format(number.0.unsigned_abs()));
+        out.push_str(sign);
+        (sign.len() + digits.len()..self.width(keyword, number)).for_each(|_| out.push('0'));
+        out.push_str(digits);
         Ok(())
     }
 

@@ -15,6 +15,9 @@ use crate::timing::{Samples, timed};
 const COMMIT_ROWS: usize = 10_000;
 const KEYS: usize = 10_000;
 const RESTARTS: usize = 5;
+/// Commits from one kill to the next. A state's log grows until a snapshot replaces it, so kills in a row would all meet
+/// a short log, or all a long one.
+const SPACING: usize = 12;
 const BODY_BYTES: usize = 500;
 
 /// The state is ten minutes of rows, however many have come.
@@ -25,15 +28,15 @@ CREATE STREAM running AS
 CREATE WINDOW latest AS SELECT * FROM readings KEEP LAST PER key";
 
 pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
-    let commits = settings.count(100);
+    let commits = settings.count(150);
     let (short, long) = (restart(settings, commits).await?, restart(settings, 10 * commits).await?);
     report.add(Measure::time(format!("a restart after {} rows", commits * COMMIT_ROWS), short, None));
     report.add(Measure::growth("growth with ten times the history", short, long).at_most(2.0, 1.2));
     large_stream(settings, report).await
 }
 
-/// The median time from `kill -9` until a further commit has gone through the queries. A kill follows each of the last
-/// few commits.
+/// The median time from `kill -9` until a further commit has gone through the queries. The kills are spread over the
+/// last commits.
 async fn restart(settings: &Settings, commits: usize) -> Result<Duration> {
     eprintln!("  restarting after {} rows", commits * COMMIT_ROWS);
     let mut server = Tidewatch::start(settings).await?;
@@ -47,13 +50,14 @@ async fn restart(settings: &Settings, commits: usize) -> Result<Duration> {
             (commit + 1) * COMMIT_ROWS - 1
         )
     };
+    let (mut times, spacing) = (Samples::default(), settings.count(SPACING));
     for commit in 0..commits {
-        server.client.batch_execute(&insert(commit)).await?;
-    }
-    server.process.settle().await?;
-
-    let mut times = Samples::default();
-    for commit in commits..commits + RESTARTS {
+        let later = commits - 1 - commit;
+        if later >= RESTARTS * spacing || !later.is_multiple_of(spacing) {
+            server.client.batch_execute(&insert(commit)).await?;
+            continue;
+        }
+        server.process.settle().await?;
         let restarted = timed(async {
             server.restart().await?;
             server.client.batch_execute(&insert(commit)).await?;
@@ -63,13 +67,13 @@ async fn restart(settings: &Settings, commits: usize) -> Result<Duration> {
     }
 
     // The very last row waits for the watermark to pass it.
-    let rows = (commits + RESTARTS) * COMMIT_ROWS;
+    let rows = commits * COMMIT_ROWS;
     let found = [
         sql::number(&server.client, "SELECT count(*) FROM running").await?,
         sql::number(&server.client, "SELECT count FROM running WHERE key = 0 ORDER BY at DESC LIMIT 1").await?,
         sql::number(&server.client, "SELECT min(value) FROM latest").await?,
     ];
-    let due = [rows - 1, (commits + RESTARTS).min(61), rows - KEYS];
+    let due = [rows - 1, commits.min(61), rows - KEYS];
     ensure!(found == due, "after the restarts the results come to {found:?}, not {due:?}");
     Ok(times.percentile(50))
 }

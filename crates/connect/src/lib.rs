@@ -21,9 +21,11 @@
 //! |---|---|
 //! | [`read`] | bytes to records, in every format, wherever the bytes come from |
 //! | `file` | the file source: which bytes of which files are new |
+//! | `link` | what every connector shares: commits, status, and trying again |
 //! | `running` | a thread for each source that is defined |
 
 mod file;
+mod link;
 pub mod read;
 mod running;
 #[cfg(test)]

@@ -23,7 +23,7 @@ use self::listing::{Found, Inode, SETTLING, Stamp};
 use self::position::Position;
 pub use self::position::beginning;
 use self::visit::Setback;
-use crate::running::Link;
+use crate::link::Link;
 
 const POLL: Duration = Duration::from_millis(40);
 const RETRY: Duration = Duration::from_secs(1);

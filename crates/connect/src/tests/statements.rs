@@ -11,7 +11,7 @@ async fn a_definition_is_checked_when_it_is_made() {
     rig.ask("CREATE STREAM t (uri text, agent text NOT NULL); CREATE VIEW v AS SELECT 1; CREATE STREAM u (x int)")
         .await;
     let cases = [
-        ("t WITH (type = 'kafka')", "0A000", "type \"kafka\""),
+        ("t WITH (type = 'pigeon')", "22023", "pigeon"),
         ("t WITH (type = 'pipe')", "22023", "\"type\""),
         ("SCHEMA app WITH (type = 'postgres')", "0A000", "INTO SCHEMA"),
         ("t WITH (type = 'file', format = 'csv')", "22023", "\"path\""),

@@ -44,7 +44,7 @@ pub struct Delivery {
 impl Intake {
     pub(super) fn new(right: Arc<Right>, source: Source) -> Self {
         let mut scope = Scope::default();
-        scope.zone = Zone::named(&source.reading().zone).unwrap_or(Zone::utc());
+        scope.zone = source.defined().reading.as_ref().and_then(|it| Zone::named(&it.zone).ok()).unwrap_or(Zone::utc());
         let caller = Caller { database: right.0.clone(), canceller: Canceller::default(), drawn: Arc::default() };
         Self { _right: right, source, caller, scope: Arc::new(scope), filling: None }
     }
@@ -56,6 +56,11 @@ impl Intake {
     /// The position that was last committed.
     pub fn position(&self) -> Vec<Part> {
         ledger::parts(&self.caller.database.committer().published(), self.source.definition.id)
+    }
+
+    /// The status that was last committed.
+    pub fn status(&self) -> Status {
+        ledger::status(&self.caller.database.committer().published(), self.source.definition.id)
     }
 
     /// The time by the database's clock.
@@ -97,7 +102,7 @@ impl Intake {
         reject: impl Fn(usize, Error) -> Rejection,
         transaction: &mut Transaction,
     ) -> Result<()> {
-        let failed = self.add_rows(&records, transaction)?;
+        let failed = if records.values.rows == 0 { Vec::new() } else { self.add_rows(&records, transaction)? };
         let read = records.values.rows - failed.len();
         rejections.extend(failed.into_iter().map(|(row, error)| reject(row, error)));
         for part in rejections.chunks(BATCH_ROWS) {

@@ -11,6 +11,7 @@ use crate::root::Root;
 /// The columns of `tidewatch.sources`, after the id.
 const NAME: usize = 1;
 const POSITION: usize = 4;
+const LAG: usize = 5;
 const ERROR: usize = 6;
 const ROWS_READ: usize = 7;
 const ROWS_REJECTED: usize = 8;
@@ -89,6 +90,15 @@ impl Edits {
 pub(super) fn parts(root: &Root, source: TableId) -> Vec<Part> {
     let part = |row| Some(Part { name: text(row, 1)?, state: text(row, 2) });
     position_rows(root, source).filter_map(part).collect()
+}
+
+pub(super) fn status(root: &Root, source: TableId) -> Status {
+    let status = |row| Status {
+        position: text(row, POSITION),
+        lag: row::cell(row, LAG).value().as_int().unwrap_or(0) as u64,
+        error: text(row, ERROR),
+    };
+    find(root, SOURCES, &[id(source)]).map(status).unwrap_or_default()
 }
 
 pub(super) fn failures(root: &Root) -> Vec<(String, String)> {

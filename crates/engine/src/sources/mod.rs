@@ -12,7 +12,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tidewatch_sql::Catalog;
 use tidewatch_sql::catalog::Definition;
-pub use tidewatch_sql::catalog::source::{Connector, Csv, Format, Reading, WEB_LOG_FIELDS, column_for};
+pub use tidewatch_sql::catalog::Secret;
+pub use tidewatch_sql::catalog::source::*;
 use tidewatch_store::RowChange;
 use tidewatch_types::{Error, Field, Result, SqlState, TableId};
 use tokio::sync::watch;
@@ -74,11 +75,16 @@ impl Source {
     }
 
     pub fn connector(&self) -> &Connector {
-        &self.definition.as_source().expect("it was found as a source").connector
+        &self.defined().connector
     }
 
+    /// Only for a source of a stream or a table.
     pub fn reading(&self) -> &Reading {
-        &self.definition.as_source().expect("it was found as a source").reading
+        self.defined().reading.as_ref().expect("a source of records has a format")
+    }
+
+    fn defined(&self) -> &tidewatch_sql::catalog::source::Source {
+        self.definition.as_source().expect("it was found as a source")
     }
 
     /// The columns of its [`Records`].

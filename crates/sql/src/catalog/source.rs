@@ -1,4 +1,5 @@
-//! Sources: where their records come from, and how those are written.
+//! Sources: where their records come from, and how those are written. A password or a token is kept as a
+//! [`Secret`](super::Secret).
 
 use serde::{Deserialize, Serialize};
 use tidewatch_types::TableId;
@@ -10,10 +11,11 @@ pub const WEB_LOG_FIELDS: [&str; 10] =
 /// It keeps its id when it is replaced, for its position is stored under that.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Source {
-    /// A stream or a table.
+    /// A stream or a table, or the schema of a source that makes its own tables.
     pub target: TableId,
     pub connector: Connector,
-    pub reading: Reading,
+    /// A source of a schema has none.
+    pub reading: Option<Reading>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

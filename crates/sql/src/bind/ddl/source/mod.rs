@@ -1,5 +1,6 @@
 //! `CREATE [OR REPLACE] SOURCE`, and what a source must know of the relation that it fills.
 
+mod file;
 mod options;
 
 use std::sync::Arc;
@@ -8,12 +9,21 @@ use tidewatch_types::{Error, Result, SqlState};
 
 use super::Editor;
 use super::names::check_kind;
-use super::parameters::Parameters;
+use super::parameters::{Parameters, not_among};
 use crate::bind::{Binder, Environment, Progress, Purpose};
-use crate::catalog::source::{Format, Source, WEB_LOG_FIELDS, column_for};
+use crate::catalog::source::{Connector, Format, Source, WEB_LOG_FIELDS, column_for};
 use crate::catalog::{Definition, Kind};
 use crate::parse::ddl::syntax;
 use crate::statement::Filling;
+
+/// Takes the parameters of one type of source. No message of its may repeat a value that can hold a secret.
+type ReadConnector = fn(&mut Parameters<'_>) -> Result<Connector>;
+
+/// The values of the parameter `type`.
+#[rustfmt::skip]
+const TYPES: &[(&str, ReadConnector)] = &[
+    ("file", file::connector),
+];
 
 impl Editor<'_> {
     pub(super) fn create_source(&mut self, written: &syntax::Source) -> Result<()> {
@@ -23,16 +33,25 @@ impl Editor<'_> {
         }
         let target = self.bind(|binder| binder.writable_table(&written.target).cloned())?;
         let mut options = Parameters::new(self.source, "source", &written.options)?;
-        let (connector, reading) = (options.connector()?, options.reading(self.session.zone)?);
+        let (connector, reading) = (connector(&mut options)?, options.reading(self.session.zone)?);
         options.finish()?;
         check_fills(&reading.format, &target)?;
 
-        let kind = Kind::Source(Box::new(Source { target: target.id, connector, reading }));
+        let kind = Kind::Source(Box::new(Source { target: target.id, connector, reading: Some(reading) }));
         match self.catalog.find(&schema, &name).filter(|_| written.or_replace).cloned() {
             Some(old) => check_kind(&old, "source").map(|()| self.edit(old.id, |source| source.kind = kind)),
             None => self.create(&schema, &name, Vec::new(), kind).map(drop),
         }
     }
+}
+
+fn connector(parameters: &mut Parameters<'_>) -> Result<Connector> {
+    let read = parameters.require("type", |given| {
+        let names = || TYPES.iter().map(|(name, _)| format!("'{name}'")).collect::<Vec<_>>().join(", ");
+        let found = TYPES.iter().find(|(name, _)| *name == given);
+        found.map(|(_, read)| read).ok_or_else(|| not_among("type", given, &format!("one of {}", names())))
+    })?;
+    read(parameters)
 }
 
 /// Refuses a format whose fields are known already, if they could never make a row of the target.

@@ -1,28 +1,12 @@
-//! The parameters of a source.
+//! The parameters that say how a source's bytes become values.
 
 use regex_automata::meta::Regex;
 use tidewatch_types::{Error, Result, SqlState, TimeFormat, Zone};
 
 use crate::bind::ddl::parameters::{Parameters, invalid, not_among};
-use crate::catalog::source::{Connector, Csv, Format, Reading};
+use crate::catalog::source::{Csv, Format, Reading};
 
 impl Parameters<'_> {
-    pub fn connector(&mut self) -> Result<Connector> {
-        self.require("type", |name| match name {
-            "file" => Ok(()),
-            "http" | "kafka" | "postgres" => {
-                Err(Error::unsupported(format!("a source of type \"{name}\"")).with_hint("Use type = 'file'."))
-            }
-            _ => Err(not_among("type", name, "'file'")),
-        })?;
-        let path = self.require("path", path)?;
-        let from_end = self.take("start", |place| match place {
-            "beginning" | "end" => Ok(place == "end"),
-            _ => Err(not_among("start", place, "'beginning' or 'end'")),
-        })?;
-        Ok(Connector::File { path, from_end: from_end.unwrap_or(false) })
-    }
-
     pub fn reading(&mut self, zone: &Zone) -> Result<Reading> {
         const FORMATS: &str = "'csv', 'json', 'xml', 'combined', 'common' or 'regex'";
         let mut format = self.require("format", |name| match name {
@@ -59,16 +43,6 @@ impl Parameters<'_> {
             _ => Err(not_among("decimal", text, "'.' or ','")),
         })?;
         Ok(Csv { delimiter, skip: skip.unwrap_or(0), null: self.take("null", |text| Ok(text.into()))?, decimal })
-    }
-}
-
-fn path(text: &str) -> Result<String> {
-    match glob::Pattern::new(text) {
-        Ok(_) if text.is_empty() || text.ends_with('/') => {
-            Err(not_among("path", text, "a pattern such as 'logs/*.log'"))
-        }
-        Ok(_) => Ok(text.into()),
-        Err(cause) => Err(invalid(format!("invalid path \"{text}\": {}", cause.msg))),
     }
 }
 

@@ -34,6 +34,7 @@ mod copy;
 mod counters;
 mod database;
 mod derived;
+mod identity;
 mod job;
 mod live;
 pub mod outbox;
@@ -53,6 +54,7 @@ mod write;
 
 pub use copy::{CopyIn, CopyOut, Lines};
 pub use database::{Database, Options};
+pub use identity::Identity;
 pub use live::{Event, Feed, SubscribeOptions, SubscriptionId};
 pub use reply::{Notice, Outcome, Reply, Tag};
 pub use rows::{Next, Rows};

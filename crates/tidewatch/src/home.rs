@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Outcome};
+use crate::sign_in::invent;
 
 pub const DEFAULT_DATA: &str = "tidewatch-data";
 pub const DEFAULT_ADDRESSES: Addresses = Addresses { sql: loopback(7432), http: loopback(7480) };
@@ -47,18 +48,33 @@ impl Home {
     }
 
     pub fn password(&self) -> Outcome<Option<String>> {
-        match fs::read_to_string(self.password_file()) {
-            Ok(text) => Ok(text.lines().next().filter(|line| !line.is_empty()).map(String::from)),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-            Err(cause) => Err(Failure::file("read", &self.password_file(), cause)),
-        }
+        self.read("password")
     }
 
     pub fn keep_password(&self, password: &str) -> Outcome {
-        let (draft, path) = (self.0.join("password.new"), self.password_file());
+        self.keep("password", password)
+    }
+
+    /// The secret that signs the server's tokens. It is made when it is first asked for.
+    pub fn token_key(&self) -> Outcome<String> {
+        let make = || Ok(invent()).and_then(|key| self.keep("token-key", &key).map(|()| key));
+        self.read("token-key")?.map_or_else(make, Ok)
+    }
+
+    fn read(&self, name: &str) -> Outcome<Option<String>> {
+        let path = self.0.join(name);
+        match fs::read_to_string(&path) {
+            Ok(text) => Ok(text.lines().next().filter(|line| !line.is_empty()).map(String::from)),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(Failure::file("read", &path, cause)),
+        }
+    }
+
+    fn keep(&self, name: &str, secret: &str) -> Outcome {
+        let (draft, path) = (self.0.join(format!("{name}.new")), self.0.join(name));
         let write = || {
             let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-            file.write_all(format!("{password}\n").as_bytes())?;
+            file.write_all(format!("{secret}\n").as_bytes())?;
             file.sync_all()?;
             fs::rename(&draft, &path)?;
             File::open(&self.0)?.sync_all()

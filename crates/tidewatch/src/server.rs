@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use tidewatch_engine::Database;
+use axum::http::HeaderValue;
+use tidewatch_engine::{Database, Feed};
 use tidewatch_types::{Error, SqlState};
 use tokio::sync::watch;
 
 use crate::home::Addresses;
-use crate::password::Password;
 use crate::pg::Backends;
+use crate::sign_in::{Gate, Pass};
 
 pub const USER: &str = "admin";
 pub const DATABASE: &str = "tidewatch";
@@ -19,15 +20,23 @@ pub const SIGN_IN_DEADLINE: Duration = Duration::from_secs(10);
 
 pub struct Server {
     pub database: Database,
-    pub password: Password,
+    pub gate: Gate,
     /// As bound.
     pub addresses: Addresses,
-    pub allowed_origins: Vec<String>,
+    pub allowed_origins: Vec<HeaderValue>,
     pub backends: Backends,
     pub stopping: watch::Sender<bool>,
 }
 
 impl Server {
+    /// For a client that takes a fresh snapshot if it cannot resume.
+    pub fn feed(&self, pass: &Pass, conflate: Option<Duration>) -> Feed {
+        let mut feed = Feed::new(&self.database, conflate);
+        feed.sign_in(&pass.identity);
+        feed.refresh_when_too_old();
+        feed
+    }
+
     /// Each connection holds one for as long as it lasts.
     pub fn shift(&self) -> Shift {
         Shift(self.stopping.subscribe())

@@ -78,7 +78,7 @@ pub async fn run(options: Options) -> Outcome {
     }
 }
 
-/// Serves an example, and runs what feeds it, until the server is stopped.
+/// Serves an example, and runs what feeds it, until the server is stopped. The console opens on the first suggestion.
 async fn show(
     started: Started,
     about: &str,
@@ -87,7 +87,7 @@ async fn show(
 ) -> Outcome {
     tokio::select! {
         biased;
-        stopped = started.run(|access| advice(about, suggestions, access)) => stopped,
+        stopped = started.run(Some(suggestions[0].sql), |access| advice(about, suggestions, access)) => stopped,
         never = feed => match never {},
     }
 }

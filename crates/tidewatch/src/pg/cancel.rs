@@ -7,7 +7,7 @@ use pgwire::messages::cancel::CancelRequest;
 use pgwire::messages::startup::{BackendKeyData, SecretKey};
 use tidewatch_engine::Canceller;
 
-use crate::password::random;
+use crate::sign_in::random;
 
 /// What the protocol calls a process id, and a secret. Both are random here.
 type Key = (i32, i32);

@@ -37,9 +37,9 @@ pub async fn serve(stream: TcpStream, server: Arc<Server>) {
 }
 
 async fn converse(wire: &mut Wire, server: &Server) -> Step<Infallible> {
-    let settings =
+    let (identity, settings) =
         timeout(SIGN_IN_DEADLINE, startup::sign_in(wire, server)).await.map_err(|_| sign_in_timed_out())??;
-    let mut session = server.database.session();
+    let mut session = server.database.session_as(&identity);
     settings.into_iter().try_for_each(|(name, value)| session.set(&name, &value))?;
     let registration = server.backends.register(session.canceller());
     wire.send(ParameterStatus::new(HTTP_PORT_PARAMETER.into(), server.addresses.http.port().to_string()));

@@ -7,19 +7,21 @@ use pgwire::api::auth::sasl::scram::ScramServerAuth;
 use pgwire::error::PgWireError;
 use pgwire::messages::startup::{Authentication, NegotiateProtocolVersion, PasswordMessageFamily, Startup};
 use pgwire::messages::{PgWireFrontendMessage as Request, SslNegotiationMetaMessage};
+use tidewatch_engine::Identity;
 use tidewatch_types::{Error, Result, SqlState};
 
 use super::wire::{Step, Stop, Wire, violation};
-use crate::password;
 use crate::server::{DATABASE, Server};
+use crate::sign_in::wrong_password;
 
-/// Returns the settings that the client asked for, in the order in which to apply them.
-pub async fn sign_in(wire: &mut Wire, server: &Server) -> Step<Vec<(String, String)>> {
+/// Returns who the client is, and the settings that it asked for, in the order in which to apply them.
+pub async fn sign_in(wire: &mut Wire, server: &Server) -> Step<(Identity, Vec<(String, String)>)> {
     let mut parameters = greet(wire, server).await?;
     let no_user =
         || Error::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, "no user name specified in startup packet");
     let user = parameters.get("user").ok_or_else(no_user)?;
     authenticate(wire, server, user).await?;
+    let identity = server.database.identity(user, None)?;
     wire.trust();
 
     if let Some(name) = parameters.remove("database").filter(|name| !name.is_empty() && name != DATABASE) {
@@ -31,7 +33,7 @@ pub async fn sign_in(wire: &mut Wire, server: &Server) -> Step<Vec<(String, Stri
     }
     let mut settings = parse_options(&parameters.remove("options").unwrap_or_default())?;
     settings.extend(parameters);
-    Ok(settings)
+    Ok((identity, settings))
 }
 
 async fn greet(wire: &mut Wire, server: &Server) -> Step<BTreeMap<String, String>> {
@@ -64,7 +66,7 @@ fn settle_version(wire: &mut Wire, startup: Startup) -> BTreeMap<String, String>
 
 async fn authenticate(wire: &mut Wire, server: &Server, user: &str) -> Step {
     let refuse = |cause| match cause {
-        PgWireError::InvalidPassword(_) => password::wrong(user),
+        PgWireError::InvalidPassword(_) => wrong_password(user),
         cause => violation(cause),
     };
     wire.send(Authentication::SASL(vec![SCRAM_SHA_256_METHOD.into()]));
@@ -72,8 +74,9 @@ async fn authenticate(wire: &mut Wire, server: &Server, user: &str) -> Step {
     if first.auth_method != SCRAM_SHA_256_METHOD {
         return Err(violation("client selected an invalid SASL authentication mechanism").into());
     }
+    let secret = server.gate.passwords.verifier(user).into();
     let (challenge, exchange) = ScramServerAuth::new()
-        .on_client_first_message_with_secret(&first.data.unwrap_or_default(), server.password.scram_secret(user))
+        .on_client_first_message_with_secret(&first.data.unwrap_or_default(), secret)
         .map_err(refuse)?;
     wire.send(Authentication::SASLContinue(challenge.into()));
 

@@ -5,11 +5,15 @@ use std::fs::{self, File};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::failure::{Failure, Outcome};
 use crate::home::{self, Addresses, DEFAULT_ADDRESSES, Home};
-use crate::password;
 use crate::server::{DATABASE, USER};
+use crate::sign_in::invent;
 use crate::terminal::shell_word;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 pub enum Keeping {
     Disk(PathBuf),
@@ -20,6 +24,7 @@ pub enum Keeping {
 
 pub struct Access {
     pub password: String,
+    pub token_key: String,
     keeping: Keeping,
     bound: Addresses,
     /// With the file that says that the server is running. None in memory when the environment gives the password.
@@ -41,17 +46,21 @@ impl Access {
             _ => None,
         };
         let needs_keeping = password_is_on_file && kept.is_none();
-        let password = given.or(kept).unwrap_or_else(password::invent);
+        let password = given.or(kept).unwrap_or_else(invent);
         if let Some(home) = home.as_ref().filter(|_| needs_keeping) {
             home.keep_password(&password)?;
         }
+        let token_key = match (&keeping, &home) {
+            (Keeping::Disk(_), Some(home)) => home.token_key()?,
+            _ => invent(),
+        };
         let addresses = Addresses { sql: reachable(bound.sql), http: reachable(bound.http) };
         let home = home.map(|home| home.publish(addresses).map(|file| (home, file))).transpose()?;
-        Ok(Self { password, keeping, bound, home, password_is_on_file })
+        Ok(Self { password, token_key, keeping, bound, home, password_is_on_file })
     }
 
-    /// Output that is not to a terminal may be a log, and gets no secret.
-    pub fn banner(&self, on_terminal: bool) -> String {
+    /// These lines may go to a log, and hold no secret.
+    pub fn banner(&self) -> String {
         let Addresses { sql, http } = self.bound;
         let data = match &self.keeping {
             Keeping::Disk(data) => data.display().to_string(),
@@ -60,10 +69,17 @@ impl Access {
         let password = self.password_file().map_or("from TIDEWATCH_PASSWORD".into(), |file| format!("in {file}"));
         let mut lines = format!("Tidewatch {} is ready.\n", env!("CARGO_PKG_VERSION"));
         let _ = write!(lines, "  sql       {sql}\n  http      {http}\n  data      {data}\n  password  {password}\n");
-        if on_terminal {
-            let _ = write!(lines, "\nConnect with:\n  psql {}\n", shell_word(&self.url()));
-        }
         lines
+    }
+
+    /// Lines for a terminal alone. The console signs in with `code`, and opens on `query`.
+    pub fn invitation(&self, code: &str, query: Option<&str>) -> String {
+        let query = query.map_or(String::new(), |sql| format!("&sql={}", utf8_percent_encode(sql, ESCAPED)));
+        let link = format!("http://{}/#code={code}{query}", reachable(self.bound.http));
+        format!(
+            "\nConnect with:\n  psql {}\n\nOpen the console, by a link that works once:\n  {link}\n",
+            shell_word(&self.url())
+        )
     }
 
     /// A client command that reaches this server from any folder, up to its last arguments.
@@ -81,11 +97,7 @@ impl Access {
     }
 
     fn url(&self) -> String {
-        let escape = |byte: u8| match byte {
-            b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'-' | b'_' => char::from(byte).to_string(),
-            _ => format!("%{byte:02X}"),
-        };
-        let password: String = self.password.bytes().map(escape).collect();
+        let password = utf8_percent_encode(&self.password, ESCAPED);
         format!("postgresql://{USER}:{password}@{}/{DATABASE}", reachable(self.bound.sql))
     }
 }

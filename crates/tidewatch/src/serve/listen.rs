@@ -5,6 +5,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::HeaderValue;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
@@ -26,9 +27,9 @@ pub struct Options {
     /// Where to listen for HTTP and WebSocket clients
     #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_ADDRESSES.http, value_parser = parse_address)]
     http: SocketAddr,
-    /// Let pages from this origin, such as `https://example.com`, open the WebSocket; may be repeated
+    /// Let pages from this origin, such as `https://example.com`, use the HTTP API and the WebSocket; may be repeated
     #[arg(long, value_name = "ORIGIN", value_parser = parse_origin)]
-    allow_origin: Vec<String>,
+    allow_origin: Vec<HeaderValue>,
     /// Allow listening beyond this machine, though nothing is encrypted
     #[arg(long)]
     insecure: bool,
@@ -38,7 +39,7 @@ pub struct Listeners {
     sql: TcpListener,
     http: TcpListener,
     pub addresses: Addresses,
-    pub allowed_origins: Vec<String>,
+    pub allowed_origins: Vec<HeaderValue>,
 }
 
 impl Options {
@@ -69,10 +70,10 @@ impl Options {
 impl Listeners {
     /// Takes connections until the result is dropped.
     pub fn accept(self, server: &Arc<Server>) -> JoinSet<()> {
-        let (server, routes) = (server.clone(), http::routes(server.clone()));
+        let (for_sql, for_http, routes) = (server.clone(), server.clone(), http::routes(server));
         let mut tasks = JoinSet::new();
-        tasks.spawn(accept(self.sql, move |stream| pg::serve(stream, server.clone())));
-        tasks.spawn(accept(self.http, move |stream| http::serve(stream, routes.clone())));
+        tasks.spawn(accept(self.sql, move |stream| pg::serve(stream, for_sql.clone())));
+        tasks.spawn(accept(self.http, move |stream| http::serve(stream, for_http.clone(), routes.clone())));
         tasks
     }
 }
@@ -106,8 +107,11 @@ fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     found.ok_or("expected a host and a port, such as 127.0.0.1:7432")
 }
 
-fn parse_origin(text: &str) -> Result<String, &'static str> {
-    let origin = text.trim_end_matches('/');
+/// In the form in which a browser sends it.
+fn parse_origin(text: &str) -> Result<HeaderValue, &'static str> {
+    let origin = text.trim_end_matches('/').to_ascii_lowercase();
+    let default_port = if origin.starts_with("https:") { ":443" } else { ":80" };
+    let origin = origin.strip_suffix(default_port).unwrap_or(&origin);
     let is_valid = origin.split_once("://").is_some_and(|(_, host)| !host.contains(['/', '*']));
-    if is_valid { Ok(origin.into()) } else { Err("expected a scheme and a host, such as http://localhost:5173") }
+    origin.parse().ok().filter(|_| is_valid).ok_or("expected a scheme and a host, such as http://localhost:5173")
 }

@@ -18,9 +18,9 @@ use self::listen::Listeners;
 pub use self::listen::Options as ListenOptions;
 use crate::failure::{Failure, Outcome};
 use crate::home::{DEFAULT_DATA, Home};
-use crate::password::Password;
 use crate::script::Splitter;
 use crate::server::Server;
+use crate::sign_in::Gate;
 use crate::signals::StopSignals;
 use crate::socket::LINGER;
 
@@ -64,7 +64,7 @@ pub async fn run(options: Options) -> Outcome {
         None => {}
     }
     let started = Started::new(database, listeners, data.map_or(Keeping::Memory, Keeping::Disk))?;
-    started.run(|_| String::new()).await
+    started.run(None, |_| String::new()).await
 }
 
 fn default_workers() -> usize {
@@ -111,8 +111,8 @@ impl Started {
         let access = Access::new(keeping, listeners.addresses)?;
         let channels = tidewatch_notify::start(&database)?;
         let server = Arc::new(Server {
+            gate: Gate::new(database.clone(), &access.password, &access.token_key),
             database,
-            password: Password::new(&access.password),
             addresses: listeners.addresses,
             allowed_origins: listeners.allowed_origins.clone(),
             backends: Default::default(),
@@ -121,9 +121,13 @@ impl Started {
         Ok(Self { server, listeners, access, signals, channels })
     }
 
-    /// Serves until told to stop. `advice` is printed after the usual start-up lines.
-    pub async fn run(mut self, advice: impl FnOnce(&Access) -> String) -> Outcome {
-        let lines = self.access.banner(io::stdout().is_terminal()) + &advice(&self.access);
+    /// Serves until told to stop. The console's link opens `query`, and `advice` is printed last.
+    pub async fn run(mut self, query: Option<&str>, advice: impl FnOnce(&Access) -> String) -> Outcome {
+        let mut lines = self.access.banner();
+        if io::stdout().is_terminal() {
+            lines += &self.access.invitation(&self.server.gate.tokens.new_code(), query);
+        }
+        lines += &advice(&self.access);
         // A server is of use even if nobody reads its output.
         let _ = io::stdout().write_all(lines.as_bytes());
         let accepting = self.listeners.accept(&self.server);

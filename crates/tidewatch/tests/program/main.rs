@@ -5,6 +5,7 @@ mod commands;
 mod compile;
 mod crash;
 mod exactly_once;
+mod http;
 mod manual;
 mod notified_once;
 mod protocol;

@@ -1,8 +1,6 @@
 //! Starting and stopping the server.
 
 use std::fs;
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 
 use crate::raw::{Raw, query};
@@ -66,14 +64,4 @@ async fn a_stopping_server_tells_its_clients_and_keeps_its_data() {
 
     let server = server.restart();
     assert_eq!(rows(&server.connect().await, "SELECT count(*) FROM orders").await, ["2"]);
-}
-
-#[test]
-fn the_health_check_needs_no_password() {
-    let server = Server::in_memory();
-    let mut socket = TcpStream::connect(server.http).unwrap();
-    socket.write_all(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").unwrap();
-    let mut response = String::new();
-    socket.read_to_string(&mut response).unwrap();
-    assert!(response.starts_with("HTTP/1.1 200 OK") && response.ends_with("{\"status\":\"ok\"}\n"), "{response}");
 }

@@ -1,10 +1,10 @@
 //! Sources in the running program: through SIGKILL, in `/healthz`, and in the demo.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::io::Write;
 use std::path::Path;
 
+use crate::http::Call;
 use crate::raw::{Raw, query};
 use crate::soon;
 use crate::support::{Server, rows};
@@ -59,20 +59,18 @@ async fn no_record_is_lost_or_doubled_by_a_kill() {
 #[tokio::test]
 async fn a_failing_source_makes_the_server_unwell() {
     let server = Server::in_memory();
-    let health = || {
-        let (mut socket, mut response) = (TcpStream::connect(server.http).unwrap(), String::new());
-        socket.write_all(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").unwrap();
-        socket.read_to_string(&mut response).map(|_| response).unwrap()
-    };
     fs::write(server.folder().join("a.csv"), "other\n1\n").unwrap();
     let define = "CREATE STREAM s (n int); CREATE SOURCE a INTO s WITH (type = 'file', path = 'a.csv', format = 'csv')";
     rows(&server.connect().await, define).await;
     until(&server, "tidewatch.sources", "error IS NOT NULL").await;
-    assert!(health().starts_with("HTTP/1.1 503") && health().contains("source a: a.csv: the header names no column"));
+    let anonymous = Call::get(&server, "/healthz").anonymous().answer().await;
+    assert_eq!(anonymous, (503, serde_json::json!({"status": "unwell", "causes": ["source a: failed"]})));
+    let (_, told) = Call::get(&server, "/healthz").answer().await;
+    assert!(told["causes"][0].as_str().unwrap().starts_with("source a: a.csv: the header names no column"), "{told}");
 
     fs::write(server.folder().join("a.csv"), "n\n1\n").unwrap();
     until(&server, "tidewatch.sources", "error IS NULL AND rows_read = 1").await;
-    assert!(health().starts_with("HTTP/1.1 200"));
+    assert_eq!(Call::get(&server, "/healthz").anonymous().answer().await.0, 200);
 }
 
 #[tokio::test]

@@ -10,10 +10,10 @@ use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async};
 use crate::support::{PASSWORD, Server, rows};
 use crate::{soon, with_orders};
 
-struct Socket(WebSocketStream<MaybeTlsStream<TcpStream>>);
+pub struct Socket(WebSocketStream<MaybeTlsStream<TcpStream>>);
 
 impl Socket {
-    async fn open(server: &Server) -> Self {
+    pub async fn open(server: &Server) -> Self {
         Self(connect_async(format!("ws://{}/v1/live", server.http)).await.unwrap().0)
     }
 
@@ -28,17 +28,17 @@ impl Socket {
         socket
     }
 
-    async fn send(&mut self, request: impl ToString) {
+    pub async fn send(&mut self, request: impl ToString) {
         self.0.send(Message::text(request.to_string())).await.unwrap();
     }
 
-    async fn ask(&mut self, request: impl ToString) -> Value {
+    pub async fn ask(&mut self, request: impl ToString) -> Value {
         self.send(request).await;
         self.next().await
     }
 
     /// The next message that is not a heartbeat.
-    async fn next(&mut self) -> Value {
+    pub async fn next(&mut self) -> Value {
         soon(async {
             loop {
                 let message = self.next_of_any_kind().await;
@@ -69,7 +69,7 @@ impl Socket {
     }
 }
 
-fn subscribe(id: impl Into<Value>, sql: &str) -> Value {
+pub fn subscribe(id: impl Into<Value>, sql: &str) -> Value {
     json!({"type": "subscribe", "id": id.into(), "sql": sql})
 }
 

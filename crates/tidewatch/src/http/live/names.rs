@@ -52,6 +52,10 @@ impl Names {
         found.copied().map(SubscriptionId)
     }
 
+    pub fn all(&self) -> Vec<SubscriptionId> {
+        self.numbers.iter().copied().map(SubscriptionId).collect()
+    }
+
     /// Neither `id` nor `name` is in use.
     pub fn insert(&mut self, id: SubscriptionId, name: &[u8]) {
         let Self { by_number, numbers, hasher } = self;

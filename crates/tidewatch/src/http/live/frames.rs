@@ -14,6 +14,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Data, O
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig, WebSocketContext};
 use tokio_tungstenite::tungstenite::{self, Bytes, Message};
 
+use crate::http::json::Json;
 use crate::socket::Socket;
 
 const MAX_MESSAGE: usize = 16 << 20;
@@ -76,8 +77,16 @@ impl Frames {
     }
 }
 
-/// Makes a text message of what has been written to `out` since `start`.
-pub fn seal(out: &mut Vec<u8>, start: usize) {
+/// Makes a text message of what `write` writes.
+#[inline]
+pub fn message<T>(out: &mut Vec<u8>, write: impl FnOnce(&mut Json) -> T) -> T {
+    let start = out.len();
+    let outcome = write(&mut Json(out));
+    seal(out, start);
+    outcome
+}
+
+fn seal(out: &mut Vec<u8>, start: usize) {
     let header = FrameHeader { opcode: OpCode::Data(Data::Text), ..FrameHeader::default() };
     let length = (out.len() - start) as u64;
     let (end, room) = (out.len(), header.len(length));

@@ -1,0 +1,94 @@
+//! Who a client is: by a password, by a token that a password was exchanged for, or by a JWT.
+//!
+//! Every protocol asks the one [`Gate`], and gets a [`Pass`]. What a pass may do is the engine's affair.
+
+mod passwords;
+mod tokens;
+
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::Timestamp;
+use ring::rand::{SecureRandom, SystemRandom};
+use tidewatch_engine::{Database, Identity};
+use tidewatch_types::{Error, Result, SqlState};
+
+use self::passwords::Passwords;
+pub use self::passwords::wrong_password;
+pub use self::tokens::Grant;
+use self::tokens::Tokens;
+
+/// Timers cannot be set for any time at all, and no connection lasts this long.
+const FAR_OFF: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+pub struct Gate {
+    database: Database,
+    pub passwords: Passwords,
+    pub tokens: Tokens,
+}
+
+/// What a client has proved.
+#[derive(Clone)]
+pub struct Pass {
+    pub identity: Identity,
+    /// When its token runs out. A password does not.
+    pub expires: Option<Instant>,
+}
+
+impl Gate {
+    /// Tokens outlive a restart if it has the same `secret` and `password`, which is the administrator's.
+    pub fn new(database: Database, password: &str, secret: &str) -> Self {
+        let passwords = Passwords::new(database.clone(), password, secret);
+        Self { database, passwords, tokens: Tokens::new(secret) }
+    }
+
+    pub async fn by_password(&self, user: &str, password: &str) -> Result<Pass> {
+        self.passwords.check(user, password).await?;
+        Ok(Pass { identity: self.database.identity(user, None)?, expires: None })
+    }
+
+    pub fn by_token(&self, token: &str) -> Result<Pass> {
+        let Grant { user, expires, .. } = self.tokens.check(token, &self.passwords)?;
+        Ok(Pass { identity: self.database.identity(&user, None)?, expires: Some(deadline(expires)?) })
+    }
+}
+
+impl Pass {
+    pub fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|at| at <= Instant::now())
+    }
+
+    /// Returns when it [has expired](Self::has_expired).
+    pub async fn expiry(&self) {
+        match self.expires {
+            Some(at) => tokio::time::sleep_until(at.into()).await,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+/// Tokens go by the real time, even where the database's clock is stopped.
+fn deadline(expires: Timestamp) -> Result<Instant> {
+    let left = Duration::try_from(expires.duration_since(Timestamp::now())).map_err(|_| expired())?;
+    Ok(Instant::now() + left.min(FAR_OFF))
+}
+
+pub fn refusal(message: impl Into<String>) -> Error {
+    Error::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, message)
+}
+
+pub fn expired() -> Error {
+    refusal("the token has expired").with_hint("Sign in again with a new one.")
+}
+
+/// A new secret that needs no quoting in a URL or a shell.
+pub fn invent() -> String {
+    URL_SAFE_NO_PAD.encode(random::<18>())
+}
+
+pub fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    SystemRandom::new().fill(&mut bytes).expect("the system supplies random bytes");
+    bytes
+}

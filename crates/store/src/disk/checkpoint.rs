@@ -7,10 +7,13 @@
 //! | `r` table, key | a row |
 //! | `s` table, kind, number | a part of a stream, or of a state log |
 //! | `x` table | nothing: the table was dropped, and its entries are still to be swept |
+//!
+//! Entries are *ingested*: written as sorted files, which are synced and then made part of the keyspace by one rename.
+//! A batch would pass through fjall's own journal, all of which is replayed at each start until it passes 64 MB.
 
 use std::path::Path;
 
-use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode};
+use fjall::{Database, Keyspace, KeyspaceCreateOptions};
 use tidewatch_types::TableId;
 
 use super::record::Record;
@@ -36,7 +39,8 @@ pub(super) fn dropped_table(key: &[u8]) -> Option<TableId> {
 pub(super) struct Checkpoint {
     pub sweeper: Sweeper,
     pub entries: Keyspace,
-    database: Database,
+    /// Its threads compact the keyspace.
+    _database: Database,
 }
 
 impl Checkpoint {
@@ -46,7 +50,7 @@ impl Checkpoint {
             Database::builder(directory.join("tables")).cache_size(1 << 20).manual_journal_persist(true).open()?;
         let options = || KeyspaceCreateOptions::default().filter_policy(fjall::config::FilterPolicy::disabled());
         let entries = database.keyspace("entries", options)?;
-        Ok(Self { sweeper: Sweeper::start(database.clone(), entries.clone())?, entries, database })
+        Ok(Self { sweeper: Sweeper::start(entries.clone())?, entries, _database: database })
     }
 
     /// The commit that it is as of, and the digest that its entries should have.
@@ -62,17 +66,18 @@ impl Checkpoint {
     /// Takes in records, all or none. Only the last value of a key is written.
     pub fn advance(&self, records: &[Record<'_>]) -> fjall::Result<()> {
         let Some(last) = records.last() else { return Ok(()) };
+        let position = [last.commit, last.digest].map(u64::to_be_bytes);
         let mut entries: Vec<_> = records.iter().flat_map(|record| record.entries()).collect();
+        entries.push((&[COMMIT], Some(position.as_flattened())));
         entries.sort_by_key(|(key, _)| *key);
-        let mut batch = self.database.batch();
+        let mut ingestion = self.entries.start_ingestion()?;
         for (key, value) in entries.chunk_by(|a, b| a.0 == b.0).filter_map(|versions| versions.last().copied()) {
             match value {
-                Some(value) => batch.insert(&self.entries, key, value),
-                None => batch.remove(&self.entries, key),
+                Some(value) => ingestion.write(key, value)?,
+                None => ingestion.write_tombstone(key)?,
             }
         }
-        batch.insert(&self.entries, [COMMIT], [last.commit, last.digest].map(u64::to_be_bytes).as_flattened());
-        batch.durability(Some(PersistMode::SyncData)).commit()?;
+        ingestion.finish()?;
         entries.iter().filter_map(|(key, _)| dropped_table(key)).for_each(|table| self.sweeper.sweep(table));
         Ok(())
     }

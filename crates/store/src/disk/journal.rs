@@ -6,7 +6,8 @@
 
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read, Seek};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -18,6 +19,7 @@ use super::record::Record;
 /// A file's turn ends once it holds this much.
 const TURN_BYTES: u64 = 32 << 20;
 const ZEROS: u64 = 256 << 10;
+const READ_BYTES: usize = 64 << 10;
 /// A record starts with its checksum and its length.
 const FRAME: usize = 16;
 
@@ -70,14 +72,29 @@ impl Segment {
         self.file.sync_data()
     }
 
+    /// Reads the records up to the first that is torn, damaged or not there, and little else.
     pub fn read(&self) -> io::Result<Contents> {
-        let mut bytes = Vec::with_capacity(self.allocated as usize);
-        io::Seek::rewind(&mut &self.file)?;
-        (&self.file).read_to_end(&mut bytes).map(|_| Contents(bytes))
+        let (mut input, mut contents) = (BufReader::with_capacity(READ_BYTES, &self.file), Contents::default());
+        input.rewind()?;
+        let Some([salt]) = numbers(&mut input)? else { return Ok(contents) };
+        while let Some([checksum, length]) = numbers(&mut input)?
+            && length <= self.allocated
+        {
+            let start = contents.bytes.len();
+            input.by_ref().take(length).read_to_end(&mut contents.bytes)?;
+            if xxh3_64_with_seed(&contents.bytes[start..], salt) != checksum {
+                break;
+            }
+            contents.extents.push(start..contents.bytes.len());
+        }
+        Ok(contents)
     }
 
-    /// Readies it for its next turn, once a checkpoint has all that it holds.
+    /// Readies it for its next turn, once a checkpoint has all that it holds. With its start blanked, it is not read.
     pub fn recycle(&mut self) -> io::Result<()> {
+        if self.allocated > 0 {
+            self.file.write_all_at(&[0; size_of::<u64>() + FRAME], 0)?;
+        }
         if self.allocated > TURN_BYTES + 2 * ZEROS {
             self.allocated = TURN_BYTES;
             self.file.set_len(self.allocated)?;
@@ -88,25 +105,27 @@ impl Segment {
 
     /// Forgets its records for good, so that no later start can read them.
     pub fn erase(&mut self) -> io::Result<()> {
-        if self.allocated > 0 {
-            self.file.write_all_at(&[0; size_of::<u64>() + FRAME], 0)?;
-        }
         self.recycle().and_then(|()| self.file.sync_data())
     }
 }
 
-pub(super) struct Contents(Vec<u8>);
+/// None at the end of the file.
+fn numbers<const N: usize>(input: &mut impl Read) -> io::Result<Option<[u64; N]>> {
+    let mut numbers = [[0; 8]; N];
+    match input.read_exact(numbers.as_flattened_mut()) {
+        Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
+        outcome => outcome.map(|()| Some(numbers.map(u64::from_le_bytes))),
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Contents {
+    pub bytes: Vec<u8>,
+    extents: Vec<Range<usize>>,
+}
 
 impl Contents {
-    /// The records up to the first that is torn, damaged or not there.
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        let number = |bytes: &mut &[u8]| Some(u64::from_le_bytes(*bytes.split_off(..8)?.first_chunk()?));
-        let mut rest = &self.0[..];
-        let salt = number(&mut rest);
-        std::iter::from_fn(move || {
-            let (checksum, length) = (number(&mut rest)?, number(&mut rest)?);
-            let record = rest.split_off(..usize::try_from(length).ok()?)?;
-            (xxh3_64_with_seed(record, salt?) == checksum).then(|| Record::parse(record))?
-        })
+        self.extents.iter().map_while(|extent| Record::parse(&self.bytes[extent.clone()]))
     }
 }

@@ -6,13 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
-use fjall::{Database, Keyspace};
+use fjall::Keyspace;
 use tidewatch_types::TableId;
 
 use super::checkpoint::{DROPPED, ROW, STREAM, table_prefix};
 
-/// Few enough that a checkpoint never waits long for them.
-const ROWS_AT_ONCE: usize = 1024;
 /// Below this, a table's space is left for ordinary compaction to reclaim.
 const BYTES_WORTH_COMPACTING: u64 = 1 << 20;
 
@@ -23,13 +21,13 @@ pub(super) struct Sweeper {
 }
 
 impl Sweeper {
-    pub fn start(database: Database, entries: Keyspace) -> io::Result<Self> {
+    pub fn start(entries: Keyspace) -> io::Result<Self> {
         let (sender, tables) = mpsc::channel::<TableId>();
         let stopping = Arc::new(AtomicBool::new(false));
         let stop = stopping.clone();
         let thread = thread::Builder::new().name("tidewatch-sweep".into()).spawn(move || {
             for table in tables {
-                if let Err(cause) = sweep(&database, &entries, table, &stop) {
+                if let Err(cause) = sweep(&entries, table, &stop) {
                     tracing::warn!("could not free the space of a dropped table: {cause}");
                 }
             }
@@ -54,27 +52,24 @@ impl Drop for Sweeper {
     }
 }
 
-fn sweep(database: &Database, entries: &Keyspace, table: TableId, stopping: &AtomicBool) -> fjall::Result<()> {
-    let (mut batch, mut bytes) = (database.batch(), 0);
+fn sweep(entries: &Keyspace, table: TableId, stopping: &AtomicBool) -> fjall::Result<()> {
+    let (mut ingestion, mut bytes) = (entries.start_ingestion()?, 0);
     for entry in [ROW, STREAM].into_iter().flat_map(|kind| entries.prefix(table_prefix(kind, table))) {
         if stopping.load(Ordering::Relaxed) {
-            return Ok(());
+            return ingestion.finish();
         }
         let (key, row) = entry.into_inner()?;
         bytes += (key.len() + row.len()) as u64;
-        batch.remove(entries, key);
-        if batch.len() == ROWS_AT_ONCE {
-            std::mem::replace(&mut batch, database.batch()).commit()?;
-        }
+        ingestion.write_tombstone(key)?;
     }
-    batch.commit()?;
     // Deleted rows take space until they are compacted, which a database with few writes might never be.
     if bytes <= BYTES_WORTH_COMPACTING.max(entries.disk_space() / 4) {
-        return entries.remove(table_prefix(DROPPED, table));
+        ingestion.write_tombstone(table_prefix(DROPPED, table))?;
+        return ingestion.finish();
     }
-    entries.rotate_memtable_and_wait()?;
+    ingestion.finish()?;
     entries.major_compact()?;
-    // fjall deletes the files that a compaction replaced only when it next rotates a memtable that is not empty.
+    // fjall deletes the files that a compaction replaced at the next, or when it rotates a memtable that is not empty.
     entries.remove(table_prefix(DROPPED, table))?;
     entries.rotate_memtable().map(drop)
 }

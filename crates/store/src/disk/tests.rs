@@ -1,5 +1,7 @@
 use std::fs;
+use std::time::{Duration, Instant};
 
+use fjall::AbstractTree;
 use tidewatch_types::Value;
 
 use super::*;
@@ -46,6 +48,33 @@ fn files_are_used_again_and_nothing_stale_is_read() {
     }
     drop(disk);
     assert_eq!(reopen(home.path()), Ok((21, vec![row(1, "021")])));
+}
+
+#[test]
+fn a_start_reads_what_is_stored_and_not_its_history() {
+    const ROWS: i64 = 200;
+    let home = tempfile::tempdir().unwrap();
+    let version = |id, number: u64| (number > 0).then(|| row(id, &number.to_string()));
+    for life in 0..6 {
+        let (mut disk, _) = Disk::open(home.path()).unwrap();
+        assert_eq!(disk.checkpoint.entries.tree.active_memtable().len(), 0, "fjall has replayed its journal");
+        for number in 5 * life + 1..=5 * life + 5 {
+            let change = |id| RowChange { old: version(id, number - 1), new: version(id, number) };
+            commit(&mut disk, number, &Vec::from_iter((0..ROWS).map(change)));
+            finish_checkpoints(&mut disk);
+        }
+        drop(disk);
+        let unread = |number| Segment::open(home.path(), number).unwrap().read().unwrap().bytes.len();
+        assert_eq!([0, 1].map(unread), [0, 0], "the checkpoint has all of the journal");
+    }
+    let (disk, stored) = Disk::open(home.path()).unwrap();
+    assert!(stored.rows[&TABLE].iter().map(|(_, row)| Some(row.clone())).eq((0..ROWS).map(|id| version(id, 30))));
+    // Of the thirty versions of each row, compaction leaves a few.
+    let began = Instant::now();
+    while disk.checkpoint.entries.approximate_len() > 6 * ROWS as usize {
+        assert!(began.elapsed() < Duration::from_secs(60), "old versions are kept");
+        thread::yield_now();
+    }
 }
 
 #[test]
@@ -106,7 +135,6 @@ fn a_dropped_table_gives_its_space_back() {
     drop(disk);
     let (mut disk, _) = Disk::open(home.path()).unwrap();
     let entries = disk.checkpoint.entries.clone();
-    entries.rotate_memtable_and_wait().unwrap();
     let mut writes = disk.writes();
     writes.drop_table(TABLE);
     writes.sync(2).unwrap();

@@ -8,7 +8,9 @@ use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value, Zone};
 
 use super::cursor::{Cursor, search};
 use super::function::{Call, argument};
-use super::offset::Offset;
+use super::offset::{Offset, Target};
+use super::ratchet::Ratchet;
+use super::tree::Held;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Side {
@@ -33,11 +35,13 @@ pub(super) struct Edge<'a> {
     /// The last position found by a search, and a cursor that stays near it.
     found: usize,
     probe: Cursor<'a>,
+    /// For an offset that wavers.
+    ratchet: Option<Ratchet>,
 }
 
 impl<'a> Edge<'a> {
     pub fn new(distance: Distance, side: Side, rows: &Cursor<'a>) -> Self {
-        Self { distance, side, found: 0, probe: rows.clone() }
+        Self { distance, side, found: 0, probe: rows.clone(), ratchet: None }
     }
 
     #[inline]
@@ -56,7 +60,21 @@ impl<'a> Edge<'a> {
                 if key.is_null() {
                     return pick(rows.peers(position));
                 }
-                let target = offset.target(&key, follows != descending, is_end != *descending);
+                let target_of = |key: &Value<'_>| offset.target(key, follows != descending, is_end != *descending);
+                let target = match &mut self.ratchet {
+                    None => target_of(&key),
+                    Some(ratchet) => {
+                        let onward = |time: i64| if *descending { !time } else { time };
+                        let time_of = |row: &Held| match Some(row.get(*column))
+                            .filter(|key| !key.is_null())
+                            .map(|key| target_of(&key))
+                        {
+                            Some(Target::Wide(time)) => onward(time as i64),
+                            _ => i64::MIN,
+                        };
+                        Target::Wide(onward(ratchet.furthest(rows, position, &time_of)).into())
+                    }
+                };
                 self.found = search(0..len, self.found, |at| match self.probe.get(at).get(*column) {
                     Value::Null => *nulls_first,
                     other => {
@@ -83,7 +101,9 @@ impl<'a> Framer<'a> {
         let (frame, row) = (&call.spec.frame, rows.get(0));
         let edge = |side| {
             let distance = distance(frame, side, call.range_key, |expr| argument(row, expr))?;
-            Ok::<_, Error>(Edge::new(distance, side, rows))
+            let wavers = matches!(&distance, Distance::Keys { offset, .. } if offset.wavers());
+            let ratchet = wavers.then(|| Ratchet::new(call.place, side));
+            Ok::<_, Error>(Edge { ratchet, ..Edge::new(distance, side, rows) })
         };
         Ok(Self { start: edge(Side::Start)?, end: edge(Side::End)?, exclusion: frame.exclusion })
     }

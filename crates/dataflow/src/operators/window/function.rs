@@ -9,11 +9,12 @@ use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value, row};
 use super::cursor::Cursor;
 use super::frame::Framer;
 use super::sliding::{Framed, Sliding};
-use super::tree::{Held, Tree};
+use super::tree::{Held, Place, Tree};
 
 /// One call, for all partitions.
 pub(super) struct Call {
     pub spec: WindowCall,
+    pub place: Place,
     pub aggregate: Option<Framed>,
     /// The window's first key, which is the one to which `RANGE` adds an offset.
     pub range_key: Option<(Type, (usize, Direction))>,
@@ -21,12 +22,12 @@ pub(super) struct Call {
 
 impl Call {
     pub fn new(window: &Windowing, types: &[Type], index: usize) -> Self {
-        let spec = window.calls[index].clone();
+        let (spec, place) = (window.calls[index].clone(), (index, window.calls.len()));
         let aggregate = match &spec.function {
-            WindowFunction::Aggregate(call) => Some(Framed::new(call, &spec.frame.start, (index, window.calls.len()))),
+            WindowFunction::Aggregate(call) => Some(Framed::new(call, &spec.frame.start, place)),
             _ => None,
         };
-        Self { spec, aggregate, range_key: window.order.first().map(|&key| (types[key.0], key)) }
+        Self { spec, place, aggregate, range_key: window.order.first().map(|&key| (types[key.0], key)) }
     }
 }
 

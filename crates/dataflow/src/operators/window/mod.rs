@@ -9,6 +9,7 @@ pub(crate) mod frame;
 pub(crate) mod function;
 mod offset;
 mod partition;
+mod ratchet;
 mod reach;
 mod sliding;
 #[cfg(test)]

@@ -80,8 +80,13 @@ impl Offset {
         }
     }
 
-    /// Months and days are not all of one length, so a later key can have an earlier target. This is an offset at
-    /// least as long, for which that is not so. Also says whether the target could lie on the other side of the key.
+    /// Whether a later key can have an earlier target, as months and a zone's days are not all of one length.
+    pub fn wavers(&self) -> bool {
+        let Value::Interval(Interval { months, days, .. }) = self.distance else { return false };
+        self.ty != Type::Interval && months != 0 || self.ty == Type::TimestampTz && days != 0
+    }
+
+    /// An offset at least as long that does not waver. Also says whether the target could lie on the other side of the key.
     pub fn steady(&self) -> (Self, bool) {
         match self.distance {
             Value::Interval(Interval { months, days, micros })

@@ -140,8 +140,9 @@ impl<'a> Reach<'a> {
                     self.widen(evaluator, edge.distance.clone(), [*count < 0, *count > 0]);
                 }
                 &Distance::Keys { ref offset, follows, key } => {
-                    let (offset, may_turn) = offset.steady();
-                    for follows in [follows].into_iter().chain(may_turn.then_some(!follows)) {
+                    // An edge that never goes back also depends on the rows a little before its own.
+                    let (looks_back, (offset, may_turn)) = (follows && offset.wavers(), offset.steady());
+                    for follows in [follows].into_iter().chain((may_turn || looks_back).then_some(!follows)) {
                         self.widen(
                             evaluator,
                             Distance::Keys { offset: offset.clone(), follows, key },

@@ -3,14 +3,13 @@
 //! While the frame moves forward, rows are added to and removed from one state. If it jumps, or a row cannot be removed,
 //! the state is made afresh: from the tree's summaries where states can be merged, and otherwise from the rows.
 
-use std::cell::OnceCell;
 use std::ops::Range;
 
 use tidewatch_plan::{Aggregate, FrameBound};
 use tidewatch_types::{Result, row};
 
 use super::cursor::Cursor;
-use super::tree::{Held, Tree, WIDTH};
+use super::tree::{Held, Place, Tree, WIDTH};
 use crate::operators::accumulators::{Inputs, Kind, State};
 
 /// One call's aggregate, for all partitions.
@@ -18,12 +17,11 @@ pub(super) struct Framed {
     pub call: Aggregate,
     pub inputs: Inputs,
     kind: Kind,
-    /// Its place among a node's summaries, and how many places there are.
-    place: (usize, usize),
+    place: Place,
 }
 
 impl Framed {
-    pub fn new(call: &Aggregate, start: &FrameBound, place: (usize, usize)) -> Self {
+    pub fn new(call: &Aggregate, start: &FrameBound, place: Place) -> Self {
         Self { call: call.clone(), inputs: Inputs::new(call), kind: Kind::for_frames(call, start), place }
     }
 
@@ -45,22 +43,16 @@ impl Framed {
 
     fn add_range(&self, state: &mut dyn State, node: &Tree, range: Range<usize>) {
         node.rows.get(range.clone()).into_iter().flatten().for_each(|row| self.add(state, row));
-        let mut first = 0;
-        for child in &node.children {
-            let part = range.start.saturating_sub(first)..range.end.saturating_sub(first).min(child.len);
+        for (child, part) in node.parts(range) {
             match self.kind.merge {
-                _ if part.is_empty() => {}
                 Some(merge) if part.len() == child.len => merge(state, &self.call, self.summary(child), 1),
                 _ => self.add_range(state, child, part),
             }
-            first += child.len;
         }
     }
 
     fn summary<'t>(&self, node: &'t Tree) -> &'t dyn State {
-        let (place, places) = self.place;
-        let summaries = node.summaries.get_or_init(|| (0..places).map(|_| OnceCell::new()).collect());
-        &**summaries[place].get_or_init(|| self.state_of(node, std::slice::from_ref(&(0..node.len))))
+        &**node.summary(self.place).state.get_or_init(|| self.state_of(node, std::slice::from_ref(&(0..node.len))))
     }
 }
 

@@ -1,6 +1,7 @@
 //! A partition's rows in order, as a B-tree that counts them, so that any position is found in logarithmic time.
 
 use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
 
 use tidewatch_types::{Error, Key, Value, row};
 
@@ -56,11 +57,21 @@ pub(super) struct Tree {
     /// A leaf has `rows`, and any other node `children`.
     pub rows: Vec<Held>,
     pub children: Vec<Tree>,
-    /// For each call that has asked since the node last changed, its aggregate's state over all of the node's rows.
-    pub summaries: OnceCell<Box<[Summary]>>,
+    /// One for each call, once any has asked since the node last changed.
+    summaries: OnceCell<Box<[Summary]>>,
 }
 
-pub(super) type Summary = OnceCell<Box<dyn State>>;
+/// What one call has found out about all of a node's rows.
+#[derive(Default)]
+pub(super) struct Summary {
+    /// Its aggregate's.
+    pub state: OnceCell<Box<dyn State>>,
+    /// The furthest target of its frame's start, and of its end.
+    pub furthest: [OnceCell<i64>; 2],
+}
+
+/// A call's place among a node's summaries, and how many places there are.
+pub(super) type Place = (usize, usize);
 
 impl Tree {
     pub fn from_rows(rows: impl Iterator<Item = Held>) -> Self {
@@ -134,6 +145,20 @@ impl Tree {
             }
         }
         Some((earlier.len(), left))
+    }
+
+    pub fn summary(&self, (place, places): Place) -> &Summary {
+        &self.summaries.get_or_init(|| (0..places).map(|_| Summary::default()).collect())[place]
+    }
+
+    /// The children that have some of these positions, each with its own part of them.
+    pub fn parts(&self, range: Range<usize>) -> impl Iterator<Item = (&Self, Range<usize>)> {
+        let mut first = 0;
+        self.children.iter().filter_map(move |child| {
+            let part = range.start.saturating_sub(first)..range.end.saturating_sub(first).min(child.len);
+            first += child.len;
+            (!part.is_empty()).then_some((child, part))
+        })
     }
 
     /// The leaf that has a position, and the place within it.

@@ -17,23 +17,54 @@ const ORIGINS: [i64; 2] = [1_772_949_600, 0];
 
 #[test]
 fn windows_of_time_agree_with_postgres() {
+    let mut cases = Vec::new();
+    for line in include_str!("cases.sql").lines().filter(|line| !line.starts_with("--")) {
+        let relations = if line.contains('#') { &["visits", "clicks"][..] } else { &["clicks"] };
+        cases.extend(relations.iter().map(|relation| line.replace('#', relation)));
+    }
+    compare(cases, &ORIGINS);
+}
+
+/// A later row's target can be earlier, where a month is cut short or the clocks change. A frame's edges stay put then.
+#[test]
+fn frames_of_months_and_days_only_move_forward() {
+    let frames = [
+        "'1 month' PRECEDING AND CURRENT ROW",
+        "CURRENT ROW AND '1 month' FOLLOWING",
+        "'1 month 1 day' PRECEDING AND '1 month' PRECEDING",
+        "'1 month' FOLLOWING AND UNBOUNDED FOLLOWING",
+        "'1 day' PRECEDING AND '1 day' FOLLOWING",
+        "UNBOUNDED PRECEDING AND '1 day' PRECEDING EXCLUDE TIES",
+    ];
+    let cases = ["at", "at DESC", "local NULLS FIRST", "local DESC NULLS LAST"].into_iter().flat_map(|order| {
+        frames.map(|frame| {
+            let calls =
+                format!("count(*) OVER w, sum(id) OVER w, last_value({}) OVER w", order.split(' ').next().unwrap());
+            let query = format!("SELECT id, {calls} FROM visits WINDOW w AS (ORDER BY {order} RANGE BETWEEN {frame})");
+            format!("{query} ==> {query}")
+        })
+    });
+    // Midnights at the ends of January, February and March, and three nights around the clocks' going back.
+    let origins = ["01-30", "01-31", "02-28", "03-01", "03-30", "03-31", "10-31", "11-01", "11-02"];
+    let second = |day| format!("2026-{day}T04:00Z").parse::<jiff::Timestamp>().unwrap().as_second();
+    compare(cases.collect(), &origins.map(second));
+}
+
+/// Rows have times within two and a half hours of the `origins`.
+fn compare(cases: Vec<String>, origins: &[i64]) {
     let (cluster, server) = (Cluster::start(), Server::start(&["serve", "--memory", "--workers", "2"]));
     let (mut postgres, mut ours) = (cluster.connect(), Client::of(&server));
     let setup = format!("SET TIME ZONE 'America/New_York'; CREATE TABLE visits {COLUMNS}");
     postgres.rows(&format!("{setup}; CREATE TABLE clicks {COLUMNS}"));
     ours.rows(&format!("{setup}; CREATE STREAM clicks {COLUMNS} WITH (rowtime = 'at', lateness = '1 minute')"));
 
-    let mut cases = Vec::new();
-    for line in include_str!("cases.sql").lines().filter(|line| !line.starts_with("--")) {
-        let relations = if line.contains('#') { &["visits", "clicks"][..] } else { &["clicks"] };
-        cases.extend(relations.iter().map(|relation| (line.replace('#', relation), Vec::new())));
-    }
+    let mut cases = Vec::from_iter(cases.into_iter().map(|case| (case, Vec::new())));
     for (cursor, (case, _)) in cases.iter().enumerate() {
         ours.rows(&format!("DECLARE c{cursor} CURSOR FOR SUBSCRIBE {}", sides(case).0));
     }
     let mut random = Rng::with_seed(1);
     for round in 0..ROUNDS {
-        let writes = writes(round, &mut random);
+        let writes = writes(round, origins, &mut random);
         postgres.rows(&writes);
         ours.rows(&writes);
         ours.rows("FLUSH");
@@ -53,9 +84,9 @@ fn sides(case: &str) -> (&str, &str) {
 }
 
 /// Times are whole tens of minutes, so that many are equal, or just on a window's edge.
-fn writes(round: usize, random: &mut Rng) -> String {
+fn writes(round: usize, origins: &[i64], random: &mut Rng) -> String {
     let mut row = |id| {
-        let at = format!("to_timestamp({})", ORIGINS[random.usize(..2)] + 600 * random.i64(-15..15));
+        let at = format!("to_timestamp({})", origins[random.usize(..origins.len())] + 600 * random.i64(-15..15));
         let local = match random.u8(..8) {
             0 => "NULL".to_owned(),
             1 => "'infinity'".to_owned(),

@@ -13,6 +13,7 @@ mod history;
 mod hub;
 mod inbox;
 mod indexes;
+mod inventory;
 mod queue;
 mod refresh;
 mod rows;

@@ -1,5 +1,5 @@
-//! System tables that change with no write: the clock, and the lists of templates and streams. Each is brought up to date before it is
-//! read, and every so often while a live query reads it.
+//! System tables that change with no write: the clock, and the lists of templates, streams and objects. Each is brought up
+//! to date before it is read, and every so often while a live query reads it.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -7,17 +7,25 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidewatch_plan::CLOCK;
-use tidewatch_sql::catalog::{STREAMS, TEMPLATES};
+use tidewatch_sql::catalog::{COLUMNS, DEPENDENCIES, OBJECTS, STREAMS, TEMPLATES};
 use tidewatch_types::{Result, TableId};
 use tokio::time::Instant;
 
+use super::inventory;
 use super::queue::Command;
 use crate::committer::Committer;
 use crate::streams::Sweep;
 
 pub(super) const TICK: Duration = Duration::from_millis(100);
 const SLOW_TICK: Duration = Duration::from_millis(500);
-const REFRESHED: [(TableId, Duration); 3] = [(CLOCK, TICK), (TEMPLATES, SLOW_TICK), (STREAMS, SLOW_TICK)];
+const REFRESHED: [(TableId, Duration); 6] = [
+    (CLOCK, TICK),
+    (TEMPLATES, SLOW_TICK),
+    (STREAMS, SLOW_TICK),
+    (OBJECTS, SLOW_TICK),
+    (COLUMNS, SLOW_TICK),
+    (DEPENDENCIES, SLOW_TICK),
+];
 /// A refresh that is costly to follow comes less often, so that it takes at most one part in this many of the time.
 const REST: u32 = 5;
 
@@ -26,13 +34,17 @@ const REST: u32 = 5;
 pub(super) struct Interest(Arc<TableId>);
 
 #[derive(Default)]
-pub(super) struct Refreshers(Mutex<HashMap<TableId, Weak<TableId>>>);
+pub(super) struct Refreshers {
+    interests: Mutex<HashMap<TableId, Weak<TableId>>>,
+    /// The version of the catalog that each of the [inventory]'s tables lists.
+    pub listed: Mutex<HashMap<TableId, u64>>,
+}
 
 impl Refreshers {
     /// None if the table changes only by writes.
     pub fn interest(&self, committer: &Arc<Committer>, table: TableId) -> Option<Interest> {
         let (_, period) = REFRESHED.into_iter().find(|(refreshed, _)| *refreshed == table)?;
-        let mut all = self.0.lock();
+        let mut all = self.interests.lock();
         let known = all.entry(table).or_default();
         Some(Interest(known.upgrade().unwrap_or_else(|| {
             let interest = Arc::new(table);
@@ -45,7 +57,7 @@ impl Refreshers {
     }
 
     pub fn is_wanted(&self, table: TableId) -> bool {
-        self.0.lock().get(&table).is_some_and(|interest| interest.strong_count() > 0)
+        self.interests.lock().get(&table).is_some_and(|interest| interest.strong_count() > 0)
     }
 }
 
@@ -65,8 +77,9 @@ pub(super) async fn refresh(committer: &Committer, table: TableId) -> Result<()>
         }
         STREAMS => {
             committer.move_watermarks(Sweep::All).await?;
-            committer.replace_rows(STREAMS, |root| committer.streams.describe(root)).await
+            committer.replace_rows(STREAMS, |root| committer.streams.describe(root, committer.clock.now())).await
         }
+        OBJECTS | COLUMNS | DEPENDENCIES => inventory::refresh(committer, table).await,
         _ => Ok(()),
     }
 }

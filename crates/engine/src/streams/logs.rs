@@ -12,8 +12,15 @@ pub(super) fn times(batch: &Batch, rowtime: usize) -> &[i64] {
     if let Column::Int(times) = &batch.columns[rowtime] { times.values() } else { &[] }
 }
 
-pub(super) fn list_late(round: &mut Round<'_>, stream: TableId, rows: &[Batch], rowtime: usize, watermark: i64) {
-    let Some(definition) = round.root.catalog.get(stream).cloned() else { return };
+/// Gives how many there are.
+pub(super) fn list_late(
+    round: &mut Round<'_>,
+    stream: TableId,
+    rows: &[Batch],
+    rowtime: usize,
+    watermark: i64,
+) -> usize {
+    let Some(definition) = round.root.catalog.get(stream).cloned() else { return 0 };
     let (name, commit) = (definition.full_name(), round.root.commit as i64);
     let rows = rows.iter().flat_map(|batch| (0..batch.rows).map(move |row| (batch, row, times(batch, rowtime)[row])));
     let late = rows.filter(|(.., time)| *time < watermark).map(|(batch, row, time)| {
@@ -33,6 +40,7 @@ pub(super) fn list_late(round: &mut Round<'_>, stream: TableId, rows: &[Batch], 
             .with_hint("See tidewatch.late_rows, and consider a longer lateness.");
         round.warnings.push(warning);
     }
+    count
 }
 
 /// Lists the rows that a follower could not compute or keep.

@@ -26,8 +26,9 @@ pub(crate) use replay::{Begin, Replay};
 pub(crate) use round::add_changes;
 pub(crate) use rules::{Due, explain_rule};
 pub(crate) use standing::StateWrite;
-use tidewatch_types::time::SECOND;
-use tidewatch_types::{Error, Result, Row, TableId, Value};
+use tidewatch_sql::catalog::Watermark;
+use tidewatch_types::time::{SECOND, is_infinite};
+use tidewatch_types::{Error, Interval, Result, Row, TableId, Value};
 use tokio::sync::Notify;
 
 use self::followers::Followers;
@@ -119,13 +120,26 @@ impl Streams {
     }
 
     /// The rows of `tidewatch.streams`.
-    pub fn describe(&self, root: &Root) -> Vec<Row> {
+    pub fn describe(&self, root: &Root, now: i64) -> Vec<Row> {
         let state = self.state.lock();
         let row = |(id, stream): (&TableId, &Arc<tidewatch_store::Stream>)| {
             let definition = root.catalog.get(*id)?;
-            let watermark = Some(stream.watermark()).filter(|&watermark| watermark != i64::MIN);
-            let counts = [stream.appended(), stream.bytes() as i64, state.followers.size(*id) as i64];
-            Some([definition.full_name().into(), watermark.into()].into_iter().chain(counts.map(Value::Int)).collect())
+            let settings = definition.as_stream()?;
+            let [watermark, latest] = [stream.watermark(), stream.latest()].map(|at| (at != i64::MIN).then_some(at));
+            let late = state.activity.late.get(id).copied().unwrap_or(0);
+            let counts = [stream.appended(), stream.bytes() as i64, state.followers.size(*id) as i64, late];
+            let (lag, lateness) = match settings.watermark {
+                // It is moved only when something waits for it, and never holds a result back.
+                Watermark::Clock => (Some(0), None),
+                moved_by => (
+                    watermark.filter(|&at| !is_infinite(at)).and_then(|at| now.checked_sub(at)),
+                    if let Watermark::Rows { lateness, .. } = moved_by { Some(lateness) } else { None },
+                ),
+            };
+            let lengths =
+                [lag, lateness, settings.retention].map(|it| it.map(Interval::from_micros).map(Value::Interval));
+            let named = [definition.full_name().into(), watermark.into()].into_iter();
+            Some(named.chain(counts.map(Value::Int)).chain([latest.into()]).chain(lengths.map(Value::from)).collect())
         };
         root.streams.iter().filter_map(row).collect()
     }

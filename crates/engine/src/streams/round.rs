@@ -32,6 +32,8 @@ pub(super) struct Round<'a> {
 pub(super) struct Activity {
     started: i64,
     last_rows: HashMap<TableId, i64>,
+    /// How many rows have been late for each stream.
+    pub late: HashMap<TableId, i64>,
     /// Streams, each with a source of it that is behind.
     behind: BTreeSet<(TableId, TableId)>,
 }
@@ -60,7 +62,7 @@ impl Timing {
 
 impl Activity {
     pub fn new(now: i64) -> Self {
-        Self { started: now, last_rows: HashMap::new(), behind: BTreeSet::new() }
+        Self { started: now, last_rows: HashMap::new(), late: HashMap::new(), behind: BTreeSet::new() }
     }
 
     pub fn set_behind(&mut self, source: TableId, stream: TableId, is_behind: bool, now: i64) {
@@ -113,6 +115,7 @@ impl<'a> Round<'a> {
     ) -> Self {
         if !root.has_same_catalog(&before) {
             activity.last_rows.retain(|id, _| root.streams.contains_key(id));
+            activity.late.retain(|id, _| root.streams.contains_key(id));
             activity
                 .last_rows
                 .extend(root.streams.keys().filter(|id| !before.streams.contains_key(*id)).map(|&id| (id, now)));
@@ -169,7 +172,8 @@ impl<'a> Round<'a> {
                 times.fold((i64::MAX, latest), |(least, most), &time| (least.min(time), most.max(time)));
             latest = greatest;
             if least < before {
-                logs::list_late(self, id, &rows, timing.rowtime, before);
+                let late = logs::list_late(self, id, &rows, timing.rowtime, before);
+                *self.activity.late.entry(id).or_default() += late as i64;
             }
         }
         let least = floor.max(advance.unwrap_or(before)).max(before);

@@ -5,6 +5,7 @@ mod clock;
 mod copy;
 mod cursors;
 mod durability;
+mod inventory;
 mod live;
 mod outbox;
 mod pipelines;

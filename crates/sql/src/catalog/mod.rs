@@ -2,6 +2,7 @@
 
 mod channel;
 mod definition;
+mod inventory;
 mod notification;
 mod outbox;
 mod routine;
@@ -23,6 +24,7 @@ use tidewatch_types::TableId;
 
 pub use channel::*;
 pub use definition::*;
+pub use inventory::*;
 pub use notification::*;
 pub use outbox::*;
 pub use routine::*;
@@ -73,6 +75,7 @@ impl Default for Catalog {
         }
         system::definitions().into_iter().for_each(|definition| catalog.insert(Arc::new(definition)));
         outbox::definitions().into_iter().for_each(|definition| catalog.insert(Arc::new(definition)));
+        inventory::definitions().into_iter().for_each(|definition| catalog.insert(Arc::new(definition)));
         crate::system::definitions().for_each(|definition| catalog.insert(definition));
         catalog
     }

@@ -4,14 +4,16 @@ use tidewatch_types::{Field, TableId, Type};
 
 use super::{Column, Definition, Kind, PrimaryKey, SYSTEM, Stream, Table, Watermark};
 
-/// `tidewatch.templates (id bigint PRIMARY KEY, sql text, bindings bigint, subscriptions bigint, bytes bigint)`.
+/// `tidewatch.templates (id bigint PRIMARY KEY, sql text, bindings bigint, subscriptions bigint, bytes bigint,
+/// reads text[])`.
 pub const TEMPLATES: TableId = TableId(1);
 /// The stream `tidewatch.late_rows (stream text, event_time timestamptz, watermark timestamptz, commit bigint,
 /// data jsonb)`.
 pub const LATE_ROWS: TableId = TableId(4);
 /// The stream `tidewatch.rejected_rows (source text, place text, record text, code text, error text)`.
 pub const REJECTED_ROWS: TableId = TableId(5);
-/// `tidewatch.streams (name text PRIMARY KEY, watermark timestamptz, rows bigint, bytes bigint, state_bytes bigint)`.
+/// `tidewatch.streams (name text PRIMARY KEY, watermark timestamptz, rows bigint, bytes bigint, state_bytes bigint,
+/// late bigint, latest timestamptz, lag interval, lateness interval, retention interval)`.
 pub const STREAMS: TableId = TableId(6);
 /// `tidewatch.sources (id bigint PRIMARY KEY, name text, type text, target text, position text, lag bigint, error text,
 /// rows_read bigint, rows_rejected bigint)`.
@@ -57,12 +59,30 @@ pub(super) fn definitions() -> Vec<Definition> {
         table(
             TEMPLATES,
             "templates",
-            &[("id", Int8), ("sql", Text), ("bindings", Int8), ("subscriptions", Int8), ("bytes", Int8)],
+            &[
+                ("id", Int8),
+                ("sql", Text),
+                ("bindings", Int8),
+                ("subscriptions", Int8),
+                ("bytes", Int8),
+                ("reads", Text.array()),
+            ],
         ),
         table(
             STREAMS,
             "streams",
-            &[("name", Text), ("watermark", TimestampTz), ("rows", Int8), ("bytes", Int8), ("state_bytes", Int8)],
+            &[
+                ("name", Text),
+                ("watermark", TimestampTz),
+                ("rows", Int8),
+                ("bytes", Int8),
+                ("state_bytes", Int8),
+                ("late", Int8),
+                ("latest", TimestampTz),
+                ("lag", Type::Interval),
+                ("lateness", Type::Interval),
+                ("retention", Type::Interval),
+            ],
         ),
         table(
             SOURCES,

@@ -42,7 +42,7 @@ pub fn all(catalog: &Catalog) -> BTreeMap<u32, Constraint> {
     all
 }
 
-fn of_table(catalog: &Catalog, table: &Arc<Definition>) -> Vec<Constraint> {
+pub fn of_table(catalog: &Catalog, table: &Arc<Definition>) -> Vec<Constraint> {
     let new = |name: &str, columns: &[usize], validated, comment: &Option<String>, rule| Constraint {
         table: table.clone(),
         name: name.into(),

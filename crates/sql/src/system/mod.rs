@@ -6,9 +6,11 @@
 //! | `functions` | `format_type`, `current_setting` and the like, which a running statement [asks](Inquiry) for |
 //! | `oids` | the OID of each object |
 //! | `constraints` | all kinds of constraint in one list |
+//! | `inventory` | the lists of objects in the schema `tidewatch`, which can also be subscribed to |
 
 mod constraints;
 mod functions;
+mod inventory;
 mod oids;
 mod relations;
 
@@ -17,6 +19,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use functions::{Asks, Inquiry, Session};
 pub(crate) use functions::{Overload, overloads};
+pub use inventory::{Inventory, is_listed};
 pub use oids::{id_of, oid};
 pub(crate) use relations::definitions;
 pub use relations::is_derived;
@@ -33,11 +36,12 @@ const OWNER: &str = "admin";
 pub struct Description {
     catalog: Arc<Catalog>,
     constraints: OnceLock<BTreeMap<u32, Constraint>>,
+    inventory: OnceLock<Inventory>,
 }
 
 impl Description {
     pub fn new(catalog: Arc<Catalog>) -> Self {
-        Self { catalog, constraints: OnceLock::new() }
+        Self { catalog, constraints: OnceLock::new(), inventory: OnceLock::new() }
     }
 
     pub fn catalog(&self) -> &Catalog {

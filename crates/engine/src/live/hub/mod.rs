@@ -12,6 +12,7 @@ use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 use tidewatch_dataflow::{BindingId, Dataflow, Report, Step, TemplateId, Work};
+use tidewatch_sql::system::is_listed;
 use tidewatch_types::{Error, Row, Value};
 use tokio::sync::oneshot;
 
@@ -167,7 +168,9 @@ impl Hub {
             let (subscriptions, bytes) = self.bindings.census(running);
             let counts = [running.bindings.len(), subscriptions, bytes + held.get(id).unwrap_or(&0)];
             let named = [Value::Int(id.0.into()), running.template.sql.as_str().into()];
-            named.into_iter().chain(counts.map(|count| Value::Int(count as i64))).collect()
+            let reads = running.template.reads.iter().filter_map(|&id| self.root.catalog.get(id));
+            let reads = Value::array(reads.filter(|it| is_listed(it)).map(|it| it.full_name().into()));
+            named.into_iter().chain(counts.map(|count| Value::Int(count as i64))).chain([reads]).collect()
         });
         let rows: Vec<Row> = rows.collect();
         replies.into_iter().for_each(|reply| _ = reply.send(rows.clone()));

@@ -5,8 +5,9 @@ use tidewatch_types::{Result, Value};
 
 use super::names::qualified;
 use super::{Call, Declared, function};
+use crate::Catalog;
 use crate::catalog::{
-    Column, Definition, ForeignKey, Function, IndexOrder, Kind, Parameter, Reaction, Timing, Volatility,
+    Column, Definition, ForeignKey, Function, Index, IndexOrder, Kind, Parameter, Reaction, Timing, Volatility,
 };
 use crate::system::constraints::{Constraint, Rule};
 use crate::system::relations::Cell;
@@ -18,7 +19,8 @@ pub(super) const FUNCTIONS: &[Declared] = &[
     function("pg_get_viewdef(oid, int4) -> text", view_by_oid),
     function("pg_get_indexdef(oid [, int4, bool]) -> text", |call| Ok(index(call).value())),
     function("pg_get_constraintdef(oid [, bool]) -> text", |call| {
-        Ok(call.description.constraints().get(&call.oid(0)).map(|it| constraint(call, it)).value())
+        let text = |it| constraint_text(it, call.environment.catalog, &|table| call.shown(table), call.flag(1));
+        Ok(call.description.constraints().get(&call.oid(0)).map(text).value())
     }),
     function("pg_get_function_arguments(oid) -> text", |call| Ok(arguments(call, true).value())),
     function("pg_get_function_identity_arguments(oid) -> text", |call| Ok(arguments(call, false).value())),
@@ -60,38 +62,49 @@ fn index(call: &Call<'_>) -> Option<String> {
     if call.int(1) != 0 {
         return Some(columns.get((call.int(1) - 1) as usize).map(|column| name(column)).unwrap_or_default());
     }
+    let table = call.environment.catalog.get(index.table)?;
+    let shown = if call.flag(2) { call.shown(table) } else { qualified(table) };
+    let condition = index.partial.as_ref().map(|partial| format!(" WHERE ({})", partial.condition.text));
+    Some(index_text(definition, index, table, &shown) + &condition.unwrap_or_default())
+}
+
+/// Without its `WHERE`.
+pub fn index_text(definition: &Definition, index: &Index, table: &Definition, table_name: &str) -> String {
     let order = |at: usize| match index.order.get(at).copied().unwrap_or_default() {
         IndexOrder { descending: false, nulls_first: false } => "",
         IndexOrder { descending: false, nulls_first: true } => " NULLS FIRST",
         IndexOrder { descending: true, nulls_first: true } => " DESC",
         IndexOrder { descending: true, nulls_first: false } => " DESC NULLS LAST",
     };
-    let table = call.environment.catalog.get(index.table)?;
-    Some(format!(
-        "CREATE {}INDEX {} ON {} USING btree ({}){}",
+    format!(
+        "CREATE {}INDEX {} ON {table_name} USING btree ({})",
         if index.is_declared_unique() { "UNIQUE " } else { "" },
         quote_identifier(&definition.name),
-        if call.flag(2) { call.shown(table) } else { qualified(table) },
-        list(columns.iter().enumerate().map(|(at, column)| name(column) + order(at))),
-        index.partial.as_ref().map(|partial| format!(" WHERE ({})", partial.condition.text)).unwrap_or_default(),
-    ))
+        list(index.columns.iter().enumerate().map(|(at, &column)| name(&table.columns[column]) + order(at))),
+    )
 }
 
-fn constraint(call: &Call<'_>, Constraint { table, columns, validated, rule, .. }: &Constraint) -> String {
+/// How SQL is to write a table's name.
+type Shown<'a> = &'a dyn Fn(&Definition) -> String;
+
+pub fn constraint_text(constraint: &Constraint, catalog: &Catalog, shown: Shown<'_>, is_pretty: bool) -> String {
+    let Constraint { table, columns, validated, rule, .. } = constraint;
     let columns = names(table, columns);
     let text = match rule {
         Rule::Key { primary: true, .. } => format!("PRIMARY KEY ({columns})"),
         Rule::Key { primary: false, .. } => format!("UNIQUE ({columns})"),
-        Rule::Check(condition) if call.flag(1) => format!("CHECK ({condition})"),
+        Rule::Check(condition) if is_pretty => format!("CHECK ({condition})"),
         Rule::Check(condition) => format!("CHECK (({condition}))"),
-        Rule::ForeignKey(key) => format!("FOREIGN KEY ({columns}) {}", references(call, key).unwrap_or_default()),
+        Rule::ForeignKey(key) => {
+            format!("FOREIGN KEY ({columns}) {}", references(key, catalog, shown).unwrap_or_default())
+        }
     };
     text + if *validated { "" } else { " NOT VALID" }
 }
 
-fn references(call: &Call<'_>, key: &ForeignKey) -> Option<String> {
-    let table = call.environment.catalog.get(key.table)?;
-    let mut text = format!("REFERENCES {}({})", call.shown(table), names(table, &key.referenced));
+fn references(key: &ForeignKey, catalog: &Catalog, shown: Shown<'_>) -> Option<String> {
+    let table = catalog.get(key.table)?;
+    let mut text = format!("REFERENCES {}({})", shown(table), names(table, &key.referenced));
     text += if key.match_full { " MATCH FULL" } else { "" };
     for (event, reaction) in [("UPDATE", key.on_update), ("DELETE", key.on_delete)] {
         if reaction != Reaction::NoAction {

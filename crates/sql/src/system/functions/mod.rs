@@ -14,6 +14,7 @@ use std::sync::{Arc, LazyLock};
 
 use tidewatch_types::{Result, TableId, Type, Value};
 
+pub(super) use self::definitions::{constraint_text, index_text};
 use super::{Description, id_of};
 use crate::Environment;
 use crate::catalog::Definition;

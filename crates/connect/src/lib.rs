@@ -21,11 +21,13 @@
 //! |---|---|
 //! | [`read`] | bytes to records, in every format, wherever the bytes come from |
 //! | `file` | the file source: which bytes of which files are new |
+//! | `postgres` | the PostgreSQL source and sink |
 //! | `link` | what every connector shares: commits, status, and trying again |
 //! | `running` | a thread for each source that is defined |
 
 mod file;
 mod link;
+mod postgres;
 pub mod read;
 mod running;
 #[cfg(test)]

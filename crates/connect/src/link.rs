@@ -49,7 +49,6 @@ impl Link {
 
     /// Runs an asynchronous connector on the source's own thread, where it may compute for as long as it likes. It is
     /// dropped, at any await, when the source is to stop.
-    #[allow(dead_code)]
     pub fn host(&mut self, follow: impl AsyncFnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let (runtime, mut leash) = (self.runtime.clone(), self.leash.1.clone());
         runtime.block_on(async {

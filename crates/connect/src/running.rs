@@ -6,8 +6,8 @@ use tidewatch_types::Result;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use crate::file;
 use crate::link::{Leash, Link};
+use crate::{file, postgres};
 
 /// Defaults and checks are evaluated by recursion.
 const STACK_BYTES: usize = 16 << 20;
@@ -23,7 +23,9 @@ pub struct Running {
 /// sources are running already.
 pub fn start(database: &Database) -> Result<Running> {
     let (stop, stopped) = oneshot::channel();
-    Ok(Running { stop, supervisor: tokio::spawn(supervise(database.sources(beginning)?, stopped)) })
+    let sources = database.sources(beginning)?;
+    sources.survey_with(|connector| Box::pin(postgres::shapes(connector)));
+    Ok(Running { stop, supervisor: tokio::spawn(supervise(sources, stopped)) })
 }
 
 impl Running {
@@ -37,6 +39,7 @@ impl Running {
 fn beginning(connector: &Connector) -> Result<Vec<Part>> {
     match connector {
         Connector::File { path, from_end } => file::beginning(path, *from_end),
+        Connector::Postgres(_) => Ok(Vec::new()),
     }
 }
 
@@ -44,13 +47,15 @@ fn beginning(connector: &Connector) -> Result<Vec<Part>> {
 fn follow(link: &mut Link) -> Result<()> {
     match link.intake.source().connector().clone() {
         Connector::File { path, from_end } => file::follow(link, &path, from_end),
+        Connector::Postgres(publication) => link.host(async |link| postgres::follow(link, &publication).await),
     }
 }
 
 async fn supervise(mut sources: Sources, mut stopped: oneshot::Receiver<()>) {
-    let mut workers: Vec<Worker> = Vec::new();
+    let (mut workers, mut slots) = (Vec::<Worker>::new(), postgres::Slots::default());
     while let Ok(mut defined) = sources.list().await {
         end(workers.extract_if(.., |worker| !defined.contains(&worker.source)).collect()).await;
+        slots.keep_only(defined.iter().map(Source::connector));
         defined.retain(|source| workers.iter().all(|worker| worker.source != *source));
         workers.extend(defined.into_iter().filter_map(|source| Worker::start(sources.intake(source))));
         tokio::select! {
@@ -59,6 +64,7 @@ async fn supervise(mut sources: Sources, mut stopped: oneshot::Receiver<()>) {
         }
     }
     end(workers).await;
+    slots.finish().await;
 }
 
 async fn end(workers: Vec<Worker>) {

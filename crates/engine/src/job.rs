@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tidewatch_dataflow::run_once;
+use tidewatch_sql::catalog::source::Shape;
 use tidewatch_sql::statement::{Ddl, Select, SetConstraints, Write};
 use tidewatch_sql::{Environment, Statement};
 use tidewatch_types::expr::Context;
@@ -32,6 +33,8 @@ pub(crate) struct Call {
     pub scope: Arc<Scope>,
     /// Stored results lack a transaction's own writes, so within one a materialized view is computed afresh.
     pub inline_views: bool,
+    /// The tables of the source that it creates, if those are known.
+    pub shapes: Option<Arc<[Shape]>>,
 }
 
 /// What a job uses of the session that it is done for.
@@ -117,6 +120,9 @@ impl Call {
     ) -> Result<Reply> {
         let (mut alteration, before) = (ddl.apply(environment)?, transaction.reader(&caller.canceller));
         notices.append(&mut alteration.notices);
+        if let Some(shapes) = &self.shapes {
+            alteration.catalog = crate::sources::furnish(alteration.catalog, shapes, environment)?;
+        }
         transaction.alter(alteration.catalog, environment.zone)?;
         let context = self.full_context(caller, transaction.root(), transaction.began);
         let (worker, mut tag) =

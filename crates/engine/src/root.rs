@@ -36,6 +36,8 @@ pub(crate) struct Root {
     pub advances: OrdMap<TableId, i64>,
     /// The tables that a transaction has rewritten, each as that left it. Likewise.
     pub rewritten: OrdMap<TableId, Arc<Table>>,
+    /// Whether a transaction's changes are to set off no rule. Likewise.
+    pub mutes_rules: bool,
     pub counters: Counters,
     pub samples: Arc<Samples>,
     columns: Arc<ColumnCache>,
@@ -66,6 +68,7 @@ impl Root {
             pending: OrdMap::new(),
             advances: OrdMap::new(),
             rewritten: OrdMap::new(),
+            mutes_rules: false,
             counters: Counters::default(),
             samples: Arc::default(),
             columns: Arc::default(),

@@ -32,7 +32,7 @@ mod template;
 mod tests;
 mod text;
 
-pub use bind::{Causes, Environment, bind, bind_filling, bind_rule, bind_standing, bind_view};
+pub use bind::{Causes, Environment, bind, bind_filling, bind_rule, bind_standing, bind_view, reshape};
 pub use catalog::Catalog;
 pub use statement::Statement;
 pub use template::{Bound, Options};

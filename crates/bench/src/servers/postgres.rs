@@ -32,6 +32,10 @@ pub struct Postgres {
 
 impl Postgres {
     pub async fn start() -> Result<Self> {
+        Self::start_with(&[]).await
+    }
+
+    pub async fn start_with(settings: &[&str]) -> Result<Self> {
         let mut cluster = Cluster::new()?;
         let options = ["--username=admin", "--auth=trust", "--locale=C", "--encoding=UTF8", "--no-sync"];
         Process::spawn(cluster.command("initdb")?.args(options))?.finish().await?;
@@ -39,7 +43,9 @@ impl Postgres {
         let [port] = free_ports()?;
         let url = format!("postgresql://admin@127.0.0.1:{port}/postgres");
         let mut command = cluster.command("postgres")?;
-        command.arg(format!("--port={port}")).args(SETTINGS.map(|setting| format!("--{setting}")));
+        command
+            .arg(format!("--port={port}"))
+            .args(SETTINGS.iter().chain(settings).map(|setting| format!("--{setting}")));
         let client = cluster.server.insert(Process::spawn(&mut command)?).connect(&url).await?;
         Ok(Self { client, url, _cluster: cluster })
     }

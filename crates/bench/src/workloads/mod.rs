@@ -7,6 +7,7 @@ mod fanout;
 mod mirrors;
 mod nexmark;
 mod operators;
+mod replica;
 mod restart;
 mod sliding;
 mod snapshots;
@@ -37,6 +38,8 @@ pub enum Workload {
     Operators,
     /// New queries on mirrors of a million-row window
     Mirrors,
+    /// A PostgreSQL source that follows pgbench
+    Replica,
     /// The Nexmark suite of streaming queries, beside Flink
     Nexmark,
     /// Sliding windows of a minute and of a day, and memory over a long run
@@ -89,6 +92,7 @@ impl Workload {
             (Self::Snapshots, _) => snapshots::run(settings, report).await,
             (Self::Operators, _) => operators::run(settings, report).await,
             (Self::Mirrors, _) => mirrors::run(settings, report).await,
+            (Self::Replica, _) => replica::run(settings, report).await,
             (Self::Nexmark, _) => nexmark::run(settings, report).await,
             (Self::Sliding, _) => sliding::run(settings, report).await,
             (Self::Restart, _) => restart::run(settings, report).await,

@@ -114,6 +114,10 @@ impl Committer {
         self.publisher.stopped.get().cloned().map_or(Ok(()), Err)
     }
 
+    pub fn is_durable(&self) -> bool {
+        self.log.is_some()
+    }
+
     /// Reserves keys for `count` rows of a table that has no primary key, and returns the first.
     pub fn reserve_row_ids(&self, count: usize) -> i64 {
         self.row_id.fetch_add(count as i64, Ordering::Relaxed)
@@ -198,6 +202,7 @@ impl Head<'_> {
             Ok(warnings) => warnings,
             Err(refusal) => return Receipt { refusal: Some(refusal), ..self.release() },
         };
+        root.mutes_rules = false;
         if self.committer.schedules.follow(&self.root, &mut root, &mut commit) {
             self.committer.streams.alarm.look_again();
         }
@@ -243,6 +248,10 @@ impl Head<'_> {
 }
 
 impl Receipt {
+    pub fn is_refused(&self) -> bool {
+        self.refusal.is_some()
+    }
+
     pub async fn synced(self) -> Result<()> {
         if let Some(mut pending) = self.pending {
             (&mut pending.outcome).await.unwrap_or_else(|_| Err(closed()))?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tidewatch_sql::Statement;
-use tidewatch_sql::statement::{Execute, Select};
+use tidewatch_sql::statement::{Ddl, Execute, Select};
 use tidewatch_sql::system::Asks;
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Error, Expr, Result, SqlState, Value};
@@ -25,7 +25,7 @@ impl Session {
         then: Then,
     ) -> Result<Reply> {
         let (scope, inline_views) = (self.settings.scope().clone(), self.block != Block::None);
-        let mut call = Call { prepared: prepared.clone(), parameters, scope, inline_views };
+        let mut call = Call { prepared: prepared.clone(), parameters, scope, inline_views, shapes: None };
         let mut compiled = prepared.last_compiled();
         self.check_not_failed(&compiled.bound.statement)?;
         if let Statement::Execute(execute) = &compiled.bound.statement {
@@ -35,6 +35,7 @@ impl Session {
         // The rarer statements' futures are boxed, so that the common ones' stay small.
         match &compiled.bound.statement {
             Statement::Write(write) => self.write(Job::Statement(call), write.action.command()).await,
+            Statement::Ddl(ddl) if ddl.tag == "CREATE SOURCE" => Box::pin(self.create_source(call, ddl)).await,
             Statement::Ddl(ddl) => self.write(Job::Statement(call), ddl.tag).await,
             Statement::AdvanceStream(..) => self.write(Job::Statement(call), "ADVANCE STREAM").await,
             Statement::Explain(_) | Statement::ExplainRule(_) => Box::pin(self.explain(call)).await,
@@ -63,6 +64,19 @@ impl Session {
             Statement::Flush => Box::pin(self.flush(then)).await,
             statement => self.control(statement, &call),
         }
+    }
+
+    /// Upstream is asked before the committer's lock is taken.
+    async fn create_source(&mut self, mut call: Call, ddl: &Ddl) -> Result<Reply> {
+        self.check_writable(ddl.tag)?;
+        let (root, scope) = (self.visible_root(), call.scope.clone());
+        let database = &self.caller.database;
+        let survey = async { Ok(database.survey(ddl, &scope.environment(&root.catalog, true)).await) };
+        let shapes = self.caller.canceller.unless_cancelled(survey).await?;
+        call.shapes = shapes.clone().unwrap_or_default();
+        let reply = self.change(Job::Statement(call)).await?;
+        shapes.err().into_iter().for_each(|warning| self.notify("WARNING", warning));
+        Ok(reply)
     }
 
     /// Runs a statement that touches only the session.

@@ -12,6 +12,7 @@ use tidewatch_types::{BATCH_ROWS, Batch, Error, Result, SqlState, Zone};
 
 use super::ledger::{self, Edits, Part, Status};
 use super::records::{Records, Rejection, sift};
+use super::replica::Replicas;
 use super::{Right, Source};
 use crate::job::Caller;
 use crate::sequences::Drawer;
@@ -24,9 +25,10 @@ use crate::write::{Origin, Target, foreign};
 /// The way in for one source, for as long as it and its target stay as they are defined.
 pub struct Intake {
     _right: Arc<Right>,
-    source: Source,
-    caller: Caller,
-    scope: Arc<Scope>,
+    pub(super) source: Source,
+    pub(super) caller: Caller,
+    pub(super) scope: Arc<Scope>,
+    pub(super) replicas: Replicas,
     /// With the version of the catalog against which it was bound.
     filling: Option<(u64, Filling)>,
 }
@@ -46,7 +48,7 @@ impl Intake {
         let mut scope = Scope::default();
         scope.zone = source.defined().reading.as_ref().and_then(|it| Zone::named(&it.zone).ok()).unwrap_or(Zone::utc());
         let caller = Caller { database: right.0.clone(), canceller: Canceller::default(), drawn: Arc::default() };
-        Self { _right: right, source, caller, scope: Arc::new(scope), filling: None }
+        Self { _right: right, source, caller, scope: Arc::new(scope), replicas: Replicas::default(), filling: None }
     }
 
     pub fn source(&self) -> &Source {
@@ -56,6 +58,11 @@ impl Intake {
     /// The position that was last committed.
     pub fn position(&self) -> Vec<Part> {
         ledger::parts(&self.caller.database.committer().published(), self.source.definition.id)
+    }
+
+    /// One part of that.
+    pub fn part(&self, name: &str) -> Option<String> {
+        ledger::part(&self.caller.database.committer().published(), self.source.definition.id, name)
     }
 
     /// The status that was last committed.
@@ -88,7 +95,7 @@ impl Intake {
         transaction.commit(head).synced().await
     }
 
-    fn check_is_current(&self, catalog: &Catalog) -> Result<()> {
+    pub(super) fn check_is_current(&self, catalog: &Catalog) -> Result<()> {
         if Source::find(catalog, self.source.definition.id).as_ref() == Some(&self.source) {
             return Ok(());
         }
@@ -108,9 +115,18 @@ impl Intake {
         for part in rejections.chunks(BATCH_ROWS) {
             transaction.publish(REJECTED_ROWS, Rejection::rows(part, &self.source.name(), transaction.began));
         }
+        self.write_progress(parts, &status, [read, rejections.len()], transaction)
+    }
 
+    pub(super) fn write_progress(
+        &self,
+        parts: Vec<Part>,
+        status: &Status,
+        [read, rejected]: [usize; 2],
+        transaction: &mut Transaction,
+    ) -> Result<()> {
         let (id, mut edits) = (self.source.definition.id, Edits::default());
-        edits.report(transaction.root(), id, &status, read, rejections.len());
+        edits.report(transaction.root(), id, status, read, rejected);
         edits.set_parts(transaction.root(), id, parts);
         for (id, changes) in edits.into_changes() {
             let table = transaction.table_mut(id)?;

@@ -47,7 +47,9 @@ impl Edits {
         let old = find(root, SOURCES, &[id(source.definition.id)]);
         let kept = |column| old.map(|old| row::cell(old, column).value());
         let count = |column| kept(column).unwrap_or(Value::Int(0));
-        let names = [source.name(), source.connector().name().into(), source.target.full_name()].map(Value::from);
+        let target =
+            if source.target.schema.is_empty() { source.target.name.clone() } else { source.target.full_name() };
+        let names = [source.name(), source.connector().name().into(), target].map(Value::from);
         let progress = [kept(POSITION).into(), Value::Null, Value::Null, count(ROWS_READ), count(ROWS_REJECTED)];
         let new = [id(source.definition.id)].into_iter().chain(names).chain(progress).collect();
         self.sources.push(RowChange { old: old.cloned(), new: Some(new) });
@@ -90,6 +92,10 @@ impl Edits {
 pub(super) fn parts(root: &Root, source: TableId) -> Vec<Part> {
     let part = |row| Some(Part { name: text(row, 1)?, state: text(row, 2) });
     position_rows(root, source).filter_map(part).collect()
+}
+
+pub(super) fn part(root: &Root, source: TableId, name: &str) -> Option<String> {
+    text(find(root, SOURCE_POSITIONS, &[id(source), name.into()])?, 2)
 }
 
 pub(super) fn status(root: &Root, source: TableId) -> Status {

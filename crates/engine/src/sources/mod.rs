@@ -5,6 +5,8 @@
 mod intake;
 mod ledger;
 mod records;
+mod replica;
+mod survey;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,6 +23,9 @@ use tokio::sync::watch;
 pub use self::intake::{Delivery, Intake};
 pub use self::ledger::{Part, Status};
 pub use self::records::{Records, Rejection};
+pub use self::replica::{Astray, Edit, Layout, Replication, Snapshot};
+pub use self::survey::Survey;
+pub(crate) use self::survey::furnish;
 use crate::Database;
 use crate::committer::Committer;
 use crate::root::Root;
@@ -147,7 +152,9 @@ impl Sources {
 
 impl Drop for Right {
     fn drop(&mut self) {
-        *self.0.committer().sources.beginning.lock() = None;
+        let registry = &self.0.committer().sources;
+        *registry.survey.lock() = None;
+        *registry.beginning.lock() = None;
     }
 }
 
@@ -155,6 +162,7 @@ impl Drop for Right {
 #[derive(Default)]
 pub(crate) struct Registry {
     beginning: Mutex<Option<Beginning>>,
+    survey: Mutex<Option<Survey>>,
     changes: watch::Sender<()>,
 }
 

@@ -164,6 +164,10 @@ impl Transaction {
         self.written.entry(stream).or_default();
     }
 
+    pub fn mute_rules(&mut self) {
+        Arc::make_mut(&mut self.root).mutes_rules = true;
+    }
+
     pub fn truncate(&mut self, id: TableId) -> Result<()> {
         self.note_whole_read(id);
         let table = self.table_mut(id)?;

@@ -21,6 +21,11 @@ impl Transaction {
             let message = format!("cannot alter \"{}\" because a rule has yet to run on its changes", old.name);
             return Err(Error::new(SqlState::OBJECT_IN_USE, message).with_hint("Commit first, or alter it first."));
         }
+        self.note_moved(new)
+    }
+
+    /// Takes note that the rows which a new table has so far were only moved there.
+    pub fn note_moved(&mut self, new: TableId) -> Result<()> {
         let (table, root) = (self.root.table(new)?.clone(), Arc::make_mut(&mut self.root));
         root.rewritten.insert(new, table);
         Ok(())

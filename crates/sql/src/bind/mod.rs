@@ -26,7 +26,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tidewatch_plan::{ColumnId, Query, Relation};
 use tidewatch_types::{Error, Expr, Result, SqlState, TableId, Type, Zone};
 
-pub use self::ddl::source::bind_filling;
+pub use self::ddl::source::{bind_filling, reshape};
 use crate::catalog::{Definition, StoredSql, Use};
 use crate::parse::{Parser, parse, too_complex};
 use crate::system::Asks;

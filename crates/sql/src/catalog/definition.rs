@@ -220,6 +220,7 @@ impl Definition {
         self.for_each_sql(&mut |sql| sql.uses.iter_mut().for_each(|used| visit(&mut used.id)));
         match &mut self.kind {
             Kind::Table(table) => {
+                table.replica.iter_mut().for_each(|replica| visit(&mut replica.source));
                 table.foreign_keys.iter_mut().flat_map(|key| [&mut key.table, &mut key.index]).for_each(visit);
             }
             Kind::Source(source) => visit(&mut source.target),

@@ -1,8 +1,12 @@
 //! Sources: where their records come from, and how those are written. A password or a token is kept as a
 //! [`Secret`](super::Secret).
 
+mod postgres;
+
 use serde::{Deserialize, Serialize};
 use tidewatch_types::TableId;
+
+pub use self::postgres::*;
 
 /// The fields of the format `combined`. Those of `common` are all but the last two.
 pub const WEB_LOG_FIELDS: [&str; 10] =
@@ -21,7 +25,11 @@ pub struct Source {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Connector {
     /// `path` is a glob. With `from_end`, what the files hold when the source is created is passed over.
-    File { path: String, from_end: bool },
+    File {
+        path: String,
+        from_end: bool,
+    },
+    Postgres(Publication),
 }
 
 /// How bytes become values.
@@ -64,6 +72,7 @@ impl Connector {
     pub fn name(&self) -> &'static str {
         match self {
             Self::File { .. } => "file",
+            Self::Postgres(_) => "postgres",
         }
     }
 }

@@ -13,6 +13,7 @@ pub struct Table {
     pub checks: Vec<Check>,
     /// In order of creation, which is the order in which they are tested.
     pub foreign_keys: Vec<ForeignKey>,
+    pub replica: Option<super::source::Replica>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 //! A throwaway PostgreSQL cluster, in UTC and the C collation, that listens on a socket in its own folder.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::net::TcpListener;
-use std::os::unix::fs::chown;
+use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -19,6 +19,7 @@ const PORT: u16 = 5432;
 pub struct Cluster {
     /// A child and not a daemon, so that Ctrl-C stops it too.
     server: Child,
+    command: Command,
     home: Home,
     pub port: u16,
 }
@@ -32,16 +33,20 @@ struct Home {
 
 impl Cluster {
     pub fn start() -> Self {
-        Self::start_on("", PORT)
+        Self::start_on("", PORT, &[])
+    }
+
+    /// It can publish its tables.
+    pub fn start_logical() -> Self {
+        Self::start_on("127.0.0.1", free_port(), &["--wal_level=logical"])
     }
 
     /// It also listens on a free loopback port, for clients that cannot use a socket.
     pub fn start_with_tcp() -> Self {
-        let free = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).unwrap();
-        Self::start_on("127.0.0.1", free.port())
+        Self::start_on("127.0.0.1", free_port(), &[])
     }
 
-    fn start_on(address: &str, port: u16) -> Self {
+    fn start_on(address: &str, port: u16, settings: &[&str]) -> Self {
         let home = Home::new();
         let mut initdb = home.command("initdb");
         initdb.args(["--username=admin", "--auth=trust", "--locale=C", "--encoding=UTF8", "--no-sync"]);
@@ -50,8 +55,38 @@ impl Cluster {
         let mut postgres = home.command("postgres");
         postgres.args(["--timezone=UTC", "--fsync=off", "--jit=off", "--autovacuum=off"]);
         postgres.args([format!("--listen_addresses={address}"), format!("--port={port}")]);
-        postgres.arg("-k").arg(home.folder.path());
-        Self { server: postgres.spawn().unwrap(), home, port }
+        postgres.args(settings).arg("-k").arg(home.folder.path());
+        Self { server: postgres.spawn().unwrap(), command: postgres, home, port }
+    }
+
+    /// `mode` is `fast`, or `immediate` for a crash.
+    pub fn stop(&mut self, mode: &str) {
+        let stopped = self.home.command("pg_ctl").args(["stop", "--mode", mode]).status();
+        if !stopped.is_ok_and(|status| status.success()) {
+            self.server.kill().ok();
+        }
+        self.server.wait().ok();
+    }
+
+    pub fn start_again(&mut self) {
+        self.server = self.command.spawn().unwrap();
+    }
+
+    /// The URL of its socket. `login` is a user, with any password.
+    pub fn url(&self, login: &str) -> String {
+        format!("postgresql://{login}@/postgres?host={}&port={}", self.home.folder.path().display(), self.port)
+    }
+
+    /// One of PostgreSQL's programs, which prints to the cluster's log.
+    pub fn command(&self, program: &str) -> Command {
+        self.home.command(program)
+    }
+
+    /// Writes a file of its data directory, which only it may read.
+    pub fn write(&self, name: &str, text: &str) {
+        let path = self.home.folder.path().join("data").join(name);
+        fs::write(&path, text).and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o600))).unwrap();
+        chown(&path, self.home.owner.map(|ids| ids.0), self.home.owner.map(|ids| ids.1)).unwrap();
     }
 
     /// Waits until the server is ready.
@@ -70,11 +105,7 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        let stopped = self.home.command("pg_ctl").args(["stop", "--mode=immediate"]).status();
-        if !stopped.is_ok_and(|status| status.success()) {
-            self.server.kill().ok();
-        }
-        self.server.wait().ok();
+        self.stop("immediate");
     }
 }
 
@@ -106,6 +137,10 @@ impl Home {
     fn log(&self) -> String {
         fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
     }
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).unwrap().port()
 }
 
 fn programs() -> Option<PathBuf> {

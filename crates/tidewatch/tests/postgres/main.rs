@@ -12,6 +12,7 @@ mod functions;
 mod generate;
 mod live;
 mod nexmark;
+mod replication;
 mod schema;
 mod scripts;
 mod streaming;

@@ -43,7 +43,7 @@ impl Rules {
 
     /// Takes note of the rows that a round has appended.
     pub fn collect(&self, round: &Round<'_>, agenda: &mut Agenda) {
-        for (at, rule) in self.enabled() {
+        for (at, rule) in self.enabled().filter(|_| !round.root.mutes_rules) {
             if let Some(append) = rule.program.rule().trigger.stream().and_then(|stream| round.appended(stream)) {
                 agenda.add_rows(at, &append.batches);
             }

@@ -51,8 +51,12 @@ impl Editor<'_> {
         match item.part {
             Part::Whole if object.kind == Kind::Schema => {
                 let contents = self.catalog.contents(&object.name).filter(|it| owner(it).is_none());
-                let ids: BTreeSet<_> = contents.map(|it| it.id).collect();
+                let ids: BTreeSet<_> = contents.chain(self.catalog.dependents(item.id)).map(|it| it.id).collect();
                 Ok(Dependents { owned: Vec::new(), others: ids.into_iter().map(Item::whole).collect() })
+            }
+            Part::Whole if object.as_source().is_some() => {
+                let owned = self.catalog.replicas(item.id).map(|(_, table)| Item::whole(table.id)).collect();
+                Ok(Dependents { owned, others: Vec::new() })
             }
             Part::Whole if object.as_channel().is_some() => {
                 Ok(Dependents { owned: Vec::new(), others: self.templates_on(&object) })

@@ -8,6 +8,7 @@ mod dependencies;
 mod names;
 mod notification;
 mod parameters;
+mod postgres;
 mod remove;
 mod rename;
 mod routine;
@@ -16,6 +17,7 @@ mod sequence;
 pub(super) mod source;
 mod stream;
 mod table;
+mod url;
 mod view;
 mod window;
 
@@ -89,6 +91,9 @@ impl Editor<'_> {
         // As in PostgreSQL, `ALTER TABLE` serves for any relation.
         if object.noun != "table" && !(object.noun == "function" && found.kind.is_routine()) {
             names::check_kind(&found, object.noun)?;
+        }
+        if matches!(alter, Alter::Rename(..) | Alter::SetSchema(_) | Alter::Table(_)) {
+            source::check_not_replica(&found, "alter")?;
         }
         match alter {
             Alter::Rename(None, name) => self.rename(&found, &name.value),

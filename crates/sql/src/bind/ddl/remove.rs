@@ -8,6 +8,7 @@ use tidewatch_types::{Error, Result, SqlState, TableId};
 use super::Editor;
 use super::dependencies::{Item, Part, owner};
 use super::names::{check_kind, with_article};
+use super::source::check_not_replica;
 use crate::catalog::{Definition, Kind};
 use crate::parse::ddl::syntax::Object;
 use crate::statement::Task;
@@ -20,7 +21,7 @@ impl Editor<'_> {
             let own = found.kind.noun();
             let hint = || format!("Use DROP {} to remove {}.", own.to_uppercase(), with_article(own));
             check_kind(&found, object.noun).map_err(|error| error.with_hint(hint()))?;
-            self.check_stands_alone(&found)?;
+            self.check_stands_alone(&found).and_then(|()| check_not_replica(&found, "drop"))?;
             named.push(Item::whole(found.id));
         }
         let doomed = self.doomed(named, cascade)?;
@@ -130,6 +131,7 @@ impl Editor<'_> {
         let mut tables = BTreeSet::new();
         for name in names {
             let table = self.find_writable(name)?;
+            check_not_replica(&table, "truncate")?;
             if table.as_mirror().is_some() {
                 return Err(Error::unsupported("TRUNCATE of a mirror").with_hint("Use DELETE, or name the master."));
             }

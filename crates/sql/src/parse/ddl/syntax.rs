@@ -173,8 +173,13 @@ pub struct Source {
     pub name: ObjectName,
     pub or_replace: bool,
     pub if_not_exists: bool,
-    pub target: ObjectName,
+    pub target: SourceTarget,
     pub options: Vec<(Ident, String)>,
+}
+
+pub enum SourceTarget {
+    Relation(ObjectName),
+    Schema(Ident),
 }
 
 /// An inner `None` is `NO MINVALUE`, a bare `RESTART`, `OWNED BY NONE` and the like.

@@ -4,6 +4,7 @@ use tidewatch_types::Result;
 
 use super::{TIMEOUT, path};
 use crate::bind::ddl::parameters::{Parameters, invalid, not_among};
+use crate::bind::ddl::url::{host_and_port, percent_decoded, split};
 use crate::catalog::{Secret, Smtp, Tls};
 
 /// `smtp[s]://[user[:password]@]host[:port][?tls=mode]`.
@@ -81,29 +82,4 @@ impl Url {
         let decoded = |part: Option<&str>| part.map_or(Some(None), |part| percent_decoded(part).map(Some));
         Some(Self { host: host.into(), port, tls, user: decoded(user)?, password: decoded(password.flatten())? })
     }
-}
-
-fn host_and_port(server: &str) -> Option<(&str, Option<&str>)> {
-    if let Some((host, rest)) = server.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        host.parse::<std::net::Ipv6Addr>().ok()?;
-        return Some((host, if rest.is_empty() { None } else { Some(rest.strip_prefix(':')?) }));
-    }
-    let is_name =
-        |host: &str| !host.is_empty() && host.bytes().all(|it| it.is_ascii_alphanumeric() || b".-_".contains(&it));
-    Some(split(server, ':')).filter(|(host, _)| is_name(host))
-}
-
-fn split(text: &str, mark: char) -> (&str, Option<&str>) {
-    text.split_once(mark).map_or((text, None), |(first, rest)| (first, Some(rest)))
-}
-
-fn percent_decoded(text: &str) -> Option<String> {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next()?);
-    for piece in pieces {
-        let (code, rest) = piece.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(code, 16).ok()?);
-        bytes.extend(rest.bytes());
-    }
-    String::from_utf8(bytes).ok()
 }

@@ -2,18 +2,23 @@
 
 mod file;
 mod options;
+mod postgres;
+mod replica;
 
 use std::sync::Arc;
 
-use tidewatch_types::{Error, Result, SqlState};
+use sqlparser::ast::Ident;
+use tidewatch_types::{Error, Result, SqlState, TableId};
 
+pub use self::replica::reshape;
 use super::Editor;
-use super::names::check_kind;
-use super::parameters::{Parameters, not_among};
+use super::names::{check_kind, check_schema_name};
+use super::parameters::{Parameters, invalid, not_among};
+use crate::bind::names::read_only;
 use crate::bind::{Binder, Environment, Progress, Purpose};
 use crate::catalog::source::{Connector, Format, Source, WEB_LOG_FIELDS, column_for};
 use crate::catalog::{Definition, Kind};
-use crate::parse::ddl::syntax;
+use crate::parse::ddl::syntax::{self, SourceTarget};
 use crate::statement::Filling;
 
 /// Takes the parameters of one type of source. No message of its may repeat a value that can hold a secret.
@@ -23,6 +28,7 @@ type ReadConnector = fn(&mut Parameters<'_>) -> Result<Connector>;
 #[rustfmt::skip]
 const TYPES: &[(&str, ReadConnector)] = &[
     ("file", file::connector),
+    ("postgres", postgres::connector),
 ];
 
 impl Editor<'_> {
@@ -31,18 +37,66 @@ impl Editor<'_> {
         if self.skips(&schema, &name, written.if_not_exists) {
             return Ok(());
         }
-        let target = self.bind(|binder| binder.writable_table(&written.target).cloned())?;
+        let old = self.catalog.find(&schema, &name).filter(|_| written.or_replace).cloned();
+        old.iter().try_for_each(|old| check_kind(old, "source"))?;
         let mut options = Parameters::new(self.source, "source", &written.options)?;
-        let (connector, reading) = (connector(&mut options)?, options.reading(self.session.zone)?);
-        options.finish()?;
-        check_fills(&reading.format, &target)?;
+        let source = match (&written.target, connector(&mut options)?) {
+            (SourceTarget::Schema(target), Connector::Postgres(mut publication)) => {
+                options.finish()?;
+                let replaced = old.as_ref().and_then(|old| old.as_source());
+                publication.slot = postgres::slot(&name, &publication, replaced.map(|old| &old.connector));
+                Source {
+                    target: self.schema_to_fill(target)?,
+                    connector: Connector::Postgres(publication),
+                    reading: None,
+                }
+            }
+            (SourceTarget::Relation(_), Connector::Postgres(_)) => {
+                return Err(
+                    invalid("a source of type \"postgres\" makes its own tables").with_hint("Write INTO SCHEMA.")
+                );
+            }
+            (SourceTarget::Schema(_), other) => {
+                let message = format!("a source of type \"{}\" cannot fill a schema", other.name());
+                return Err(invalid(message).with_hint("Name a stream or a table."));
+            }
+            (SourceTarget::Relation(target), connector) => {
+                let target = self.bind(|binder| binder.writable_table(target).cloned())?;
+                let reading = options.reading(self.session.zone)?;
+                options.finish().and_then(|()| check_fills(&reading.format, &target))?;
+                Source { target: target.id, connector, reading: Some(reading) }
+            }
+        };
+        let Some(old) = old else {
+            return self.create(&schema, &name, Vec::new(), Kind::Source(Box::new(source))).map(drop);
+        };
+        check_replaces(&old, &source).map(|()| self.edit(old.id, |it| it.kind = Kind::Source(Box::new(source))))
+    }
 
-        let kind = Kind::Source(Box::new(Source { target: target.id, connector, reading: Some(reading) }));
-        match self.catalog.find(&schema, &name).filter(|_| written.or_replace).cloned() {
-            Some(old) => check_kind(&old, "source").map(|()| self.edit(old.id, |source| source.kind = kind)),
-            None => self.create(&schema, &name, Vec::new(), kind).map(drop),
+    /// It is made if there is none.
+    fn schema_to_fill(&mut self, name: &Ident) -> Result<TableId> {
+        check_schema_name(&name.value)?;
+        match self.catalog.schema(&name.value) {
+            Some(schema) if schema.is_system() => Err(read_only(schema)),
+            Some(schema) => Ok(schema.id),
+            None => self.create("", &name.value, Vec::new(), Kind::Schema),
         }
     }
+}
+
+/// A source of a schema has tables there, and a position that no other type could read.
+fn check_replaces(old: &Definition, new: &Source) -> Result<()> {
+    if old.as_source().is_none_or(|old| old.target == new.target || old.reading.is_some() && new.reading.is_some()) {
+        return Ok(());
+    }
+    let message = format!("cannot change the schema that source \"{}\" fills", old.name);
+    Err(Error::new(SqlState::INVALID_OBJECT_DEFINITION, message).with_hint("Drop the source, and create it again."))
+}
+
+pub(in crate::bind) fn check_not_replica(table: &Definition, verb: &str) -> Result<()> {
+    let Some(replica) = table.as_replica() else { return Ok(()) };
+    Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("cannot {verb} table \"{}\"", table.name))
+        .with_detail(format!("It is a replica of {} in PostgreSQL, which only its source changes.", replica.origin)))
 }
 
 fn connector(parameters: &mut Parameters<'_>) -> Result<Connector> {

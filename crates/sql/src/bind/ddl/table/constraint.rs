@@ -20,6 +20,9 @@ impl Editor<'_> {
             let detail = format!("This operation is not supported for {}{plural}.", table.kind.noun());
             return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message).with_detail(detail));
         }
+        if index.unique {
+            crate::bind::ddl::source::check_not_replica(&table, "add a unique index to")?;
+        }
         // Enforcing it would have to fail the write that the view follows.
         if index.unique && table.as_table().is_none() {
             return Err(Error::unsupported(format!("a unique index on a {}", table.kind.noun())));

@@ -18,6 +18,7 @@ impl Editor<'_> {
         validated: bool,
     ) -> Result<()> {
         let parent = self.find_writable(&written.table)?;
+        crate::bind::ddl::source::check_not_replica(&parent, "refer to")?;
         if parent.as_table().is_none() {
             let message = format!("referenced relation \"{}\" is not a table", parent.name);
             return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message));

@@ -1,0 +1,8 @@
+//! Other PostgreSQL servers.
+
+mod connection;
+mod source;
+mod tls;
+mod wire;
+
+pub use self::source::{Slots, follow, shapes};

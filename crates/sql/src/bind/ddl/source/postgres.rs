@@ -1,0 +1,34 @@
+//! The parameters of a PostgreSQL source.
+
+use std::hash::{BuildHasher, RandomState};
+
+use tidewatch_types::Result;
+
+use crate::bind::ddl::parameters::{Parameters, not_among};
+use crate::bind::ddl::postgres::server;
+use crate::catalog::source::{Connector, Publication};
+
+/// PostgreSQL's limit on a name.
+const NAME_BYTES: usize = 63;
+
+/// The slot is yet to be [chosen](slot).
+pub fn connector(parameters: &mut Parameters<'_>) -> Result<Connector> {
+    let server = server(parameters)?;
+    let name = parameters.require("publication", |name| match name.len() {
+        1..=NAME_BYTES => Ok(name.into()),
+        _ => Err(not_among("publication", name, "the name of one publication")),
+    })?;
+    Ok(Connector::Postgres(Publication { server, name, slot: String::new() }))
+}
+
+/// A source that is replaced keeps its slot, unless it now reads another database.
+pub fn slot(source: &str, new: &Publication, old: Option<&Connector>) -> String {
+    match old {
+        Some(Connector::Postgres(old)) if old.server.is_same_database(&new.server) => old.slot.clone(),
+        _ => {
+            let letters = source.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').take(32);
+            let random = RandomState::new().hash_one(source);
+            format!("tidewatch_{}_{random:016x}", letters.collect::<String>().to_ascii_lowercase())
+        }
+    }
+}

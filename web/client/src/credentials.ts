@@ -1,0 +1,85 @@
+import { connectionFailure } from "./errors.js";
+
+/** A token, and when it expires if it is not a JWT that says so itself. */
+export type Token = string | { readonly token: string; readonly expires?: Date | string | undefined };
+
+/** Gets a new token. It is called at first, before each expiry, and when the server refuses the last one. */
+export type TokenSource = () => Token | Promise<Token>;
+
+export type Credentials =
+  | { readonly user: string; readonly password: string; readonly token?: never }
+  | { readonly token: string | TokenSource; readonly user?: never; readonly password?: never };
+
+/** What signs in once. */
+export interface Proof {
+  readonly fields: { readonly user: string; readonly password: string } | { readonly token: string };
+  /** When to get another, in milliseconds since 1970. */
+  readonly renewAt: number;
+}
+
+/** The part of a token's life after which it is renewed. */
+const RENEW_AFTER = 0.75;
+const MIN_RENEWAL_MS = 1000;
+
+/** Holds the proof that the socket and HTTP requests share. */
+export class Keeper {
+  readonly #credentials: Credentials;
+  #proof: Proof | undefined;
+  #fetching: Promise<Proof> | undefined;
+
+  constructor(credentials: Credentials) {
+    this.#credentials = credentials;
+  }
+
+  /** `isLast` says that there is no use in asking for another if the server refuses this one. */
+  async get(): Promise<{ proof: Proof; isLast: boolean }> {
+    const { user, password, token } = this.#credentials;
+    if (typeof token !== "function") {
+      return {
+        proof: { fields: token === undefined ? { user, password } : { token }, renewAt: Infinity },
+        isLast: true,
+      };
+    }
+    if (this.#proof && Date.now() < this.#proof.renewAt) return { proof: this.#proof, isLast: false };
+    this.#fetching ??= fetchProof(token).finally(() => (this.#fetching = undefined));
+    this.#proof = await this.#fetching;
+    return { proof: this.#proof, isLast: true };
+  }
+
+  /** Forgets a proof that the server has refused, and any call for one that may never return. */
+  discard(proof: Proof | undefined): void {
+    if (!proof) this.#fetching = undefined;
+    else if (this.#proof === proof) this.#proof = undefined;
+  }
+}
+
+export function authorization(fields: Proof["fields"]): string {
+  if ("token" in fields) return `Bearer ${fields.token}`;
+  return `Basic ${btoa(String.fromCharCode(...new TextEncoder().encode(`${fields.user}:${fields.password}`)))}`;
+}
+
+async function fetchProof(source: TokenSource): Promise<Proof> {
+  let given: Token;
+  try {
+    given = await source();
+  } catch (cause) {
+    throw connectionFailure("the token callback failed", cause);
+  }
+  const { token, expires } = typeof given === "string" ? { token: given, expires: undefined } : given;
+  const life = (expires === undefined ? expiryOf(token) : new Date(expires).getTime()) - Date.now();
+  // If it seems to have expired already, our clock may be wrong. The server will say when it has.
+  return {
+    fields: { token },
+    renewAt: life > 0 ? Date.now() + Math.max(life * RENEW_AFTER, MIN_RENEWAL_MS) : Infinity,
+  };
+}
+
+/** A JWT's `exp` in milliseconds, or NaN. */
+function expiryOf(token: string): number {
+  try {
+    const claims = atob((token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/"));
+    return Number((JSON.parse(claims) as { exp?: unknown }).exp) * 1000;
+  } catch {
+    return NaN;
+  }
+}

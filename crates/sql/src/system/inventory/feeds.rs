@@ -22,7 +22,9 @@ pub(super) fn rows(object: &Definition, environment: &Environment<'_>) -> Vec<Ro
     let query = object.standing_query().or(object.as_view().map(|view| &view.query));
     let feeds = match (&object.kind, query) {
         (_, Some(query)) => read(query.uses.iter().map(|used| used.id).collect()),
-        (Kind::Table(_) | Kind::Stream(_), None) => BTreeSet::new(),
+        (Kind::Table(_) | Kind::Stream(_), None) => {
+            object.as_replica().map(|replica| (replica.source, object.id, WRITE)).into_iter().collect()
+        }
         (Kind::Rule(rule), None) => of_rule(object.id, rule, environment),
         (Kind::Source(_), None) => object.references().into_iter().map(|id| (object.id, id, WRITE)).collect(),
         _ => read(object.references()),

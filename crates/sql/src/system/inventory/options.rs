@@ -6,7 +6,7 @@ use tidewatch_types::format::{quote_literal, to_text};
 use tidewatch_types::time::{DAY, HOUR, MINUTE, SECOND};
 use tidewatch_types::{Type, Value, Zone};
 
-use crate::catalog::source::{Connector, Format, Reading, Source};
+use crate::catalog::source::{Connector, Format, PostgresServer, Reading, Source, SslMode};
 use crate::catalog::{
     Channel, Definition, Digest, Formatter, Notification, Smtp, Stream, Template, Tls, Transport, Variant, Watermark,
     Webhook,
@@ -46,6 +46,24 @@ impl Options {
             .optional("formatter", (*formatter == Formatter::Xslt).then_some("xslt"))
     }
 
+    fn postgres(self, server: &PostgresServer) -> Self {
+        let PostgresServer { host, port, database, user, password, ssl_mode, root_certificates, identity } = server;
+        let mode = match ssl_mode {
+            SslMode::Disable => "disable",
+            SslMode::Prefer => "prefer",
+            SslMode::Require => "require",
+            SslMode::VerifyCa => "verify-ca",
+            SslMode::VerifyFull => "verify-full",
+        };
+        let host = if host.starts_with('/') { escaped(host, "") } else { bracketed(host) };
+        let mut url =
+            format!("postgresql://{}@{host}:{port}/{}?sslmode={mode}", escaped(user, ""), escaped(database, ""));
+        let roots = root_certificates.iter().map(|file| ("sslrootcert", file));
+        let identity = identity.iter().flat_map(|(certificate, key)| [("sslcert", certificate), ("sslkey", key)]);
+        url.extend(roots.chain(identity).map(|(keyword, file)| format!("&{keyword}={}", escaped(file, "/"))));
+        self.text("url", url).secret("password", password.is_some())
+    }
+
     fn reading(self, Reading { format, encoding, time_format, .. }: &Reading) -> Self {
         let mark = |byte: Option<u8>| byte.map(|byte| char::from(byte).to_string());
         let options = match format {
@@ -75,6 +93,16 @@ impl fmt::Display for Options {
         self.withheld.iter().try_for_each(|name| writeln!(f, "  -- its {name} is not shown"))?;
         f.write_str(")")
     }
+}
+
+fn bracketed(host: &str) -> String {
+    if host.contains(':') { format!("[{host}]") } else { host.into() }
+}
+
+/// As a part of a URL, in which the marks in `kept` can stand for themselves.
+fn escaped(text: &str, kept: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || !c.is_ascii() || "-._~".contains(c) || kept.contains(c);
+    text.chars().map(|c| if is_plain(c) { c.into() } else { format!("%{:02X}", u32::from(c)) }).collect()
 }
 
 /// In the largest unit that it is a whole number of.
@@ -134,9 +162,8 @@ pub(super) fn of_channel(Channel { transport, retry, rate }: &Channel) -> Option
                 Tls::Required => ("smtp", Some("required")),
                 Tls::Implicit => ("smtps", None),
             };
-            let host = if host.contains(':') { format!("[{host}]") } else { host.clone() };
             options
-                .text("url", format!("{scheme}://{host}:{port}"))
+                .text("url", format!("{scheme}://{}:{port}", bracketed(host)))
                 .text("sender", sender)
                 .secret("login", login.is_some())
                 .optional("tls", tls)
@@ -153,6 +180,9 @@ pub(super) fn of_source(source: &Source) -> Options {
     let options = Options::default().text("type", source.connector.name());
     let options = match &source.connector {
         Connector::File { path, from_end } => options.text("path", path).optional("start", from_end.then_some("end")),
+        Connector::Postgres(publication) => {
+            options.postgres(&publication.server).text("publication", &publication.name)
+        }
     };
     source.reading.iter().fold(options, Options::reading)
 }

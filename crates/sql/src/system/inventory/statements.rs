@@ -8,9 +8,9 @@ use crate::catalog::{Column, Definition, Kind, PUBLIC, Rule, STANDARD_COLUMNS, S
 use crate::system::constraints;
 use crate::system::functions::{constraint_text, index_text};
 
-/// None for the system's own objects.
+/// None for the system's own objects, and for the tables that a source makes.
 pub(super) fn create(catalog: &Catalog, object: &Definition) -> Option<String> {
-    if object.is_system() {
+    if object.is_system() || object.as_replica().is_some() {
         return None;
     }
     let rest = match &object.kind {
@@ -22,7 +22,12 @@ pub(super) fn create(catalog: &Catalog, object: &Definition) -> Option<String> {
         Kind::Window(window) => format!(" {}", window.query.text),
         Kind::Rule(rule) => self::rule(catalog, rule)?,
         Kind::Channel(channel) => options::of_channel(channel).to_string(),
-        Kind::Source(source) => format!(" INTO {}{}", name(catalog.get(source.target)?), options::of_source(source)),
+        Kind::Source(source) => match catalog.get(source.target)? {
+            schema if schema.kind == Kind::Schema => {
+                format!(" INTO SCHEMA {}{}", quote_identifier(&schema.name), options::of_source(source))
+            }
+            target => format!(" INTO {}{}", name(target), options::of_source(source)),
+        },
         _ => return None,
     };
     let first = format!("CREATE {} {}{rest}", object.kind.noun().to_uppercase(), name(object));

@@ -96,7 +96,7 @@ test("frame times", async ({ page, server }) => {
       "median ms": round(gaps[Math.floor(gaps.length * 0.5)]),
       "99% ms": round(gaps[Math.floor(gaps.length * 0.99)]),
       "longest ms": round(gaps.at(-1)),
-      "CPU ms/frame": round(((await cpu()) - cpuBefore) / gaps.length),
+      "main thread %": Math.round(((await cpu()) - cpuBefore) / (10 * seconds)),
     };
   }
   console.table(report);

@@ -26,7 +26,7 @@ export function formatCount(value: Figure, noun: string, plural = `${noun}s`): s
 
 /** 0.4/s, 12.3K/s */
 export function formatRate(perSecond: number): string {
-  return `${perSecond < 10 ? tenths.format(perSecond) : compact.format(perSecond)}/s`;
+  return `${perSecond < 10 ? tenths.format(perSecond) : compact.format(Math.round(perSecond))}/s`;
 }
 
 /** 1.5 MB */

@@ -62,6 +62,13 @@ test("removing a join takes with it what was picked from it", async ({ page, ser
 
   await page.getByRole("button", { name: "Remove join" }).click();
   await expect(madeSql(page)).toHaveText("SELECT id, trader, symbol, qty FROM orders LIMIT 1000");
+
+  // With no order, the limit is the preview's alone.
+  await page.getByRole("button", { name: "Save as view" }).click();
+  await page.getByLabel("Name").fill("plain");
+  await expect(page.getByRole("dialog").locator("pre")).toHaveText(
+    "CREATE VIEW plain AS SELECT id, trader, symbol, qty FROM orders",
+  );
 });
 
 test("odd names and values mean only themselves, and open in the editor", async ({ page, server }) => {

@@ -10,12 +10,14 @@ const ORDERS = `CREATE TABLE orders (id int PRIMARY KEY, trader text, qty int);
 async function watchFlashes(page: Page): Promise<() => Promise<string[]>> {
   const notes = await page.evaluateHandle(() => {
     const seen: string[] = [];
-    // eslint-disable-next-line @typescript-eslint/unbound-method -- it is called with its element below
-    const { animate } = Element.prototype;
-    Element.prototype.animate = function (frames, options) {
-      seen.push(`${this.role ?? ""} ${this.textContent} ${/flash-(\w+)/.exec(JSON.stringify(frames))?.[1] ?? ""}`);
-      return animate.call(this, frames, options);
-    };
+    const observer = new MutationObserver((changes) => {
+      for (const { target, oldValue } of changes) {
+        const { style, textContent } = target as HTMLElement;
+        const colour = /flash-(\w+)/.exec(style.backgroundColor)?.[1];
+        if (colour !== undefined && !oldValue?.includes("flash")) seen.push(`${textContent} ${colour}`);
+      }
+    });
+    observer.observe(document.body, { subtree: true, attributeFilter: ["style"], attributeOldValue: true });
     return seen;
   });
   return () => notes.evaluate((seen) => seen.splice(0));
@@ -38,7 +40,7 @@ test("the grid follows writes in order, and flashes just the cells that changed"
     ["bob", "150"],
     ["ann", "90"],
   ]);
-  expect(await flashes()).toEqual(["gridcell 150 rise", "gridcell 90 fall"]);
+  expect(await flashes()).toEqual(["150 rise", "90 fall"]);
 
   await server.sql("INSERT INTO orders VALUES (3, NULL, 120); DELETE FROM orders WHERE id = 1");
   await expectRows(page, [
@@ -48,6 +50,7 @@ test("the grid follows writes in order, and flashes just the cells that changed"
   await expect(page.getByRole("gridcell", { name: "NULL" })).toHaveCSS("font-style", "italic");
   await expect(page.getByRole("gridcell", { name: "120" })).toHaveCSS("text-align", "right");
   await expect(result(page)).toContainText("2 rows");
+  await expect(page.locator("[style*=flash]")).toHaveCount(0);
 });
 
 test("a paused grid stands still, and catches up when resumed", async ({ page, server }) => {

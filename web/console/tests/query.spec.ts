@@ -148,3 +148,31 @@ test("the theme follows the system until one is chosen", async ({ page, server }
   await page.reload();
   await expect(page.locator("body")).toHaveCSS("background-color", light);
 });
+
+test("a stream can be replayed, and goes on with no gap or repeat after a restart", async ({ page, server }) => {
+  await server.sql("CREATE STREAM s (n int)");
+  await server.sql("INSERT INTO s VALUES (1)");
+  await signIn(page, server);
+  await run(page, "SUBSCRIBE (SELECT STREAM n FROM s) WITH (since = '-infinity');");
+  await expectRows(page, [["1"]]);
+  await server.restart();
+  await server.sql("INSERT INTO s VALUES (2)");
+  await expectRows(page, [["1"], ["2"]]);
+});
+
+test("a role sees what it may read, and is told plainly of the rest", async ({ page, server }) => {
+  await server.sql(`${ORDERS}; CREATE TABLE salaries (amount int);
+    CREATE USER ann PASSWORD 'high-water'; GRANT SELECT ON orders TO ann`);
+  await signIn(page, server, { user: "ann", password: "high-water" });
+  const suggestions = page.getByRole("region", { name: "Suggestions" });
+  await expect(suggestions).toContainText("orders");
+  await expect(suggestions).not.toContainText(/salaries|tidewatch/);
+  await run(page, "TABLE salaries");
+  await expect(result(page)).toContainText("Your role has no access to this.");
+
+  await page.getByRole("link", { name: "Builder" }).click();
+  await expect(page.getByLabel("Relation").getByRole("option")).toHaveText(["orders"]);
+  await expectRows(page, [["1", "ann", "NULL"]]);
+  await server.sql("REVOKE SELECT ON orders FROM ann");
+  await expect(result(page)).toContainText("Your role has no access to this.");
+});

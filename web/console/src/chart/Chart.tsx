@@ -1,7 +1,8 @@
 import { ChartBar, ChartLine } from "lucide-react";
-import { type ReactNode, useEffect, useEffectEvent, useMemo, useState } from "react";
+import { type ReactNode, useMemo, useState } from "react";
 import type { Column } from "tidewatch";
 import { formatNumber } from "../format";
+import { usePaced } from "../grid/usePaced";
 import type { RowSource } from "../grid/values";
 import { Empty, Segmented, Select } from "../ui";
 import { Bars } from "./Bars";
@@ -14,19 +15,6 @@ const KINDS = [
   { value: "line", label: "Line", icon: ChartLine },
   { value: "bar", label: "Bars", icon: ChartBar },
 ] as const;
-
-/** Drawing reads every row, so a chart takes new rows less often the more there are. */
-function usePacedRows(rows: RowSource): RowSource {
-  const [paced, setPaced] = useState(rows);
-  const take = useEffectEvent(() => setPaced(rows));
-  const isBehind = paced !== rows;
-  useEffect(() => {
-    if (!isBehind) return;
-    const timer = setTimeout(take, Math.max(200, paced.length / 50));
-    return () => clearTimeout(timer);
-  }, [isBehind, paced]);
-  return paced;
-}
 
 interface ColumnChoiceProps {
   label: string;
@@ -62,7 +50,8 @@ interface ChartProps {
 }
 
 export default function Chart({ columns, rows: latest, isLive }: ChartProps): ReactNode {
-  const rows = usePacedRows(latest);
+  // Drawing reads every row, so a chart takes new rows less often the more there are.
+  const rows = usePaced(latest, 200 + 200 * Math.floor(latest.length / 10_000));
   const [chosen, setSpec] = useState<ChartSpec>();
   const spec = useMemo(() => chosen ?? suggest(columns, rows), [chosen, columns, rows]);
   // The suggestion may change with the first rows. After some it stands, so that the chart does not jump about.

@@ -38,14 +38,18 @@ export function Recording({ label, figures, names, measure, isLive }: LinesProps
     () => new Map(largestSeries(figures, 4 * MAX_SERIES).map((name) => [name, figures.series.get(name)?.get(0)])),
     [figures],
   );
-  const record = useEffectEvent(() => {
-    const sample = { time: (performance.timeOrigin + performance.now()) / 1000, values };
+  const record = useEffectEvent((isGap: boolean) => {
+    const time = (performance.timeOrigin + performance.now()) / 1000;
+    const sample: Sample = { time, values: isGap ? new Map<string, number>() : values };
     setSamples((last) => [...last.slice(1 - SAMPLES), sample]);
   });
   useEffect(() => {
     if (!isLive) return;
-    const timer = setInterval(record, SAMPLE_EVERY_MS);
-    return () => clearInterval(timer);
+    const timer = setInterval(() => record(false), SAMPLE_EVERY_MS);
+    return () => {
+      clearInterval(timer);
+      record(true);
+    };
   }, [isLive]);
 
   const data = useMemo(

@@ -67,7 +67,7 @@ function options(host: HTMLElement, names: readonly string[], isStepped: boolean
         spanGaps: !isStepped,
         points: { size: 4, space: 24, fill: resolve(host, seriesColour(at)) },
         value: legendValue(formatFigure),
-        ...(isStepped && { paths: uPlot.paths.stepped?.({ align: 1 }), points: { show: false } }),
+        ...(isStepped && { paths: uPlot.paths.stepped?.({ align: 1, alignGaps: 1 }), points: { show: false } }),
       })),
     ],
   };

@@ -10,7 +10,7 @@ import { bracketMatching } from "@codemirror/language";
 import { setDiagnostics } from "@codemirror/lint";
 import { Compartment, type Transaction } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
-import { type ReactNode, type Ref, useEffect, useEffectEvent, useImperativeHandle, useRef } from "react";
+import { type ReactNode, type Ref, useEffectEvent, useImperativeHandle, useLayoutEffect, useRef } from "react";
 import type { Relation } from "../session/relations";
 import { sqlLanguage } from "./completion";
 import { editorTheme } from "./theme";
@@ -34,7 +34,6 @@ interface EditorProps {
   value: string;
   relations: readonly Relation[] | undefined;
   onChange: (value: string) => void;
-  onRun: () => void;
 }
 
 const language = new Compartment();
@@ -62,6 +61,12 @@ function clearError(view: EditorView): void {
   view.dispatch(setDiagnostics(view.state, []));
 }
 
+/** These keys run the text wherever the focus is, so the page listens for them. Here they only must not edit it. */
+function leaveToPage(view: EditorView): boolean {
+  closeCompletion(view);
+  return true;
+}
+
 /** Left to type over coloured text, Chromium gives the new text an inline style, which the security policy reports. */
 const typeOverSelection = EditorView.domEventHandlers({
   beforeinput({ inputType, data }, view) {
@@ -74,28 +79,22 @@ const typeOverSelection = EditorView.domEventHandlers({
   },
 });
 
-export function Editor({ ref, value, relations, onChange, onRun }: EditorProps): ReactNode {
+export function Editor({ ref, value, relations, onChange }: EditorProps): ReactNode {
   const host = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
   const changed = useEffectEvent(onChange);
-  const run = useEffectEvent(onRun);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (!host.current) return;
     // In a shadow root CodeMirror adopts its style sheets. Elsewhere it adds a <style>, which a strict policy forbids.
     const root = host.current.shadowRoot ?? host.current.attachShadow({ mode: "open" });
-    const runKey = (target: EditorView): boolean => {
-      closeCompletion(target);
-      run();
-      return true;
-    };
     const editor = new EditorView({
       root,
       parent: root,
       extensions: [
         keymap.of([
-          { key: "Mod-Enter", run: runKey },
-          { key: "Ctrl-Enter", run: runKey },
+          { key: "Mod-Enter", run: leaveToPage },
+          { key: "Ctrl-Enter", run: leaveToPage },
           { key: "Tab", run: acceptCompletion },
           ...closeBracketsKeymap,
           ...defaultKeymap,
@@ -125,11 +124,12 @@ export function Editor({ ref, value, relations, onChange, onRun }: EditorProps):
     };
   }, []);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     view.current?.dispatch({ effects: language.reconfigure(sqlLanguage(relations ?? [])) });
   }, [relations]);
 
-  useEffect(() => {
+  // In the same task as the render, or a key typed meanwhile would be undone by the value from before it.
+  useLayoutEffect(() => {
     const editor = view.current;
     if (!editor) return;
     const { doc } = editor.state;

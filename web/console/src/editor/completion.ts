@@ -31,7 +31,7 @@ function namespace(relations: readonly Relation[]): SQLNamespace {
   );
 }
 
-const functions = FUNCTIONS.map((label) => ({ label, type: "function", detail: "function", boost: -1 }));
+const functions = FUNCTIONS.map((label) => ({ label, type: "function", detail: "function", boost: -2 }));
 
 /** The library offers columns only after a dot. This offers those of each relation that the statement names. */
 function bareNames(relations: readonly Relation[], context: CompletionContext): CompletionResult | null {

@@ -31,7 +31,7 @@ export const editorTheme: Extension = [
     },
     ".cm-diagnostic": { maxWidth: "60ch", padding: "6px 10px", borderLeftColor: "var(--danger)" },
     ".cm-tooltip.cm-tooltip-autocomplete > ul": {
-      maxHeight: "224px",
+      maxHeight: "248px",
       padding: "4px",
       fontFamily: "var(--mono)",
       fontSize: "var(--text-sm)",

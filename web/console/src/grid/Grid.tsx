@@ -107,7 +107,7 @@ export function Grid({ label, columns, rows, activity, followsEnd = false, empty
     const cell = cellAt(cursor);
     const copies = event.key === "c" && (event.ctrlKey || event.metaKey) && isSecureContext;
     if (next) moveTo(next);
-    else if (cell && event.key === "Enter") setOpened(cell);
+    else if (cell && event.key === "Enter" && !event.ctrlKey && !event.metaKey) setOpened(cell);
     else if (cell && copies) void navigator.clipboard.writeText(cellForSpreadsheet(cell.value, cell.column.type));
     else return;
     event.preventDefault();
@@ -116,7 +116,7 @@ export function Grid({ label, columns, rows, activity, followsEnd = false, empty
   const sizes = { "--columns": widths.template, "--row": `${ROW_HEIGHT}px`, "--header": `${HEADER_HEIGHT}px` };
   const hasCursor = cursor !== undefined && cursor.row >= viewport.start && cursor.row < viewport.end;
   return (
-    <div className="grid" style={sizes as CSSProperties}>
+    <div className="grid" data-resized={widths.isResized} style={sizes as CSSProperties}>
       <div
         ref={scroller}
         role="grid"
@@ -130,21 +130,20 @@ export function Grid({ label, columns, rows, activity, followsEnd = false, empty
         onDoubleClick={(event) => setOpened(cellAt(placeOf(event)))}
       >
         <GridHeader columns={columns} onResize={widths.resize} />
-        <div className="grid-body" style={{ height: viewport.height }}>
-          <div role="rowgroup" style={{ translate: `0 ${viewport.offset}px` }}>
-            {shown.map(({ key, row }, at) => (
-              <GridRow
-                key={key}
-                rowKey={key}
-                row={row}
-                index={viewport.start + at}
-                columns={columns}
-                activity={activity}
-                cursor={cursor?.row === viewport.start + at ? cursor.column : undefined}
-                cursorId={cursorId}
-              />
-            ))}
-          </div>
+        <div role="rowgroup" className="grid-body" style={{ height: viewport.height }}>
+          {shown.map(({ key, row }, at) => (
+            <GridRow
+              key={key}
+              rowKey={key}
+              row={row}
+              index={viewport.start + at}
+              top={viewport.offset + at * ROW_HEIGHT}
+              columns={columns}
+              activity={activity}
+              cursor={cursor?.row === viewport.start + at ? cursor.column : undefined}
+              cursorId={cursorId}
+            />
+          ))}
         </div>
       </div>
       {rows.length === 0 && <div className="grid-empty">{empty ?? <Empty title="No rows" />}</div>}

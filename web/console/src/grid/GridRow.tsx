@@ -1,23 +1,15 @@
 import { memo, type ReactNode, useLayoutEffect, useRef } from "react";
 import type { Column } from "tidewatch";
 import type { Activity } from "./activity";
+import { flash } from "./flash";
 import { cellText, kindOf, type Values, valueText } from "./values";
-
-const prefersStillness = matchMedia("(prefers-reduced-motion: reduce)");
-const flashes = new WeakMap<Element, Animation>();
-
-function flash(element: Element | undefined, colour: "change" | "rise" | "fall"): void {
-  if (!element) return;
-  flashes.get(element)?.cancel();
-  const easing = prefersStillness.matches ? "step-end" : "ease-in";
-  const frames = [{ backgroundColor: `var(--flash-${colour})` }, { backgroundColor: "transparent" }];
-  flashes.set(element, element.animate(frames, { duration: 900, easing }));
-}
+import { fits } from "./widths";
 
 interface GridRowProps {
   rowKey: number;
   row: Values;
   index: number;
+  top: number;
   columns: readonly Column[];
   activity: Activity | undefined;
   /** The column that has the cursor, and that cell's id, if it is in this row. */
@@ -26,7 +18,7 @@ interface GridRowProps {
 }
 
 export const GridRow = memo(function GridRow(props: GridRowProps): ReactNode {
-  const { rowKey, row, index, columns, activity, cursor, cursorId } = props;
+  const { rowKey, row, index, top, columns, activity, cursor, cursorId } = props;
   const element = useRef<HTMLDivElement>(null);
   const shown = useRef<Values>(undefined);
 
@@ -43,23 +35,26 @@ export const GridRow = memo(function GridRow(props: GridRowProps): ReactNode {
       const [old = null, now = null] = [before[at], row[at]];
       if (old === now || (typeof now === "object" && valueText(old, type) === valueText(now, type))) return;
       const rise = kindOf(type) === "number" && old !== null && now !== null ? Number(now) - Number(old) : 0;
-      flash(cells[at], rise > 0 ? "rise" : rise < 0 ? "fall" : "change");
+      flash(cells[at] as HTMLElement, rise > 0 ? "rise" : rise < 0 ? "fall" : "change");
     });
   }, [row, rowKey, columns, activity]);
 
   return (
-    <div ref={element} role="row" aria-rowindex={index + 2} className="grid-row">
-      {columns.map(({ type }, at) => (
-        <div
-          key={at}
-          role="gridcell"
-          id={at === cursor ? cursorId : undefined}
-          className={`grid-${kindOf(type)}${row[at] === null ? " grid-null" : ""}`}
-          aria-selected={at === cursor ? true : undefined}
-        >
-          {cellText(row[at] ?? null, type)}
-        </div>
-      ))}
+    <div ref={element} role="row" aria-rowindex={index + 2} className="grid-row" style={{ top }}>
+      {columns.map(({ type }, at) => {
+        const text = cellText(row[at] ?? null, type);
+        return (
+          <div
+            key={at}
+            role="gridcell"
+            id={at === cursor ? cursorId : undefined}
+            className={`grid-${kindOf(type)}${row[at] === null ? " grid-null" : fits(text) ? "" : " grid-clipped"}`}
+            aria-selected={at === cursor ? true : undefined}
+          >
+            {text}
+          </div>
+        );
+      })}
     </div>
   );
 });

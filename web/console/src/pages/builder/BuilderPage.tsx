@@ -14,7 +14,7 @@ import { Columns, Filters, Limit, Orders } from "./Rows";
 import { SaveView } from "./SaveView";
 import { From, Joins } from "./Sources";
 import { Aggregates, Groups } from "./Summary";
-import { toSql } from "./toSql";
+import { toSql, withSoundOrders } from "./toSql";
 
 const TITLE = "View builder";
 const SECTIONS = [From, Joins, Columns, Filters, Groups, Aggregates, Orders, Limit];
@@ -45,8 +45,9 @@ function Builder({ relations, first, onSaved }: BuilderProps): ReactNode {
   const [isSaving, setIsSaving] = useState(false);
   const [saved, setSaved] = useState<string>();
 
-  const design = findRelation(relations, picked.from.relation) ? resolve(picked, relations) : startFrom(first);
-  const fields = fieldsOf(design, relations);
+  const standing = findRelation(relations, picked.from.relation) ? resolve(picked, relations) : startFrom(first);
+  const fields = fieldsOf(standing, relations);
+  const design = withSoundOrders(standing, fields);
   const sql = toSql(design, fields, relations);
   const followed = useSettled(sql);
   const change = (part: Partial<Design>): void => {
@@ -100,7 +101,8 @@ function Builder({ relations, first, onSaved }: BuilderProps): ReactNode {
       </div>
       {isSaving && sql !== undefined && (
         <SaveView
-          sql={sql}
+          design={design}
+          sqlOf={(saved) => toSql(saved, fields, relations)}
           onClose={() => setIsSaving(false)}
           onSaved={(name) => {
             setIsSaving(false);

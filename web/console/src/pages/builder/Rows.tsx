@@ -95,7 +95,7 @@ const DIRECTIONS = [
 
 export function Orders({ design, fields, change }: SectionProps): ReactNode {
   const keys = sortKeysOf(design, fields);
-  const orders = design.orders.filter(({ by }) => keys.some(({ id }) => id === by));
+  const { orders } = design;
   const unused = keys.filter(({ id }) => !orders.some(({ by }) => by === id));
   // A summary is most often wanted with its largest figure first.
   const next = unused.at(isSummary(design) ? -1 : 0);

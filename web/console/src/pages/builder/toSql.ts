@@ -59,6 +59,12 @@ export function sortKeysOf(design: Design, fields: readonly Field[]): { id: stri
   return outputsOf(design, fields).map(({ id, name }) => ({ id, label: name, sql: quoteName(name) }));
 }
 
+/** The design without the orders whose columns it no longer has. */
+export function withSoundOrders(design: Design, fields: readonly Field[]): Design {
+  const keys = sortKeysOf(design, fields);
+  return { ...design, orders: design.orders.filter(({ by }) => keys.some(({ id }) => id === by)) };
+}
+
 const LINE = 80;
 
 function selectList(items: readonly string[]): string {

@@ -1,5 +1,6 @@
 import { CircleCheck } from "lucide-react";
 import { type ReactNode, useMemo } from "react";
+import { TidewatchError } from "tidewatch";
 import { formatCount, formatDuration } from "../../format";
 import { rowSource } from "../../grid/values";
 import { type Framing, ResultPanel } from "../../result/ResultPanel";
@@ -8,8 +9,9 @@ import type { OnceRun } from "./useRun";
 
 const VERBS: Record<string, string | undefined> = { INSERT: "inserted", UPDATE: "updated", DELETE: "deleted" };
 const MOST_NOTICES = 3;
+const CONNECTION_FAILURE = "08006";
 
-export function OnceResult({ run: { outcome, refusal }, ...framing }: { run: OnceRun } & Framing): ReactNode {
+export function OnceResult({ run: { outcome, refusal, mayWrite }, ...framing }: { run: OnceRun } & Framing): ReactNode {
   const answer = outcome && "result" in outcome ? outcome : undefined;
   const rows = useMemo(() => rowSource(answer?.result.rows ?? []), [answer]);
   if (!outcome) {
@@ -20,12 +22,26 @@ export function OnceResult({ run: { outcome, refusal }, ...framing }: { run: Onc
     );
   }
   if ("error" in outcome) {
+    const isInDoubt = mayWrite && outcome.error instanceof TidewatchError && outcome.error.code === CONNECTION_FAILURE;
     const badge = (
       <Badge tone="danger" dot>
         Failed
       </Badge>
     );
-    return <ResultPanel {...framing} badge={badge} notices={<ErrorNotice error={outcome.error} />} />;
+    return (
+      <ResultPanel
+        {...framing}
+        badge={badge}
+        notices={
+          <>
+            <ErrorNotice error={outcome.error} />
+            {isInDoubt && (
+              <Notice tone="warning">The statement may have run all the same. Check before you run it again.</Notice>
+            )}
+          </>
+        }
+      />
+    );
   }
 
   const { columns, command, count, commit, notices } = outcome.result;

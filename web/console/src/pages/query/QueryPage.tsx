@@ -1,5 +1,5 @@
 import { History as HistoryIcon, Play, ShieldAlert } from "lucide-react";
-import { type ReactNode, useEffect, useRef, useState } from "react";
+import { type ReactNode, useEffect, useEffectEvent, useRef, useState } from "react";
 import { Editor, type EditorHandle, type Excerpt } from "../../editor/Editor";
 import { FollowedResult } from "../../result/FollowedResult";
 import type { View } from "../../result/ResultPanel";
@@ -52,6 +52,16 @@ export default function QueryPage(): ReactNode {
   };
   const runEditor = (): void => ask(editor.current?.excerpt());
 
+  const onKeyDown = useEffectEvent((event: KeyboardEvent) => {
+    // A key that is held down must not repeat a write.
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.repeat) return;
+    if (!document.querySelector("dialog[open]")) runEditor();
+  });
+  useEffect(() => {
+    addEventListener("keydown", onKeyDown);
+    return () => removeEventListener("keydown", onKeyDown);
+  }, []);
+
   // A link's text is taken once, and leaves the address so that it cannot come back over later edits.
   if (linked !== seenLink) {
     setSeenLink(linked);
@@ -85,7 +95,7 @@ export default function QueryPage(): ReactNode {
       }
     >
       <Panel className="query-editor" flush>
-        <Editor ref={editor} value={text} relations={relations} onChange={setText} onRun={runEditor} />
+        <Editor ref={editor} value={text} relations={relations} onChange={setText} />
       </Panel>
       {run?.how === "live" && (
         <FollowedResult

@@ -30,18 +30,30 @@ function rowsOf(relation: Relation): Suggestion {
 }
 
 function summaryOf(relation: Relation): Suggestion[] {
-  const label = relation.columns.find(({ type }) => type === "text");
-  if (!label || relation.kind === "materialized view") return [];
+  // The first column is most often a key, and a view may be a summary already.
+  const label = relation.columns.slice(1).find(({ type }) => type === "text");
+  if (!label || relation.kind.endsWith("view")) return [];
   const name = quoteName(label.name);
   const sql = `SELECT ${name}, count(*) FROM ${quoteRelation(relation)}\nGROUP BY 1 ORDER BY 2 DESC LIMIT 50`;
   return [{ title: `Count ${relation.name} by ${label.name}`, sql }];
+}
+
+function rateOf(relation: Relation): Suggestion[] {
+  const time = relation.columns.find(({ type }) => type.startsWith("timestamp"));
+  if (relation.kind !== "stream" && (!time || relation.columns[0]?.name !== "id")) return [];
+  const minute = `date_trunc('minute', ${relation.kind === "stream" || !time ? "ROWTIME" : quoteName(time.name)})`;
+  const sql = `SELECT ${minute}, count(*)\nFROM ${quoteRelation(relation)} GROUP BY 1 ORDER BY 1 DESC LIMIT 60`;
+  return [{ title: `Count ${relation.name} by minute`, sql }];
 }
 
 function suggest(relations: readonly Relation[]): Suggestion[] {
   const own = relations.filter(({ schema }) => schema !== "tidewatch");
   // A view is what someone has already found worth looking at.
   const ranked = own.toSorted((a, b) => Number(b.kind.endsWith("view")) - Number(a.kind.endsWith("view")));
-  const suggestions = [...ranked.slice(0, 6).map(rowsOf), ...ranked.flatMap(summaryOf)];
+  const suggestions = [
+    ...ranked.slice(0, 5).map(rowsOf),
+    ...ranked.flatMap((each) => [...summaryOf(each), ...rateOf(each)]),
+  ];
   if (!relations.some(({ schema, name }) => schema === "tidewatch" && name === "templates")) return suggestions;
   const templates = { title: "What is being followed", sql: "SELECT sql, subscriptions\nFROM tidewatch.templates" };
   return [...(own.length === 0 ? [FIRST_TABLE] : suggestions.slice(0, MOST - 1)), templates];

@@ -20,6 +20,7 @@ export interface OnceRun {
   id: number;
   /** Why the server would not follow it. */
   refusal?: TidewatchError;
+  mayWrite: boolean;
   abort?: AbortController;
   /** Undefined while it runs. */
   outcome?: { result: QueryResult<Values>; milliseconds: number } | { error: unknown };
@@ -58,8 +59,9 @@ export function useRun(initial: () => LiveRun | undefined, { onError, onStatemen
   useEffect(() => () => pending?.abort(), [pending]);
 
   const runOnce = async (excerpt: Excerpt, kind: SqlKind, refusal?: TidewatchError): Promise<void> => {
-    const abort = kind === "query" ? new AbortController() : undefined;
-    const started: OnceRun = { how: "once", id: ++lastId, refusal, abort };
+    const mayWrite = kind === "statement";
+    const abort = mayWrite ? undefined : new AbortController();
+    const started: OnceRun = { how: "once", id: ++lastId, refusal, mayWrite, abort };
     const settle = (outcome: OnceRun["outcome"]): void => {
       setRun((current) => (current === started ? { ...started, outcome } : current));
     };
@@ -69,7 +71,7 @@ export function useRun(initial: () => LiveRun | undefined, { onError, onStatemen
       const options = { rowMode: "array", signal: abort?.signal } as const;
       const result = await client.query<Values>(excerpt.sql, [], options);
       settle({ result, milliseconds: performance.now() - start });
-      if (kind === "statement") onStatement();
+      if (mayWrite) onStatement();
     } catch (error) {
       settle({ error });
       if (error instanceof TidewatchError) onError(excerpt, error);

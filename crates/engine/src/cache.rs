@@ -1,9 +1,11 @@
 //! Compiled statements by shape, shared by all sessions, so that a known statement is not parsed or planned again.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
+use tidewatch_sql::catalog::RoleId;
 use tidewatch_sql::{Environment, Source, bind};
 use tidewatch_types::{Result, Type};
 
@@ -36,16 +38,21 @@ impl Cache {
         declared: &[Option<Type>],
         environment: &Environment<'_>,
     ) -> Result<Arc<Compiled>> {
+        // Each role has statements of its own, which must not crowd out those of the others.
+        let key = source.shape().map(|shape| match environment.role {
+            RoleId::ADMIN => Cow::Borrowed(shape),
+            RoleId(role) => Cow::Owned([shape, &role.to_le_bytes()].concat()),
+        });
         let find = |shape| {
             let shapes = self.0.read();
             shapes.compiled.get(shape)?.iter().rfind(|known| known.bound.fits(source, declared, environment)).cloned()
         };
-        if let Some(known) = source.shape().and_then(find) {
+        if let Some(known) = key.as_deref().and_then(find) {
             return Ok(known);
         }
         let bound = perform(source.text().len() <= BRIEF_TEXT, || bind(source, declared, environment))?;
         let compiled = Arc::new(Compiled::new(bound, environment.catalog));
-        if let Some(shape) = source.shape() {
+        if let Some(shape) = key.as_deref() {
             self.0.write().insert(shape, compiled.clone(), environment.catalog.version());
         }
         Ok(compiled)

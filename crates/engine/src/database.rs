@@ -12,7 +12,7 @@ use crate::compiled::Compiled;
 use crate::live::Live;
 use crate::session::Scope;
 use crate::work::offload;
-use crate::{Feed, Outcome, Session, SubscribeOptions};
+use crate::{Feed, Identity, Outcome, Session, SubscribeOptions};
 
 const SUBSCRIBE: &str = "SUBSCRIBE ";
 
@@ -116,7 +116,7 @@ impl Database {
     }
 
     /// Compiles a `SUBSCRIBE` statement, or a query as one.
-    pub(crate) fn compile_live(&self, sql: &str) -> Result<(Arc<Compiled>, Source<'static>)> {
+    pub(crate) fn compile_live(&self, sql: &str, identity: &Identity) -> Result<(Arc<Compiled>, Source<'static>)> {
         let first = Source::single(sql)?;
         let start = first.as_ref().and_then(|source| source.text().get(..SUBSCRIBE.trim_end().len()));
         let prefix =
@@ -125,7 +125,9 @@ impl Database {
             let text = [prefix, sql].concat();
             let source = Source::single(&text)?.expect("the text has a word").into_owned();
             let root = self.committer().published();
-            Ok((self.cache().compile(&source, &[], &self.environment(&root.catalog))?, source))
+            let environment =
+                identity.acting_in(Environment { session_user: identity.role(), ..self.environment(&root.catalog) });
+            Ok((self.cache().compile(&source, &[], &environment)?, source))
         };
         compile().map_err(|error| {
             let position = error.position.map(|position| position.saturating_sub(prefix.len()).max(1));

@@ -49,13 +49,14 @@ impl Job {
     /// A query's rows are computed later, as they are read, from the tables as they are now.
     pub fn perform(&self, caller: &Caller, transaction: &mut Transaction, notices: &mut Vec<Error>) -> Result<Reply> {
         caller.canceller.check()?;
-        match self {
+        let reply = match self {
             Self::Statement(call) => guard(|| call.perform(caller, transaction, notices)),
             Self::Copy(loaded) => loaded.store(caller, transaction).map(Reply::Done),
             Self::SetConstraints(setting) => {
                 transaction.set_constraints(setting).map(|()| Reply::done("SET CONSTRAINTS"))
             }
-        }
+        };
+        reply.map_err(|error| transaction.discreet(error))
     }
 }
 
@@ -65,6 +66,7 @@ impl Call {
         let environment = self.scope.environment(&catalog, self.inline_views);
         let compiled = self.prepared.compile(caller.database.cache(), &environment)?;
         transaction.note_uses(&compiled.bound.reads);
+        transaction.note_permit(compiled.bound.permit.as_ref());
         match (&compiled.bound.statement, compiled.select()) {
             (Statement::CopyTo(_, format), Some(select)) => {
                 let rows = self.query(&compiled, select, caller, transaction)?;
@@ -133,8 +135,13 @@ impl Call {
         Ok(Reply::Done(tag))
     }
 
+    /// The values of the statement's slots.
+    pub fn arguments(&self, compiled: &Compiled) -> Result<Vec<Value<'static>>> {
+        compiled.bound.arguments(self.prepared.source(), &self.parameters, self.scope.claims())
+    }
+
     pub fn context(&self, compiled: &Compiled, caller: &Caller, root: &Arc<Root>, now: i64) -> Result<Context> {
-        let parameters = compiled.bound.arguments(self.prepared.source(), &self.parameters)?;
+        let parameters = self.arguments(compiled)?;
         let sequences = compiled.bound.uses_sequences.then(|| self.sequences(caller, root));
         Ok(Context { parameters, now, server: self.scope.server(&compiled.bound, root), sequences })
     }

@@ -39,9 +39,9 @@ impl Drawer {
         }
     }
 
-    fn find(&self, given: &Value<'_>) -> Result<(TableId, &str, &Sequence)> {
+    fn find(&self, given: &Value<'_>, function: &str) -> Result<(TableId, &str, &Sequence)> {
         let definition = match given {
-            Value::Text(name) => Some(self.scope.environment(&self.catalog, false).sequence(name)?),
+            Value::Text(name) => Some(self.scope.environment(&self.catalog, false).sequence(name, function)?),
             id => id.as_int().and_then(|id| self.catalog.get(TableId(id as u32))),
         };
         let found = definition.and_then(|it| Some((it.id, it.name.as_str(), it.as_sequence()?)));
@@ -56,7 +56,7 @@ impl Drawer {
 impl Sequences for Drawer {
     fn next(&self, sequence: &Value<'_>) -> Result<i64> {
         self.check_writable("nextval()")?;
-        let (id, name, sequence) = self.find(sequence)?;
+        let (id, name, sequence) = self.find(sequence, "nextval")?;
         let value = self.counters.next(id, sequence).ok_or_else(|| {
             let (end, limit) =
                 if sequence.increment > 0 { ("maximum", sequence.max) } else { ("minimum", sequence.min) };
@@ -70,7 +70,7 @@ impl Sequences for Drawer {
     }
 
     fn current(&self, sequence: Option<&Value<'_>>) -> Result<i64> {
-        let (found, drawn) = (sequence.map(|sequence| self.find(sequence)).transpose()?, self.drawn.lock());
+        let (found, drawn) = (sequence.map(|sequence| self.find(sequence, "currval")).transpose()?, self.drawn.lock());
         let id = found.map(|(id, ..)| id).or(drawn.latest).filter(|&id| self.catalog.get(id).is_some());
         id.and_then(|id| drawn.values.get(&id).copied()).ok_or_else(|| {
             let what = found.map_or("lastval".into(), |(_, name, _)| format!("currval of sequence \"{name}\""));
@@ -80,7 +80,7 @@ impl Sequences for Drawer {
 
     fn set(&self, sequence: &Value<'_>, value: i64, is_called: bool) -> Result<i64> {
         self.check_writable("setval()")?;
-        let (id, name, Sequence { min, max, .. }) = self.find(sequence)?;
+        let (id, name, Sequence { min, max, .. }) = self.find(sequence, "setval")?;
         if !(min..=max).contains(&&value) {
             let message = format!("setval: value {value} is out of bounds for sequence \"{name}\" ({min}..{max})");
             return Err(Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, message));

@@ -120,6 +120,17 @@ pub(crate) fn comparisons(conjunct: &Expr) -> impl Iterator<Item = (&Expr, Compa
     both.into_iter().flatten()
 }
 
+/// Whether a filter on one table is applied as soon as that table is read, and so before anything that could fail.
+pub fn is_harmless(predicate: &Expr) -> bool {
+    match predicate.op {
+        Op::And => predicate.args.iter().all(is_harmless),
+        _ => {
+            let is_timed = predicate.any(&mut |part| part.op == Op::Now);
+            !is_timed && !columns_of([predicate]).is_empty() && !is_risky(predicate, &Columns::new())
+        }
+    }
+}
+
 /// Whether evaluating `expr` for a row that a later filter or join would drop could change the outcome. Parts that
 /// use only `constant` columns fail for all rows or none.
 pub(crate) fn is_risky(expr: &Expr, constant: &Columns) -> bool {

@@ -30,7 +30,11 @@ impl Relation {
     /// one, so that a live result is the same as a plain one and usually the same as PostgreSQL's.
     pub(crate) fn natural_order(&self) -> Vec<SortKey> {
         let mut sorted = self;
-        while let Self::Filter { input, .. } | Self::Compute { input, .. } | Self::Window { input, .. } = sorted {
+        while let Self::Filter { input, .. }
+        | Self::Compute { input, .. }
+        | Self::Window { input, .. }
+        | Self::Barrier(input) = sorted
+        {
             sorted = input;
         }
         let given = if let Self::Top { order, .. } = sorted { &order[..] } else { &[] };
@@ -62,6 +66,7 @@ fn distinguish(relation: &Relation, roughly: bool) -> Option<Vec<(ColumnId, Type
         }
         Relation::Recursive { columns, distinct, .. } => distinct.then(|| columns.clone()),
         Relation::Optional(input)
+        | Relation::Barrier(input)
         | Relation::Compute { input, .. }
         | Relation::Top { input, .. }
         | Relation::Window { input, .. } => distinguish(input, roughly),

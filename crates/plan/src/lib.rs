@@ -26,6 +26,7 @@ mod stream;
 mod window;
 
 pub use aggregate::*;
+pub use block::is_harmless;
 pub use catalog::{IndexShape, Names, Statistics};
 pub use plan::*;
 pub use planner::{plan_live, plan_once, plan_standing};

@@ -34,6 +34,10 @@ impl Planner<'_> {
                 let needs = &kept | &columns_of(columns.iter().map(|(_, expr)| expr));
                 self.relation(input, demand.pushed, demand.seed, &needs).extend(&kept, columns.clone())
             }
+            Relation::Barrier(input) => {
+                let kept = demand.wanted.iter().chain(&demand.seed.key).copied().collect();
+                self.relation(input, demand.pushed, demand.seed, &kept).settle(&kept)
+            }
             _ => self.relation(relation, demand.pushed, demand.seed, demand.wanted),
         }
     }

@@ -20,6 +20,7 @@ pub(crate) fn accepts(relation: &Relation, conjunct: &Expr, outside: &Columns, c
             inner.iter().all(|id| columns.iter().any(|column| column.0 == *id))
                 && !outputs.iter().flatten().any(Expr::is_volatile)
         }
+        Relation::Barrier(_) => inner.is_subset(&relation.columns()),
         _ if !treats_equals_alike(conjunct, outside) => false,
         Relation::Aggregate { group, .. } => defined(group),
         Relation::Top { partition, .. } => defined(partition) || partitions(partition.iter().map(|p| &p.1).collect()),

@@ -60,6 +60,8 @@ pub enum Relation {
     Optional(Box<Relation>),
     /// One row with no columns if the input has any rows, and otherwise none.
     Exists(Box<Relation>),
+    /// The input's rows. Nothing from outside it that could fail is evaluated for the rows that it drops.
+    Barrier(Box<Relation>),
     Filter {
         input: Box<Relation>,
         predicate: Expr,
@@ -162,6 +164,7 @@ macro_rules! inputs {
             Relation::Recursive { branches, .. } => &$($mut)? branches[..],
             Relation::Optional(input)
             | Relation::Exists(input)
+            | Relation::Barrier(input)
             | Relation::Filter { input, .. }
             | Relation::Compute { input, .. }
             | Relation::Aggregate { input, .. }
@@ -175,7 +178,8 @@ macro_rules! inputs {
 macro_rules! exprs {
     ($relation:expr, $iter:ident, $exprs:ident, $($mut:tt)?) => {
         match $relation {
-            Relation::Table { .. } | Relation::Product(_) | Relation::Optional(_) | Relation::Exists(_) => Vec::new(),
+            Relation::Table { .. } | Relation::Product(_) | Relation::Optional(_) => Vec::new(),
+            Relation::Exists(_) | Relation::Barrier(_) => Vec::new(),
             Relation::Values { rows, .. } | Relation::Union { outputs: rows, .. } => rows.$iter().flatten().collect(),
             Relation::Recursive { outputs, .. } => outputs.$iter().flatten().collect(),
             Relation::Series { args, .. } | Relation::Unnest { arrays: args, .. } => args.$iter().collect(),
@@ -244,7 +248,9 @@ impl Relation {
                 group.iter().map(typed).chain(aggregates.iter().map(|(id, call)| (*id, call.ty))).collect()
             }
             Self::Window { calls, .. } => calls.iter().map(|(id, call)| (*id, call.ty)).collect(),
-            Self::Product(_) | Self::Optional(_) | Self::Exists(_) | Self::Filter { .. } => Vec::new(),
+            Self::Product(_) | Self::Optional(_) | Self::Exists(_) | Self::Barrier(_) | Self::Filter { .. } => {
+                Vec::new()
+            }
         }
     }
 
@@ -263,7 +269,9 @@ impl Relation {
             Self::Compute { columns, .. } | Self::Top { partition: columns, .. } => ids(columns).collect(),
             Self::Aggregate { group, aggregates, .. } => ids(group).chain(ids(aggregates)).collect(),
             Self::Window { calls, .. } => ids(calls).collect(),
-            Self::Product(_) | Self::Optional(_) | Self::Exists(_) | Self::Filter { .. } => Vec::new(),
+            Self::Product(_) | Self::Optional(_) | Self::Exists(_) | Self::Barrier(_) | Self::Filter { .. } => {
+                Vec::new()
+            }
         }
     }
 

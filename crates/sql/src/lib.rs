@@ -10,15 +10,14 @@
 //! use tidewatch_types::{Value, Zone};
 //!
 //! let (catalog, zone) = (Catalog::default(), Zone::utc());
-//! let (user, database, search_path) = ("admin", "tidewatch", "public");
-//! let environment = Environment { catalog: &catalog, zone: &zone, user, database, search_path, inline_views: false };
+//! let environment = Environment::of_administrator(&catalog, &zone);
 //! let first = Source::single("SELECT sql FROM tidewatch.templates WHERE id = 1")?.unwrap();
 //! let second = Source::single("SELECT sql FROM tidewatch.templates WHERE id = 22")?.unwrap();
 //! assert_eq!(first.shape(), second.shape());
 //!
 //! let bound = bind(&first, &[], &environment)?;
 //! assert!(bound.fits(&second, &[], &environment));
-//! assert_eq!(bound.arguments(&second, &[])?, [Value::Int(22)]);
+//! assert_eq!(bound.arguments(&second, &[], None)?, [Value::Int(22)]);
 //! # Ok::<(), tidewatch_types::Error>(())
 //! ```
 
@@ -32,7 +31,7 @@ mod template;
 mod tests;
 mod text;
 
-pub use bind::{Causes, Environment, bind, bind_filling, bind_rule, bind_standing, bind_view, reshape};
+pub use bind::{Causes, Environment, Permit, bind, bind_filling, bind_rule, bind_standing, bind_view, reshape};
 pub use catalog::Catalog;
 pub use statement::Statement;
 pub use template::{Bound, Options};

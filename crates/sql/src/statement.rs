@@ -10,7 +10,7 @@ use tidewatch_plan::{ColumnId, Query, Relation};
 use tidewatch_types::{Error, Expr, Field, TableId, Type};
 
 use crate::catalog::{Definition, ForeignKey};
-use crate::{Catalog, Source};
+use crate::{Catalog, Permit, Source};
 
 #[derive(Clone, Debug)]
 pub enum Statement {
@@ -117,6 +117,8 @@ pub struct Write {
     /// The tables whose rows foreign keys may change in turn.
     pub cascades: Vec<Cascade>,
     pub returning: Option<Returning>,
+    /// Whether the user's policies allow a row that the query yields, if any bind them.
+    pub admission: Option<Formula>,
 }
 
 impl Write {
@@ -136,6 +138,8 @@ impl Write {
 #[derive(Clone, Debug)]
 pub struct RuleBody {
     pub writes: Vec<Write>,
+    /// Pairs of something that a statement reads, and the relation to which that statement adds or whose rows it updates.
+    pub(crate) copies: Vec<(TableId, TableId)>,
     pub asks_server: bool,
     pub uses_sequences: bool,
 }
@@ -237,6 +241,8 @@ pub struct OnConflict {
 pub struct ConflictUpdate {
     pub row: Formula,
     pub filter: Option<Formula>,
+    /// Whether the user's policies let them update the existing row, and write the new one. Each is over that row alone.
+    pub admissions: [Option<Formula>; 2],
 }
 
 /// `COPY … FROM STDIN`.
@@ -248,6 +254,8 @@ pub struct CopyFrom {
     /// Makes a whole stored row, with defaults, from those fields by position.
     pub row: Vec<Expr>,
     pub format: CopyFormat,
+    pub admission: Option<Formula>,
+    pub permit: Option<Arc<Permit>>,
 }
 
 /// What makes whole rows of a source's records. It has no slots.
@@ -256,6 +264,8 @@ pub struct Filling {
     pub rules: Rules,
     /// For each column of a stored row.
     pub defaults: Vec<Expr>,
+    pub admission: Option<Formula>,
+    pub permit: Option<Arc<Permit>>,
 }
 
 /// The options of `COPY`, checked, and with the encoding's defaults filled in.

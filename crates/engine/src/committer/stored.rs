@@ -1,4 +1,4 @@
-//! How a root is kept on disk: each definition as JSON under its id, the marks of sequences, the rows of users'
+//! How a root is kept on disk: each definition as JSON under its id, roles and grants, the marks of sequences, the rows of users'
 //! tables, and every stream.
 
 use tidewatch_sql::Catalog;
@@ -14,6 +14,8 @@ use crate::streams::StateWrite;
 const NEXT_ID: &[u8] = b"next id";
 /// What comes before a sequence's id in the name of its mark.
 const MARK: &[u8] = b"mark of ";
+/// Likewise before the subject of a role, an owner or a grant.
+const ACCESS: &[u8] = b"access to ";
 
 pub(super) fn load(Stored { commit, definitions, mut rows, streams, .. }: Stored) -> Result<Root> {
     let unreadable = |cause| Error::new(SqlState::DATA_CORRUPTED, format!("could not read the catalog: {cause}"));
@@ -26,6 +28,10 @@ pub(super) fn load(Stored { commit, definitions, mut rows, streams, .. }: Stored
         match &*name {
             NEXT_ID => catalog.reserve_ids(serde_json::from_slice(&json).map_err(unreadable)?),
             _ if name.starts_with(MARK) => marks.push(serde_json::from_slice(&json).map_err(unreadable)?),
+            _ if let Some(subject) = name.strip_prefix(ACCESS) => catalog.put(
+                serde_json::from_slice(subject).map_err(unreadable)?,
+                serde_json::from_slice(&json).map_err(unreadable)?,
+            ),
             _ => catalog.insert(serde_json::from_slice(&json).map_err(unreadable)?),
         }
     }
@@ -77,6 +83,9 @@ fn write_catalog(before: &Catalog, root: &Root, writes: &mut Writes<'_>) {
         if definition.as_sequence().is_some() {
             write_mark(id, root, writes);
         }
+    }
+    for (subject, [_, entry]) in after.access_changes(before) {
+        writes.define(&[ACCESS, &json(&subject)].concat(), entry.map(json).as_deref());
     }
     writes.define(NEXT_ID, Some(&json(&after.next_id())));
 }

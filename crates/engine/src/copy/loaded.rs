@@ -5,14 +5,14 @@ use std::sync::Arc;
 use tidewatch_sql::statement::{CopyFrom, Rules};
 use tidewatch_store::RowChange;
 use tidewatch_types::expr::Context;
-use tidewatch_types::{Batch, Error, Result, Row, Zone};
+use tidewatch_types::{BATCH_ROWS, Batch, Error, Result, Row, Zone};
 
 use crate::Tag;
 use crate::job::Caller;
 use crate::transaction::{Transaction, conflict};
 use crate::work::perform;
 use crate::write::constraints::refused;
-use crate::write::{Origin, Target, first_failure, foreign};
+use crate::write::{Admission, Origin, Target, first_failure, foreign};
 
 const BRIEF_ROWS: usize = 1024;
 
@@ -21,6 +21,8 @@ pub(crate) struct Loaded {
     pub(super) statement: Arc<CopyFrom>,
     pub(super) zone: Zone,
     held: Held,
+    /// Kept only for policies, which are tested against the tables as the rows are stored.
+    context: Option<Context>,
 }
 
 enum Held {
@@ -38,7 +40,7 @@ impl Loaded {
             Some(_) => Held::Stream(Vec::new()),
             None => Held::Table { rows: Vec::new(), lines: Vec::new() },
         };
-        Self { statement, zone, held }
+        Self { statement, zone, held, context: None }
     }
 
     /// Fills in defaults and tests constraints. `line` gives the line of each record.
@@ -49,7 +51,8 @@ impl Loaded {
         context: &Context,
         caller: &Caller,
     ) -> Result<()> {
-        let CopyFrom { rules, row, .. } = &*self.statement;
+        let CopyFrom { rules, row, admission, .. } = &*self.statement;
+        self.context = admission.as_ref().map(|_| context.clone());
         let target = Target { rules, origin: Origin::New, context, zone: &self.zone, caller };
         let added =
             first_failure(records, |records| target.evaluate(row, records)).and_then(|batch| match &mut self.held {
@@ -72,6 +75,7 @@ impl Loaded {
         {
             return Err(conflict("concurrent changes to the catalog"));
         }
+        self.admit(caller, transaction)?;
         let count = match &self.held {
             Held::Stream(batches) => {
                 batches.iter().for_each(|batch| transaction.publish(table.id, batch.clone()));
@@ -88,6 +92,21 @@ impl Loaded {
             })?,
         };
         Ok(Tag::counted("COPY", count))
+    }
+
+    fn admit(&self, caller: &Caller, transaction: &mut Transaction) -> Result<()> {
+        let CopyFrom { rules, admission, permit, .. } = &*self.statement;
+        permit.iter().try_for_each(|permit| permit.check(&transaction.root().catalog))?;
+        transaction.note_permit(permit.as_ref());
+        let Some(context) = &self.context else { return Ok(()) };
+        let target = Target { rules, origin: Origin::New, context, zone: &self.zone, caller };
+        let mut admission = Admission::new(admission.as_ref(), &target, transaction);
+        perform(false, || match &self.held {
+            Held::Stream(batches) => batches.iter().try_for_each(|batch| admission.check(batch, 0)),
+            Held::Table { rows, .. } => {
+                rows.chunks(BATCH_ROWS).try_for_each(|it| admission.check(&target.batch_of(it.iter()), 0))
+            }
+        })
     }
 
     pub(super) fn place(&self, error: Error, line: u64, within_line: &str) -> Error {

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use tidewatch_dataflow::{BindingId, Delta};
+use tidewatch_sql::Permit;
 use tidewatch_types::{Error, SqlState};
 
 use super::SubscriptionId;
+use super::accounts::Account;
 use super::bindings::Bindings;
 use super::inbox::{Inbox, Item};
+use super::queue::Request;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Subscriber {
@@ -21,9 +24,20 @@ struct Reader {
     inbox: Arc<Inbox>,
     /// For each subscription that is running, its binding and its place among that binding's subscribers.
     subscriptions: Vec<Option<(BindingId, u32)>>,
+    /// For each of those, the rights that it relies on. This stops at the last that has any.
+    permits: Vec<Option<Arc<Permit>>>,
+    account: Option<Arc<Account>>,
     /// Its share of the commit that is being delivered.
     changes: Vec<(SubscriptionId, Delta)>,
     unwoken: bool,
+}
+
+/// A running subscription that relies on some rights.
+pub(super) struct Permitted<'a> {
+    pub subscriber: Subscriber,
+    pub binding: BindingId,
+    pub permit: &'a Arc<Permit>,
+    pub account: Option<&'a Arc<Account>>,
 }
 
 pub(super) struct Audience {
@@ -35,24 +49,29 @@ pub(super) struct Audience {
     sharing: Vec<u32>,
     /// Readers with items that they have not been told of.
     unwoken: Vec<u32>,
+    /// How many readers have an account.
+    accounts: usize,
     max_lag: usize,
 }
 
 impl Audience {
     pub fn new(max_lag: usize) -> Self {
         let (readers, free, numbers, sharing, unwoken) = Default::default();
-        Self { readers, free, numbers, sharing, unwoken, max_lag }
+        Self { readers, free, numbers, sharing, unwoken, accounts: 0, max_lag }
     }
 
     /// From now on a subscription gets its binding's changes.
-    pub fn attach(
-        &mut self,
-        bindings: &mut Bindings,
-        inbox: &Arc<Inbox>,
-        id: SubscriptionId,
-        binding: BindingId,
-    ) -> Subscriber {
-        let number = self.number(inbox).unwrap_or_else(|| self.admit(inbox));
+    pub fn attach(&mut self, bindings: &mut Bindings, request: &Request, binding: BindingId) -> Subscriber {
+        let Request { inbox, subscription: id, permit, account, .. } = request;
+        let (number, id) = (self.number(inbox).unwrap_or_else(|| self.admit(inbox)), *id);
+        if account.is_some() && std::mem::replace(&mut self.reader(number).account, account.clone()).is_none() {
+            self.accounts += 1;
+        }
+        let permits = &mut self.reader(number).permits;
+        if permit.is_some() || permits.len() > id.0 as usize {
+            permits.resize(permits.len().max(id.0 as usize + 1), None);
+            permits[id.0 as usize].clone_from(permit);
+        }
         let (subscriptions, subscribers) = (&mut self.reader(number).subscriptions, &mut bindings[binding].subscribers);
         subscriptions.resize(subscriptions.len().max(id.0 as usize + 1), None);
         subscriptions[id.0 as usize] = Some((binding, subscribers.len() as u32));
@@ -73,7 +92,7 @@ impl Audience {
     pub fn leave(&mut self, bindings: &mut Bindings, inbox: &Arc<Inbox>) {
         if let Some(number) = self.numbers.remove(&Arc::as_ptr(inbox).addr()) {
             self.subscribers_of(number).into_iter().for_each(|subscriber| self.detach(bindings, subscriber));
-            self.readers[number as usize] = None;
+            self.accounts -= self.readers[number as usize].take().and_then(|reader| reader.account).iter().count();
             self.free.push(number);
         }
     }
@@ -120,7 +139,27 @@ impl Audience {
         }
     }
 
-    fn end_one(&mut self, bindings: &mut Bindings, subscriber: Subscriber, error: &Error) {
+    pub fn has_accounts(&self) -> bool {
+        self.accounts > 0
+    }
+
+    /// Those of the readers whose account, if they have one, passes a `test`.
+    pub fn permitted(&self, test: impl Fn(Option<&Arc<Account>>) -> bool) -> impl Iterator<Item = Permitted<'_>> {
+        let readers = (0..).zip(&self.readers).filter_map(|(number, reader)| Some((number, reader.as_ref()?)));
+        readers.filter(move |(_, it)| test(it.account.as_ref())).flat_map(|(reader, it)| {
+            (0..).zip(it.subscriptions.iter().zip(&it.permits)).filter_map(move |(id, (running, permit))| {
+                let subscriber = Subscriber { reader, subscription: SubscriptionId(id) };
+                Some(Permitted {
+                    subscriber,
+                    binding: (*running)?.0,
+                    permit: permit.as_ref()?,
+                    account: it.account.as_ref(),
+                })
+            })
+        })
+    }
+
+    pub fn end_one(&mut self, bindings: &mut Bindings, subscriber: Subscriber, error: &Error) {
         self.detach(bindings, subscriber);
         self.reader(subscriber.reader).inbox.end(subscriber.subscription, error.clone());
     }
@@ -159,7 +198,8 @@ impl Audience {
             self.readers.push(None);
             self.readers.len() as u32 - 1
         });
-        let reader = Reader { inbox: inbox.clone(), subscriptions: Vec::new(), changes: Vec::new(), unwoken: false };
+        let (subscriptions, permits, account, changes) = Default::default();
+        let reader = Reader { inbox: inbox.clone(), subscriptions, permits, account, changes, unwoken: false };
         self.readers[number as usize] = Some(reader);
         self.numbers.insert(Arc::as_ptr(inbox).addr(), number);
         number

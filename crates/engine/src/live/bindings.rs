@@ -128,12 +128,23 @@ impl Bindings {
 
     /// Starts a binding's last minutes, unless it has subscribers.
     pub fn release(&mut self, id: BindingId) {
-        let turn = self.last_turn.checked_add(1).unwrap_or(1);
-        if let Some(binding) = self.get_mut(id).filter(|binding| binding.subscribers.is_empty()) {
-            binding.turn = turn;
-            self.last_turn = turn;
+        if let Some(turn) = self.take_turn(id) {
             self.lingering.push_back((Instant::now() + LINGER, id, turn));
         }
+    }
+
+    /// Has a binding go at once, unless it has subscribers.
+    pub fn evict(&mut self, id: BindingId) {
+        if let Some(turn) = self.take_turn(id) {
+            self.lingering.push_front((Instant::now(), id, turn));
+        }
+    }
+
+    fn take_turn(&mut self, id: BindingId) -> Option<u32> {
+        let turn = self.last_turn.checked_add(1).unwrap_or(1);
+        self.get_mut(id).filter(|binding| binding.subscribers.is_empty())?.turn = turn;
+        self.last_turn = turn;
+        Some(turn)
     }
 
     /// Removes bindings whose time is up. One that is `awaited` stays.

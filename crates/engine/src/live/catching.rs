@@ -63,7 +63,8 @@ impl Request {
             committer.move_watermarks(Sweep::Of(&Vec::from_iter(plan.sources().map(|source| source.stream)))).await?;
         }
         let (template, constants, start) = (self.template.id, self.constants.clone(), self.start);
-        let is_known = since.is_none() && live.ask(|reply| Command::Knows(template, constants, start, reply)).await?;
+        let knows = |reply| Command::Knows(template, constants, start, self.permit.clone(), reply);
+        let is_known = since.is_none() && live.ask(knows).await?;
         if is_known && begin != Begin::Now {
             return Ok(false);
         }
@@ -142,9 +143,10 @@ impl Catching {
 impl Behind {
     /// Adds events for about a batch of rows. Says whether there may be more.
     fn read(&mut self, queue: &Queue, events: &mut VecDeque<Event>) -> Result<bool> {
+        let (root, mut count) = (queue.latest(), 0);
+        self.request.check_rights(&root)?;
         let Request { subscription, start, replay, .. } = &mut self.request;
         let (replay, subscription) = (replay.as_mut().expect("only a request with a replay is behind"), *subscription);
-        let (root, mut count) = (queue.latest(), 0);
         while count < BATCH_ROWS {
             let made = replay.next(&root)?;
             if std::mem::take(&mut self.is_unopened) {

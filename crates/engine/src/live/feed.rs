@@ -9,6 +9,7 @@ use tidewatch_types::format::parse_text;
 use tidewatch_types::{Error, Field, Result, SqlState, Value, Zone};
 use tokio::time::Instant;
 
+use super::accounts::{Account, Seat};
 use super::catching::Catching;
 use super::conflate::Conflater;
 use super::inbox::{Inbox, Item};
@@ -16,8 +17,8 @@ use super::queue::{Command, Request, Start};
 use super::refresh::{TICK, refresh};
 use super::snapshots::SnapshotReader;
 use super::template::{Shape, Template};
-use crate::Database;
 use crate::compiled::Compiled;
+use crate::{Database, Identity};
 
 /// How a subscription starts, and how often it is told of changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +59,8 @@ pub enum Event {
 /// Any number of subscriptions, read as one stream of [`Event`]s in the order of their commits.
 pub struct Feed {
     database: Database,
+    identity: Identity,
+    account: Option<Arc<Account>>,
     inbox: Arc<Inbox>,
     slots: Vec<Slot>,
     free: Vec<SubscriptionId>,
@@ -84,6 +87,7 @@ struct Asked {
 struct Slot {
     asked: Option<Arc<Asked>>,
     state: State,
+    seat: Option<Seat>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,10 +101,12 @@ enum State {
 }
 
 impl Feed {
-    /// A feed with no subscriptions. With `conflate`, it tells at most one net change for each row in that long.
+    /// A feed of the administrator's, with no subscriptions. With `conflate`, it tells at most one net change for each row in that long.
     pub fn new(database: &Database, conflate: Option<Duration>) -> Self {
         Self {
             database: database.clone(),
+            identity: Identity::administrator(),
+            account: None,
             inbox: Arc::default(),
             slots: Vec::new(),
             free: Vec::new(),
@@ -113,6 +119,22 @@ impl Feed {
             held: None,
             snapshot_when_too_old: false,
         }
+    }
+
+    /// Later subscriptions are made as this user. An earlier one goes on if they are the same user, with the same values
+    /// for the claims that it reads, and otherwise ends with `42501`.
+    pub fn sign_in(&mut self, identity: &Identity) {
+        let before = std::mem::replace(&mut self.identity, identity.clone());
+        let is_same_user = before.role_id() == identity.role_id() && before.subject() == identity.subject();
+        for (id, slot) in (0..).zip(&self.slots).filter(|(_, slot)| slot.state == State::Open) {
+            let mut claims = slot.asked.iter().flat_map(|asked| asked.statement.bound.claims());
+            if !is_same_user || claims.any(|name| before.claim(name) != identity.claim(name)) {
+                let error =
+                    Error::new(SqlState::INSUFFICIENT_PRIVILEGE, "the subscription was made with other credentials");
+                self.inbox.end(SubscriptionId(id), error.with_hint("Subscribe again."));
+            }
+        }
+        self.account = self.database.live().accounts.of(identity);
     }
 
     /// From now on an `after` that cannot be honoured gets a fresh snapshot, not error `72000`.
@@ -128,7 +150,7 @@ impl Feed {
         parameters: &[Option<&str>],
         options: SubscribeOptions,
     ) -> Result<SubscriptionId> {
-        let (statement, source) = self.database.compile_live(sql)?;
+        let (statement, source) = self.database.compile_live(sql, &self.identity)?;
         let types = &statement.bound.parameters;
         if types.len() != parameters.len() {
             let message = format!("{} parameters were given, but the query has {}", parameters.len(), types.len());
@@ -142,7 +164,7 @@ impl Feed {
             return Err(error.with_hint("Set it for all of them: on a WebSocket, in the auth message."));
         }
         let (snapshot, after) = (options.snapshot && written.snapshot, options.after.or(written.after));
-        let slots = statement.bound.arguments(&source, &values)?;
+        let slots = statement.bound.arguments(&source, &values, self.identity.claims())?;
         let since = options.since.or(written.since);
         self.start(&statement, slots, SubscribeOptions { snapshot, after, since, conflate: None }).await
     }
@@ -153,6 +175,9 @@ impl Feed {
         slots: Vec<Value<'static>>,
         options: SubscribeOptions,
     ) -> Result<SubscriptionId> {
+        let (permit, account) = (statement.bound.permit.clone(), self.account.clone());
+        let limit = permit.as_ref().and_then(|permit| permit.subscription_limit);
+        let seat = account.as_ref().map(|account| account.seat(limit)).transpose()?;
         let context = Context { parameters: slots, now: self.database.committer().clock.now(), ..Context::default() };
         let is_repeat = self.last.as_ref().is_some_and(|last| Arc::ptr_eq(&last.statement, statement));
         let asked = match self.last.clone().filter(|_| is_repeat) {
@@ -181,7 +206,8 @@ impl Feed {
         };
         let subscription = self.free.last().copied().unwrap_or(SubscriptionId(self.slots.len() as u32));
         let inbox = self.inbox.clone();
-        let mut request = Request { inbox, subscription, template, constants, start, replay: None, _handed: None };
+        let mut request =
+            Request { inbox, subscription, template, constants, start, permit, account, replay: None, _handed: None };
         let may_replay = options.after.is_some() || options.since.is_some() || request.template.has_timed_state();
         let query = statement.select().map(|select| &*select.query).filter(|_| may_replay);
         match query {
@@ -190,7 +216,7 @@ impl Feed {
             }
             _ => self.tell(Command::Subscribe(request))?,
         }
-        let slot = Slot { asked: Some(asked), state: State::Open };
+        let slot = Slot { asked: Some(asked), state: State::Open, seat };
         match self.free.pop() {
             Some(reused) => self.slots[reused.0 as usize] = slot,
             None => self.slots.push(slot),
@@ -227,7 +253,7 @@ impl Feed {
         let Some(slot) = self.slots.get_mut(subscription.0 as usize).filter(|slot| slot.asked.is_some()) else {
             return;
         };
-        let asked = slot.asked.take();
+        let (asked, _) = (slot.asked.take(), slot.seat.take());
         self.last.take_if(|last| asked.is_some_and(|asked| Arc::ptr_eq(last, &asked)));
         match std::mem::replace(&mut slot.state, State::Unsubscribed) {
             State::Open => self.mute(subscription),
@@ -262,7 +288,8 @@ impl Feed {
                         return Some(earlier);
                     }
                     if let Event::Ended { subscription, .. } = event {
-                        self.slots[subscription.0 as usize].state = State::Ended { released: false };
+                        let slot = &mut self.slots[subscription.0 as usize];
+                        (slot.state, slot.seat) = (State::Ended { released: false }, None);
                         self.mute(subscription);
                     }
                     return Some(event);

@@ -4,6 +4,7 @@
 //! both to the [`Hub`], one thread that gives commits and bindings to the dataflow and puts the changes that
 //! come back in each feed's [`Inbox`](inbox::Inbox).
 
+mod accounts;
 mod audience;
 mod bindings;
 mod catching;
@@ -33,6 +34,7 @@ use tidewatch_types::{Error, Result, SqlState};
 use tokio::sync::oneshot;
 pub(crate) use views::root_with_views;
 
+use self::accounts::Accounts;
 use self::hub::Hub;
 use self::queue::{Command, Queue};
 use self::refresh::Refreshers;
@@ -48,6 +50,7 @@ const MOST_MOVES: usize = 8;
 pub(crate) struct Live {
     queue: Arc<Queue>,
     templates: Templates,
+    accounts: Accounts,
     refreshers: Refreshers,
     workers: Mutex<Option<Workers>>,
 }
@@ -61,6 +64,7 @@ impl Live {
         Ok(Self {
             queue,
             templates: Templates::default(),
+            accounts: Accounts::default(),
             refreshers: Refreshers::default(),
             workers: Mutex::new(Some(workers)),
         })

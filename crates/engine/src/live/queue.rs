@@ -6,9 +6,11 @@ use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex, RwLock};
 use tidewatch_dataflow::TemplateId;
+use tidewatch_sql::Permit;
 use tidewatch_types::{Result, Row, TableId};
 use tokio::sync::oneshot;
 
+use super::accounts::Account;
 use super::inbox::Inbox;
 use super::template::Template;
 use super::{SubscriptionId, closed};
@@ -28,7 +30,7 @@ pub(super) enum Command {
     Leave(Arc<Inbox>),
     Flush(oneshot::Sender<()>),
     /// Answers whether a binding is running, and has all the changes that a subscription would need to start so.
-    Knows(TemplateId, Row, Start, oneshot::Sender<bool>),
+    Knows(TemplateId, Row, Start, Option<Arc<Permit>>, oneshot::Sender<bool>),
     /// Keeps these materialized views from now on, and answers with a root that has them.
     Views(Vec<(TableId, Arc<Template>)>, RootReply),
     /// Answers with the rows of `tidewatch.templates`.
@@ -43,10 +45,19 @@ pub(super) struct Request {
     pub template: Arc<Template>,
     pub constants: Row,
     pub start: Start,
+    pub permit: Option<Arc<Permit>>,
+    pub account: Option<Arc<Account>>,
     /// Its way through its streams' history, as far as the feed has taken it.
     pub replay: Option<Box<Replay>>,
     /// Tells the feed, by being dropped, that a request which has caught up has started.
     pub _handed: Option<Arc<()>>,
+}
+
+impl Request {
+    /// Fails unless its user may still have it as of this root.
+    pub fn check_rights(&self, root: &Root) -> Result<()> {
+        self.permit.as_ref().map_or(Ok(()), |permit| permit.check(&root.catalog))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

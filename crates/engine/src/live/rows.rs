@@ -6,9 +6,9 @@ use tidewatch_dataflow::{Change, Delta};
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Field, Result, Type, Value, row};
 
 use super::{Event, Feed, SubscribeOptions};
-use crate::Database;
 use crate::compiled::Compiled;
-use crate::streams::for_each_op;
+use crate::streams::{for_each_op, shown_changes};
+use crate::{Database, Identity};
 
 pub(crate) struct ChangeRows {
     feed: Feed,
@@ -35,11 +35,13 @@ impl ChangeRows {
     /// Returns once the commit at which it starts is fixed.
     pub async fn open(
         database: &Database,
+        identity: &Identity,
         statement: &Arc<Compiled>,
         slots: Vec<Value<'static>>,
         options: SubscribeOptions,
     ) -> Result<Self> {
         let mut feed = Feed::new(database, options.conflate);
+        feed.sign_in(identity);
         let subscription = feed.start(statement, slots, options).await?;
         feed.started().await?;
         let is_bare = statement.select().is_some_and(|select| select.bare);
@@ -114,8 +116,8 @@ impl Unfinished {
                 self.marker.into_iter().for_each(|marker| push(rows, marker, Value::Null, &[]));
                 return true;
             };
-            for_each_op(old, new, columns.iter().map(|column| column.name.as_str()), |op, changed, packed| {
-                push(rows, if self.is_snapshot { "snapshot" } else { op }, changed, packed);
+            for_each_op(old, new, columns.iter().map(|column| column.name.as_str()), |op, differing, packed| {
+                push(rows, if self.is_snapshot { "snapshot" } else { op }, shown_changes(op, &differing), packed);
                 self.marker = self.marker.or((!self.is_snapshot).then_some("commit"));
             });
         }

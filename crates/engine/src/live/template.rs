@@ -150,7 +150,9 @@ impl Template {
 pub(crate) fn explain_subscribe(database: &Database, statement: &Compiled, example: &Context) -> Result<Vec<String>> {
     let shape = Shape::of(statement)?;
     let (plan, sharing) = match database.live().templates.find(&shape) {
-        Some(template) => (template.plan.clone(), format!("Shares template {}: {}", template.id.0, template.sql)),
+        Some(template) => {
+            (template.plan.clone(), format!("Shares template {}: {}", template.id.0, statement.bound.template))
+        }
         None => (shape.plan(database.committer(), example)?, format!("New template: {}", statement.bound.template)),
     };
     let root = database.committer().published();

@@ -10,6 +10,7 @@ use tidewatch_types::{Error, Expr, Result, SqlState, Value};
 
 use super::block::Block;
 use super::prepared::explain_columns;
+use super::settings::ROLE;
 use super::{Prepared, Session, Then};
 use crate::compiled::Compiled;
 use crate::job::{Call, Job};
@@ -93,9 +94,9 @@ impl Session {
                 if *local {
                     self.warn_outside_block("SET LOCAL");
                 }
-                self.settings.set(name, value.as_deref(), *local).map(|()| "SET")?
+                self.assign(name, value.as_deref(), *local).map(|()| "SET")?
             }
-            Statement::Reset(Some(name)) => self.settings.set(name, None, false).map(|()| "RESET")?,
+            Statement::Reset(Some(name)) => self.assign(name, None, false).map(|()| "RESET")?,
             Statement::Reset(None) => {
                 self.settings.reset_all();
                 "RESET"
@@ -127,6 +128,13 @@ impl Session {
             _ => return Err(Error::unsupported("this statement within PREPARE")),
         };
         Ok(Reply::done(command))
+    }
+
+    fn assign(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+        match name {
+            ROLE => self.settings.set_role(value, local, &self.visible_root().catalog),
+            _ => self.settings.set(name, value, local),
+        }
     }
 
     /// The statement as it is compiled against the catalog that the session sees now.
@@ -169,6 +177,7 @@ impl Session {
             ));
         }
         self.cursors.close_all();
+        self.assign(ROLE, None, false)?;
         self.settings.reset_all();
         self.deallocate(None);
         self.caller.drawn = Arc::default();
@@ -198,7 +207,7 @@ impl Session {
     async fn explain(&mut self, call: Call) -> Result<Reply> {
         let root = if self.block == Block::None { self.root_for(&call).await? } else { self.visible_root() };
         let compiled = self.recompile(&call)?;
-        let parameters = compiled.bound.arguments(call.prepared.source(), &call.parameters)?;
+        let parameters = call.arguments(&compiled)?;
         let example = Context { parameters, now: self.began, ..Context::default() };
         let plan = |query| compiled.plan(query, &example, &root).plan.explain(&*root);
         let lines = guard(|| match (compiled.write(), &compiled.bound.statement) {
@@ -233,8 +242,10 @@ impl Session {
             let message = "ADVANCE CLOCK cannot run inside a transaction block";
             return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, message));
         }
+        // The right to do it may have gone since the statement was prepared.
+        self.recompile(call)?;
         self.commit_so_far(then).await?;
-        let parameters = compiled.bound.arguments(call.prepared.source(), &call.parameters)?;
+        let parameters = call.arguments(compiled)?;
         let to = to.evaluate_constant(&Context { parameters, now: self.began, ..Context::default() })?.as_int();
         let to = to.ok_or_else(|| Error::new(SqlState::NULL_VALUE_NOT_ALLOWED, "the clock cannot advance to NULL"))?;
         self.caller.database.committer().advance_clock(to).await?;
@@ -254,15 +265,16 @@ impl Session {
         let compiled = call.prepared.compile(database.cache(), &call.scope.environment(&root.catalog, true))?;
         drop(root);
         let (bound, source) = (&compiled.bound, call.prepared.source());
-        let (slots, options) =
-            guard(|| Ok((bound.arguments(source, &call.parameters)?, bound.options(source, &call.parameters)?)))?;
+        let (slots, options) = guard(|| Ok((call.arguments(&compiled)?, bound.options(source, &call.parameters)?)))?;
         let options = SubscribeOptions {
             snapshot: options.snapshot,
             after: options.after,
             since: options.since,
             conflate: options.conflate,
         };
-        let changes = canceller.unless_cancelled(ChangeRows::open(database, &compiled, slots, options)).await?;
+        let changes = canceller
+            .unless_cancelled(ChangeRows::open(database, call.scope.identity(), &compiled, slots, options))
+            .await?;
         Ok(Rows::of_subscription(query_of(&compiled), changes, canceller.clone()))
     }
 }

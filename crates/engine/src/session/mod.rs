@@ -40,7 +40,7 @@ use self::savepoints::Savepoint;
 use self::settings::Settings;
 use crate::job::Caller;
 use crate::transaction::Transaction;
-use crate::{Canceller, Database, Notice};
+use crate::{Canceller, Database, Identity, Notice};
 
 /// What a connection to PostgreSQL has: a transaction, settings, cursors and prepared statements.
 ///
@@ -99,6 +99,10 @@ impl Session {
         }
     }
 
+    pub(crate) fn sign_in(&mut self, identity: &Identity) {
+        self.settings.sign_in(identity);
+    }
+
     pub fn status(&self) -> Status {
         match self.block {
             Block::None | Block::Implicit => Status::Idle,
@@ -116,7 +120,7 @@ impl Session {
         self.caller.canceller.clone()
     }
 
-    /// Takes a start-up parameter: `user`, `database`, or a setting. `RESET` goes back to this value.
+    /// Takes a start-up parameter: `database`, or a setting. `RESET` goes back to this value.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         self.settings.start_with(&name.to_ascii_lowercase(), value)
     }

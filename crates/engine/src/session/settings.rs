@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use tidewatch_sql::catalog::DEFAULT_SEARCH_PATH;
+use tidewatch_sql::catalog::{Claims, DEFAULT_SEARCH_PATH};
 use tidewatch_sql::{Catalog, Environment};
 use tidewatch_types::{Error, Field, Result, SqlState, Type, Value, Zone, format};
 
 use super::timeout;
-use crate::Rows;
+use crate::{Identity, Rows};
 
 /// The name as it is shown, the default, and what may be set.
 type Setting = (&'static str, &'static str, Takes);
@@ -37,8 +37,10 @@ const READ_ONLY: &str = "transaction_read_only";
 const DEFAULT_READ_ONLY: &str = "default_transaction_read_only";
 const SEARCH_PATH: &str = "search_path";
 const USER: &str = "session_authorization";
+const SUPERUSER: &str = "is_superuser";
+pub(super) const ROLE: &str = "role";
 
-static SETTINGS: [Setting; 33] = [
+static SETTINGS: [Setting; 34] = [
     ("application_name", "", Takes::Anything),
     ("bytea_output", "hex", Takes::Default(&["hex"])),
     ("client_encoding", "UTF8", Takes::Default(&["utf8", "utf-8", "unicode", "sql_ascii"])),
@@ -55,13 +57,14 @@ static SETTINGS: [Setting; 33] = [
     ("in_hot_standby", "off", Takes::Nothing),
     ("integer_datetimes", "on", Takes::Nothing),
     ("IntervalStyle", "postgres", Takes::Default(&["postgres"])),
-    ("is_superuser", "on", Takes::Nothing),
+    (SUPERUSER, "on", Takes::Nothing),
     ("jit", "off", Takes::Boolean),
     ("lc_collate", "C", Takes::Nothing),
     ("lc_ctype", "C", Takes::Nothing),
     ("lock_timeout", "0", NO_TIMEOUT),
     ("max_identifier_length", "63", Takes::Nothing),
     ("max_index_keys", "32", Takes::Nothing),
+    (ROLE, "none", Takes::Nothing),
     (SEARCH_PATH, DEFAULT_SEARCH_PATH, Takes::Anything),
     ("server_encoding", "UTF8", Takes::Nothing),
     ("server_version", "15.0", Takes::Nothing),
@@ -85,7 +88,7 @@ const REPORTED: [&str; 13] = [
     "in_hot_standby",
     "integer_datetimes",
     "IntervalStyle",
-    "is_superuser",
+    SUPERUSER,
     "server_encoding",
     "server_version",
     USER,
@@ -101,6 +104,9 @@ pub(crate) struct Scope {
     pub process_id: i32,
     /// Only the scope of a query that may call `set_config` has this.
     pub(super) requests: Option<super::inquiry::Requests>,
+    signed_in: Identity,
+    /// What `SET ROLE` has made of that.
+    assumed: Option<Identity>,
     database: Option<String>,
     /// Those that have been set, by the names that are shown.
     values: BTreeMap<String, String>,
@@ -108,15 +114,27 @@ pub(crate) struct Scope {
 
 impl Scope {
     pub fn environment<'a>(&'a self, catalog: &'a Catalog, inline_views: bool) -> Environment<'a> {
-        let (user, database) = (self.values.get(USER).map_or("admin", |user| user), self.database.as_deref());
-        let search_path = self.values.get(SEARCH_PATH).map_or(DEFAULT_SEARCH_PATH, |path| path);
-        let database = database.unwrap_or("tidewatch");
-        Environment { catalog, zone: &self.zone, user, database, search_path, inline_views }
+        let plain = Environment::of_administrator(catalog, &self.zone);
+        let search_path = self.values.get(SEARCH_PATH).map_or(plain.search_path, |path| path);
+        let (database, session_user) = (self.database.as_deref().unwrap_or(plain.database), self.signed_in.role());
+        self.identity().acting_in(Environment { session_user, database, search_path, inline_views, ..plain })
+    }
+
+    /// The current user.
+    pub fn identity(&self) -> &Identity {
+        self.assumed.as_ref().unwrap_or(&self.signed_in)
+    }
+
+    pub fn claims(&self) -> Option<&Claims> {
+        self.signed_in.claims()
     }
 
     fn get(&self, name: &str) -> Option<&str> {
         match self.values.get(name) {
             Some(value) => Some(value),
+            None if name == USER => Some(self.signed_in.role()),
+            None if name == SUPERUSER => Some(on_or_off(self.identity().was_superuser())),
+            None if name == ROLE && self.assumed.is_some() => Some(self.identity().role()),
             None if name == READ_ONLY => self.get(DEFAULT_READ_ONLY),
             None => find(name).map(|setting| setting.1),
         }
@@ -239,11 +257,29 @@ impl Settings {
     pub fn start_with(&mut self, name: &str, value: &str) -> Result<()> {
         let scope = Arc::make_mut(&mut self.current);
         match name {
-            "user" => drop(scope.values.insert(USER.into(), value.into())),
+            // It only named the role that was then signed in.
+            "user" => {}
             "database" => scope.database = Some(value.into()),
             _ => scope.set(name, value)?,
         }
         self.initial = self.current.clone();
+        Ok(())
+    }
+
+    pub fn sign_in(&mut self, identity: &Identity) {
+        Arc::make_mut(&mut self.current).signed_in = identity.clone();
+        self.initial = self.current.clone();
+    }
+
+    /// With no name, or `none`, the user is again the one who signed in.
+    pub fn set_role(&mut self, name: Option<&str>, local: bool, catalog: &Catalog) -> Result<()> {
+        let assumed = name.filter(|&name| name != "none").map(|name| self.current.signed_in.assume(name, catalog));
+        let assumed = assumed.transpose()?;
+        let [_, committed] = self.afterwards();
+        if !local {
+            Arc::make_mut(committed).assumed.clone_from(&assumed);
+        }
+        Arc::make_mut(&mut self.current).assumed = assumed;
         Ok(())
     }
 
@@ -269,10 +305,14 @@ impl Settings {
         Arc::make_mut(&mut self.current).values.insert(READ_ONLY.into(), on_or_off(read_only).into());
     }
 
+    /// As in PostgreSQL, this leaves the role.
     pub fn reset_all(&mut self) {
-        let was_read_only = self.current.is_read_only();
-        self.afterwards()[1] = self.initial.clone();
-        self.current = self.initial.clone();
+        let (was_read_only, initial) = (self.current.is_read_only(), self.initial.clone());
+        let reset = |scope: &mut Arc<Scope>| {
+            *scope = Arc::new(Scope { assumed: scope.assumed.clone(), ..Scope::clone(&initial) })
+        };
+        reset(&mut self.afterwards()[1]);
+        reset(&mut self.current);
         self.set_read_only(was_read_only);
     }
 

@@ -9,7 +9,7 @@ use tidewatch_sql::catalog::Definition;
 use tidewatch_store::{RowChange, Stream};
 use tidewatch_types::expr::Context;
 use tidewatch_types::row::{self, Cell};
-use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Result, Row, TableId, Value};
+use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Result, Row, TableId, Type, Value};
 
 use super::logs::list_rejected;
 use super::round::Round;
@@ -146,7 +146,7 @@ impl View {
     }
 }
 
-/// Collects rows of `_op`, `_changed`, and a relation's visible columns.
+/// Collects rows of `_op`, `_changed`, a relation's visible columns, and `_changed` for both halves of an update.
 struct Rows<'a> {
     definition: &'a Definition,
     open: Option<BatchBuilder>,
@@ -166,10 +166,12 @@ impl<'a> Rows<'a> {
     fn push(&mut self, old: Option<&[u8]>, new: Option<&[u8]>) {
         let definition = self.definition;
         let names = definition.columns.iter().map(|column| column.field.name.as_str());
-        for_each_op(old, new, names, |op, changed, packed| {
-            let rows =
-                self.open.get_or_insert_with(|| BatchBuilder::new(definition.change_fields().map(|it| it.ty), 2));
-            rows.push_values([op.into(), changed].into_iter().chain(row::values(packed)));
+        for_each_op(old, new, names, |op, differing, packed| {
+            let types = definition.change_fields().map(|it| it.ty).chain([Type::Text.array()]);
+            let rows = self.open.get_or_insert_with(|| BatchBuilder::new(types, 2));
+            let values = row::values(packed).chain(std::iter::repeat(Value::Null)).take(definition.columns.len());
+            let markers = [op.into(), shown_changes(op, &differing)];
+            rows.push_values(markers.into_iter().chain(values).chain([differing.borrowed()]));
         });
         self.closed.extend(self.open.take_if(|rows| rows.rows() >= BATCH_ROWS).map(BatchBuilder::finish));
     }
@@ -179,7 +181,14 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// Gives `row` the `_op`, the `_changed` and the packed values of each row that tells of a change to columns of these `names`.
+/// `_changed`, which only the second half of an update has.
+#[inline]
+pub(crate) fn shown_changes<'v>(op: &str, differing: &'v Value<'_>) -> Value<'v> {
+    if op == "update" { differing.borrowed() } else { Value::Null }
+}
+
+/// Gives `row` the `_op`, the columns that differ and the packed values of each row that tells of a change to columns of
+/// these `names`.
 #[inline]
 pub(crate) fn for_each_op<'n>(
     old: Option<&[u8]>,
@@ -195,8 +204,9 @@ pub(crate) fn for_each_op<'n>(
             let mut changed =
                 pairs.zip(names).filter(|((old, new), _)| old != new).map(|(_, name)| name.into()).peekable();
             if changed.peek().is_some() {
-                row("old", Value::Null, old);
-                row("update", Value::array(changed), new);
+                let differing = Value::array(changed);
+                row("old", differing.borrowed(), old);
+                row("update", differing, new);
             }
         }
         (None, None) => {}

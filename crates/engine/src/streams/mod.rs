@@ -20,7 +20,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub(crate) use alarm::Sweep;
-pub(crate) use changes::for_each_op;
+pub(crate) use changes::{for_each_op, shown_changes};
 use parking_lot::Mutex;
 pub(crate) use replay::{Begin, Replay};
 pub(crate) use round::add_changes;

@@ -51,7 +51,7 @@ impl Transaction {
 
     /// Must pass before the transaction commits.
     pub fn check_deferred(&mut self) -> Result<()> {
-        self.recheck(|_, breach| Err(breach.error.clone()))
+        self.recheck(|_, breach| Err(breach.error.clone())).map_err(|error| self.discreet(error))
     }
 
     pub fn set_constraints(&mut self, setting: &SetConstraints) -> Result<()> {

@@ -5,6 +5,7 @@
 //! it would have done just the same there, so its changes are replayed there. Commit order is thus a serial order.
 
 mod deferred;
+mod permits;
 mod reads;
 mod rewritten;
 
@@ -20,6 +21,7 @@ pub(crate) use deferred::Breach;
 pub(crate) use reads::Reader;
 
 use self::deferred::Deferred;
+use self::permits::Permits;
 use self::reads::{Learned, Reads};
 use crate::Canceller;
 use crate::committer::{Head, Receipt};
@@ -39,6 +41,7 @@ pub(crate) struct Transaction {
     reads: Option<Arc<Reads>>,
     /// Likewise: the objects whose definitions its statements relied on.
     used: BTreeSet<TableId>,
+    permits: Permits,
     deferred: Deferred,
     /// The value of `now()`.
     pub began: i64,
@@ -64,8 +67,8 @@ pub(crate) struct Mark {
 impl Transaction {
     /// For a root that cannot be overtaken: the locked head, or one that will only be read.
     pub fn new(root: Arc<Root>, began: i64) -> Self {
-        let (written, used, deferred) = Default::default();
-        Self { base: root.clone(), root, written, reads: None, used, deferred, began, arrived: None }
+        let (written, used, permits, deferred) = Default::default();
+        Self { base: root.clone(), root, written, reads: None, used, permits, deferred, began, arrived: None }
     }
 
     pub fn optimistic(root: Arc<Root>, began: i64) -> Self {
@@ -203,6 +206,9 @@ impl Transaction {
         let mut root = head.clone();
         if !head.has_same_catalog(&self.base) && (self.has_altered() || !self.is_unaffected(&head.catalog)) {
             return Err(conflict("concurrent changes to the catalog"));
+        }
+        if !head.has_same_catalog(&self.base) {
+            self.permits.check(&head.catalog)?;
         }
         if self.has_altered() {
             (root.catalog, root.counters) = (self.root.catalog.clone(), self.root.counters.clone());

@@ -1,5 +1,6 @@
 //! `INSERT`, `UPDATE` and `DELETE`. A statement's query is run to its end before any row is changed.
 
+mod admission;
 pub(crate) mod constraints;
 pub(crate) mod foreign;
 mod formula;
@@ -14,6 +15,7 @@ use tidewatch_sql::statement::{Action, Write};
 use tidewatch_store::{RowChange, Table};
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Key, Result, Row};
 
+pub(crate) use admission::Admission;
 pub(crate) use target::{Author, Origin, Target, first_failure};
 pub(crate) use tasks::Worker;
 
@@ -37,6 +39,16 @@ pub(crate) fn run(
 ) -> Result<Reply> {
     let mut returning =
         write.returning.as_ref().map(|it| (Evaluator::new(&it.outputs, target, transaction), &it.fields));
+    let mut admission = Admission::new(write.admission.as_ref(), target, transaction);
+    // An update's new rows come after their keys.
+    let skipped = match write.action {
+        Action::Update if write.admission.is_some() => target.table().storage_key().len(),
+        _ => 0,
+    };
+    let batches = batches.map(move |batch| {
+        let batch = batch?;
+        admission.check(&batch, skipped).map(|()| batch)
+    });
     if target.table().as_stream().is_some() {
         let (count, returned) = publish::run(target, batches, returning.as_mut().map(|it| &mut it.0), transaction)?;
         let tag = Tag::counted(write.action.command(), count);

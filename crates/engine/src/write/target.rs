@@ -79,11 +79,16 @@ impl<'a> Target<'a> {
     }
 
     /// Computes generated columns, and tests `NOT NULL` and `CHECK` constraints.
-    pub fn complete(&self, mut batch: Batch) -> Placed<Batch> {
+    pub fn complete(&self, batch: Batch) -> Placed<Batch> {
+        let batch = self.generate(batch)?;
+        first_failure(&batch, |batch| self.check(batch)).map(|()| batch)
+    }
+
+    pub(super) fn generate(&self, mut batch: Batch) -> Placed<Batch> {
         for (at, expr) in &self.rules.generated {
             batch.columns[*at] = first_failure(&batch, |batch| expr.evaluate(batch, self.context))?;
         }
-        first_failure(&batch, |batch| self.check(batch)).map(|()| batch)
+        Ok(batch)
     }
 
     fn check(&self, batch: &Batch) -> Result<()> {

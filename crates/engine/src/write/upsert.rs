@@ -8,8 +8,8 @@ use tidewatch_sql::statement::{ConflictUpdate, Formula, OnConflict};
 use tidewatch_store::{RowChange, Table};
 use tidewatch_types::{BATCH_ROWS, Error, Expr, Result, Row, SqlState, TableId, Value};
 
-use super::Target;
 use super::formula::Evaluator;
+use super::{Admission, Target};
 use crate::transaction::Transaction;
 
 /// A row that an update leaves as it was is not written, and its change [has the same row](RowChange::is_idle) twice.
@@ -77,6 +77,8 @@ struct Update<'a> {
     target: &'a Target<'a>,
     row: Evaluator<'a>,
     filter: Option<Evaluator<'a>>,
+    /// For the existing row, and for the new one.
+    admissions: [Admission<'a>; 2],
     /// Whether no one could tell that it was evaluated early, or twice.
     can_rehearse: bool,
 }
@@ -89,7 +91,14 @@ impl<'a> Update<'a> {
         let evaluator = |formula| Evaluator::new(formula, target, transaction);
         let is_pure = |formula: &Formula| formula.plain().is_some_and(|exprs| !exprs.iter().any(Expr::is_volatile));
         let can_rehearse = is_pure(&update.row) && update.filter.as_ref().is_none_or(is_pure);
-        Self { target, row: evaluator(&update.row), filter: update.filter.as_ref().map(evaluator), can_rehearse }
+        let admissions = update.admissions.each_ref().map(|test| Admission::new(test.as_ref(), target, transaction));
+        Self {
+            target,
+            row: evaluator(&update.row),
+            filter: update.filter.as_ref().map(evaluator),
+            admissions,
+            can_rehearse,
+        }
     }
 
     /// The conflict that each row would have if it came first. An error is left to be met again in its turn.
@@ -111,6 +120,8 @@ impl<'a> Update<'a> {
     /// What it makes of each existing row, given the proposed one. That is the very same row if nothing in it changes.
     fn apply(&mut self, pairs: &[(&Row, &Row)]) -> Result<Vec<Option<Row>>> {
         let existing = self.target.batch_of(pairs.iter().map(|pair| pair.0));
+        // Before `WHERE`, which would otherwise tell of a hidden row.
+        self.admissions[0].check(&existing, 0)?;
         let mut both = existing.beside(self.target.batch_of(pairs.iter().map(|pair| pair.1)));
         let mut chosen = Vec::from_iter(0..pairs.len() as u32);
         if let Some(filter) = &mut self.filter {
@@ -122,7 +133,9 @@ impl<'a> Update<'a> {
         if chosen.is_empty() {
             return Ok(results);
         }
-        let new = self.target.complete(self.row.evaluate(&both)?).map_err(|(_, error)| error)?;
+        let new = self.row.evaluate(&both)?;
+        self.admissions[1].check(&new, 0)?;
+        let new = self.target.complete(new).map_err(|(_, error)| error)?;
         for (row, at) in chosen.into_iter().map(|at| at as usize).enumerate() {
             packed.clear();
             new.pack(row, &mut packed);

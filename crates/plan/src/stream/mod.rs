@@ -114,6 +114,7 @@ impl Streamer<'_> {
             Relation::Union { columns, branches, outputs, .. } => {
                 self.union(columns, branches, outputs, &pushed, wanted)
             }
+            Relation::Barrier(input) => self.block(Block::new(input, pushed), wanted),
             Relation::Recursive { .. } => Err(never_final("WITH RECURSIVE over a stream", "Recurse over tables only")),
             _ => Err(Error::unsupported("a volatile function in a streaming query")),
         }

@@ -32,11 +32,16 @@ impl<'c> Subset<'c> {
                     split(predicate, &mut conjuncts);
                     input
                 }
-                Relation::Compute { input, .. } => input,
+                Relation::Compute { input, .. } | Relation::Barrier(input) => input,
                 Relation::Product(inputs) if inputs.iter().skip(1).all(is_test) => inputs.first()?,
                 _ => return None,
             };
         }
+    }
+
+    /// The id of the first of the master's columns.
+    pub fn first_column(&self) -> ColumnId {
+        self.columns[0].0
     }
 
     pub fn rowtime(&self) -> Expr {

@@ -3,6 +3,7 @@
 //! A [`Binder`] works on one text. The definition of a view, a default or a check is another text, so it gets a binder
 //! of its own, which shares the statement's [`Progress`].
 
+mod access;
 mod aggregate;
 mod causes;
 mod ddl;
@@ -26,8 +27,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use tidewatch_plan::{ColumnId, Query, Relation};
 use tidewatch_types::{Error, Expr, Result, SqlState, TableId, Type, Zone};
 
+pub(crate) use self::access::Claimed;
+pub use self::access::Permit;
 pub use self::ddl::source::{bind_filling, reshape};
-use crate::catalog::{Definition, StoredSql, Use};
+use crate::catalog::{ADMIN, Claims, DEFAULT_SEARCH_PATH, Definition, RoleId, StoredSql, Use};
 use crate::parse::{Parser, parse, too_complex};
 use crate::system::Asks;
 use crate::template::{Lifter, Premises, Slot, pinned_literals, time_literals};
@@ -54,7 +57,12 @@ const MAX_COPIES: usize = 2_000_000;
 pub struct Environment<'a> {
     pub catalog: &'a Catalog,
     pub zone: &'a Zone,
+    /// The current role, and its name.
+    pub role: RoleId,
     pub user: &'a str,
+    /// The role that signed in, and what its token says if it used one.
+    pub session_user: &'a str,
+    pub claims: Option<&'a Claims>,
     pub database: &'a str,
     /// As the setting is written.
     pub search_path: &'a str,
@@ -63,13 +71,38 @@ pub struct Environment<'a> {
     pub inline_views: bool,
 }
 
+impl<'a> Environment<'a> {
+    /// That of a new session.
+    pub fn of_administrator(catalog: &'a Catalog, zone: &'a Zone) -> Self {
+        Self {
+            catalog,
+            zone,
+            role: RoleId::ADMIN,
+            user: ADMIN,
+            session_user: ADMIN,
+            claims: None,
+            database: "tidewatch",
+            search_path: DEFAULT_SEARCH_PATH,
+            inline_views: false,
+        }
+    }
+
+    /// For what runs with an owner's rights, whoever sets it off.
+    fn of_role(self, role: RoleId) -> Self {
+        let user = self.catalog.role_name(role);
+        Self { role, user, session_user: user, claims: None, ..self }
+    }
+}
+
 /// Parses and binds a statement. `declared` has the types that the client gave for the first parameters.
 pub fn bind(source: &Source<'_>, declared: &[Option<Type>], environment: &Environment<'_>) -> Result<Bound> {
     let mut progress = Progress::default();
     let mut binder = Binder::new(source, *environment, &mut progress);
     (binder.parameters, binder.lifts) = (Some(declared.to_vec()), source.shape().is_some());
+    binder.act_as_user();
     let statement = parse(source, |parser| parser.statement(), |syntax| binder.statement(syntax))?;
-    let parameters = binder.parameter_types()?;
+    let (parameters, permit) = (binder.parameter_types()?, binder.permit());
+    let claims = progress.claimed();
 
     let Progress {
         lifter: Lifter { slots, .. },
@@ -89,7 +122,9 @@ pub fn bind(source: &Source<'_>, declared: &[Option<Type>], environment: &Enviro
         catalog: environment.catalog.version(),
         zone: environment.zone.clone(),
         search_path: environment.search_path.into(),
-        user: (used_user || environment.may_find_user_schema()).then(|| environment.user.into()),
+        role: environment.role,
+        claims,
+        session_user: used_user.then(|| environment.session_user.into()),
         inline_views: used_switch.then_some(environment.inline_views),
     };
     Ok(Bound {
@@ -99,6 +134,7 @@ pub fn bind(source: &Source<'_>, declared: &[Option<Type>], environment: &Enviro
         asks,
         reads: Vec::from_iter(reads),
         uses_sequences,
+        permit,
         slots,
         options,
         premises,
@@ -163,6 +199,7 @@ impl Purpose {
 #[derive(Default)]
 struct Progress {
     purpose: Purpose,
+    rights: access::Rights,
     lifter: Lifter,
     options: Vec<(&'static str, Slot)>,
     template: String,
@@ -173,6 +210,7 @@ struct Progress {
     /// The functions whose bodies are being bound, outermost first.
     calling: Vec<TableId>,
     uses_sequences: bool,
+    /// Whether it asks who its user is.
     used_user: bool,
     /// Whether [`Environment::inline_views`] made a difference.
     used_switch: bool,

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use sqlparser::ast::{Ident, ObjectName};
 use tidewatch_types::{Error, Expr, Result, SqlState, Value};
 
+use super::access::denied;
 use super::scope::{Named, Range};
 use super::{Binder, Environment};
-use crate::catalog::{Definition, FIRST_USER_ID, Kind, PG_CATALOG, Stream, Use, schemas_in};
+use crate::catalog::{Definition, Kind, PG_CATALOG, Privileges, Stream, Use, schemas_in};
 use crate::parse::start;
 use crate::system::INFORMATION_SCHEMA;
 
@@ -36,10 +37,11 @@ impl std::fmt::Display for Name<'_> {
 }
 
 impl<'a> Environment<'a> {
-    /// The schemas of the search path that exist. The first is where things are created.
+    /// The schemas of the search path that exist and may be used. The first is where things are created.
     pub fn schemas(&self) -> impl Iterator<Item = &'a Arc<Definition>> + use<'a> {
-        let catalog = self.catalog;
-        schemas_in(self.search_path, self.user).filter_map(move |name| catalog.schema(&name))
+        let Self { catalog, role, .. } = *self;
+        let named = schemas_in(self.search_path, self.user).filter_map(move |name| catalog.schema(&name));
+        named.filter(move |schema| catalog.privileges(role, schema).has_any(Privileges::USAGE))
     }
 
     /// The relations and functions that a name may mean, in the order of the search path.
@@ -47,11 +49,6 @@ impl<'a> Environment<'a> {
         let path = std::iter::once(PG_CATALOG).chain(self.schemas().map(|schema| schema.name.as_str()));
         let schemas: Vec<_> = schema.map_or_else(|| path.collect(), |schema| vec![schema]);
         schemas.into_iter().flat_map(|schema| self.catalog.named(schema, name)).collect()
-    }
-
-    /// Whether a name may mean something else to another user.
-    pub(super) fn may_find_user_schema(&self) -> bool {
-        self.search_path.contains("$user") && self.catalog.contents("").any(|schema| schema.id >= FIRST_USER_ID)
     }
 }
 
@@ -145,7 +142,7 @@ impl<'a> Binder<'a> {
     pub(super) fn writable_table(&self, name: &ObjectName) -> Result<&'a Arc<Definition>> {
         let table = self.relation(self.name(name)?)?;
         match table.kind {
-            _ if table.is_system() && !table.is_address_book() => Err(read_only(table)),
+            _ if table.is_system() && !table.is_address_book() => Err(denied(table)),
             Kind::Stream(Stream { query: Some(_), .. }) => {
                 Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("cannot change stream \"{}\"", table.name))
                     .with_hint("Only its own query writes to a derived stream."))
@@ -199,11 +196,6 @@ impl<'a> Binder<'a> {
         }
         Ok(positions)
     }
-}
-
-pub fn read_only(relation: &Definition) -> Error {
-    let message = format!("permission denied for {} {}", relation.kind.noun(), relation.name);
-    Error::new(SqlState::INSUFFICIENT_PRIVILEGE, message)
 }
 
 pub fn duplicate_column(name: &str) -> Error {

@@ -32,7 +32,7 @@ impl Binder<'_> {
         known: OptionList,
     ) -> Result<Vec<(&'static str, Value<'static>)>> {
         self.options(settings, known)?;
-        let given = Given { source: self.source, parameters: &[], zone: self.environment.zone };
+        let given = Given { source: self.source, parameters: &[], zone: self.environment.zone, claims: None };
         self.progress.options.drain(..).map(|(name, slot)| Ok((name, slot.value(&given)?))).collect()
     }
 

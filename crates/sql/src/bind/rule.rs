@@ -7,16 +7,17 @@ use sqlparser::ast::ObjectName;
 use tidewatch_plan::{ARRIVED, Relation};
 use tidewatch_types::{Error, Expr, Result, SqlState, TableId};
 
+use super::access::not_owner;
 use super::names::Name;
 use super::query::Input;
 use super::scope::{Named, Range};
-use super::{Binder, Environment, Progress};
+use super::{Binder, Environment, Progress, Purpose};
 use crate::Source;
-use crate::catalog::{Definition, Rule, Trigger};
+use crate::catalog::{Definition, Trigger};
 use crate::parse::syntax;
-use crate::statement::{RuleBody, Statement, Write};
+use crate::statement::{Action, RuleBody, Statement};
 use crate::system::Asks;
-use crate::template::{USER, ZONE};
+use crate::template::{SESSION_USER, USER, ZONE};
 
 /// The rows that a rule runs on.
 pub(super) struct Occasion {
@@ -24,16 +25,18 @@ pub(super) struct Occasion {
     pub alias: Option<String>,
 }
 
-/// Binds a rule's statements.
-pub fn bind_rule(rule: &Rule, environment: &Environment<'_>) -> Result<RuleBody> {
-    let (source, mut progress) = (Source::default(), Progress::default());
+/// Binds a rule's statements, which have its owner's rights.
+pub fn bind_rule(definition: &Definition, environment: &Environment<'_>) -> Result<RuleBody> {
+    let (rule, catalog) = (definition.as_rule().expect("it is a rule"), environment.catalog);
+    let (source, mut progress) = (Source::default(), Progress { purpose: Purpose::Standing, ..Progress::default() });
+    let mut binder = Binder::new(&source, environment.of_role(catalog.owner(definition)), &mut progress);
+    binder.act_as_user();
+    // It is given all the rows of its trigger, so its owner must be free to read them all.
+    if let Some(trigger) = rule.trigger.relation().filter(|_| !catalog.is_superuser(binder.environment.role)) {
+        binder.rows_of(catalog.get(trigger).expect("a rule goes with its trigger"), 0)?;
+    }
     let occasion = Occasion { trigger: rule.trigger.clone(), alias: rule.alias.clone() };
-    let writes = Binder::new(&source, *environment, &mut progress).stored(
-        &rule.body,
-        |parser| parser.rule_body(),
-        |binder, writes| binder.rule_body(occasion, &writes),
-    )?;
-    Ok(RuleBody { writes, asks_server: progress.asks != Asks::Nothing, uses_sequences: progress.uses_sequences })
+    binder.stored(&rule.body, |parser| parser.rule_body(), |binder, writes| binder.rule_body(occasion, &writes))
 }
 
 impl<'a> Environment<'a> {
@@ -45,16 +48,28 @@ impl<'a> Environment<'a> {
 }
 
 impl Binder<'_> {
-    pub(super) fn rule_body(&mut self, occasion: Occasion, writes: &[syntax::Write]) -> Result<Vec<Write>> {
+    pub(super) fn rule_body(&mut self, occasion: Occasion, written: &[syntax::Write]) -> Result<RuleBody> {
         // They would otherwise be slots.
-        [ZONE, USER].into_iter().for_each(|origin| self.progress.lifter.pin_literal(origin));
+        [ZONE, USER, SESSION_USER].into_iter().for_each(|origin| self.progress.lifter.pin_literal(origin));
         self.occasion = Some(occasion);
-        let writes = writes.iter().map(|write| self.write(write)).collect::<Result<_>>()?;
-        if self.progress.asks == Asks::Changes { Err(Error::unsupported("set_config() in a rule")) } else { Ok(writes) }
+        let (mut writes, mut copies) = (Vec::new(), Vec::new());
+        for write in written {
+            self.progress.reads.clear();
+            let write = self.write(write)?;
+            let read = self.progress.reads.iter().filter(|_| !matches!(write.action, Action::Delete));
+            copies.extend(read.map(|&from| (from, write.rules.table.id)));
+            writes.push(write);
+        }
+        let Progress { asks, uses_sequences, .. } = *self.progress;
+        if asks == Asks::Changes {
+            return Err(Error::unsupported("set_config() in a rule"));
+        }
+        Ok(RuleBody { writes, copies, asks_server: asks != Asks::Nothing, uses_sequences })
     }
 
     pub(super) fn explain_rule(&self, name: &ObjectName) -> Result<Statement> {
-        Ok(Statement::ExplainRule(self.environment.rule(self.name(name)?)?.id))
+        let (rule, Environment { catalog, role, .. }) = (self.environment.rule(self.name(name)?)?, self.environment);
+        if catalog.owns(role, rule) { Ok(Statement::ExplainRule(rule.id)) } else { Err(not_owner(rule)) }
     }
 
     /// The rows that a rule runs on, if that is what a name in `FROM` means.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use sqlparser::ast::{self, Ident, ObjectName};
 use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type};
 
-use super::names::read_only;
+use super::access::denied;
 use super::query::Selection;
 use super::scope::Scope;
 use super::{Binder, Environment, Progress, Purpose};
 use crate::Statement;
-use crate::catalog::{Kind, Stream, Watermark};
+use crate::catalog::{Kind, Privileges, Stream, Watermark};
 use crate::parse::syntax::{Read, Setting, Spanned, Syntax};
 use crate::parse::{is_streaming, parse, start};
 use crate::statement::{Ddl, Execute, Select};
@@ -43,11 +43,14 @@ impl Binder<'_> {
                 let types = types.iter().map(|ty| Ok(Some(self.data_type(ty)?.0))).collect::<Result<_>>()?;
                 Statement::Prepare { name, types, source: self.source.tail(body)? }
             }
-            Syntax::AdvanceClock(to) => Statement::AdvanceClock(self.target_time(
-                "ADVANCE CLOCK",
-                &to,
-                &Field::new("clock", Type::TimestampTz),
-            )?),
+            Syntax::AdvanceClock(to) => {
+                self.require_superuser("advance the clock")?;
+                Statement::AdvanceClock(self.target_time(
+                    "ADVANCE CLOCK",
+                    &to,
+                    &Field::new("clock", Type::TimestampTz),
+                )?)
+            }
             Syntax::AdvanceStream(stream, to) => self.advance_stream(&stream, &to)?,
             Syntax::Execute(name) => Statement::Execute(Execute { name, source: self.source.clone().into_owned() }),
             Syntax::Maintain { tag, tables } => {
@@ -101,11 +104,12 @@ impl Binder<'_> {
         let refusal = |hint| Err(wrong(format!("cannot advance stream \"{}\"", definition.name)).with_hint(hint));
         let ty = match definition.as_stream() {
             None => return Err(wrong(format!("\"{}\" is not a stream", definition.name))),
-            Some(_) if definition.is_system() => return Err(read_only(definition).with_hint(FOLLOWS_CLOCK)),
+            Some(_) if definition.is_system() => return Err(denied(definition).with_hint(FOLLOWS_CLOCK)),
             Some(Stream { query: Some(_), .. }) => return refusal("Advance the streams that its query reads."),
             Some(Stream { watermark: Watermark::Clock, .. }) => return refusal(FOLLOWS_CLOCK),
             Some(stream) => definition.columns[stream.rowtime].field.ty,
         };
+        self.require(definition, Privileges::UPDATE)?;
         self.progress.reads.insert(definition.id);
         Ok(Statement::AdvanceStream(
             definition.id,
@@ -164,6 +168,7 @@ impl Execute {
     pub fn arguments(&self, types: &[Type], environment: &Environment<'_>) -> Result<Vec<Expr>> {
         let mut progress = Progress::default();
         let mut binder = Binder::new(&self.source, *environment, &mut progress);
+        binder.act_as_user();
         let bind = |(name, arguments): (String, Vec<_>)| binder.execute_arguments(&name, &arguments, types);
         parse(&self.source, |parser| parser.execute(), bind)
     }

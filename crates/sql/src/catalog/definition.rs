@@ -8,7 +8,7 @@ use super::{
     Aggregate, Check, ForeignKey, Function, Identity, Index, PrimaryKey, Rule, Sequence, StoredSql, Stream, Table,
     is_system_schema,
 };
-use super::{Channel, Mirror, Window};
+use super::{Channel, Mirror, Policy, Window};
 
 /// Its id stands for a meaning: a table whose rows are rewritten, or a view or a function that is replaced, gets a new
 /// one. So whatever was compiled against an id is right for as long as the catalog has that id.
@@ -39,6 +39,7 @@ pub enum Kind {
     Window(Box<Window>),
     Channel(Box<Channel>),
     Rule(Box<Rule>),
+    Policy(Box<Policy>),
 }
 
 /// It has at most one of `default`, `identity` and `generated`.
@@ -86,6 +87,15 @@ impl Definition {
             || self.as_stream().is_some()
             || super::system::DURABLE_TABLES.contains(&self.id)
             || super::outbox::DURABLE_TABLES.contains(&self.id)
+    }
+
+    /// The relation that an index, a sequence or a policy belongs to, and goes with.
+    pub fn part_of(&self) -> Option<TableId> {
+        match &self.kind {
+            Kind::Index(Index { table, .. }) | Kind::Sequence(Sequence { owner: Some((table, _)), .. }) => Some(*table),
+            Kind::Policy(policy) => Some(policy.relation),
+            _ => None,
+        }
     }
 
     pub fn as_table(&self) -> Option<&Table> {
@@ -202,6 +212,7 @@ impl Definition {
             Kind::View(view) | Kind::MaterializedView(view) => vec![&mut view.query],
             Kind::Window(window) => vec![&mut window.query],
             Kind::Rule(rule) => vec![&mut rule.body],
+            Kind::Policy(policy) => policy.using.iter_mut().chain(&mut policy.check).collect(),
             Kind::Function(Function { parameters, body, .. }) => {
                 parameters.iter_mut().flat_map(|parameter| &mut parameter.default).chain([body]).collect()
             }
@@ -224,6 +235,7 @@ impl Definition {
                 table.foreign_keys.iter_mut().flat_map(|key| [&mut key.table, &mut key.index]).for_each(visit);
             }
             Kind::Source(source) => visit(&mut source.target),
+            Kind::Policy(policy) => visit(&mut policy.relation),
             Kind::Rule(rule) => rule.trigger.relation_mut().into_iter().for_each(visit),
             Kind::Index(Index { table, .. }) | Kind::Sequence(Sequence { owner: Some((table, _)), .. }) => visit(table),
             Kind::View(View { mirror: Some(mirror), .. }) => visit(&mut mirror.master),
@@ -254,6 +266,7 @@ impl Kind {
             Self::Sequence(_) => "sequence",
             Self::Source(_) => "source",
             Self::Rule(_) => "rule",
+            Self::Policy(_) => "policy",
             Self::Function(_) => "function",
             Self::Aggregate(_) => "aggregate",
         }
@@ -266,9 +279,14 @@ impl Kind {
         }
     }
 
-    /// Whether its name is among those of tables. Routines, rules and channels have names of their own.
+    /// Whether its name is among those of tables. Routines, rules, channels and policies have names of their own.
     pub fn is_relation(&self) -> bool {
-        !self.is_routine() && !matches!(self, Self::Rule(_) | Self::Channel(_))
+        !self.is_routine() && !matches!(self, Self::Rule(_) | Self::Channel(_) | Self::Policy(_))
+    }
+
+    /// Whether a query can read it.
+    pub fn has_rows(&self) -> bool {
+        matches!(self, Self::Table(_) | Self::Stream(_) | Self::Window(_) | Self::View(_) | Self::MaterializedView(_))
     }
 
     /// Whether it is a function or an aggregate. These have names of their own, apart from those of relations.

@@ -1,5 +1,6 @@
 //! The objects that exist. A clone is cheap, and no change to one copy shows in another.
 
+mod access;
 mod channel;
 mod definition;
 mod inventory;
@@ -22,6 +23,7 @@ use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 use tidewatch_types::TableId;
 
+pub use access::*;
 pub use channel::*;
 pub use definition::*;
 pub use inventory::*;
@@ -56,6 +58,7 @@ pub struct Catalog {
     names: OrdSet<(String, String, TableId)>,
     /// Pairs of an object and one that depends on it.
     dependents: OrdSet<(TableId, TableId)>,
+    access: access::Access,
     next_id: TableId,
     version: u64,
 }
@@ -67,6 +70,7 @@ impl Default for Catalog {
             definitions: OrdMap::new(),
             names: OrdSet::new(),
             dependents: OrdSet::new(),
+            access: access::Access::default(),
             next_id: FIRST_USER_ID,
             version: 0,
         };

@@ -54,19 +54,20 @@ impl Catalog {
         match id.changed() {
             // The rows that a rule runs on are read as a stream is, but never by time.
             None if id == tidewatch_plan::ARRIVED => Some(usize::MAX),
-            Some(relation) => Some(self.get(relation)?.columns.len() + 2),
+            Some(relation) => Some(self.get(relation)?.columns.len() + 3),
             None => Some(self.get(id)?.as_stream()?.rowtime),
         }
     }
 
-    /// The types of a stored row of a relation, or of a relation's [changes](TableId::changes).
+    /// The types of a stored row of a relation, or of a relation's [changes](TableId::changes). The first hidden column
+    /// of those is `_changed` again, for both halves of an update.
     pub fn stored_types(&self, id: TableId) -> Option<Vec<Type>> {
         Some(match id.changed() {
             Some(relation) => self
                 .get(relation)?
                 .change_fields()
                 .map(|field| field.ty)
-                .chain([Type::TimestampTz, Type::Int8])
+                .chain([Type::Text.array(), Type::TimestampTz, Type::Int8])
                 .collect(),
             None => self.get(id)?.stored_types().collect(),
         })

@@ -127,12 +127,13 @@ impl Parser<'_> {
             return self.set_constraints();
         }
         let local = self.eat_any(&["LOCAL", "SESSION"]) == Some("LOCAL");
-        self.refuse("SET", &["ROLE", "AUTHORIZATION", "TRANSACTION SNAPSHOT", "TIME ZONE INTERVAL"])?;
-        let name = match self.eat_any(&["TRANSACTION", "TIME ZONE", "NAMES", "SCHEMA"]) {
+        self.refuse("SET", &["AUTHORIZATION", "TRANSACTION SNAPSHOT", "TIME ZONE INTERVAL"])?;
+        let name = match self.eat_any(&["TRANSACTION", "TIME ZONE", "NAMES", "SCHEMA", "ROLE TO", "ROLE =", "ROLE"]) {
             Some("TRANSACTION") => return Ok(Statement::SetTransaction { read_only: self.transaction_modes()? }),
             Some("TIME ZONE") => "timezone".into(),
             Some("NAMES") => "client_encoding".into(),
-            Some(_) => "search_path".into(),
+            Some("SCHEMA") => "search_path".into(),
+            Some(_) => "role".into(),
             None => {
                 let name = self.setting_name()?;
                 self.eat_any(&["TO", "="]).ok_or_else(|| self.unexpected())?;

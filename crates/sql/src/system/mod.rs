@@ -28,8 +28,6 @@ use self::constraints::Constraint;
 use crate::Catalog;
 
 pub const INFORMATION_SCHEMA: &str = "information_schema";
-/// The one role, which owns everything.
-const OWNER: &str = "admin";
 
 /// One version of the catalog, and what has been worked out about it so far.
 #[derive(Debug)]

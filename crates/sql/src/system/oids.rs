@@ -9,7 +9,6 @@ use super::relations;
 use crate::catalog::{FIRST_USER_ID, PUBLIC_ID};
 
 pub const DATABASE: u32 = 5;
-pub const OWNER: u32 = 10;
 
 pub const PG_CLASS: u32 = 1259;
 pub const PG_CONSTRAINT: u32 = 2606;

@@ -17,6 +17,7 @@ use crate::text::{Lexer, TokenKind};
 /// The session's time zone and user are lifted as if they were literals with these numbers.
 pub const ZONE: Origin = Origin { literal: usize::MAX, negated: false };
 pub const USER: Origin = Origin { literal: usize::MAX - 1, negated: false };
+pub const SESSION_USER: Origin = Origin { literal: usize::MAX - 2, negated: false };
 
 #[derive(Default)]
 pub struct Lifter {
@@ -50,6 +51,10 @@ impl Lifter {
 
     pub fn pin_literal(&mut self, origin: Origin) {
         self.literals.insert(origin.literal, None);
+    }
+
+    pub fn is_pinned(&self, origin: Origin) -> bool {
+        self.literals.get(&origin.literal).is_some_and(Option::is_none)
     }
 
     /// Whether two expressions compute the same. If they do, their literals are pinned so that it stays true.

@@ -4,11 +4,15 @@ mod lift;
 mod options;
 mod slot;
 
+use std::sync::Arc;
+
 use tidewatch_types::{Result, TableId, Type, Value, Zone};
 
+use crate::bind::Claimed;
+use crate::catalog::{Claims, RoleId};
 use crate::text::{Relative, string_value};
-use crate::{Environment, Source, Statement};
-pub use lift::{Lifter, USER, ZONE};
+use crate::{Environment, Permit, Source, Statement};
+pub use lift::{Lifter, SESSION_USER, USER, ZONE};
 pub use options::{FETCH_OPTIONS, OptionList, Options, SUBSCRIBE_OPTIONS};
 pub use slot::{Given, Slot, no_parameter};
 
@@ -23,6 +27,8 @@ pub struct Bound {
     /// The relations and functions whose definitions it relies on.
     pub reads: Vec<TableId>,
     pub uses_sequences: bool,
+    /// The rights that it relies on, unless they are just the administrator's.
+    pub permit: Option<Arc<Permit>>,
     pub(crate) slots: Vec<Slot>,
     pub(crate) options: Vec<(&'static str, Slot)>,
     pub(crate) premises: Premises,
@@ -39,8 +45,10 @@ pub struct Premises {
     pub catalog: u64,
     pub zone: Zone,
     pub search_path: String,
+    pub role: RoleId,
+    pub claims: Vec<(String, Claimed)>,
     /// These two are `None` if they made no difference.
-    pub user: Option<String>,
+    pub session_user: Option<String>,
     pub inline_views: Option<bool>,
 }
 
@@ -56,13 +64,25 @@ impl Bound {
             && premises.declared == declared
             && premises.zone.name() == environment.zone.name()
             && premises.search_path == environment.search_path
-            && premises.user.as_ref().is_none_or(|user| user == environment.user)
+            && premises.role == environment.role
+            && premises.claims.iter().all(|(name, it)| it.allows(environment.claims.and_then(|all| all.get(name))))
+            && premises.session_user.as_ref().is_none_or(|user| user == environment.session_user)
             && premises.inline_views.is_none_or(|inline| inline == environment.inline_views)
     }
 
-    /// The value of each slot, for a source that it fits and the values of the user's parameters.
-    pub fn arguments(&self, source: &Source<'_>, parameters: &[Value<'_>]) -> Result<Vec<Value<'static>>> {
-        let given = Given { source, parameters, zone: &self.premises.zone };
+    /// The names of the claims that it reads.
+    pub fn claims(&self) -> impl Iterator<Item = &str> {
+        self.premises.claims.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The value of each slot, for a source and claims that it fits and the values of the user's parameters.
+    pub fn arguments(
+        &self,
+        source: &Source<'_>,
+        parameters: &[Value<'_>],
+        claims: Option<&Claims>,
+    ) -> Result<Vec<Value<'static>>> {
+        let given = Given { source, parameters, zone: &self.premises.zone, claims };
         let mut values = Vec::with_capacity(self.slots.len());
         for slot in &self.slots {
             values.push(slot.value(&given)?);
@@ -72,7 +92,7 @@ impl Bound {
 
     /// The options, for a source that it fits and the values of the user's parameters.
     pub fn options(&self, source: &Source<'_>, parameters: &[Value<'_>]) -> Result<Options> {
-        let given = Given { source, parameters, zone: &self.premises.zone };
+        let given = Given { source, parameters, zone: &self.premises.zone, claims: None };
         let mut options = Options::default();
         for (name, slot) in &self.options {
             options.set(name, &slot.value(&given)?)?;

@@ -5,6 +5,7 @@ use tidewatch_types::format::parse_text;
 use tidewatch_types::{Error, Layout, Numeric, Result, SqlState, Type, Value, Zone, cast, row};
 
 use crate::Source;
+use crate::catalog::Claims;
 use crate::text::{Class, string_value};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +16,8 @@ pub enum Slot {
     Parameter(usize),
     /// A value that is the same for every statement served, such as the time zone's name.
     Fixed(Value<'static>),
+    /// The claim of this name in the user's token.
+    Claim(String),
     Array(Vec<Slot>),
     Cast {
         slot: Box<Slot>,
@@ -30,6 +33,7 @@ pub struct Given<'a> {
     pub source: &'a Source<'a>,
     pub parameters: &'a [Value<'a>],
     pub zone: &'a Zone,
+    pub claims: Option<&'a Claims>,
 }
 
 impl Slot {
@@ -43,6 +47,7 @@ impl Slot {
                 .map(|value| value.clone().into_owned())
                 .ok_or_else(|| no_parameter(index + 1)),
             Self::Fixed(value) => Ok(value.clone()),
+            Self::Claim(name) => Ok(given.claims.and_then(|claims| claims.get(name)).cloned().into()),
             Self::Array(elements) => {
                 let mut packed = Vec::new();
                 for element in elements {
@@ -61,7 +66,7 @@ impl Slot {
     /// Visits the literals, parameters and fixed values that it is made from.
     pub fn for_each_leaf(&self, visit: &mut impl FnMut(&Self)) {
         match self {
-            Self::Literal(..) | Self::Parameter(_) | Self::Fixed(_) => visit(self),
+            Self::Literal(..) | Self::Parameter(_) | Self::Fixed(_) | Self::Claim(_) => visit(self),
             Self::Array(elements) => elements.iter().for_each(|element| element.for_each_leaf(visit)),
             Self::Cast { slot, .. } | Self::Padded(slot, _) => slot.for_each_leaf(visit),
         }

@@ -8,7 +8,7 @@ use super::*;
 fn long_lists_bind() {
     let list = |count, item: &dyn Fn(usize) -> String, separator| Vec::from_iter((0..count).map(item)).join(separator);
     let rows = format!("INSERT INTO log VALUES {}", list(100_000, &|n| format!("('a', {n})"), ","));
-    assert_eq!(bound(&rows).arguments(&source(&rows), &[]), Ok(Vec::new()));
+    assert_eq!(bound(&rows).arguments(&source(&rows), &[], None), Ok(Vec::new()));
     bound(&format!("SELECT 1 FROM log WHERE level IN ({})", list(100_000, &|n| n.to_string(), ",")));
 
     let terms = bound(&format!("SELECT {} FROM log", list(5000, &|n| format!("level = {n}"), " OR ")));

@@ -19,14 +19,7 @@ static UTC: LazyLock<Zone> = LazyLock::new(Zone::utc);
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| define(&Catalog::default(), include_str!("schema.sql")).unwrap());
 
 fn environment(catalog: &Catalog) -> Environment<'_> {
-    Environment {
-        catalog,
-        zone: &UTC,
-        user: "admin",
-        database: "tidewatch",
-        search_path: "public",
-        inline_views: false,
-    }
+    Environment::of_administrator(catalog, &UTC)
 }
 
 fn source(sql: &str) -> Source<'_> {

@@ -20,7 +20,8 @@ fn describe(sql: &str, with_values: bool) -> Result<String> {
             part.extend(format!("({typmod})").bytes());
         }
         if with_values {
-            let context = Context { parameters: bound.arguments(&source(sql), &[])?, now: 0, ..Context::default() };
+            let context =
+                Context { parameters: bound.arguments(&source(sql), &[], None)?, now: 0, ..Context::default() };
             let value = select(&bound.statement).query.outputs[position].evaluate_constant(&context)?;
             part.extend(if value.is_null() { " = NULL" } else { " = " }.bytes());
             write_text(field.ty, &value, &UTC, &mut part);

@@ -21,7 +21,10 @@ fn a_stored_row_ends_with_what_is_hidden() {
     let id = |name| relation(&CATALOG, name).id;
     assert_eq!(layout(id("pagerequests")), (vec![Text, Text, TimestampTz, Int8], Some(2)));
     assert_eq!(layout(id("trades")), (vec![TimestampTz, Text, Numeric, Int8], Some(0)));
-    assert_eq!(layout(id("log").changes()), (vec![Text, Text.array(), Text, Type::Int4, TimestampTz, Int8], Some(4)));
+    assert_eq!(
+        layout(id("log").changes()),
+        (vec![Text, Text.array(), Text, Type::Int4, Text.array(), TimestampTz, Int8], Some(5))
+    );
     assert_eq!(layout(id("log")).1, None);
     assert_eq!(layout(LATE_ROWS).1, Some(5));
 

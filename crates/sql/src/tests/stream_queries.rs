@@ -122,7 +122,7 @@ fn the_lengths_of_windows_are_pinned_and_exact() {
     let first = bound(&sql("1 day", 1));
     assert!(first.fits(&source(&sql("1 day", 2)), &[], &environment(&CATALOG)));
     assert!(!first.fits(&source(&sql("2 day", 1)), &[], &environment(&CATALOG)));
-    assert_eq!(first.arguments(&source(&sql("1 day", 2)), &[]).unwrap(), [Value::Numeric(2.into())]);
+    assert_eq!(first.arguments(&source(&sql("1 day", 2)), &[], None).unwrap(), [Value::Numeric(2.into())]);
     assert_eq!(query(&sql("1 day", 1)), query(&sql("24 hours", 1)));
     let nested = "SELECT * FROM TUMBLE((SELECT * FROM TUMBLE(dear, ROWTIME, '1 s')), window_start, '1 h') w";
     assert_eq!(names(nested), "symbol window_start window_end");

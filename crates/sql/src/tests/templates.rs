@@ -78,7 +78,7 @@ fn a_bound_statement_fits_unless_a_pinned_literal_differs() {
         if fits {
             let fresh = bound(&second);
             assert_eq!(format!("{:?}", cached.statement), format!("{:?}", fresh.statement));
-            assert_eq!(cached.arguments(&other, &[]), fresh.arguments(&other, &[]));
+            assert_eq!(cached.arguments(&other, &[], None), fresh.arguments(&other, &[], None));
             assert_eq!(cached.options(&other, &[]), fresh.options(&other, &[]));
         }
     }
@@ -87,7 +87,7 @@ fn a_bound_statement_fits_unless_a_pinned_literal_differs() {
 #[test]
 fn arguments_come_from_the_new_text() {
     let cached = bound("SELECT id FROM orders WHERE id = '1' AND code = 'a' AND trader IN (-1, $1) AND ratio > 1");
-    let arguments = |sql| cached.arguments(&source(sql), &[Value::Int(9)]);
+    let arguments = |sql| cached.arguments(&source(sql), &[Value::Int(9)], None);
     assert_eq!(
         arguments("SELECT id FROM orders WHERE id = '22' AND code = E'\\'' AND trader IN (-33, $1) AND ratio > 4")
             .unwrap(),
@@ -108,10 +108,14 @@ fn the_environment_is_lifted_but_must_match() {
     let there = Environment { zone: &tokyo, user: "ann", ..here };
     let (first, second) = (bind(&sql, &[], &here).unwrap(), bind(&sql, &[], &there).unwrap());
     assert_eq!(select(&first.statement).query, select(&second.statement).query);
-    assert_eq!(second.arguments(&sql, &[]).unwrap(), ["ann".into(), "Asia/Tokyo".into()]);
+    assert_eq!(second.arguments(&sql, &[], None).unwrap(), ["ann".into(), "Asia/Tokyo".into()]);
 
     let changed = define(&CATALOG, "DROP TABLE log").unwrap();
-    for other in [Environment { zone: &tokyo, ..here }, Environment { user: "ann", ..here }, environment(&changed)] {
+    for other in [
+        Environment { zone: &tokyo, ..here },
+        Environment { role: crate::catalog::RoleId(20_000), ..here },
+        environment(&changed),
+    ] {
         assert!(!first.fits(&sql, &[], &other));
     }
     assert!(!first.fits(&sql, &[Some(Type::Int4)], &here));

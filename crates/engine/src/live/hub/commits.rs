@@ -59,6 +59,7 @@ impl Hub {
         });
         orphaned.collect::<Vec<_>>().iter().for_each(|(template, error)| self.drop_template(*template, error));
         self.forget_dropped();
+        self.follow_rights(next);
         self.views.follow_catalog(&next.catalog);
     }
 

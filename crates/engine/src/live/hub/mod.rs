@@ -3,7 +3,9 @@
 //! Each turn takes all that is waiting: first the commits, then the commands. So a subscription starts at a commit no
 //! older than its request, and gets every commit after that.
 
+mod audit;
 mod commits;
+mod rights;
 mod starts;
 mod streams;
 
@@ -16,6 +18,8 @@ use tidewatch_sql::system::is_listed;
 use tidewatch_types::{Error, Row, Value};
 use tokio::sync::oneshot;
 
+use self::audit::Audits;
+use self::rights::PastRights;
 use super::audience::Audience;
 use super::bindings::Bindings;
 use super::closed;
@@ -34,6 +38,8 @@ pub(super) struct Hub {
     bindings: Bindings,
     audience: Audience,
     history: History,
+    past_rights: PastRights,
+    audits: Audits,
     views: Views,
     /// Subscriptions whose bindings are not yet loaded.
     starting: Vec<(BindingId, Request)>,
@@ -43,7 +49,7 @@ pub(super) struct Hub {
 
 impl Hub {
     pub fn new(dataflow: Dataflow, root: Arc<Root>, queue: Arc<Queue>, alarm: Arc<Alarm>, max_lag: usize) -> Self {
-        let (bindings, history, views, starting) = Default::default();
+        let (bindings, history, past_rights, audits, views, starting) = Default::default();
         Self {
             dataflow,
             root,
@@ -52,6 +58,8 @@ impl Hub {
             bindings,
             audience: Audience::new(max_lag),
             history,
+            past_rights,
+            audits,
             views,
             starting,
             stride: 1,
@@ -59,10 +67,15 @@ impl Hub {
     }
 
     pub fn run(mut self) {
-        while let Some((groups, commands)) = self.queue.take(self.bindings.deadline(Instant::now())) {
+        while let Some((groups, commands)) = self.queue.take(self.deadline()) {
             self.commit(groups);
             self.obey(commands);
         }
+    }
+
+    /// When there will next be work to do unasked, if anything is running.
+    fn deadline(&self) -> Option<Instant> {
+        self.bindings.deadline(Instant::now()).map(|deadline| self.audits.due.map_or(deadline, |due| due.min(deadline)))
     }
 
     fn obey(&mut self, commands: Vec<Command>) {
@@ -80,8 +93,8 @@ impl Hub {
                     self.forget(|request| Arc::ptr_eq(&request.inbox, &inbox));
                     self.audience.leave(&mut self.bindings, &inbox);
                 }
-                Command::Knows(template, constants, start, reply) => {
-                    _ = reply.send(self.knows(template, &constants, start))
+                Command::Knows(template, constants, start, permit, reply) => {
+                    _ = reply.send(self.knows(template, &constants, start, permit.as_deref()))
                 }
                 Command::Flush(done) => flushes.push(done),
                 Command::Views(views, reply) => self.views.request(&mut self.bindings, &self.root, views, reply),
@@ -91,16 +104,20 @@ impl Hub {
         if !describes.is_empty() {
             self.bindings.control.measure = self.bindings.templates.keys().copied().collect();
         }
+        let audit = self.begin_audit(!flushes.is_empty());
         let report = self.control();
         let snapshots = report.snapshots.into_iter().collect();
         self.start(&snapshots);
         self.views.fill(&mut self.bindings, &snapshots);
         self.views.publish(&self.bindings, &self.root, &self.queue);
+        let mut held = HashMap::<TemplateId, usize>::default();
+        report.sizes.iter().for_each(|(template, size)| *held.entry(*template).or_default() += size);
+        audit.into_iter().for_each(|audit| self.finish_audit(audit, &held));
         self.audience.wake();
         if self.bindings.templates.is_empty() {
             self.history = History::default();
         }
-        self.describe(describes, &report.sizes);
+        self.describe(describes, &held);
         flushes.into_iter().for_each(|done| _ = done.send(()));
     }
 
@@ -158,12 +175,10 @@ impl Hub {
         }
     }
 
-    fn describe(&self, replies: Vec<oneshot::Sender<Vec<Row>>>, sizes: &[(TemplateId, usize)]) {
+    fn describe(&self, replies: Vec<oneshot::Sender<Vec<Row>>>, held: &HashMap<TemplateId, usize>) {
         if replies.is_empty() {
             return;
         }
-        let mut held = HashMap::<TemplateId, usize>::default();
-        sizes.iter().for_each(|(template, size)| *held.entry(*template).or_default() += size);
         let rows = self.bindings.templates.iter().map(|(id, running)| {
             let (subscriptions, bytes) = self.bindings.census(running);
             let counts = [running.bindings.len(), subscriptions, bytes + held.get(id).unwrap_or(&0)];

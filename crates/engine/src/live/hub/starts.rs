@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tidewatch_dataflow::{BindingId, Delta, TemplateId};
 use tidewatch_plan::TemplatePlan;
+use tidewatch_sql::Permit;
 use tidewatch_types::{Error, Row, SqlState};
 
 use super::Hub;
@@ -22,8 +23,11 @@ impl Hub {
                 .with_hint("A live query sees only what has been committed.");
             return request.inbox.end(request.subscription, error);
         }
+        if let Err(error) = request.check_rights(&self.root) {
+            return request.inbox.end(request.subscription, error);
+        }
         if let Start::After { commit, or_snapshot } = request.start
-            && !self.knows(request.template.id, &request.constants, request.start)
+            && !self.knows(request.template.id, &request.constants, request.start, request.permit.as_deref())
         {
             if !or_snapshot {
                 let error = Error::new(SqlState::SNAPSHOT_TOO_OLD, format!("cannot resume after commit {commit}"))
@@ -43,10 +47,11 @@ impl Hub {
         }
     }
 
-    /// Whether a binding is running, and has all the changes that a subscription needs if it starts so.
-    pub(super) fn knows(&self, template: TemplateId, constants: &Row, start: Start) -> bool {
+    /// Whether a binding is running, and has all the changes that a subscription needs if it starts so, and may have.
+    pub(super) fn knows(&self, template: TemplateId, constants: &Row, start: Start, permit: Option<&Permit>) -> bool {
         let after = if let Start::After { commit, .. } = start { commit } else { self.root.commit };
         self.bindings.find(template, constants).is_some_and(|binding| self.missed(binding, after).is_some())
+            && permit.is_none_or(|permit| self.past_rights.held_since(after, permit))
     }
 
     /// What a binding's result has done since a commit, newest first, if that is known.
@@ -69,6 +74,16 @@ impl Hub {
         }
     }
 
+    /// Ends the requests that have not started and for which there is a `reason`.
+    pub(super) fn refuse_starting(&mut self, mut reason: impl FnMut(BindingId, &Request) -> Option<Error>) {
+        self.starting.retain(|(binding, request)| {
+            let Some(error) = reason(*binding, request) else { return true };
+            request.inbox.end(request.subscription, error);
+            self.bindings.release(*binding);
+            false
+        });
+    }
+
     /// Starts the subscriptions that can start, given the `kept` results that the last step was asked for.
     pub(super) fn start(&mut self, kept: &HashMap<BindingId, Vec<Delta>>) {
         let mut ready = Vec::new();
@@ -88,8 +103,9 @@ impl Hub {
         self.resume(ready.extract_if(.., |(_, request)| matches!(request.start, Start::After { .. })).collect());
 
         let (commit, mut reading) = (self.root.commit, None);
-        for (binding, Request { inbox, subscription, template, constants, start, .. }) in ready {
-            self.audience.attach(&mut self.bindings, &inbox, subscription, binding);
+        for (binding, request) in ready {
+            self.audience.attach(&mut self.bindings, &request, binding);
+            let Request { inbox, subscription, template, constants, start, .. } = request;
             let since = &mut self.bindings[binding].since;
             *since = commit.min(*since);
             let joins = |(to, snapshots): &(Arc<Inbox>, Snapshots)| {
@@ -127,7 +143,7 @@ impl Hub {
         for (binding, request) in requests {
             let Start::After { commit, .. } = request.start else { continue };
             let missed = self.missed(binding, commit).expect("a recorded binding starts in the turn of its request");
-            let subscriber = self.audience.attach(&mut self.bindings, &request.inbox, request.subscription, binding);
+            let subscriber = self.audience.attach(&mut self.bindings, &request, binding);
             request.inbox.push(Item::Event(Event::Ready { subscription: request.subscription, commit }));
             replay.extend(missed.into_iter().map(|(commit, delta)| (commit, subscriber, delta)));
         }

@@ -16,7 +16,7 @@ impl Hub {
     /// The binding of a streaming request. Unless it is running already, it starts from the request's own replay.
     pub(super) fn stream_binding(&mut self, request: &mut Request, plan: &Arc<StreamPlan>) -> Result<BindingId> {
         let (template, constants) = (request.template.clone(), request.constants.clone());
-        let is_running = self.knows(template.id, &constants, Start::Now);
+        let is_running = self.knows(template.id, &constants, Start::Now, None);
         if request.replay.is_none() && plan.has_state() && !is_running {
             // It was running a moment ago, when the feed asked.
             let pipeline = Pipeline::new(plan.clone(), constants.values().map(Value::into_owned).collect(), None)?;

@@ -59,7 +59,7 @@ impl Program {
     pub fn bind(definition: &Arc<Definition>, catalog: &Catalog) -> Result<Self> {
         let (rule, mut scope) = (definition.as_rule().expect("it is a rule"), Scope::default());
         scope.zone = Zone::named(&rule.body.zone)?;
-        let body = guard(|| bind_rule(rule, &scope.environment(catalog, true)));
+        let body = guard(|| bind_rule(definition, &scope.environment(catalog, true)));
         let body = body.map_err(|error| error.with_context(format!("rule \"{}\"", definition.name)))?;
         let (definition, scope) = (definition.clone(), Arc::new(scope));
         Ok(Self { definition, body, scope, plans: Vec::new(), canceller: Canceller::default() })

@@ -72,7 +72,7 @@ impl Editor<'_> {
         let names_it = |sql: &StoredSql| sql.uses.iter().any(|used| used.id == id);
         for dependent in self.catalog.dependents(id) {
             if !matches!(dependent.kind, Kind::Table(_) | Kind::Stream(_)) || dependent.standing_query().is_some() {
-                let list = if owner(dependent) == Some(id) { &mut found.owned } else { &mut found.others };
+                let list = if dependent.part_of() == Some(id) { &mut found.owned } else { &mut found.others };
                 list.push(Item::whole(dependent.id));
                 continue;
             }
@@ -118,6 +118,7 @@ impl Editor<'_> {
         self.bind(|binder| match &object.kind {
             Kind::View(view) | Kind::MaterializedView(view) => Ok(Some(binder.view(view)?.query)),
             Kind::Function(function) => Ok(Some(binder.function_body(object, function)?.query)),
+            Kind::Policy(policy) => binder.policy_query(policy).map(Some),
             Kind::Window(window) => Ok(Some(binder.stored_window(window)?.query)),
             _ => object.standing_query().map(|sql| Ok(binder.stored_query(sql)?.query)).transpose(),
         })
@@ -125,7 +126,7 @@ impl Editor<'_> {
 
     fn reads_column(&self, reader: &Definition, id: TableId, column: usize) -> Result<bool> {
         if let Some(rule) = reader.as_rule() {
-            return self.rule_needs_column(rule, id, column);
+            return self.rule_needs_column(reader, rule, id, column);
         }
         let Some(query) = self.query_of(reader)? else { return Ok(false) };
         let (mut ids, mut reads_changes) = (Vec::new(), false);
@@ -182,7 +183,7 @@ impl Editor<'_> {
 
 /// The table that an index or a sequence belongs to.
 pub fn owner(object: &Definition) -> Option<TableId> {
-    object.as_index().map(|index| index.table).or_else(|| Some(object.as_sequence()?.owner?.0))
+    object.part_of().filter(|_| object.kind.is_relation())
 }
 
 pub fn reads(expr: &Expr, column: usize) -> bool {

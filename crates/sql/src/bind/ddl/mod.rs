@@ -3,6 +3,7 @@
 //! An [`Editor`] changes its own copy step by step, so that each step can bind SQL against the steps before it. What
 //! must then be done to rows it leaves to the engine, as [`Task`]s.
 
+mod access;
 mod channel;
 mod dependencies;
 mod names;
@@ -31,6 +32,7 @@ use self::names::{missing_column, missing_constraint};
 use super::names::duplicate_column;
 use super::{Binder, Environment, Progress, Purpose};
 use crate::catalog::{Check, Column, Definition, Kind, StoredSql, Table};
+use crate::parse::ddl::access::RoleName;
 use crate::parse::ddl::syntax::{self, Alter, Member, Object};
 use crate::parse::{parse, start};
 use crate::statement::{Alteration, Ddl, Task};
@@ -43,7 +45,12 @@ impl Ddl {
     pub fn apply(&self, environment: &Environment<'_>) -> Result<Alteration> {
         let (catalog, tasks, notices) = (environment.catalog.clone(), Vec::new(), Vec::new());
         let mut editor = Editor { source: &self.source, session: *environment, catalog, tasks, notices };
-        parse(&self.source, |parser| parser.ddl(), |(_, ddl)| editor.apply(&ddl))?;
+        parse(
+            &self.source,
+            |parser| parser.ddl(),
+            |(tag, ddl)| editor.authorize(tag, &ddl).and_then(|()| editor.apply(&ddl)),
+        )?;
+        editor.settle_access()?;
         editor.check_rules()?;
         Ok(Alteration { catalog: editor.catalog, tasks: editor.tasks, notices: editor.notices })
     }
@@ -61,7 +68,10 @@ struct Editor<'a> {
 impl Editor<'_> {
     fn apply(&mut self, ddl: &syntax::Ddl) -> Result<()> {
         match ddl {
-            syntax::Ddl::Schema { name, if_not_exists } => self.create_schema(&name.value, *if_not_exists),
+            syntax::Ddl::Access(access) => self.change_access(access),
+            syntax::Ddl::Schema { name, if_not_exists, owner } => {
+                self.create_schema(name.as_ref(), *if_not_exists, owner.as_ref())
+            }
             syntax::Ddl::Table { name, if_not_exists, contents } => self.create_table(name, *if_not_exists, contents),
             syntax::Ddl::Stream(stream) => self.create_stream(stream),
             syntax::Ddl::Window(window) => self.create_window(window),
@@ -87,6 +97,12 @@ impl Editor<'_> {
     }
 
     fn alter(&mut self, object: &Object, if_exists: bool, alter: &Alter) -> Result<()> {
+        // Even the system's relations have this much.
+        if let Alter::RowSecurity(switches) = alter
+            && self.locate(object, "relation").is_ok()
+        {
+            return self.switch_row_security(object, switches);
+        }
         let Some(found) = self.find_unless_skipped(object, "relation", if_exists)? else { return Ok(()) };
         // As in PostgreSQL, `ALTER TABLE` serves for any relation.
         if object.noun != "table" && !(object.noun == "function" && found.kind.is_routine()) {
@@ -100,10 +116,8 @@ impl Editor<'_> {
             Alter::Rename(Some(Member::Column(column)), name) => self.rename_column(&found, column, &name.value),
             Alter::Rename(Some(Member::Constraint(old)), name) => self.rename_constraint(&found, old, &name.value),
             Alter::SetSchema(schema) => self.set_schema(&found, schema),
-            Alter::Owner(Some(role)) if role.value != self.session.user => {
-                Err(Error::new(SqlState::UNDEFINED_OBJECT, format!("role \"{}\" does not exist", role.value)))
-            }
-            Alter::Owner(_) => Ok(()),
+            Alter::Owner(role) => self.set_owner(&found, role),
+            Alter::RowSecurity(switches) => self.switch_row_security(object, switches),
             Alter::Sequence(options) => self.alter_sequence(found.id, options),
             Alter::Table(actions) => self.alter_table(found, actions),
             Alter::SetOptions(settings) => self.set_stream_options(&found, settings),
@@ -113,10 +127,14 @@ impl Editor<'_> {
         }
     }
 
-    fn create_schema(&mut self, name: &str, if_not_exists: bool) -> Result<()> {
-        names::check_schema_name(name)?;
-        if !self.skips("", name, if_not_exists) {
-            self.create("", name, Vec::new(), Kind::Schema)?;
+    /// With no name, it takes its owner's.
+    fn create_schema(&mut self, name: Option<&Ident>, if_not_exists: bool, owner: Option<&RoleName>) -> Result<()> {
+        let owner = self.role(owner.unwrap_or(&RoleName::Current))?;
+        let name = name.map_or(self.catalog.role_name(owner), |name| &name.value).to_owned();
+        names::check_schema_name(&name)?;
+        if !self.skips("", &name, if_not_exists) {
+            let id = self.create("", &name, Vec::new(), Kind::Schema)?;
+            self.catalog.edit_guard(id, |guard| guard.owner = owner);
         }
         Ok(())
     }
@@ -142,7 +160,7 @@ impl Editor<'_> {
         Environment { catalog: &self.catalog, ..self.session }
     }
 
-    /// Binds part of the statement against the catalog as it now is.
+    /// Binds part of the statement against the catalog as it now is. Naming a relation takes no privilege on it.
     fn bind<T>(&self, bind: impl FnOnce(&mut Binder<'_>) -> Result<T>) -> Result<T> {
         let mut progress = Progress { purpose: Purpose::Compute, ..Progress::default() };
         bind(&mut Binder::new(self.source, self.environment(), &mut progress))
@@ -164,6 +182,7 @@ impl Editor<'_> {
         check_columns(&definition)?;
         let id = definition.id;
         self.catalog.insert(Arc::new(definition));
+        self.catalog.edit_guard(id, |guard| guard.owner = self.session.role);
         Ok(id)
     }
 
@@ -199,6 +218,7 @@ impl Editor<'_> {
         self.edit_dependents(old, |it| it.for_each_reference(&mut |id| *id = if *id == old { new } else { *id }));
         let definition = Definition { id: new, ..Definition::clone(&self.get(old)) };
         self.catalog.remove(old);
+        self.catalog.move_access(old, Some(new));
         self.catalog.insert(Arc::new(definition));
         new
     }

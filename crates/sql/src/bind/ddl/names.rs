@@ -7,8 +7,9 @@ use tidewatch_types::format::quote_identifier;
 use tidewatch_types::{Error, Result, SqlState, Type};
 
 use super::Editor;
-use crate::bind::names::{Name, read_only};
-use crate::catalog::{Definition, Kind};
+use crate::bind::access::denied;
+use crate::bind::names::Name;
+use crate::catalog::{Definition, Kind, Privileges};
 use crate::parse::ddl::syntax::Object;
 use crate::text::{NAME_LENGTH, clip};
 
@@ -25,8 +26,8 @@ impl Editor<'_> {
     /// Checks that things may be put in a schema.
     pub(super) fn own_schema<'n>(&self, name: &'n str) -> Result<&'n str> {
         match self.catalog.schema(name) {
-            Some(schema) if schema.is_system() => Err(read_only(schema)),
-            Some(_) => Ok(name),
+            Some(schema) if schema.is_system() => Err(denied(schema)),
+            Some(schema) => self.require(schema, Privileges::CREATE).map(|()| name),
             None if name == "pg_temp" => Err(Error::unsupported("a temporary relation")),
             None => Err(no_schema(name)),
         }
@@ -60,9 +61,15 @@ impl Editor<'_> {
         names.find(is_free).unwrap_or_default()
     }
 
-    /// An object that is not the system's. It may be of another kind than the statement says. `relation` is what a
-    /// message calls one that is missing.
+    /// An object that the user owns, and that is not the system's. It may be of another kind than the statement says.
+    /// `relation` is what a message calls one that is missing.
     pub(super) fn find(&self, object: &Object, relation: &str) -> Result<Arc<Definition>> {
+        let found = self.locate(object, relation)?;
+        if found.is_system() { Err(denied(&found)) } else { self.require_owner(&found).map(|()| found) }
+    }
+
+    /// The same, whoever's it is.
+    pub(super) fn locate(&self, object: &Object, relation: &str) -> Result<Arc<Definition>> {
         let name = self.bind(|binder| binder.name(&object.name))?;
         name.schema.filter(|schema| self.catalog.schema(schema).is_none()).map_or(Ok(()), |it| Err(no_schema(it)))?;
         let found = match object.noun {
@@ -78,18 +85,20 @@ impl Editor<'_> {
                 found.ok_or_else(|| Error::new(code, format!("{relation} \"{shown}\" does not exist")))?
             }
         };
-        if found.is_system() { Err(read_only(found)) } else { Ok(found.clone()) }
+        self.bind(|binder| binder.require_schema(found)).map(|()| found.clone())
     }
 
     pub(super) fn find_relation(&self, name: &ObjectName) -> Result<Arc<Definition>> {
         self.find(&Object { noun: "table", name: name.clone(), arguments: None }, "relation")
     }
 
-    /// The same, but it may also be one of the system's tables that users write to.
-    pub(super) fn find_writable(&self, name: &ObjectName) -> Result<Arc<Definition>> {
-        let address_book =
-            self.bind(|binder| binder.writable_table(name).cloned()).ok().filter(|it| it.is_address_book());
-        address_book.map_or_else(|| self.find_relation(name), Ok)
+    /// A relation on which the user has a privilege. It may be one of the system's tables that users write to.
+    pub(super) fn find_granted(&self, name: &ObjectName, privilege: Privileges) -> Result<Arc<Definition>> {
+        let found = self.locate(&Object { noun: "table", name: name.clone(), arguments: None }, "relation")?;
+        if found.is_system() && !found.is_address_book() {
+            return Err(denied(&found));
+        }
+        self.require(&found, privilege).map(|()| found)
     }
 
     pub(super) fn find_unless_skipped(
@@ -138,6 +147,9 @@ impl Editor<'_> {
 
     /// As PostgreSQL names an object in a message, such as `table app.orders`.
     pub(super) fn describe(&self, object: &Definition) -> String {
+        if let Some(policy) = object.as_policy() {
+            return format!("policy {} on {}", object.name, self.describe(&self.get(policy.relation)));
+        }
         let is_visible = self.environment().lookup(None, &object.name).iter().any(|found| found.id == object.id);
         let schema = if is_visible || object.kind == Kind::Schema {
             String::new()
@@ -196,7 +208,7 @@ pub fn exists(rival: &Definition) -> Error {
     Error::new(code, format!("{noun} \"{}\" already exists{end}", rival.name))
 }
 
-fn no_schema(name: &str) -> Error {
+pub fn no_schema(name: &str) -> Error {
     Error::new(SqlState::INVALID_SCHEMA_NAME, format!("schema \"{name}\" does not exist"))
 }
 

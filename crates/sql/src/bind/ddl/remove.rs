@@ -9,7 +9,7 @@ use super::Editor;
 use super::dependencies::{Item, Part, owner};
 use super::names::{check_kind, with_article};
 use super::source::check_not_replica;
-use crate::catalog::{Definition, Kind};
+use crate::catalog::{Definition, Kind, Privileges};
 use crate::parse::ddl::syntax::Object;
 use crate::statement::Task;
 
@@ -25,12 +25,17 @@ impl Editor<'_> {
             named.push(Item::whole(found.id));
         }
         let doomed = self.doomed(named, cascade)?;
+        self.remove_whole(&doomed)
+    }
+
+    /// Removes what goes with some whole objects.
+    pub(super) fn remove_whole(&mut self, doomed: &BTreeSet<Item>) -> Result<()> {
         if doomed.iter().any(|item| matches!(item.part, Part::Column(_))) {
             return Err(
                 Error::unsupported("dropping a generated column by CASCADE").with_hint("Drop the column first.")
             );
         }
-        self.remove(&doomed);
+        self.remove(doomed);
         Ok(())
     }
 
@@ -130,7 +135,7 @@ impl Editor<'_> {
     pub(super) fn truncate(&mut self, names: &[ObjectName], restart: bool, cascade: bool) -> Result<()> {
         let mut tables = BTreeSet::new();
         for name in names {
-            let table = self.find_writable(name)?;
+            let table = self.find_granted(name, Privileges::TRUNCATE)?;
             check_not_replica(&table, "truncate")?;
             if table.as_mirror().is_some() {
                 return Err(Error::unsupported("TRUNCATE of a mirror").with_hint("Use DELETE, or name the master."));
@@ -144,6 +149,7 @@ impl Editor<'_> {
                 if !cascade {
                     return Err(still_referenced(&self.get(parent), &child));
                 }
+                self.require(&child, Privileges::TRUNCATE)?;
                 let message = format!("truncate cascades to table \"{}\"", child.name);
                 self.notices.push(Error::new(SqlState::SUCCESSFUL_COMPLETION, message));
                 pending.push(child.id);
@@ -152,6 +158,7 @@ impl Editor<'_> {
         for table in tables {
             self.tasks.push(Task::Truncate(table));
             if restart {
+                self.require_owner(&self.get(table))?;
                 self.restart_sequences(table);
             }
         }

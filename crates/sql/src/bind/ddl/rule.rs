@@ -51,11 +51,17 @@ impl Editor<'_> {
     }
 
     /// Whether a rule needs a column as it is. It needs all those of a table that it writes to.
-    pub(super) fn rule_needs_column(&self, rule: &Rule, id: TableId, column: usize) -> Result<bool> {
+    pub(super) fn rule_needs_column(
+        &self,
+        definition: &Definition,
+        rule: &Rule,
+        id: TableId,
+        column: usize,
+    ) -> Result<bool> {
         if rule.trigger == Trigger::Changes(id) || rule.trigger == (Trigger::Due { table: id, column }) {
             return Ok(true);
         }
-        let (body, is_trigger) = (bind_rule(rule, &self.environment())?, rule.trigger.relation() == Some(id));
+        let (body, is_trigger) = (bind_rule(definition, &self.environment())?, rule.trigger.relation() == Some(id));
         let is_read = body.writes.iter().flat_map(|write| write.queries()).any(|query| {
             let mut ids = Vec::new();
             query.relation.walk(&mut |relation| match relation {
@@ -72,8 +78,8 @@ impl Editor<'_> {
     /// Checks that every rule still means something, and that none can set itself off.
     pub(super) fn check_rules(&self) -> Result<()> {
         let (environment, mut bodies) = (self.environment(), Vec::new());
-        for (definition, rule) in self.catalog.rules() {
-            let body = bind_rule(rule, &environment).map_err(|error| {
+        for (definition, _) in self.catalog.rules() {
+            let body = bind_rule(definition, &environment).map_err(|error| {
                 let message = format!("{} depends on what the statement changes", self.describe(definition));
                 Error::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message)
                     .with_detail(format!("It would fail: {}.", error.message))
@@ -113,7 +119,7 @@ impl Binder<'_> {
                     if error.code == SqlState::WRONG_OBJECT_TYPE { error.with_hint(hint) } else { error }
                 })
             }
-            On::Changes(name) => self.changing_relation(self.name(name)?).map(|it| Trigger::Changes(it.id)),
+            On::Changes(name) => self.changing_relation(self.name(name)?).map(|(it, _)| Trigger::Changes(it.id)),
             On::Schedule(text) => {
                 Schedule::parse(&text.node, &Zone::utc()).map(|_| Trigger::Schedule(text.node.clone()))
             }

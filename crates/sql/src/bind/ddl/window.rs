@@ -142,6 +142,7 @@ impl Editor<'_> {
         }
         let query = self.query_of(mirror)?.expect("a mirror is a view");
         let subset = Subset::of(&query.relation, &self.catalog).ok_or_else(|| not_a_subset("an index on", mirror))?;
+        self.require_owner(subset.master)?;
         let stored = |(position, name): (usize, &Ident)| {
             let stored = subset.position(&query.outputs[position]).filter(|&at| at < subset.master.columns.len());
             stored.ok_or_else(|| {

@@ -14,7 +14,6 @@ use crate::bind::query::returns_set;
 use crate::bind::types::precision;
 use crate::bind::{Binder, Purpose, refuse};
 use crate::parse::{quantified, start};
-use crate::template::{Slot, USER};
 use crate::text::{Lexer, TokenKind};
 
 impl Binder<'_> {
@@ -137,6 +136,7 @@ impl Binder<'_> {
         let args = plain_arguments(args).map_err(|error| self.source.place(error, name.at))?;
         match (built_in, &args[..]) {
             ("grouping", _) => self.grouping_call(&args, name.at),
+            ("jwt_claim", [claim]) => self.claim(claim, name.at),
             (EXPAND_ARRAY, [array]) => self.expand_in_select_list(array, name.at),
             _ if returns_set(built_in) => self.set_in_select_list(built_in, &args, name.at),
             ("current_timestamp" | "localtimestamp" | "localtime", [ast::Expr::Value(digits)]) => {
@@ -199,15 +199,6 @@ impl Binder<'_> {
 
     pub(super) fn clock(&mut self, ty: Type, at: usize) -> Result<Operand> {
         Ok(Operand::new(self.cast_expr(Expr::new(Type::TimestampTz, Op::Now, Vec::new()), ty), at))
-    }
-
-    fn user(&mut self, name: &str, at: usize) -> Result<Operand> {
-        if self.progress.purpose.is_shared() {
-            self.refuse_when_live(name, at)?;
-        }
-        self.progress.used_user = true;
-        let user = Value::from(self.environment.user.to_owned());
-        Ok(Operand::new(self.progress.lifter.constant(Type::Name, user.clone(), USER, Slot::Fixed(user)), at))
     }
 
     pub(in crate::bind) fn refuse_when_live(&self, what: &str, at: usize) -> Result<()> {

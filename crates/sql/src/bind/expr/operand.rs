@@ -139,7 +139,8 @@ impl Binder<'_> {
     /// The expression for a slot that reads the literal `origin`, or else a parameter.
     pub(super) fn input(&mut self, ty: Type, slot: Slot, origin: Option<Origin>) -> Result<Expr> {
         let Some(origin) = origin else { return Ok(self.progress.lifter.parameter(ty, slot)) };
-        let value = slot.value(&Given { source: self.source, parameters: &[], zone: self.environment.zone })?;
+        let value =
+            slot.value(&Given { source: self.source, parameters: &[], zone: self.environment.zone, claims: None })?;
         Ok(if self.lifts { self.progress.lifter.constant(ty, value, origin, slot) } else { Expr::constant(ty, value) })
     }
 

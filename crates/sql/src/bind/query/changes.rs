@@ -4,7 +4,7 @@ use std::mem::replace;
 
 use sqlparser::ast;
 use tidewatch_plan::Relation;
-use tidewatch_types::{Expr, Result, SqlState, Type};
+use tidewatch_types::{Expr, Result, SqlState};
 
 use super::from::Input;
 use crate::bind::names::Name;
@@ -23,22 +23,25 @@ impl<'a> Binder<'a> {
         if self.find_common_table(name).is_some() {
             return Err(self.unsupported("CHANGES of a WITH query", name.at).with_hint("Make it a view."));
         }
-        let definition = self.changing_relation(name)?;
+        let (definition, read) = self.changing_relation(name)?;
         let table = definition.id.changes();
         let types = self.environment.catalog.stored_types(table).unwrap_or_default();
         let columns: Vec<_> = types.into_iter().map(|ty| (self.new_column(), ty)).collect();
         let mut markers: Vec<_> =
             definition.change_fields().zip(&columns).map(|(field, (id, _))| Named::column(field, *id)).collect();
-        let rowtime = Some(Expr::column(Type::TimestampTz, columns[markers.len()].0));
+        let [differing, rowtime] = [0, 1].map(|at| columns[markers.len() + at]).map(|(id, ty)| Expr::column(ty, id));
         let own = markers.split_off(markers.len() - definition.columns.len());
-        let mut range = Range { rowtime, ..Range::derived("", own) };
-        self.as_written(name, definition, &mut range);
-        range.columns.splice(0..0, markers);
-        Ok(Input::new(Relation::Table { table, columns, key: None }, range))
+        let range = Range { rowtime: Some(rowtime), ..Range::derived("", [markers, own].concat()) };
+        let changes = Input::new(Relation::Table { table, columns, key: None }, range);
+        let mut changes = self.visible_changes(definition, &read, changes, differing)?;
+        let markers = Vec::from_iter(changes.range.columns.drain(..2));
+        self.as_written(name, definition, &mut changes.range);
+        changes.range.columns.splice(0..0, markers);
+        Ok(changes)
     }
 
-    /// A relation whose changes can be followed.
-    pub(in crate::bind) fn changing_relation(&mut self, name: Name<'_>) -> Result<&'a Definition> {
+    /// A relation whose changes can be followed, and its rows with no policy applied yet.
+    pub(in crate::bind) fn changing_relation(&mut self, name: Name<'_>) -> Result<(&'a Definition, Input)> {
         let definition = self.relation(name)?;
         if definition.as_stream().is_some() {
             let message = format!("cannot read the changes of stream \"{}\"", definition.name);
@@ -47,9 +50,9 @@ impl<'a> Binder<'a> {
         }
         // Reading it shows that it can be kept current, and finds all that it reads.
         let purpose = replace(&mut self.progress.purpose, Purpose::Changes);
-        let read = self.read(name);
+        let read = self.rows_of(definition, name.at);
         self.progress.purpose = purpose;
-        read.map(|_| &**definition)
+        read.map(|read| (&**definition, read))
     }
 
     /// No changes are kept, so only a query that waits for them can have any.

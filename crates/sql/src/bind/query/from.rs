@@ -11,7 +11,7 @@ use crate::bind::mirror::Subset;
 use crate::bind::names::Name;
 use crate::bind::scope::{Named, ROWTIME, Range, Scope};
 use crate::bind::{Binder, Purpose, refuse};
-use crate::catalog::{Definition, Kind};
+use crate::catalog::{Definition, Kind, Privileges};
 use crate::parse::start;
 use crate::system::is_derived;
 
@@ -187,18 +187,26 @@ impl Binder<'_> {
     /// A relation in the catalog.
     pub(in crate::bind) fn read(&mut self, name: Name<'_>) -> Result<Input> {
         let definition = self.relation(name)?;
+        let mut input = self.rows_of(definition, name.at)?;
+        self.as_written(name, definition, &mut input.range);
+        Ok(input)
+    }
+
+    /// Those of a relation's rows that may be read, under the names that its columns have now.
+    pub(in crate::bind) fn rows_of(&mut self, definition: &Definition, at: usize) -> Result<Input> {
         self.count_relation()?;
         if is_derived(definition.id) {
-            self.refuse_when_live(&format!("{}.{}", definition.schema, definition.name), name.at)?;
+            self.refuse_when_live(&format!("{}.{}", definition.schema, definition.name), at)?;
         }
+        self.require(definition, Privileges::SELECT)?;
         self.progress.reads.insert(definition.id);
         let is_plain_read = self.progress.purpose == Purpose::Read;
         self.progress.used_switch |= is_plain_read && matches!(definition.kind, Kind::MaterializedView(_));
-        let mut input = match &definition.kind {
+        let input = match &definition.kind {
             Kind::MaterializedView(_) if is_plain_read && !self.environment.inline_views => self.scan(definition),
             Kind::View(view) | Kind::MaterializedView(view) => {
                 let fields = definition.columns.iter().map(|column| column.field.clone()).collect();
-                let selection = Selection { fields, ..self.view(view)? };
+                let selection = Selection { fields, ..self.behind(definition, |binder| binder.view(view))? };
                 let mut input = self.derived(selection, definition.name.clone());
                 input.range.relation = Some((definition.schema.clone(), definition.name.clone()));
                 let subset = view.mirror.as_ref().and_then(|_| Subset::of(&input.relation, self.environment.catalog));
@@ -206,12 +214,11 @@ impl Binder<'_> {
                 input
             }
             Kind::Table(_) | Kind::Stream(_) | Kind::Window(_) => self.scan(definition),
-            other => return Err(self.unsupported(format!("reading a {} as a table", other.noun()), name.at)),
+            other => return Err(self.unsupported(format!("reading a {} as a table", other.noun()), at)),
         };
         let columns = input.range.columns.iter().enumerate();
         self.progress.origins.extend(columns.filter_map(|(at, it)| Some((it.expr.as_column()?, (definition.id, at)))));
-        self.as_written(name, definition, &mut input.range);
-        Ok(input)
+        self.readable(definition, input)
     }
 
     /// The rows that are stored under a relation's id.

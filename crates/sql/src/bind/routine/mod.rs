@@ -18,6 +18,7 @@ use tidewatch_types::expr::Op;
 use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type, Value};
 
 use self::overload::Call;
+use super::access::Acting;
 use super::aggregate::WrittenCall;
 use super::expr::{Operand, connect, is_null, not};
 use super::names::Name;
@@ -141,7 +142,9 @@ impl Binder<'_> {
         // Functions that each call another twice would expand for ever before anything was copied.
         self.count_terms(100)?;
         self.progress.calling.push(definition.id);
-        let bound = self.nested(QUERY_DEPTH, bind);
+        // As in PostgreSQL, a view lends its owner's privileges to no function that it calls.
+        let caller = Acting::role(self.progress.rights.acting.reader);
+        let bound = self.acting(caller, |binder| binder.nested(QUERY_DEPTH, bind));
         self.progress.calling.pop();
         bound
     }

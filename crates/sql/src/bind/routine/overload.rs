@@ -58,6 +58,7 @@ impl<'a> Binder<'a> {
         match self.only(candidates, name, &given)? {
             None => Ok(Call::BuiltIn(operands)),
             Some((definition, function, places)) => {
+                self.require_schema(definition)?;
                 self.note_use(name, definition);
                 let arguments =
                     self.within_routine(definition, |binder| binder.arguments(function, &places, operands))?;

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use sqlparser::ast::{self, DataType};
 use tidewatch_types::{Error, Expr, Reg, Result, SqlState, TableId, Type, Value};
 
+use crate::bind::access::denied;
 use crate::bind::aggregate::WrittenCall;
 use crate::bind::expr::{Operand, plain_arguments};
 use crate::bind::names::Name;
 use crate::bind::{Binder, Environment};
-use crate::catalog::{Definition, name_parts};
+use crate::catalog::{Definition, Privileges, name_parts};
 
 impl Binder<'_> {
     /// `None` for any other function. A sequence that a literal names is found now, and any other when it is used.
@@ -23,13 +24,17 @@ impl Binder<'_> {
         written.check_scalar().map_err(|error| self.source.place(error, at))?;
         self.progress.uses_sequences = true;
         let args = plain_arguments(written.args)?;
-        let mut operands = Vec::from_iter(args.first().map(|first| self.sequence_operand(first, at)).transpose()?);
+        let mut operands =
+            Vec::from_iter(args.first().map(|first| self.sequence_operand(function, first, at)).transpose()?);
         operands.extend(self.exprs(args.into_iter().skip(1))?);
         self.call(function, operands, at).map(Some)
     }
 
-    fn sequence_operand(&mut self, written: &ast::Expr, at: usize) -> Result<Operand> {
+    fn sequence_operand(&mut self, function: &str, written: &ast::Expr, at: usize) -> Result<Operand> {
         let Some(text) = literal_name(written) else {
+            if self.occasion.is_some() && !self.environment.catalog.is_superuser(self.environment.role) {
+                return Err(self.unsupported("a computed name of a sequence, in a rule of any but a superuser,", at));
+            }
             let mut name = self.expr(without_cast(written))?;
             if self.type_of(&name).is_some_and(|ty| ty == Type::Oid || ty.is_integer()) {
                 name = Operand::new(self.convert(name, Type::Reg(Reg::Class))?, at);
@@ -40,6 +45,8 @@ impl Binder<'_> {
         let name = split(&parts, at);
         let found = self.lookup(name).find(|found| found.kind.is_relation());
         let sequence = check_sequence(found, name).map_err(|error| self.source.place(error, at))?;
+        self.require_schema(sequence)?;
+        self.require_of(self.environment.role, sequence, privileges_for(function))?;
         self.note_use(name, sequence);
         Ok(id_operand(sequence.id))
     }
@@ -52,11 +59,25 @@ impl Binder<'_> {
 }
 
 impl<'a> Environment<'a> {
-    /// The sequence that a text such as `app."Orders_id_seq"` names.
-    pub fn sequence(&self, text: &str) -> Result<&'a Arc<Definition>> {
+    /// The sequence that a text such as `app."Orders_id_seq"` names, if the role may call `function` on it.
+    pub fn sequence(&self, text: &str, function: &str) -> Result<&'a Arc<Definition>> {
         let parts = name_parts(text)?;
         let name = split(&parts, 0);
-        check_sequence(self.lookup(name.schema, name.name).into_iter().find(|found| found.kind.is_relation()), name)
+        let found = self.lookup(name.schema, name.name).into_iter().find(|found| found.kind.is_relation());
+        let sequence = check_sequence(found, name)?;
+        let schema = self.catalog.schema(&sequence.schema).map(|schema| (schema, Privileges::USAGE));
+        let mut needs = schema.into_iter().chain([(sequence, privileges_for(function))]);
+        let unmet = needs.find(|(object, any_of)| !self.catalog.privileges(self.role, object).has_any(*any_of));
+        unmet.map_or(Ok(sequence), |(object, _)| Err(denied(object)))
+    }
+}
+
+/// Any of these allows a function on a sequence.
+fn privileges_for(function: &str) -> Privileges {
+    match function {
+        "nextval" => Privileges::USAGE | Privileges::UPDATE,
+        "currval" => Privileges::USAGE | Privileges::SELECT,
+        _ => Privileges::UPDATE,
     }
 }
 

@@ -120,7 +120,8 @@ impl Binder<'_> {
             let row = binder.assignments(table, row_of(table, existing), &clause.assignments)?;
             let row = binder.formula(existing, width, row)?;
             let filter = binder.write_filter(clause.filter.as_ref())?;
-            Ok(ConflictUpdate { row, filter: filter.map(|it| binder.formula(existing, width, vec![it])).transpose()? })
+            let filter = filter.map(|it| binder.formula(existing, width, vec![it])).transpose()?;
+            Ok(ConflictUpdate { row, filter, admissions: [None, None] })
         })?;
         Ok(OnConflict { arbiters, update: Some(Box::new(update)) })
     }

@@ -12,11 +12,12 @@ use tidewatch_plan::{ColumnId, Query, Relation};
 use tidewatch_types::expr::Op;
 use tidewatch_types::{Error, Expr, Result, SqlState};
 
+use super::access::Acting;
 use super::mirror::{Subset, not_a_subset};
 use super::names::Name;
 use super::scope::{Range, Scope};
 use super::{Binder, Purpose};
-use crate::catalog::Definition;
+use crate::catalog::{Definition, Privileges, Test};
 use crate::parse::syntax;
 use crate::statement::{Action, CopyFormat, CopyFrom, Formula, OnConflict, Returning, Write};
 
@@ -38,8 +39,11 @@ impl Binder<'_> {
         cascades.flat_map(|cascade| cascade.rules.exprs_mut().chain(&mut cascade.defaults)).for_each(&mut lift);
 
         let mut formulas = Vec::from_iter(write.returning.as_mut().map(|returning| &mut returning.outputs));
+        formulas.extend(&mut write.admission);
         if let Action::Insert(Some(OnConflict { update: Some(update), .. })) = &mut write.action {
-            formulas.extend(update.filter.iter_mut().chain([&mut update.row]));
+            formulas.extend(
+                update.filter.iter_mut().chain([&mut update.row]).chain(update.admissions.iter_mut().flatten()),
+            );
         }
         formulas.iter_mut().for_each(|formula| formula.query.for_each_expr(&mut lift));
         formulas.into_iter().for_each(|formula| formula.number_inputs(self.progress.lifter.slots.len()));
@@ -57,7 +61,8 @@ impl Binder<'_> {
         };
         check_only_appends(table, &write.action)?;
         let target = &*self.target_as_written(name, table);
-        let (action, (mut query, others)) = match &write.action {
+        let first = self.progress.last_column + 1;
+        let (mut action, (mut query, others)) = match &write.action {
             syntax::Action::Insert(insert) => {
                 let query = self.new_rows(target, insert)?;
                 let on_conflict = insert.on_conflict.as_ref().map(|clause| self.on_conflict(target, alias, clause));
@@ -73,14 +78,47 @@ impl Binder<'_> {
         let returning = is_returning.then(|| self.returning(table, true, write, others, &mut query)).transpose()?;
         let only_adds = matches!(action, Action::Insert(None | Some(OnConflict { update: None, .. })));
         let cascades = if only_adds { Vec::new() } else { self.cascades(table)? };
-        Ok(Write { rules: self.rules(table)?, action, query: Arc::new(query), cascades, returning })
+        self.conceal_cascades(&cascades);
+
+        let width = table.stored_types().count();
+        let returns_own =
+            returning.as_ref().is_some_and(|it| uses(&it.outputs.query, &[], it.outputs.inputs.start, width));
+        let (command, reads) = match &write.action {
+            syntax::Action::Insert(insert) => {
+                let has_target = |it: &syntax::OnConflict| !matches!(it.target, syntax::ConflictTarget::Any);
+                (Privileges::INSERT, returns_own || insert.on_conflict.as_ref().is_some_and(has_target))
+            }
+            changing => {
+                let command =
+                    if matches!(changing, syntax::Action::Delete(_)) { Privileges::DELETE } else { Privileges::UPDATE };
+                (command, returns_own || uses(&query, &row_of(table, first), first, width))
+            }
+        };
+        self.require_write(table, command, reads)?;
+        if command != Privileges::INSERT {
+            self.confine_target(&mut query.relation, (table, first), command, reads)?;
+        }
+        if let Action::Insert(Some(OnConflict { update: Some(update), .. })) = &mut action {
+            self.require(table, Privileges::UPDATE)?;
+            let mut admission = |test: fn(_) -> _| self.admission(table, test(Privileges::UPDATE), true);
+            update.admissions = [admission(Test::Finds)?, admission(Test::Writes)?];
+        }
+        let admission =
+            if command == Privileges::DELETE { None } else { self.admission(table, Test::Writes(command), reads)? };
+        Ok(Write { rules: self.rules(table)?, action, query: Arc::new(query), cascades, returning, admission })
     }
 
     /// Deletes from a mirror's master the rows that are found in the mirror.
     fn delete_through(&mut self, name: Name<'_>, write: &syntax::Write, search: &syntax::Search) -> Result<Write> {
-        let (mirror, input) = (self.relation(name)?, self.read(name)?);
+        let (mirror, mut input) = (self.relation(name)?, self.read(name)?);
         let subset = Subset::of(&input.relation, self.environment.catalog);
         let subset = subset.ok_or_else(|| not_a_subset("DELETE from", mirror))?;
+        self.require(mirror, Privileges::DELETE)?;
+        let owner = Acting { grantee: self.environment.catalog.owner(mirror), ..self.progress.rights.acting };
+        self.require_of(owner.grantee, subset.master, Privileges::DELETE)?;
+        let target = (&**subset.master, subset.first_column());
+        self.acting(owner, |binder| binder.confine_target(&mut input.relation, target, Privileges::DELETE, false))?;
+        input.relation = self.confine_deletion(input.relation, mirror, &input.range)?;
         let (master, mut scope) = (subset.master, Scope::from(input.range.clone().aliased(write.alias.as_ref())));
         let (mut query, others) = self.search(input, write.alias.as_ref(), search, |_| Ok(subset.key()))?;
         self.check_height(&query.relation)?;
@@ -88,7 +126,7 @@ impl Binder<'_> {
         let is_returning = !write.returning.is_empty();
         let returning = is_returning.then(|| self.returning(master, false, write, scope, &mut query)).transpose()?;
         let (rules, query) = (self.rules(master)?, Arc::new(query));
-        Ok(Write { rules, action: Action::Delete, query, cascades: Vec::new(), returning })
+        Ok(Write { rules, action: Action::Delete, query, cascades: Vec::new(), returning, admission: None })
     }
 
     /// `others` has the tables of `FROM` or `USING`, whose columns `query` is made to yield too. The table that is written
@@ -123,7 +161,7 @@ impl Binder<'_> {
     }
 
     /// Ids for the columns of a stored row. Returns the first.
-    fn new_row(&mut self, table: &Definition) -> ColumnId {
+    pub(super) fn new_row(&mut self, table: &Definition) -> ColumnId {
         let first = self.progress.last_column + 1;
         self.progress.last_column += table.stored_types().count();
         first
@@ -136,13 +174,15 @@ impl Binder<'_> {
     }
 
     pub(super) fn copy_from(&mut self, table: &ObjectName, columns: &[Ident], format: CopyFormat) -> Result<CopyFrom> {
+        self.progress.purpose = Purpose::Write;
         let table = self.writable_table(table)?;
+        let admission = self.fixed_admission(table)?;
         let positions = self.copied_columns(table, columns)?;
         let fields: Vec<_> = positions.iter().map(|&position| table.columns[position].field.clone()).collect();
         let given = fields.iter().enumerate().map(|(column, field)| Expr::column(field.ty, column));
         let row = self.complete_row(table, positions.into_iter().zip(given))?;
         let row = row.into_iter().map(|value| self.fixed(value)).collect();
-        Ok(CopyFrom { rules: self.fixed_rules(table)?, fields, row, format })
+        Ok(CopyFrom { rules: self.fixed_rules(table)?, fields, row, format, admission, permit: self.permit() })
     }
 
     /// The positions of the columns that `COPY` moves, in either direction.
@@ -161,7 +201,7 @@ impl Binder<'_> {
 
 impl Formula {
     /// Makes its inputs columns by position or, if it has subqueries, parameters after the statement's `slots`.
-    fn number_inputs(&mut self, slots: usize) {
+    pub(super) fn number_inputs(&mut self, slots: usize) {
         let (inputs, is_plain) = (self.inputs.clone(), self.plain().is_some());
         self.query.for_each_expr(&mut |expr| {
             expr.rewrite(&mut |part| match part.as_column().filter(|id| inputs.contains(id)) {
@@ -171,6 +211,15 @@ impl Formula {
             });
         });
     }
+}
+
+/// Whether a query uses any of `width` columns from `first` on, other than to yield one of those that are `passed` on.
+fn uses(query: &Query, passed: &[Expr], first: ColumnId, width: usize) -> bool {
+    let is_own =
+        |expr: &Expr| expr.any(&mut |it| it.as_column().is_some_and(|id| (first..first + width).contains(&id)));
+    let mut found = query.outputs.iter().any(|output| is_own(output) && !passed.contains(output));
+    query.relation.walk(&mut |part| found |= part.exprs().into_iter().any(is_own));
+    found
 }
 
 /// Refuses all that a stream cannot take.

@@ -19,6 +19,7 @@ const RESET: [(&str, &str); 5] =
 impl Binder<'_> {
     pub(in crate::bind) fn retry_deliveries(&mut self, search: &Search) -> Result<Write> {
         (self.progress.purpose, self.bars_stream) = (Purpose::Write, Some("RETRY DELIVERIES"));
+        self.require_superuser("retry deliveries")?;
         let table = self.environment.catalog.get(DELIVERIES).expect("the system's tables are always there");
         let first = self.progress.last_column + 1;
         let (mut row, mut scan) = (row_of(table, first), self.scan(table));
@@ -37,6 +38,13 @@ impl Binder<'_> {
         let (query, _) = self.search(scan, None, search, |_| Ok(outputs))?;
         self.check_height(&query.relation)?;
         let (rules, query) = (self.rules(table)?, Arc::new(query));
-        Ok(self.lift_write(Write { rules, action: Action::Update, query, cascades: Vec::new(), returning: None }))
+        Ok(self.lift_write(Write {
+            rules,
+            action: Action::Update,
+            query,
+            cascades: Vec::new(),
+            returning: None,
+            admission: None,
+        }))
     }
 }

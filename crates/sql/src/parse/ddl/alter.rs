@@ -3,7 +3,7 @@
 use tidewatch_types::{Error, Result};
 
 use super::syntax::{Alter, ColumnAction, Ddl, Member, SequenceOptions, TableAction};
-use crate::parse::{Parser, SESSION_WORDS};
+use crate::parse::Parser;
 
 impl Parser<'_> {
     pub(super) fn alter(&mut self, noun: &'static str) -> Result<Ddl> {
@@ -22,8 +22,8 @@ impl Parser<'_> {
                 Alter::Rename(Some(member), self.name()?)
             }
             Some("SET SCHEMA") if !matches!(noun, "schema" | "index") => Alter::SetSchema(self.name()?),
-            Some("OWNER TO") if self.eat_any(&SESSION_WORDS[1..]).is_some() => Alter::Owner(None),
-            Some("OWNER TO") => Alter::Owner(Some(self.name()?)),
+            Some("OWNER TO") => Alter::Owner(self.role_name()?),
+            None if let Some(switches) = self.switches()? => Alter::RowSecurity(switches),
             None if self.at_end() => return Err(self.unexpected()),
             None if noun == "sequence" => Alter::Sequence(Box::new(self.sequence_options()?)),
             None if noun == "stream" => self.stream_action()?,

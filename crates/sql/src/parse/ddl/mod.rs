@@ -1,5 +1,6 @@
 //! Statements that change the catalog.
 
+pub mod access;
 mod alter;
 pub mod notification;
 mod routine;
@@ -39,20 +40,25 @@ const KINDS: [[&str; 3]; 14] = [
 
 /// What else may follow `CREATE`, `ALTER` or `DROP`, in PostgreSQL or in the rest of Tidewatch's language.
 const REFUSED: &str = "ACCESS METHOD,CAST,COLLATION,CONSTRAINT TRIGGER,CONVERSION,DATABASE,DEFAULT PRIVILEGES,\
-    DOMAIN,EVENT TRIGGER,EXTENSION,FOREIGN,GLOBAL TEMPORARY,GROUP,LANGUAGE,LOCAL TEMPORARY,OPERATOR,OWNED,\
-    POLICY,PROCEDURE,PUBLICATION,RECURSIVE VIEW,ROLE,ROUTINE,SERVER,SINK,STATISTICS,SUBSCRIPTION,\
-    SYSTEM,TABLESPACE,TEMP,TEMPLATE,TEMPORARY,TEXT SEARCH,TRANSFORM,TRIGGER,TYPE,UNLOGGED,USER";
+    DOMAIN,EVENT TRIGGER,EXTENSION,FOREIGN,GLOBAL TEMPORARY,LANGUAGE,LOCAL TEMPORARY,OPERATOR,\
+    PROCEDURE,PUBLICATION,RECURSIVE VIEW,ROUTINE,SERVER,SINK,STATISTICS,SUBSCRIPTION,\
+    SYSTEM,TABLESPACE,TEMP,TEMPLATE,TEMPORARY,TEXT SEARCH,TRANSFORM,TRIGGER,TYPE,UNLOGGED,USER MAPPING";
 
 /// They order text by its bytes, as every index here does.
 const BYTE_ORDERS: [&str; 3] = ["text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops"];
 
 impl Parser<'_> {
     pub(super) fn sees_ddl(&self) -> bool {
-        ["CREATE", "ALTER", "DROP", "COMMENT", "TRUNCATE", "REFRESH"].iter().any(|verb| self.sees(verb))
+        ["CREATE", "ALTER", "DROP", "COMMENT", "TRUNCATE", "REFRESH", "GRANT", "REVOKE", "REASSIGN"]
+            .iter()
+            .any(|verb| self.sees(verb))
     }
 
     /// A statement, with its command tag.
     pub fn ddl(&mut self) -> Result<(&'static str, Ddl)> {
+        if let Some((tag, access)) = self.access()? {
+            return Ok((tag, Ddl::Access(access)));
+        }
         match self.eat_any(&["CREATE", "ALTER", "DROP", "COMMENT ON", "TRUNCATE", "REFRESH MATERIALIZED VIEW"]) {
             Some("CREATE") => self.create(),
             Some("ALTER") => self.kind("ALTER").and_then(|[noun, tag, _]| Ok((tag, self.alter(noun)?))),
@@ -183,10 +189,10 @@ impl Parser<'_> {
 
     fn schema(&mut self) -> Result<Ddl> {
         let if_not_exists = self.eat("IF NOT EXISTS");
-        self.refuse("CREATE SCHEMA …", &["AUTHORIZATION"])?;
-        let name = self.name()?;
-        self.refuse("CREATE SCHEMA …", &["AUTHORIZATION", "CREATE", "GRANT"])?;
-        Ok(Ddl::Schema { name, if_not_exists })
+        let name = (!self.sees("AUTHORIZATION")).then(|| self.name()).transpose()?;
+        let owner = self.after("AUTHORIZATION", Self::role_name)?;
+        self.refuse("CREATE SCHEMA …", &["CREATE", "GRANT"])?;
+        Ok(Ddl::Schema { name, if_not_exists, owner })
     }
 
     fn index(&mut self, unique: bool) -> Result<Ddl> {

@@ -2,11 +2,13 @@
 
 use sqlparser::ast::{DataType, Expr, Ident, ObjectName, OrderByExpr, Query};
 
+use super::access::{Access, RoleName, Switch};
 use crate::catalog::{IndexOrder, KeepCount, Reaction, Timing, Volatility};
 use crate::parse::syntax::{Setting, Spanned};
 
 pub enum Ddl {
-    Schema { name: Ident, if_not_exists: bool },
+    Access(Access),
+    Schema { name: Option<Ident>, if_not_exists: bool, owner: Option<RoleName> },
     Table { name: ObjectName, if_not_exists: bool, contents: Contents },
     Stream(Stream),
     Window(Box<Window>),
@@ -200,7 +202,8 @@ pub struct SequenceOptions {
 pub enum Alter {
     Rename(Option<Member>, Ident),
     SetSchema(Ident),
-    Owner(Option<Ident>),
+    Owner(RoleName),
+    RowSecurity(Vec<Switch>),
     Sequence(Box<SequenceOptions>),
     Table(Vec<TableAction>),
     SetOptions(Vec<Setting>),

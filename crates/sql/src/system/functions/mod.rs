@@ -6,6 +6,7 @@
 mod definitions;
 mod names;
 mod objects;
+mod rights;
 mod session;
 mod types;
 
@@ -102,7 +103,14 @@ impl Overload {
 }
 
 static OVERLOADS: LazyLock<Vec<Overload>> = LazyLock::new(|| {
-    let lists = [definitions::FUNCTIONS, names::FUNCTIONS, objects::FUNCTIONS, session::FUNCTIONS, types::FUNCTIONS];
+    let lists = [
+        definitions::FUNCTIONS,
+        names::FUNCTIONS,
+        objects::FUNCTIONS,
+        rights::FUNCTIONS,
+        session::FUNCTIONS,
+        types::FUNCTIONS,
+    ];
     lists.into_iter().flatten().enumerate().map(Overload::new).collect()
 });
 

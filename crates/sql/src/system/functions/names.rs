@@ -7,10 +7,10 @@ use tidewatch_types::{Error, Reg, Result, SqlState, Type, Value, Zone, row};
 
 use super::{Call, Declared, Inquiry, function};
 use crate::bind::bind_type;
-use crate::catalog::{Definition, Kind, name_parts};
+use crate::catalog::{Definition, Kind, RoleId, name_parts, no_role};
+use crate::system::oid;
 use crate::system::oids::{self, ARRAY_FUNCTIONS, PG_CLASS};
 use crate::system::relations::Cell;
-use crate::system::{OWNER, oid};
 
 pub(super) const FUNCTIONS: &[Declared] = &[
     function("as regclass(any) -> regclass", cast),
@@ -100,7 +100,7 @@ impl<'a> Inquiry<'a> {
             Reg::Class => listed_in(PG_CLASS),
             Reg::Namespace => listed_in(oids::PG_NAMESPACE),
             Reg::Proc => listed_in(oids::PG_PROC).or_else(|| array_function(oid).map(String::from)),
-            Reg::Role => (oid == oids::OWNER).then(|| OWNER.into()),
+            Reg::Role => self.environment.catalog.role(RoleId(oid)).map(|role| role.name.clone()),
             Reg::Type => Type::from_oid(oid).map(|ty| ty.to_string()),
         }
     }
@@ -111,10 +111,10 @@ impl<'a> Inquiry<'a> {
             Reg::Class => self.relation(text).map(|relation| oid(relation.id)),
             Reg::Type => bind_type(text, &self.environment).map(Type::oid),
             Reg::Namespace => self.schema(&name_parts(text)?.join(".")).map(|schema| oid(schema.id)),
-            Reg::Role => match name_parts(text)?.join(".") {
-                name if name == OWNER => Ok(oids::OWNER),
-                name => Err(missing(SqlState::UNDEFINED_OBJECT, "role", &name)),
-            },
+            Reg::Role => {
+                let name = name_parts(text)?.join(".");
+                self.environment.catalog.role_named(&name).map(|role| role.id.0).ok_or_else(|| no_role(&name))
+            }
             Reg::Proc => {
                 let (name, found) = self.lookup(text)?;
                 let bare = name.strip_prefix("pg_catalog.").unwrap_or(&name);

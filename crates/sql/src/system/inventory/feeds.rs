@@ -25,7 +25,7 @@ pub(super) fn rows(object: &Definition, environment: &Environment<'_>) -> Vec<Ro
         (Kind::Table(_) | Kind::Stream(_), None) => {
             object.as_replica().map(|replica| (replica.source, object.id, WRITE)).into_iter().collect()
         }
-        (Kind::Rule(rule), None) => of_rule(object.id, rule, environment),
+        (Kind::Rule(rule), None) => of_rule(object, rule, environment),
         (Kind::Source(_), None) => object.references().into_iter().map(|id| (object.id, id, WRITE)).collect(),
         _ => read(object.references()),
     };
@@ -36,8 +36,8 @@ pub(super) fn rows(object: &Definition, environment: &Environment<'_>) -> Vec<Ro
     feeds.into_iter().filter_map(row).collect()
 }
 
-fn of_rule(id: TableId, rule: &Rule, environment: &Environment<'_>) -> BTreeSet<Feed> {
-    let (trigger, body) = (rule.trigger.relation(), bind_rule(rule, environment).ok());
+fn of_rule(object: &Definition, rule: &Rule, environment: &Environment<'_>) -> BTreeSet<Feed> {
+    let (id, trigger, body) = (object.id, rule.trigger.relation(), bind_rule(object, environment).ok());
     let written: BTreeSet<_> = body.iter().flat_map(|body| body.targets()).collect();
     let queries = body.iter().flat_map(|body| &body.writes).flat_map(|write| write.queries());
     let scanned: BTreeSet<_> = queries.flat_map(|query| query.relation.tables()).collect();

@@ -37,7 +37,8 @@ impl Description {
 
 /// Whether it holds or moves rows.
 pub fn is_listed(definition: &Definition) -> bool {
-    let is_part = matches!(definition.kind, Kind::Index(_) | Kind::Sequence(_)) || definition.kind.is_routine();
+    let is_part =
+        matches!(definition.kind, Kind::Index(_) | Kind::Sequence(_) | Kind::Policy(_)) || definition.kind.is_routine();
     !is_part && !["", PG_CATALOG, INFORMATION_SCHEMA].contains(&definition.schema.as_str())
 }
 

@@ -8,7 +8,6 @@ const fn empty(name: &'static str, oid: u32, columns: &'static str) -> Relation 
 
 #[rustfmt::skip]
 pub(super) const TABLES: &[Relation] = &[
-    empty("pg_auth_members", 1261, "roleid oid; member oid; grantor oid; admin_option bool"),
     empty("pg_default_acl", 826, "oid oid; defaclrole oid; defaclnamespace oid; defaclobjtype char; defaclacl _text"),
     empty("pg_enum", 3501, "oid oid; enumtypid oid; enumsortorder float4; enumlabel name"),
     empty("pg_event_trigger", 3466,
@@ -24,9 +23,6 @@ pub(super) const TABLES: &[Relation] = &[
     empty("pg_partitioned_table", 3350,
         "partrelid oid; partstrat char; partnatts int2; partdefid oid; partattrs int2vector; partclass oidvector;
         partcollation oidvector; partexprs text"),
-    empty("pg_policy", 3256,
-        "oid oid; polname name; polrelid oid; polcmd char; polpermissive bool; polroles _oid; polqual text;
-        polwithcheck text"),
     empty("pg_publication", 6104,
         "oid oid; pubname name; pubowner oid; puballtables bool; pubinsert bool; pubupdate bool; pubdelete bool;
         pubtruncate bool; pubviaroot bool"),

@@ -3,7 +3,6 @@
 use tidewatch_types::{Layout, Reg, Type};
 
 use super::{Cells, Relation, cells, table};
-use crate::system::OWNER;
 use crate::system::oids::ARRAY_FUNCTIONS;
 
 /// Access methods.
@@ -64,14 +63,6 @@ pub(super) const TABLES: &[Relation] = &[
         1213,
         "oid* oid = 1663; spcname name = pg_default; spcowner oid = 10; spcacl _text = NULL; spcoptions _text = NULL",
         |_| vec![Vec::new()],
-    ),
-    table(
-        "pg_authid",
-        1260,
-        "oid* oid = 10; rolname name; rolsuper bool = t; rolinherit bool = t; rolcreaterole bool = t;
-        rolcreatedb bool = t; rolcanlogin bool = t; rolreplication bool = f; rolbypassrls bool = t;
-        rolconnlimit int4 = -1; rolpassword text = NULL; rolvaliduntil timestamptz = NULL",
-        |_| vec![cells![OWNER]],
     ),
 ];
 

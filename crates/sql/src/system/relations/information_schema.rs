@@ -19,7 +19,8 @@ pub(super) const VIEWS: &[Relation] = &[
         user_defined_type_catalog name = NULL; user_defined_type_schema name = NULL; user_defined_type_name name = NULL;
         is_insertable_into varchar = CASE WHEN relkind = 'r' AND c.oid >= 16384 THEN 'YES' ELSE 'NO' END;
         is_typed varchar = 'NO'; commit_action varchar = NULL",
-        "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'v')",
+        "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'v')
+        AND has_table_privilege(c.oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER')",
     ),
     view(
         "columns",
@@ -52,7 +53,7 @@ pub(super) const VIEWS: &[Relation] = &[
         LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
         LEFT JOIN (pg_depend JOIN pg_sequence ON seqrelid = objid AND deptype = 'i')
             ON refobjid = attrelid AND refobjsubid = attnum
-        WHERE relkind IN ('r', 'v')",
+        WHERE relkind IN ('r', 'v') AND has_table_privilege(c.oid, 'SELECT, INSERT, UPDATE, REFERENCES')",
     ),
     view(
         "views",

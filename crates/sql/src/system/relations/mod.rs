@@ -15,6 +15,7 @@ mod built_in;
 mod constraints;
 mod information_schema;
 mod objects;
+mod roles;
 mod views;
 
 use std::sync::Arc;
@@ -23,17 +24,18 @@ use tidewatch_types::format::parse_text;
 use tidewatch_types::{Field, Row, TableId, Type, Value, Zone};
 
 use super::{Description, INFORMATION_SCHEMA};
-use crate::catalog::{Column, Definition, Kind, PG_CATALOG, PrimaryKey, StoredSql, Table, View};
+use crate::catalog::{Column, Definition, Kind, PG_CATALOG, PrimaryKey, RoleId, StoredSql, Table, View};
 
 /// Each list has a hundred ids, and the first starts at 100.
 const IDS_PER_LIST: u32 = 100;
-const LISTS: [(&str, &[Relation]); 6] = [
+const LISTS: [(&str, &[Relation]); 7] = [
     (PG_CATALOG, objects::TABLES),
     (PG_CATALOG, built_in::TABLES),
     (PG_CATALOG, absent::TABLES),
     (PG_CATALOG, views::VIEWS),
     (INFORMATION_SCHEMA, information_schema::VIEWS),
     (INFORMATION_SCHEMA, constraints::RELATIONS),
+    (PG_CATALOG, roles::RELATIONS),
 ];
 
 struct Relation {
@@ -169,6 +171,7 @@ cell_types! {
     &str, &String, char => |it| it.to_string().into();
     i16, u32, usize => |it| Value::Int(it as i64);
     TableId => |it| super::oid(it).value();
+    RoleId => |it| it.0.value();
     Type => |it| it.oid().value();
 }
 

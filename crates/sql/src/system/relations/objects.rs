@@ -6,25 +6,25 @@ use tidewatch_types::{Field, Type};
 
 use super::built_in::{BTREE, HEAP, INTERNAL, SQL, Storage, collation, operator_class};
 use super::{Cells, Relation, cells, table, vector};
-use crate::catalog::{Column, Definition, Index, Kind, PG_CATALOG, Reaction, Timing, Volatility};
+use crate::catalog::{Column, Definition, Index, Kind, PG_CATALOG, Reaction, RoleId, Timing, Volatility};
 use crate::system::constraints::{Constraint, Rule};
 use crate::system::oids::{ARRAY_FUNCTIONS, PG_CLASS, PG_CONSTRAINT, PG_NAMESPACE, PG_PROC};
 use crate::system::{Description, oid};
 use crate::text::{Class, Lexer, TokenKind};
 
 pub(super) const TABLES: &[Relation] = &[
-    table("pg_namespace", PG_NAMESPACE, "oid* oid; nspname name; nspowner oid = 10; nspacl _text = NULL", |it| {
-        it.catalog.contents("").map(|schema| cells![schema.id, &schema.name]).collect()
+    table("pg_namespace", PG_NAMESPACE, "oid* oid; nspname name; nspowner oid; nspacl _text", |it| {
+        it.catalog.contents("").map(|schema| cells![schema.id, &schema.name, it.catalog.owner(schema), it.access_list(schema)]).collect()
     }),
     table(
         "pg_class",
         PG_CLASS,
-        "oid* oid; relname name; relnamespace oid; reltype oid = 0; reloftype oid = 0; relowner oid = 10; relam oid;
+        "oid* oid; relname name; relnamespace oid; reltype oid = 0; reloftype oid = 0; relowner oid; relam oid;
         relfilenode oid = 0; reltablespace oid = 0; relpages int4 = 0; reltuples float4 = -1; relallvisible int4 = 0;
         reltoastrelid oid = 0; relhasindex bool; relisshared bool = f; relpersistence char = p; relkind char;
         relnatts int2; relchecks int2; relhasrules bool = f; relhastriggers bool; relhassubclass bool = f;
-        relrowsecurity bool = f; relforcerowsecurity bool = f; relispopulated bool = t; relreplident char;
-        relispartition bool = f; relrewrite oid = 0; relfrozenxid oid = 0; relminmxid oid = 0; relacl _text = NULL;
+        relrowsecurity bool; relforcerowsecurity bool; relispopulated bool = t; relreplident char;
+        relispartition bool = f; relrewrite oid = 0; relfrozenxid oid = 0; relminmxid oid = 0; relacl _text;
         reloptions _text = NULL; relpartbound text = NULL",
         |it| it.each(class),
     ),
@@ -71,7 +71,7 @@ pub(super) const TABLES: &[Relation] = &[
     table(
         "pg_proc",
         PG_PROC,
-        "oid* oid; proname name; pronamespace oid; proowner oid = 10; prolang oid; procost float4 = 100;
+        "oid* oid; proname name; pronamespace oid; proowner oid; prolang oid; procost float4 = 100;
         prorows float4 = 0; provariadic oid = 0; prosupport oid = 0; prokind char; prosecdef bool = f;
         proleakproof bool = f; proisstrict bool; proretset bool; provolatile char; proparallel char = u; pronargs int2;
         pronargdefaults int2; prorettype oid; proargtypes oidvector; proallargtypes _oid; proargmodes _char;
@@ -133,7 +133,13 @@ fn class(it: &Description, relation: &Definition) -> Option<Cells> {
         Kind::View(_) => ('v', 0),
         Kind::MaterializedView(_) => ('m', HEAP),
         Kind::Sequence(_) => ('S', 0),
-        Kind::Schema | Kind::Source(_) | Kind::Channel(_) | Kind::Rule(_) | Kind::Function(_) | Kind::Aggregate(_) => {
+        Kind::Schema
+        | Kind::Policy(_)
+        | Kind::Source(_)
+        | Kind::Channel(_)
+        | Kind::Rule(_)
+        | Kind::Function(_)
+        | Kind::Aggregate(_) => {
             return None;
         }
     };
@@ -144,13 +150,17 @@ fn class(it: &Description, relation: &Definition) -> Option<Cells> {
         id,
         &relation.name,
         it.namespace(&relation.schema),
+        it.catalog.owner(relation),
         method,
         it.catalog.indexes(id).next().is_some(),
         kind,
         it.columns(relation).len(),
         relation.checks().len(),
         has_keys,
+        it.catalog.guard(id).row_security,
+        it.catalog.guard(id).is_forced,
         if method == HEAP && relation.schema != PG_CATALOG { 'd' } else { 'n' },
+        it.access_list(relation),
     ])
 }
 
@@ -278,6 +288,7 @@ fn routine(it: &Description, routine: &Definition) -> Option<Cells> {
         routine.id,
         &routine.name,
         it.namespace(&routine.schema),
+        it.catalog.owner(routine),
         function.map_or(INTERNAL, |_| SQL),
         function.map_or('a', |_| 'f'),
         function.is_some_and(|function| function.strict),
@@ -301,7 +312,7 @@ fn routine(it: &Description, routine: &Definition) -> Option<Cells> {
 /// It is there to be named by `pg_type`, and SQL cannot call it.
 fn array_function(it: &Description, (own, name): (u32, &str)) -> Cells {
     let (schema, none) = (it.namespace(PG_CATALOG), None::<u32>);
-    cells![own, name, schema, INTERNAL, 'f', true, false, 's', 0, 0, 0, "", none, none, none, name]
+    cells![own, name, schema, RoleId::ADMIN, INTERNAL, 'f', true, false, 's', 0, 0, 0, "", none, none, none, name]
 }
 
 fn comments_on(_: &Description, object: &Definition) -> Vec<Cells> {

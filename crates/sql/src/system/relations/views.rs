@@ -23,7 +23,7 @@ pub(super) const VIEWS: &[Relation] = &[
         "usename name = rolname; usesysid oid = oid; usecreatedb bool = rolcreatedb; usesuper bool = rolsuper;
         userepl bool = rolreplication; usebypassrls bool = rolbypassrls; passwd text = rolpassword;
         valuntil timestamptz = rolvaliduntil; useconfig _text = rolconfig",
-        "FROM pg_roles",
+        "FROM pg_roles WHERE rolcanlogin",
     ),
     view(
         "pg_settings",

@@ -1,4 +1,4 @@
-//! Schemas, constraints, sequences, `ALTER`, the richer writes, savepoints and functions that are written in SQL.
+//! Schemas, constraints, sequences, access, `ALTER`, the richer writes, savepoints and functions that are written in SQL.
 
 use crate::scripts::compare;
 
@@ -14,4 +14,4 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(alter deferred foreign_keys names partial routines sequences writes);
+scripts!(alter deferred foreign_keys grants names partial policies routines sequences writes);

@@ -14,7 +14,7 @@ pub use self::replica::reshape;
 use super::Editor;
 use super::names::{check_kind, check_schema_name};
 use super::parameters::{Parameters, invalid, not_among};
-use crate::bind::names::read_only;
+use crate::bind::access::denied;
 use crate::bind::{Binder, Environment, Progress, Purpose};
 use crate::catalog::source::{Connector, Format, Source, WEB_LOG_FIELDS, column_for};
 use crate::catalog::{Definition, Kind};
@@ -77,7 +77,7 @@ impl Editor<'_> {
     fn schema_to_fill(&mut self, name: &Ident) -> Result<TableId> {
         check_schema_name(&name.value)?;
         match self.catalog.schema(&name.value) {
-            Some(schema) if schema.is_system() => Err(read_only(schema)),
+            Some(schema) if schema.is_system() => Err(denied(schema)),
             Some(schema) => Ok(schema.id),
             None => self.create("", &name.value, Vec::new(), Kind::Schema),
         }
@@ -137,10 +137,11 @@ fn check_fills(format: &Format, target: &Definition) -> Result<()> {
 
 /// The defaults and the rules of a table or a stream, for rows that come from no statement.
 pub fn bind_filling(target: &Arc<Definition>, environment: &Environment<'_>) -> Result<Filling> {
-    let (text, mut progress) =
-        (crate::Source::default(), Progress { purpose: Purpose::Compute, ..Progress::default() });
+    let (text, mut progress) = (crate::Source::default(), Progress { purpose: Purpose::Write, ..Progress::default() });
     let mut binder = Binder::new(&text, *environment, &mut progress);
+    binder.act_as_user();
+    let admission = binder.fixed_admission(target)?;
     let defaults = binder.complete_row(target, std::iter::empty())?;
     let defaults = defaults.into_iter().map(|default| binder.fixed(default)).collect();
-    Ok(Filling { rules: binder.fixed_rules(target)?, defaults })
+    Ok(Filling { rules: binder.fixed_rules(target)?, defaults, admission, permit: binder.permit() })
 }

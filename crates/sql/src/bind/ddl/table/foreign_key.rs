@@ -17,7 +17,7 @@ impl Editor<'_> {
         written: &syntax::ForeignKey,
         validated: bool,
     ) -> Result<()> {
-        let parent = self.find_writable(&written.table)?;
+        let parent = self.find_granted(&written.table, crate::catalog::Privileges::REFERENCES)?;
         crate::bind::ddl::source::check_not_replica(&parent, "refer to")?;
         if parent.as_table().is_none() {
             let message = format!("referenced relation \"{}\" is not a table", parent.name);

@@ -10,7 +10,7 @@ use tidewatch_types::{Result, TableId};
 
 use super::{Editor, named_columns};
 use crate::bind::Purpose;
-use crate::catalog::{Check, Column, Definition, Identity, Index, Kind, Sequence, Table};
+use crate::catalog::{Check, Column, Definition, Identity, Index, Kind, Privileges, Sequence, Table};
 use crate::parse::ddl::syntax::{Contents, Element};
 use crate::statement::Task;
 
@@ -37,7 +37,7 @@ impl Editor<'_> {
                 }
                 Element::Constraint(constraint) => constraints.push(constraint),
                 Element::Like(name, included) => {
-                    let model = self.find_relation(name)?;
+                    let model = self.find_granted(name, Privileges::SELECT)?;
                     models.push((columns.len(), model.clone(), included));
                     columns.extend(model.columns.iter().map(|column| copy_column(column, included)));
                 }
@@ -84,6 +84,7 @@ impl Editor<'_> {
     ) -> Result<()> {
         let selection = self.bind(|binder| {
             (binder.progress.purpose, binder.bars_stream) = (Purpose::Write, Some("CREATE TABLE AS"));
+            binder.act_as_user();
             let mut selection = binder.query(query, &[])?;
             selection.query.for_each_expr(&mut |expr| binder.progress.lifter.fix(expr));
             Ok(selection)

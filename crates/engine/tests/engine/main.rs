@@ -1,5 +1,6 @@
 //! The engine, through its public API.
 
+mod access;
 mod client;
 mod clock;
 mod copy;

@@ -5,6 +5,7 @@
 
 mod expression;
 mod nested;
+pub mod policies;
 mod query;
 pub mod schema;
 pub mod streams;

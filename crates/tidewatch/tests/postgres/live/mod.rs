@@ -12,25 +12,32 @@ use fastrand::Rng;
 
 use self::scenario::Scenario;
 use crate::cluster::Cluster;
+use crate::generate::policies;
 use crate::generate::streams::Streams;
 use crate::support::setting;
 
 #[test]
 fn subscribers_hold_the_answer_at_every_commit() {
-    play_rounds(|_| Streams::default());
+    play_rounds(|_| Streams::default(), |_| Vec::new());
+}
+
+#[test]
+fn subscribers_hold_just_the_rows_that_their_policies_allow() {
+    play_rounds(|_| Streams::default(), policies::choose);
 }
 
 #[test]
 fn subscribers_hold_the_answer_over_streams_whose_rows_expire() {
-    play_rounds(Streams::choose);
+    play_rounds(Streams::choose, |_| Vec::new());
 }
 
-fn play_rounds(choose: fn(&mut Rng) -> Streams) {
+fn play_rounds(choose: fn(&mut Rng) -> Streams, policies: fn(&mut Rng) -> Vec<String>) {
     let (first, rounds) = (setting("TIDEWATCH_SEED", 1), setting("TIDEWATCH_ROUNDS", 4));
     let cluster = Cluster::start();
     let mut postgres = cluster.connect();
+    postgres.rows(policies::READER);
     for seed in first..first + rounds {
-        let scenario = Scenario::new(seed, choose, &mut postgres);
+        let scenario = Scenario::new(seed, choose, policies, &mut postgres);
         for workers in [1, 3] {
             println!("TIDEWATCH_SEED={seed}, {workers} workers");
             play::play(&scenario, workers);

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use super::reading::{Reading, Start};
 use super::scenario::{Question, Scenario, Transaction};
 use crate::client::{Call, Client, Row};
+use crate::generate::policies::READER;
 use crate::support::Server;
 
 const LONGEST_BURST: usize = 12;
@@ -27,10 +28,12 @@ struct Play<'a> {
 
 pub fn play(scenario: &Scenario, workers: usize) {
     let server = Server::start(&["serve", "--memory", "--workers", &workers.to_string()]);
-    let (mut writer, reader) = (Client::of(&server), Client::of(&server));
-    for sql in scenario.setup.iter().cloned().chain(scenario.views.iter().map(|view| view.create())) {
+    let (mut writer, mut reader) = (Client::of(&server), Client::of(&server));
+    writer.rows(READER);
+    for sql in scenario.setup.iter().cloned().chain(scenario.views.iter().map(|view| scenario.create(view))) {
         writer.rows(&sql);
     }
+    reader.rows(scenario.reading_role());
     writer.rows("DECLARE clock CURSOR FOR SUBSCRIBE clock");
     let random = Rng::with_seed(scenario.seed);
     let mut play = Play { scenario, random, writer, reader, tick: 0, readings: Vec::new(), open: Vec::new() };

@@ -32,6 +32,11 @@ fn each_row_comes_once_as_soon_as_it_is_final() {
 }
 
 #[test]
+fn a_policy_leaves_each_row_its_time() {
+    play_rounds(Rows::Confined);
+}
+
+#[test]
 fn a_replay_treats_late_rows_as_they_were_treated() {
     play_rounds(Rows::Late);
 }
@@ -66,6 +71,8 @@ enum Rows {
     Late,
     /// On time, but the second server keeps them only for a while.
     Expiring,
+    /// On time, and read under policies. There is no second server.
+    Confined,
 }
 
 struct Round {
@@ -93,7 +100,9 @@ fn play_rounds(rows: Rows) {
         let round = Round { cases: Case::all(&mut random, &history, &mut postgres), history, rows };
         let [one, other] = if seed % 2 == 0 { [1, 3] } else { [3, 1] };
         let timelines = round.play_unbroken(one, &mut faults);
-        round.play_broken(other, &timelines, &mut random, &mut faults);
+        if rows != Rows::Confined {
+            round.play_broken(other, &timelines, &mut random, &mut faults);
+        }
         println!("TIDEWATCH_SEED={seed}, {}: {} new faults", round.history.zone, faults.found.len() - before);
     }
     faults.found.iter().for_each(|(sql, fault)| println!("\n{sql}\n{fault}"));
@@ -104,6 +113,9 @@ impl Round {
     /// Gives what each case emitted.
     fn play_unbroken(&self, workers: usize, faults: &mut Faults) -> Vec<Timeline> {
         let (mut play, mut timelines) = (Play::new(&self.history, workers, false), vec![Vec::new(); self.cases.len()]);
+        if self.rows == Rows::Confined {
+            play.confine();
+        }
         for (at, case) in self.cases.iter().enumerate() {
             faults.ok(case, "subscribing", play.subscribe(&format!("c{at}"), case, ""));
         }

@@ -44,6 +44,19 @@ impl<'a> Play<'a> {
         Self { history, server, client, commits }
     }
 
+    /// Goes on as a role whose policies hide no row, but are planned in each of the ways that a policy can be.
+    pub fn confine(&mut self) {
+        self.client.rows("CREATE ROLE reader; GRANT ALL ON ALL TABLES IN SCHEMA public TO reader");
+        let conditions = ["id >= 0 OR id IS NULL", "current_user = 'reader'", "0 IN (SELECT tick FROM allowed)"];
+        self.client.rows("CREATE TABLE allowed AS SELECT 0 AS tick; GRANT SELECT ON allowed TO reader");
+        for (stream, condition) in STREAMS.into_iter().zip(conditions) {
+            self.client.rows(&format!(
+                "ALTER STREAM {stream} ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON {stream} USING ({condition})"
+            ));
+        }
+        self.client.rows("SET ROLE reader");
+    }
+
     /// Ends every subscription.
     pub fn restart(self) -> Self {
         Self::connect(self.history, self.server.restart(), self.commits)

@@ -13,7 +13,7 @@ use super::query::Input;
 use super::scope::{Named, Range};
 use super::{Binder, Environment, Progress, Purpose};
 use crate::Source;
-use crate::catalog::{Definition, Trigger};
+use crate::catalog::{Definition, Rule, Trigger};
 use crate::parse::syntax;
 use crate::statement::{Action, RuleBody, Statement};
 use crate::system::Asks;
@@ -35,8 +35,7 @@ pub fn bind_rule(definition: &Definition, environment: &Environment<'_>) -> Resu
     if let Some(trigger) = rule.trigger.relation().filter(|_| !catalog.is_superuser(binder.environment.role)) {
         binder.rows_of(catalog.get(trigger).expect("a rule goes with its trigger"), 0)?;
     }
-    let occasion = Occasion { trigger: rule.trigger.clone(), alias: rule.alias.clone() };
-    binder.stored(&rule.body, |parser| parser.rule_body(), |binder, writes| binder.rule_body(occasion, &writes))
+    binder.stored_rule(rule)
 }
 
 impl<'a> Environment<'a> {
@@ -48,6 +47,11 @@ impl<'a> Environment<'a> {
 }
 
 impl Binder<'_> {
+    pub(super) fn stored_rule(&mut self, rule: &Rule) -> Result<RuleBody> {
+        let occasion = Occasion { trigger: rule.trigger.clone(), alias: rule.alias.clone() };
+        self.stored(&rule.body, |parser| parser.rule_body(), |binder, writes| binder.rule_body(occasion, &writes))
+    }
+
     pub(super) fn rule_body(&mut self, occasion: Occasion, written: &[syntax::Write]) -> Result<RuleBody> {
         // They would otherwise be slots.
         [ZONE, USER, SESSION_USER].into_iter().for_each(|origin| self.progress.lifter.pin_literal(origin));

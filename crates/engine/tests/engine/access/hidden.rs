@@ -11,20 +11,20 @@ async fn a_row_that_changes_hands_is_a_delete_for_one_and_an_insert_for_the_othe
         let (mut ann, mut bob) = (user(database, "ann"), user(database, "bob"));
         for query in ["SELECT id, qty FROM orders", "SELECT id, qty FROM shown"] {
             assert_eq!(
-                (ann.follow(query).await, bob.follow(query).await),
+                (ann.watch(query).await, bob.watch(query).await),
                 ("snapshot 1|10".into(), "snapshot 2|0".into())
             );
             admin.ask("UPDATE orders SET trader = 'ann', qty = 5 WHERE id = 2").await;
-            assert_eq!((ann.news().await, bob.news().await), ("insert 2|5".into(), "delete 2|0".into()));
+            assert_eq!((ann.seen().await, bob.seen().await), ("insert 2|5".into(), "delete 2|0".into()));
             admin.ask("UPDATE orders SET trader = 'bob', qty = 0 WHERE id = 2").await;
         }
         for relation in ["orders", "shown"] {
             let query = format!("SELECT STREAM _op, _changed, id, qty FROM CHANGES({relation})");
-            assert_eq!([ann.follow(&query).await, bob.follow(&query).await], ["", ""]);
+            assert_eq!([ann.watch(&query).await, bob.watch(&query).await], ["", ""]);
             admin.ask("UPDATE orders SET trader = 'ann', qty = 5 WHERE id = 2").await;
             admin.ask("UPDATE orders SET qty = 0 WHERE id = 2").await;
-            assert_eq!(ann.news().await, "insert insert|NULL|2|5, insert old|NULL|2|5, insert update|{qty}|2|0");
-            assert_eq!(bob.news().await, "insert delete|NULL|2|0");
+            assert_eq!(ann.seen().await, "insert insert|NULL|2|5, insert old|NULL|2|5, insert update|{qty}|2|0");
+            assert_eq!(bob.seen().await, "insert delete|NULL|2|0");
             admin.ask("UPDATE orders SET trader = 'bob' WHERE id = 2").await;
         }
     })
@@ -38,7 +38,7 @@ async fn changes_that_no_policy_could_filter_are_refused() {
         GRANT SELECT ON totals, ids TO web";
     let (database, _) = start(&format!("{DESK}; {views}")).await;
     let mut ann = user(&database, "ann");
-    assert_eq!(ann.follow("totals").await, "snapshot ann|1");
+    assert_eq!(ann.watch("totals").await, "snapshot ann|1");
     for view in ["totals", "ids"] {
         assert_eq!(ann.code(&format!("DECLARE d CURSOR FOR SELECT STREAM * FROM CHANGES({view})")).await, "42501");
     }
@@ -77,19 +77,19 @@ async fn no_error_comes_of_a_hidden_row() {
             for query in queries {
                 let streams = query.contains("STREAM");
                 assert!(streams || ann.ask(query).await == "1", "{policy}: {query}");
-                assert_eq!(ann.follow(query).await, if streams { "" } else { "snapshot 1" }, "{policy}: {query}");
+                assert_eq!(ann.watch(query).await, if streams { "" } else { "snapshot 1" }, "{policy}: {query}");
                 admin
                     .ask(
                         "INSERT INTO orders VALUES (5, 'bob', 0, 'secret'), (6, NULL, 0, 'secret'), (3, 'ann', 1, '1')",
                     )
                     .await;
                 admin.ask("INSERT INTO trades VALUES (5, 'bob', 'secret'), (6, NULL, 'secret'), (3, 'ann', '1')").await;
-                assert_eq!(ann.news().await, "insert 3", "{policy}: {query}");
+                assert_eq!(ann.seen().await, "insert 3", "{policy}: {query}");
                 admin.ask("DELETE FROM orders WHERE id IN (3, 5, 6)").await;
             }
         }
         admin.ask("ALTER POLICY own ON orders USING (jwt_claim('sub') = 'bob')").await;
-        assert_eq!(ann.follow(queries[1]).await, "");
+        assert_eq!(ann.watch(queries[1]).await, "");
     })
     .await;
 }
@@ -118,7 +118,7 @@ async fn a_stream_is_bound_when_it_is_written_read_and_replayed() {
     ann.ask("INSERT INTO trades VALUES (5, 'ann')").await;
     assert_eq!(ann.ask("SELECT id FROM trades").await, "2, 5");
     for options in ["since = '-infinity'".into(), format!("after = {created}")] {
-        let replayed = ann.follow(&format!("(SELECT STREAM id FROM trades) WITH ({options})")).await;
+        let replayed = ann.watch(&format!("(SELECT STREAM id FROM trades) WITH ({options})")).await;
         assert_eq!(replayed, "insert 2, insert 5", "{options}");
     }
 }
@@ -132,9 +132,9 @@ async fn a_mirror_binds_its_reader_by_its_own_policy_and_its_masters() {
         GRANT SELECT ON low TO web";
     let (database, mut admin) = start(&format!("{DESK}; {windows}")).await;
     let (mut ann, mut watcher) = (user(&database, "ann"), user(&database, "ann"));
-    watcher.follow("SELECT STREAM id FROM CHANGES(low)").await;
+    watcher.watch("SELECT STREAM id FROM CHANGES(low)").await;
     admin.ask("INSERT INTO trades VALUES (1, 'ann'), (2, 'ann'), (3, 'bob'), (9, 'ann')").await;
-    assert_eq!(watcher.news().await, "insert 1");
+    assert_eq!(watcher.seen().await, "insert 1");
     assert_eq!(ann.ask("SELECT id, ROWTIME IS NOT NULL FROM low").await, "1|t");
     assert_eq!([ann.code("TABLE last").await, ann.code("DELETE FROM low").await], ["42501"; 2]);
     admin.ask("GRANT DELETE ON low TO web").await;

@@ -31,13 +31,13 @@ fn user(database: &Database, subject: &str) -> Client {
 
 impl Client {
     /// Opens the cursor `c`, and gives its snapshot.
-    async fn follow(&mut self, query: &str) -> String {
+    async fn watch(&mut self, query: &str) -> String {
         self.ask(&format!("CLOSE ALL; DECLARE c CURSOR FOR SUBSCRIBE {query}")).await;
-        self.news().await
+        self.seen().await
     }
 
     /// The rows of the cursor `c` so far, without commit numbers and markers.
-    async fn news(&mut self) -> String {
+    async fn seen(&mut self) -> String {
         self.ask("FLUSH").await;
         let all = self.ask("FETCH ALL FROM c WITH (timeout = '0 s')").await;
         let rows = all.split(", ").filter_map(|row| Some(row.split_once('|')?.1.replacen("|NULL|", " ", 1)));
@@ -128,7 +128,7 @@ async fn all_users_under_a_policy_share_a_template() {
             .await;
         let role = database.identity(&format!("r{number}"), Some(r#"{"sub": "nobody"}"#)).unwrap();
         for mut client in [user(&database, &format!("r{number}")), Client(database.session_as(&role))] {
-            assert_eq!(client.follow("SELECT id FROM orders").await, format!("snapshot {}", 10 + number));
+            assert_eq!(client.watch("SELECT id FROM orders").await, format!("snapshot {}", 10 + number));
             users.push(client);
         }
     }

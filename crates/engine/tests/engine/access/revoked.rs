@@ -29,10 +29,10 @@ async fn a_subscription_ends_before_the_commit_that_takes_its_right() {
         ] {
             admin.ask(&format!("{undo}; {grants}")).await;
             let mut ann = user(database, "ann");
-            ann.follow(query).await;
+            ann.watch(query).await;
             admin.ask("CREATE ROLE other; GRANT SELECT ON app.t TO other; DROP OWNED BY other; DROP ROLE other").await;
             admin.ask(writes).await;
-            assert!(ann.news().await.contains("insert") || query == "app.w", "{query}");
+            assert!(ann.seen().await.contains("insert") || query == "app.w", "{query}");
             admin.ask(&format!("{change}; {writes}")).await;
             assert_eq!(ann.ending().await, "42501", "{query}: {change}");
         }
@@ -44,21 +44,21 @@ async fn a_subscription_ends_before_the_commit_that_takes_its_right() {
 async fn others_who_share_the_binding_go_on() {
     let (database, mut admin) = start("CREATE ROLE web; CREATE TABLE t (a int); GRANT SELECT ON t TO web").await;
     let mut ann = user(&database, "ann");
-    assert_eq!([ann.follow("t").await, admin.follow("t").await], ["", ""]);
+    assert_eq!([ann.watch("t").await, admin.watch("t").await], ["", ""]);
     admin.ask("DROP OWNED BY web; DROP ROLE web; INSERT INTO t VALUES (1)").await;
-    assert_eq!((ann.ending().await, admin.news().await), ("42501", "insert 1".into()));
+    assert_eq!((ann.ending().await, admin.seen().await), ("42501", "insert 1".into()));
 }
 
 #[tokio::test]
 async fn a_changed_policy_ends_those_that_it_binds() {
     let (database, mut admin) = start(&format!("{DESK}; CREATE ROLE other")).await;
     let mut ann = user(&database, "ann");
-    ann.follow("SELECT id FROM orders").await;
+    ann.watch("SELECT id FROM orders").await;
     admin
         .ask(DESK.lines().find(|line| line.contains("POLICY")).unwrap().replace("CREATE", "CREATE OR REPLACE").as_str())
         .await;
     admin.ask("CREATE POLICY theirs ON orders TO other USING (true); INSERT INTO orders VALUES (3, 'ann')").await;
-    assert_eq!(ann.news().await, "insert 3");
+    assert_eq!(ann.seen().await, "insert 3");
     admin.ask("CREATE POLICY more ON orders USING (id = 2)").await;
     assert_eq!(ann.ending().await, "42501");
 }
@@ -67,7 +67,7 @@ async fn a_changed_policy_ends_those_that_it_binds() {
 async fn nobody_resumes_through_a_time_when_they_had_no_right() {
     let (database, mut admin) = start("CREATE ROLE web; CREATE TABLE t (word text)").await;
     let mut ann = user(&database, "ann");
-    admin.follow("t").await;
+    admin.watch("t").await;
     let before = database.last_commit();
     for sql in ["INSERT INTO t VALUES ('secret')", "DELETE FROM t", "GRANT SELECT ON t TO web"] {
         admin.ask(sql).await;
@@ -75,7 +75,7 @@ async fn nobody_resumes_through_a_time_when_they_had_no_right() {
     let granted = database.last_commit();
     admin.ask("INSERT INTO t VALUES ('open'); GRANT INSERT ON t TO web").await;
     assert_eq!(ann.code(&format!("DECLARE d CURSOR FOR SUBSCRIBE t WITH (after = {before})")).await, "72000");
-    assert_eq!(ann.follow(&format!("t WITH (after = {granted})")).await, "insert open");
+    assert_eq!(ann.watch(&format!("t WITH (after = {granted})")).await, "insert open");
 }
 
 #[tokio::test]

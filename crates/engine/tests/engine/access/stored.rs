@@ -27,7 +27,7 @@ async fn stored_results_need_a_policy_of_their_own() {
     admin.ask("GRANT SELECT ON ALL TABLES IN SCHEMA public TO web").await;
     for name in ["totals", "copies", "last", "mirror", "over_totals", "log"] {
         let query = format!("SELECT trader FROM {name}");
-        assert_eq!([ann.ask(&query).await, ann.follow(&query).await], ["ann", "snapshot ann"], "{name}");
+        assert_eq!([ann.ask(&query).await, ann.watch(&query).await], ["ann", "snapshot ann"], "{name}");
     }
     admin.ask("ALTER MATERIALIZED VIEW totals DISABLE ROW LEVEL SECURITY").await;
     assert_eq!([ann.code("TABLE totals").await, ann.code("TABLE over_totals").await], ["42501"; 2]);

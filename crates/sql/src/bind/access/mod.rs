@@ -46,6 +46,8 @@ impl Acting {
 /// A statement's rights, and what it has made of them so far. At first they are the administrator's.
 pub(super) struct Rights {
     pub acting: Acting,
+    /// Whether the binding only finds out what is read, so that no view's owner is asked for a right.
+    pub is_survey: bool,
     needs: Vec<Need>,
     conceals: bool,
     /// The relations whose policies are being bound, outermost first, each with the command.
@@ -59,14 +61,14 @@ pub(super) struct Rights {
 impl Default for Rights {
     fn default() -> Self {
         let (needs, conceals, applying, deferred, claims) = Default::default();
-        Self { acting: Acting::role(RoleId::ADMIN), needs, conceals, applying, deferred, claims }
+        Self { acting: Acting::role(RoleId::ADMIN), is_survey: false, needs, conceals, applying, deferred, claims }
     }
 }
 
 impl Binder<'_> {
     /// From now on the rights are those of the environment's role.
     pub(super) fn act_as_user(&mut self) {
-        self.progress.rights.acting = Acting::role(self.environment.role);
+        (self.progress.rights.acting, self.progress.rights.is_survey) = (Acting::role(self.environment.role), false);
     }
 
     pub(super) fn acting<T>(&mut self, acting: Acting, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -79,7 +81,7 @@ impl Binder<'_> {
     /// Binds what lies behind a view: with its owner's privileges, or for stored results with no limit, for what those
     /// may hold was settled when they were defined.
     pub(super) fn behind<T>(&mut self, view: &Definition, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if !view.is_stored() && self.progress.purpose != super::Purpose::Compute {
+        if !view.is_stored() && !self.progress.rights.is_survey {
             let grantee = self.environment.catalog.owner(view);
             return self.acting(Acting { grantee, ..self.progress.rights.acting }, bind);
         }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use tidewatch_types::{Error, Result, SqlState, TableId, Zone};
 
 use super::{Acting, Need, denied};
-use crate::bind::{Binder, Environment, Progress, Purpose, bind_rule, bind_standing, bind_view};
+use crate::bind::{Binder, Environment, Progress, Purpose};
 use crate::catalog::{Definition, Kind, RoleId, SYSTEM};
 use crate::{Catalog, Source};
 
@@ -20,7 +20,7 @@ impl Binder<'_> {
 
     /// Refuses a grant of `SELECT` on such a relation, or on a view of one.
     pub(in crate::bind) fn check_grantable(&mut self, relation: &Definition, to: RoleId) -> Result<()> {
-        self.progress.purpose = Purpose::LiveQuery;
+        (self.progress.purpose, self.progress.rights.is_survey) = (Purpose::LiveQuery, false);
         // Whatever else may be wrong with reading it is no reason to refuse the grant.
         _ = self.acting(Acting { grantee: RoleId::ADMIN, reader: to }, |binder| binder.rows_of(relation, 0));
         let mut needs = self.progress.rights.needs.iter().filter(|need| matches!(need, Need::Sources { .. }));
@@ -30,15 +30,22 @@ impl Binder<'_> {
     /// Checks that the environment's role may read all the rows that go into some stored results.
     pub(in crate::bind) fn check_may_store(&mut self, results: &Definition) -> Result<()> {
         self.act_as_user();
-        self.progress.purpose = Purpose::Standing;
-        match &results.kind {
-            Kind::MaterializedView(view) => {
-                self.progress.purpose = Purpose::MaterializedView;
-                self.view(view).map(drop)
-            }
-            Kind::Window(window) => self.stored_window(window).map(drop),
-            _ => results.standing_query().map_or(Ok(()), |query| self.stored_query(query).map(drop)),
-        }
+        self.progress.purpose = match results.kind {
+            Kind::View(_) => return Ok(()),
+            Kind::MaterializedView(_) => Purpose::MaterializedView,
+            _ => Purpose::Standing,
+        };
+        self.bind_contents(results).map(drop)
+    }
+
+    /// Binds the query that gives a relation its rows, and says whether there is one.
+    fn bind_contents(&mut self, relation: &Definition) -> Result<bool> {
+        let bound = match &relation.kind {
+            Kind::View(view) | Kind::MaterializedView(view) => Some(self.view(view).map(drop)),
+            Kind::Window(window) => Some(self.stored_window(window).map(drop)),
+            _ => relation.standing_query().map(|query| self.stored_query(query).map(drop)),
+        };
+        Ok(bound.transpose()?.is_some())
     }
 }
 
@@ -67,26 +74,22 @@ pub(super) fn check(catalog: &Catalog, role: RoleId, relation: &Definition) -> R
 /// What a relation's rows are made from.
 fn sources(relation: &Definition, environment: &Environment<'_>) -> Result<Vec<TableId>> {
     let catalog = environment.catalog;
-    Ok(match &relation.kind {
+    if relation.schema == SYSTEM && !relation.is_address_book() {
         // The server's own logs and counts may quote any relation.
-        _ if relation.schema == SYSTEM && !relation.is_address_book() => catalog.guarded().map(|it| it.0.id).collect(),
-        _ if relation.standing_query().is_some() => bind_standing(relation, environment)?.1,
-        Kind::MaterializedView(_) => bind_view(relation, environment)?.1,
-        Kind::View(view) => {
-            let mut progress = Progress { purpose: Purpose::Compute, ..Progress::default() };
-            Binder::new(&Source::default(), *environment, &mut progress).view(view)?;
-            Vec::from_iter(progress.reads)
-        }
-        Kind::Table(_) | Kind::Stream(_) => {
-            let mut sources = Vec::new();
-            for rule in catalog.dependents(relation.id).filter(|it| it.as_rule().is_some()) {
-                let copies = bind_rule(rule, environment)?.copies.into_iter();
-                sources.extend(copies.filter(|(_, to)| *to == relation.id).map(|(from, _)| from));
-            }
-            sources
-        }
-        _ => Vec::new(),
-    })
+        return Ok(catalog.guarded().map(|(other, _)| other.id).collect());
+    }
+    let (text, mut progress) = (Source::default(), Progress { purpose: Purpose::Compute, ..Progress::default() });
+    progress.rights.is_survey = true;
+    let mut binder = Binder::new(&text, *environment, &mut progress);
+    if binder.bind_contents(relation)? {
+        return Ok(Vec::from_iter(progress.reads));
+    }
+    let mut sources = Vec::new();
+    for rule in catalog.dependents(relation.id).filter_map(|it| it.as_rule()) {
+        let copies = binder.stored_rule(rule)?.copies.into_iter();
+        sources.extend(copies.filter(|(_, to)| *to == relation.id).map(|(from, _)| from));
+    }
+    Ok(sources)
 }
 
 fn bypass(relation: &Definition, source: &Definition, role: &str) -> Error {

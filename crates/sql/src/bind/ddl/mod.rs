@@ -163,6 +163,7 @@ impl Editor<'_> {
     /// Binds part of the statement against the catalog as it now is. Naming a relation takes no privilege on it.
     fn bind<T>(&self, bind: impl FnOnce(&mut Binder<'_>) -> Result<T>) -> Result<T> {
         let mut progress = Progress { purpose: Purpose::Compute, ..Progress::default() };
+        progress.rights.is_survey = true;
         bind(&mut Binder::new(self.source, self.environment(), &mut progress))
     }
 

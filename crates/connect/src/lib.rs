@@ -1,6 +1,6 @@
-//! Sources, which bring rows into a Tidewatch database from outside.
+//! Sources, which bring rows into a Tidewatch database from outside, and sinks, which send them out.
 //!
-//! `CREATE SOURCE` only defines one. A program that embeds the engine calls [`start`] to have them read.
+//! `CREATE SOURCE` and `CREATE SINK` only define one. A program that embeds the engine calls [`start`] to have them run.
 //!
 //! ```
 //! use tidewatch_engine::{Database, Options};
@@ -23,14 +23,19 @@
 //! | `file` | the file source: which bytes of which files are new |
 //! | `postgres` | the PostgreSQL source and sink |
 //! | `link` | what every connector shares: commits, status, and trying again |
-//! | `running` | a thread for each source that is defined |
+//! | `kafka` | the Kafka source and sink, and the client under them |
+//! | `sending` | what a sink's thread does |
+//! | `running` | a thread for each source and sink that is defined |
 
 mod file;
+mod kafka;
 mod link;
 mod postgres;
 pub mod read;
 mod running;
+mod sending;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 pub use running::{Running, start};

@@ -1,45 +1,51 @@
-//! Keeps one thread at work for each source that is defined.
+//! Keeps one thread at work for each source and each sink that is defined.
 
 use tidewatch_engine::Database;
-use tidewatch_engine::sources::{Connector, Intake, Part, Source, Sources};
+use tidewatch_engine::sinks::Sinks;
+use tidewatch_engine::sources::{Connector, Part, Source, Sources};
 use tidewatch_types::Result;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use crate::link::{Leash, Link};
-use crate::{file, postgres};
+use crate::link::Link;
+use crate::{file, kafka, postgres, sending};
 
 /// Defaults and checks are evaluated by recursion.
 const STACK_BYTES: usize = 16 << 20;
 
-/// The sources of a database, at work. They stop soon after it is dropped, and keep the database open until then.
-#[must_use = "sources stop when this is dropped"]
+/// The sources and sinks of a database, at work. They stop soon after it is dropped, and keep the database open until then.
+#[must_use = "sources and sinks stop when this is dropped"]
 pub struct Running {
-    stop: oneshot::Sender<()>,
-    supervisor: JoinHandle<()>,
+    stops: [oneshot::Sender<()>; 2],
+    supervisors: [JoinHandle<()>; 2],
 }
 
-/// Runs the sources that are defined, now and later. It needs a tokio runtime, and fails with `55006` if the database's
-/// sources are running already.
+/// Runs the sources and sinks that are defined, now and later. It needs a tokio runtime, and fails with `55006` if the
+/// database's are running already.
 pub fn start(database: &Database) -> Result<Running> {
-    let (stop, stopped) = oneshot::channel();
-    let sources = database.sources(beginning)?;
+    let (sources, sinks) = (database.sources(beginning)?, database.sinks()?);
     sources.survey_with(|connector| Box::pin(postgres::shapes(connector)));
-    Ok(Running { stop, supervisor: tokio::spawn(supervise(sources, stopped)) })
+    let ((stop_sources, sources_stopped), (stop_sinks, sinks_stopped)) = (oneshot::channel(), oneshot::channel());
+    let supervisors =
+        [tokio::spawn(supervise(sources, sources_stopped)), tokio::spawn(supervise_sinks(sinks, sinks_stopped))];
+    Ok(Running { stops: [stop_sources, stop_sinks], supervisors })
 }
 
 impl Running {
-    /// Returns once no source will commit again.
+    /// Returns once no source will commit again, and no sink send.
     pub async fn stop(self) {
-        drop(self.stop);
-        self.supervisor.await.ok();
+        drop(self.stops);
+        for supervisor in self.supervisors {
+            supervisor.await.ok();
+        }
     }
 }
 
 fn beginning(connector: &Connector) -> Result<Vec<Part>> {
     match connector {
         Connector::File { path, from_end } => file::beginning(path, *from_end),
-        Connector::Postgres(_) => Ok(Vec::new()),
+        Connector::Kafka(_) | Connector::Postgres(_) => Ok(Vec::new()),
     }
 }
 
@@ -47,48 +53,73 @@ fn beginning(connector: &Connector) -> Result<Vec<Part>> {
 fn follow(link: &mut Link) -> Result<()> {
     match link.intake.source().connector().clone() {
         Connector::File { path, from_end } => file::follow(link, &path, from_end),
+        Connector::Kafka(source) => link.host(async |link| kafka::follow(link, &source).await),
         Connector::Postgres(publication) => link.host(async |link| postgres::follow(link, &publication).await),
     }
 }
 
 async fn supervise(mut sources: Sources, mut stopped: oneshot::Receiver<()>) {
-    let (mut workers, mut slots) = (Vec::<Worker>::new(), postgres::Slots::default());
-    while let Ok(mut defined) = sources.list().await {
-        end(workers.extract_if(.., |worker| !defined.contains(&worker.source)).collect()).await;
+    let (mut crew, mut slots) = (Crew(Vec::new()), postgres::Slots::default());
+    while let Ok(defined) = sources.list().await {
+        crew.keep_only(&defined).await;
         slots.keep_only(defined.iter().map(Source::connector));
-        defined.retain(|source| workers.iter().all(|worker| worker.source != *source));
-        workers.extend(defined.into_iter().filter_map(|source| Worker::start(sources.intake(source))));
+        for source in crew.lacks(defined) {
+            let (link, leash) = Link::new(sources.intake(source.clone()));
+            crew.start("source", source.name(), source, leash, move || link.work(follow));
+        }
         tokio::select! {
             () = sources.changed() => {}
             _ = &mut stopped => break,
         }
     }
-    end(workers).await;
+    crew.keep_only(&[]).await;
     slots.finish().await;
 }
 
-async fn end(workers: Vec<Worker>) {
-    let (leashes, endings): (Vec<_>, Vec<_>) = workers.into_iter().map(|it| (it.leash, it.ended)).unzip();
-    drop(leashes);
-    for ended in endings {
-        ended.await.ok();
+async fn supervise_sinks(mut sinks: Sinks, mut stopped: oneshot::Receiver<()>) {
+    let mut crew = Crew(Vec::new());
+    loop {
+        let defined = sinks.list();
+        crew.keep_only(&defined).await;
+        for sink in crew.lacks(defined) {
+            let (outlet, runtime, (leash, let_go)) =
+                (sinks.outlet(sink.clone()), Handle::current(), oneshot::channel());
+            crew.start("sink", sink.name(), sink, leash, move || runtime.block_on(sending::work(outlet, let_go)));
+        }
+        tokio::select! {
+            () = sinks.changed() => {}
+            _ = &mut stopped => break,
+        }
     }
+    crew.keep_only(&[]).await;
 }
 
-struct Worker {
-    source: Source,
-    leash: Leash,
-    ended: oneshot::Receiver<()>,
-}
+/// Threads, each at work for one definition until its leash is dropped.
+struct Crew<Definition, Leash>(Vec<(Definition, Leash, oneshot::Receiver<()>)>);
 
-impl Worker {
-    fn start(intake: Intake) -> Option<Self> {
-        let (source, (link, leash), (ending, ended)) = (intake.source().clone(), Link::new(intake), oneshot::channel());
-        let thread = std::thread::Builder::new().name("source".into()).stack_size(STACK_BYTES).spawn(move || {
-            link.work(follow);
+impl<Definition: PartialEq, Leash> Crew<Definition, Leash> {
+    /// Returns once the others have ended.
+    async fn keep_only(&mut self, defined: &[Definition]) {
+        let others = self.0.extract_if(.., |(definition, ..)| !defined.contains(definition));
+        for ended in others.map(|(_, _leash, ended)| ended).collect::<Vec<_>>() {
+            ended.await.ok();
+        }
+    }
+
+    fn lacks(&self, mut defined: Vec<Definition>) -> Vec<Definition> {
+        defined.retain(|wanted| self.0.iter().all(|(definition, ..)| definition != wanted));
+        defined
+    }
+
+    fn start(&mut self, noun: &str, name: String, it: Definition, leash: Leash, work: impl FnOnce() + Send + 'static) {
+        let (ending, ended) = oneshot::channel();
+        let thread = std::thread::Builder::new().name(noun.into()).stack_size(STACK_BYTES).spawn(move || {
+            work();
             drop(ending);
         });
-        thread.inspect_err(|cause| tracing::error!("could not start source {}: {cause}", source.name())).ok()?;
-        Some(Self { source, leash, ended })
+        match thread {
+            Ok(_) => self.0.push((it, leash, ended)),
+            Err(cause) => tracing::error!("could not start {noun} {name}: {cause}"),
+        }
     }
 }

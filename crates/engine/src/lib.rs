@@ -45,6 +45,7 @@ mod rows;
 mod schedules;
 mod sequences;
 mod session;
+pub mod sinks;
 pub mod sources;
 mod statistics;
 mod streams;
@@ -60,6 +61,7 @@ pub use reply::{Notice, Outcome, Reply, Tag};
 pub use rows::{Next, Rows};
 pub use session::{Prepared, Script, Session, Status, Then};
 pub use tidewatch_dataflow::{Change, Delta};
+pub use tidewatch_sql::catalog::kafka;
 pub use tidewatch_types::{
     Batch, Column, Error, Field, Interval, Key, Numeric, Result, Row, SqlState, Type, Value, Zone, format, row,
 };

@@ -31,7 +31,9 @@ mod template;
 mod tests;
 mod text;
 
-pub use bind::{Causes, Environment, Permit, bind, bind_filling, bind_rule, bind_standing, bind_view, reshape};
+pub use bind::{
+    Causes, Environment, Permit, bind, bind_filling, bind_rule, bind_sink, bind_standing, bind_view, reshape,
+};
 pub use catalog::Catalog;
 pub use statement::Statement;
 pub use template::{Bound, Options};

@@ -16,5 +16,5 @@ pub use change::RowChange;
 pub use disk::{Disk, Stored, Writes};
 pub use index::Index;
 pub use log::{Log, Logged};
-pub use stream::{Append, Replayed, Stream};
+pub use stream::{Append, Replayed, Stream, size_of_rows};
 pub use table::{MAX_KEY_BYTES, Scan, Table, Violation};

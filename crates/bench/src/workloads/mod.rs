@@ -4,6 +4,7 @@ mod alerts;
 mod blotters;
 mod deliveries;
 mod fanout;
+mod kafka;
 mod mirrors;
 mod nexmark;
 mod operators;
@@ -50,6 +51,8 @@ pub enum Workload {
     Alerts,
     /// Signed webhooks, alone and beside a receiver that never answers
     Deliveries,
+    /// JSON records from librdkafka's mock cluster into a stream, and a stream out to it
+    Kafka,
 }
 
 /// Runs the chosen workloads. One that fails does not stop the rest.
@@ -98,6 +101,7 @@ impl Workload {
             (Self::Restart, _) => restart::run(settings, report).await,
             (Self::Alerts, _) => alerts::run(settings, report).await,
             (Self::Deliveries, _) => deliveries::run(settings, report).await,
+            (Self::Kafka, _) => kafka::run(settings, report).await,
         }
     }
 }

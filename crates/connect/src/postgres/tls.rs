@@ -1,18 +1,18 @@
 //! TLS, with libpq's meanings of `sslmode`.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use tidewatch_engine::sources::{PostgresServer, SslMode};
-use tidewatch_types::{Error, Result, SqlState};
+use tidewatch_types::Result;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use tokio_rustls::rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use tokio_rustls::rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use tokio_rustls::rustls::server::ParsedCertificate;
 use tokio_rustls::rustls::{self, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+
+use crate::tls::{certificates, finish};
 
 #[derive(Debug)]
 struct Verifier {
@@ -38,25 +38,7 @@ pub fn connector(server: &PostgresServer) -> Result<TlsConnector> {
 
     let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
     let builder = builder.expect("ring has them").dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-    let config = match &server.identity {
-        Some((certificate, path)) => {
-            let key = PrivateKeyDer::from_pem_file(path).map_err(|cause| unusable(path, cause))?;
-            builder.with_client_auth_cert(certificates(certificate)?, key).map_err(|cause| unusable(path, cause))?
-        }
-        None => builder.with_no_client_auth(),
-    };
-    Ok(Arc::new(config).into())
-}
-
-fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>> {
-    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(found) if found.is_empty() => Err(unusable(path, "it has no PEM certificate")),
-        read => read.map_err(|cause| unusable(path, cause)),
-    }
-}
-
-fn unusable(path: &str, cause: impl Display) -> Error {
-    Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("could not use \"{path}\": {cause}"))
+    finish(builder, server.identity.as_ref())
 }
 
 impl ServerCertVerifier for Verifier {

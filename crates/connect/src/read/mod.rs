@@ -7,6 +7,7 @@
 mod chunk;
 mod csv;
 mod json;
+mod message;
 mod pattern;
 mod rows;
 mod text;
@@ -21,6 +22,7 @@ use tidewatch_engine::sources::{Destination, Format, Reading};
 use tidewatch_types::{Error, Result, SqlState};
 
 pub use self::chunk::{Chunk, Fault};
+pub use self::message::Messages;
 use self::rows::Rows;
 use self::text::Encoding;
 
@@ -66,6 +68,17 @@ trait Syntax: Send {
     fn split(&mut self, record: &str, rows: &mut Rows) -> Result<()>;
 }
 
+fn syntax(reading: &Reading, rows: &Rows) -> Result<Box<dyn Syntax>> {
+    Ok(match &reading.format {
+        Format::Csv(options) => Box::new(csv::Csv::new(options)),
+        Format::Json => Box::new(json::Json::default()),
+        Format::Xml => Box::new(xml::Xml),
+        Format::Combined => Box::new(weblog::WebLog::new(true, rows)),
+        Format::Common => Box::new(weblog::WebLog::new(false, rows)),
+        Format::Regex(pattern) => Box::new(pattern::Pattern::new(pattern, rows)?),
+    })
+}
+
 fn line_length(input: &[u8], line_break: u8) -> Option<usize> {
     memchr::memchr(line_break, input).map(|at| at + 1)
 }
@@ -104,14 +117,7 @@ impl Reader {
     /// Reads from the start of the input as far as its records begin. None if it ends before that.
     pub fn open(reading: &Reading, columns: &[Destination], input: &mut impl Read) -> Result<Option<Self>> {
         let rows = Rows::new(reading, columns)?;
-        let mut syntax: Box<dyn Syntax> = match &reading.format {
-            Format::Csv(options) => Box::new(csv::Csv::new(options)),
-            Format::Json => Box::new(json::Json::default()),
-            Format::Xml => Box::new(xml::Xml),
-            Format::Combined => Box::new(weblog::WebLog::new(true, &rows)),
-            Format::Common => Box::new(weblog::WebLog::new(false, &rows)),
-            Format::Regex(pattern) => Box::new(pattern::Pattern::new(pattern, &rows)?),
-        };
+        let mut syntax = syntax(reading, &rows)?;
         let mut buffer = Vec::new();
         while fill(&mut buffer, input, OPENING_BYTES)? > 0 {
             let (encoding, mark) = Encoding::of_input(&buffer, reading)?;

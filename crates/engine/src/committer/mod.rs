@@ -27,6 +27,7 @@ use crate::live::Live;
 use crate::outbox::{self, Office};
 use crate::root::{Commit, Root};
 use crate::schedules::Schedules;
+use crate::sinks;
 use crate::sources::Registry;
 use crate::streams::{Due, Streams};
 use crate::work::offload;
@@ -107,6 +108,10 @@ impl Committer {
 
     pub fn office(&self) -> &Arc<Office> {
         &self.publisher.office
+    }
+
+    pub fn sinks(&self) -> &sinks::Registry {
+        &self.publisher.sinks
     }
 
     /// Fails once writes have stopped.
@@ -196,6 +201,7 @@ impl Head<'_> {
         let catalog_before = (!root.has_same_catalog(&self.root)).then(|| self.root.catalog.clone());
         catalog_before.iter().for_each(|before| self.committer.follow_sources(before, &mut root, &mut changes));
         catalog_before.iter().for_each(|before| outbox::describe_changes(before, &mut root, &mut changes));
+        catalog_before.iter().for_each(|before| sinks::forget_dropped(before, &mut root, &mut changes));
         let (appends, states, roots) = Default::default();
         let mut commit = Commit { number: root.commit, time: self.now, changes, appends, states, roots };
         let warnings = match self.committer.streams.complete(self.committer, &self.root, &mut root, &mut commit, due) {

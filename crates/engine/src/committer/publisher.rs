@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use crate::live::Live;
 use crate::outbox::Office;
 use crate::root::{Commit, Root};
+use crate::sinks;
 
 /// A root on its way to being published.
 pub(super) struct Entry {
@@ -25,13 +26,20 @@ pub(super) struct Publisher {
     root: RwLock<Arc<Root>>,
     pub live: Live,
     pub office: Arc<Office>,
+    pub sinks: sinks::Registry,
     /// Why writes have stopped, once they have.
     pub stopped: OnceLock<Error>,
 }
 
 impl Publisher {
     pub fn new(root: Arc<Root>, live: Live) -> Self {
-        Self { root: RwLock::new(root), live, office: Arc::default(), stopped: OnceLock::new() }
+        Self {
+            root: RwLock::new(root),
+            live,
+            office: Arc::default(),
+            sinks: Default::default(),
+            stopped: OnceLock::new(),
+        }
     }
 
     pub fn root(&self) -> Arc<Root> {
@@ -56,6 +64,7 @@ impl Publisher {
             let replaced = std::mem::replace(&mut *self.root.write(), root.clone());
             if !Arc::ptr_eq(&replaced, &root) {
                 let commits = group.iter().filter_map(|entry| entry.commit.as_ref());
+                self.sinks.published(commits.clone(), group[0].catalog_before.is_some());
                 self.office.published(&root, commits, group[0].catalog_before.is_some());
                 self.live.committed(root, group.iter_mut().filter_map(|entry| entry.commit.take()).collect());
             }

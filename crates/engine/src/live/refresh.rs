@@ -1,5 +1,5 @@
-//! System tables that change with no write: the clock, and the lists of templates, streams and objects. Each is brought up
-//! to date before it is read, and every so often while a live query reads it.
+//! System tables that change with no write: the clock, and the lists of templates, streams, sinks and objects. Each is
+//! brought up to date before it is read, and every so often while a live query reads it.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidewatch_plan::CLOCK;
-use tidewatch_sql::catalog::{COLUMNS, DEPENDENCIES, OBJECTS, STREAMS, TEMPLATES};
+use tidewatch_sql::catalog::{COLUMNS, DEPENDENCIES, OBJECTS, SINKS, STREAMS, TEMPLATES};
 use tidewatch_types::{Result, TableId};
 use tokio::time::Instant;
 
@@ -18,10 +18,11 @@ use crate::streams::Sweep;
 
 pub(super) const TICK: Duration = Duration::from_millis(100);
 const SLOW_TICK: Duration = Duration::from_millis(500);
-const REFRESHED: [(TableId, Duration); 6] = [
+const REFRESHED: [(TableId, Duration); 7] = [
     (CLOCK, TICK),
     (TEMPLATES, SLOW_TICK),
     (STREAMS, SLOW_TICK),
+    (SINKS, SLOW_TICK),
     (OBJECTS, SLOW_TICK),
     (COLUMNS, SLOW_TICK),
     (DEPENDENCIES, SLOW_TICK),
@@ -79,6 +80,7 @@ pub(super) async fn refresh(committer: &Committer, table: TableId) -> Result<()>
             committer.move_watermarks(Sweep::All).await?;
             committer.replace_rows(STREAMS, |root| committer.streams.describe(root, committer.clock.now())).await
         }
+        SINKS => committer.replace_rows(SINKS, |root| crate::sinks::describe(committer, root)).await,
         OBJECTS | COLUMNS | DEPENDENCIES => inventory::refresh(committer, table).await,
         _ => Ok(()),
     }

@@ -10,6 +10,7 @@ use tidewatch_store::RowChange;
 use tidewatch_types::expr::Context;
 use tidewatch_types::{BATCH_ROWS, Batch, Error, Result, SqlState, Zone};
 
+use super::lanes::{Lanes, Pace};
 use super::ledger::{self, Edits, Part, Status};
 use super::records::{Records, Rejection, sift};
 use super::replica::Replicas;
@@ -31,6 +32,7 @@ pub struct Intake {
     pub(super) replicas: Replicas,
     /// With the version of the catalog against which it was bound.
     filling: Option<(u64, Filling)>,
+    pace: Pace,
 }
 
 /// What one commit of a source holds.
@@ -48,7 +50,15 @@ impl Intake {
         let mut scope = Scope::default();
         scope.zone = source.defined().reading.as_ref().and_then(|it| Zone::named(&it.zone).ok()).unwrap_or(Zone::utc());
         let caller = Caller { database: right.0.clone(), canceller: Canceller::default(), drawn: Arc::default() };
-        Self { _right: right, source, caller, scope: Arc::new(scope), replicas: Replicas::default(), filling: None }
+        Self {
+            _right: right,
+            source,
+            caller,
+            scope: Arc::new(scope),
+            replicas: Replicas::default(),
+            filling: None,
+            pace: Pace::default(),
+        }
     }
 
     pub fn source(&self) -> &Source {
@@ -82,6 +92,11 @@ impl Intake {
         self.check_is_current(&head.root().catalog).map(|()| committer.set_behind(&self.source, is_behind))
     }
 
+    /// Describes the next delivery of a source whose records come in lanes.
+    pub fn set_lanes(&mut self, lanes: Lanes) {
+        self.pace.coming = Some(lanes);
+    }
+
     /// Returns once the delivery is on disk. A record whose row breaks a constraint is rejected alone, as `reject`
     /// describes it from its position among the records.
     ///
@@ -110,6 +125,7 @@ impl Intake {
         transaction: &mut Transaction,
     ) -> Result<()> {
         let failed = if records.values.rows == 0 { Vec::new() } else { self.add_rows(&records, transaction)? };
+        self.pace.keep(&failed, &self.source, self.caller.database.committer(), transaction);
         let read = records.values.rows - failed.len();
         rejections.extend(failed.into_iter().map(|(row, error)| reject(row, error)));
         for part in rejections.chunks(BATCH_ROWS) {

@@ -3,6 +3,7 @@
 //! Whoever runs them holds the database's [`Sources`], and gives each [`Source`] an [`Intake`] through which it commits.
 
 mod intake;
+mod lanes;
 mod ledger;
 mod records;
 mod replica;
@@ -21,6 +22,7 @@ use tidewatch_types::{Error, Field, Result, SqlState, TableId};
 use tokio::sync::watch;
 
 pub use self::intake::{Delivery, Intake};
+pub use self::lanes::Lanes;
 pub use self::ledger::{Part, Status};
 pub use self::records::{Records, Rejection};
 pub use self::replica::{Astray, Edit, Layout, Replication, Snapshot};
@@ -169,7 +171,7 @@ pub(crate) struct Registry {
 impl Committer {
     /// No source has caught up when the database opens.
     pub fn await_sources(&self) {
-        Source::all(&self.published().catalog).for_each(|source| self.set_behind(&source, true));
+        Source::all(&self.published().catalog).for_each(|source| self.set_awaited(&source, true));
     }
 
     /// Adds to a commit that changes the catalog what that means for the rows that describe sources.
@@ -194,10 +196,17 @@ impl Committer {
     /// Once such a commit is certain to be made, lets those who run the sources know.
     pub fn announce_sources(&self, before: &Catalog, after: &Catalog) {
         for (_, [old, new]) in Source::changes(before, after) {
-            old.iter().for_each(|old| self.set_behind(old, false));
-            new.iter().for_each(|new| self.set_behind(new, true));
+            old.iter().for_each(|old| self.set_awaited(old, false));
+            new.iter().for_each(|new| self.set_awaited(new, true));
             self.sources.changes.send_replace(());
         }
+    }
+
+    /// Until a source has been heard from, it is behind, and none of its lanes has got anywhere.
+    fn set_awaited(&self, source: &Source, is_awaited: bool) {
+        let holds_back = is_awaited && matches!(source.connector(), Connector::Kafka(_));
+        self.streams.set_limit(source.definition.id, source.target.id, if holds_back { i64::MIN } else { i64::MAX });
+        self.set_behind(source, is_awaited);
     }
 
     fn set_behind(&self, source: &Source, is_behind: bool) {

@@ -119,6 +119,11 @@ impl Streams {
         self.alarm.changed.notify_one();
     }
 
+    /// A stream's watermark counts no ROWTIME beyond the limit of any source of it. Says whether this raises that.
+    pub fn set_limit(&self, source: TableId, stream: TableId, limit: i64) -> bool {
+        self.state.lock().activity.set_limit(source, stream, limit)
+    }
+
     /// The rows of `tidewatch.streams`.
     pub fn describe(&self, root: &Root, now: i64) -> Vec<Row> {
         let state = self.state.lock();

@@ -11,6 +11,7 @@ use tidewatch_types::{Batch, Column, Error, Layout, TableId, Value};
 use super::{StateWrite, logs};
 use crate::outbox::held_from;
 use crate::root::{Commit, Root};
+use crate::sinks::held_watermark;
 use crate::transaction::Transaction;
 
 pub(super) struct Round<'a> {
@@ -36,6 +37,8 @@ pub(super) struct Activity {
     pub late: HashMap<TableId, i64>,
     /// Streams, each with a source of it that is behind.
     behind: BTreeSet<(TableId, TableId)>,
+    /// Likewise, each with the ROWTIME that the slowest part of that source has reached.
+    limits: BTreeMap<(TableId, TableId), i64>,
 }
 
 /// How a stream keeps time.
@@ -62,7 +65,13 @@ impl Timing {
 
 impl Activity {
     pub fn new(now: i64) -> Self {
-        Self { started: now, last_rows: HashMap::new(), late: HashMap::new(), behind: BTreeSet::new() }
+        Self {
+            started: now,
+            last_rows: HashMap::new(),
+            late: HashMap::new(),
+            behind: BTreeSet::new(),
+            limits: BTreeMap::new(),
+        }
     }
 
     pub fn set_behind(&mut self, source: TableId, stream: TableId, is_behind: bool, now: i64) {
@@ -71,6 +80,15 @@ impl Activity {
         } else if self.behind.remove(&(stream, source)) {
             self.last_rows.insert(stream, now);
         }
+    }
+
+    /// Says whether that raises it.
+    pub fn set_limit(&mut self, source: TableId, stream: TableId, limit: i64) -> bool {
+        let before = match limit {
+            i64::MAX => self.limits.remove(&(stream, source)),
+            _ => self.limits.insert((stream, source), limit),
+        };
+        before.is_some_and(|before| before < limit)
     }
 
     /// When a stream will be idle if no row comes, or since when it has been.
@@ -87,7 +105,9 @@ impl Activity {
             Watermark::Query => i64::MIN,
             Watermark::Rows { lateness, idle } => {
                 let is_idle = self.idle_from(stream, idle).is_some_and(|from| from <= now);
-                if is_idle { now } else { latest.min(now) }.saturating_sub(lateness)
+                let limits = self.limits.range((stream, TableId(0))..=(stream, TableId(u32::MAX)));
+                if is_idle { now } else { limits.fold(latest.min(now), |least, (_, &limit)| least.min(limit)) }
+                    .saturating_sub(lateness)
             }
         }
     }
@@ -182,7 +202,8 @@ impl<'a> Round<'a> {
             (*awaited, watermark) = (Some(least).max(*awaited), before);
         }
         let horizon = if id.changed().is_some() { i64::MAX } else { timing.horizon(watermark) };
-        let horizon = if timing.retention.is_some() { horizon.min(held_from(self.root, id)) } else { horizon };
+        let spared = || held_from(self.root, id).min(timing.horizon(held_watermark(self.root, id, !rows.is_empty())));
+        let horizon = if timing.retention.is_some() { horizon.min(spared()) } else { horizon };
         let (commit, stream) = (self.root.commit, self.root.streams.get_mut(&id).expect("it was just read"));
         if !rows.is_empty() || watermark > before || horizon > stream.horizon() {
             self.appends.push((id, Arc::make_mut(stream).append(commit, rows, watermark, horizon)));

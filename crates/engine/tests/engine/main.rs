@@ -15,6 +15,7 @@ mod rules;
 mod schedules;
 mod schema;
 mod sessions;
+mod sinks;
 mod streams;
 mod transactions;
 mod windows;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tidewatch_types::{Field, TableId, Type};
 
+use super::sink::Sink;
 use super::source::Source;
 use super::{
     Aggregate, Check, ForeignKey, Function, Identity, Index, PrimaryKey, Rule, Sequence, StoredSql, Stream, Table,
@@ -40,6 +41,7 @@ pub enum Kind {
     Channel(Box<Channel>),
     Rule(Box<Rule>),
     Policy(Box<Policy>),
+    Sink(Box<Sink>),
 }
 
 /// It has at most one of `default`, `identity` and `generated`.
@@ -135,6 +137,10 @@ impl Definition {
         if let Kind::Sequence(sequence) = &self.kind { Some(sequence) } else { None }
     }
 
+    pub fn as_sink(&self) -> Option<&Sink> {
+        if let Kind::Sink(sink) = &self.kind { Some(sink) } else { None }
+    }
+
     pub fn as_source(&self) -> Option<&Source> {
         if let Kind::Source(source) = &self.kind { Some(source) } else { None }
     }
@@ -203,7 +209,7 @@ impl Definition {
     /// Visits all the SQL that it holds.
     pub(crate) fn for_each_sql(&mut self, visit: &mut impl FnMut(&mut StoredSql)) {
         let own: Vec<_> = match &mut self.kind {
-            Kind::Schema | Kind::Sequence(_) | Kind::Source(_) | Kind::Channel(_) => Vec::new(),
+            Kind::Schema | Kind::Sequence(_) | Kind::Source(_) | Kind::Sink(_) | Kind::Channel(_) => Vec::new(),
             Kind::Index(index) => index.partial.iter_mut().map(|partial| &mut partial.condition).collect(),
             Kind::Table(table) => table.checks.iter_mut().map(|check| &mut check.condition).collect(),
             Kind::Stream(Stream { checks, query, .. }) => {
@@ -236,6 +242,7 @@ impl Definition {
             }
             Kind::Source(source) => visit(&mut source.target),
             Kind::Policy(policy) => visit(&mut policy.relation),
+            Kind::Sink(sink) => visit(&mut sink.relation),
             Kind::Rule(rule) => rule.trigger.relation_mut().into_iter().for_each(visit),
             Kind::Index(Index { table, .. }) | Kind::Sequence(Sequence { owner: Some((table, _)), .. }) => visit(table),
             Kind::View(View { mirror: Some(mirror), .. }) => visit(&mut mirror.master),
@@ -265,6 +272,7 @@ impl Kind {
             Self::MaterializedView(_) => "materialized view",
             Self::Sequence(_) => "sequence",
             Self::Source(_) => "source",
+            Self::Sink(_) => "sink",
             Self::Rule(_) => "rule",
             Self::Policy(_) => "policy",
             Self::Function(_) => "function",

@@ -29,6 +29,7 @@ pub enum Connector {
         path: String,
         from_end: bool,
     },
+    Kafka(super::kafka::KafkaSource),
     Postgres(Publication),
 }
 
@@ -72,6 +73,7 @@ impl Connector {
     pub fn name(&self) -> &'static str {
         match self {
             Self::File { .. } => "file",
+            Self::Kafka(_) => "kafka",
             Self::Postgres(_) => "postgres",
         }
     }

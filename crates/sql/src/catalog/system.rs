@@ -35,12 +35,18 @@ pub const SCHEDULE_POSITIONS: TableId = TableId(25);
 /// `tidewatch.schedule_exceptions (rule_id bigint, key bytea, since timestamptz, previous timestamptz,
 /// PRIMARY KEY (rule_id, key))`.
 pub const SCHEDULE_EXCEPTIONS: TableId = TableId(26);
+/// `tidewatch.sinks (id bigint PRIMARY KEY, name text, type text, relation text, position bigint, lag bigint, error text,
+/// rows_written bigint)`.
+pub const SINKS: TableId = TableId(60);
+/// `tidewatch.sink_positions (sink bigint PRIMARY KEY, next_row bigint, watermark timestamptz, state text)`.
+pub const SINK_POSITIONS: TableId = TableId(61);
 
 /// Those whose rows are written to disk.
 pub(super) const DURABLE_TABLES: &[TableId] = &[
     tidewatch_plan::CLOCK,
     SOURCES,
     SOURCE_POSITIONS,
+    SINK_POSITIONS,
     RULES,
     RULE_RUNS,
     RULE_BATCHES,
@@ -100,6 +106,25 @@ pub(super) fn definitions() -> Vec<Definition> {
             ],
         ),
         keyed_table(SOURCE_POSITIONS, "source_positions", 2, &[("source", Int8), ("part", Text), ("state", Text)]),
+        table(
+            SINKS,
+            "sinks",
+            &[
+                ("id", Int8),
+                ("name", Text),
+                ("type", Text),
+                ("relation", Text),
+                ("position", Int8),
+                ("lag", Int8),
+                ("error", Text),
+                ("rows_written", Int8),
+            ],
+        ),
+        table(
+            SINK_POSITIONS,
+            "sink_positions",
+            &[("sink", Int8), ("next_row", Int8), ("watermark", TimestampTz), ("state", Text)],
+        ),
         table(
             RULES,
             "rules",

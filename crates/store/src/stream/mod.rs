@@ -19,11 +19,12 @@ use std::sync::Arc;
 use tidewatch_types::{Batch, Layout, Type};
 
 pub use self::read::Replayed;
+pub use self::run::size_of_rows;
 pub(crate) use self::stored::{LoadingStream, StoredStream};
 
 use self::block::{Moment, Summary};
 use self::directory::Directory;
-use self::run::{Run, size_of_rows};
+use self::run::Run;
 use self::tail::Tail;
 
 /// A commit that leaves this much in the tail seals it, so one that is larger never passes through the journal.

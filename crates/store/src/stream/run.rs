@@ -54,7 +54,7 @@ pub(super) fn slice(batch: &Batch, rows: Range<usize>) -> Batch {
 }
 
 /// The bytes that the values take, not counting the rest of any buffer that they are a slice of.
-pub(super) fn size_of_rows(batch: &Batch) -> usize {
+pub fn size_of_rows(batch: &Batch) -> usize {
     let varying = |offsets: &[i64]| (offsets[batch.rows] - offsets[0]) as usize + 8 * batch.rows;
     let size = |column: &Column| match column {
         Column::Bool(_) => batch.rows,

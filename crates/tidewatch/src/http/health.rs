@@ -47,5 +47,9 @@ pub fn troubles(server: &Server) -> impl Iterator<Item = (String, String)> {
     let each = |kind, failed: Vec<(String, String)>| {
         failed.into_iter().map(move |(name, why)| (format!("{kind} {name}"), why))
     };
-    stopped.into_iter().chain(each("source", database.failing_sources())).chain(each("rule", database.failed_rules()))
+    stopped
+        .into_iter()
+        .chain(each("source", database.failing_sources()))
+        .chain(each("sink", database.failing_sinks()))
+        .chain(each("rule", database.failed_rules()))
 }

@@ -10,6 +10,7 @@ mod copy;
 mod documents;
 mod functions;
 mod generate;
+mod kafka;
 mod live;
 mod nexmark;
 mod replication;

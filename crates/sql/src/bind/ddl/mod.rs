@@ -6,6 +6,7 @@
 mod access;
 mod channel;
 mod dependencies;
+mod kafka;
 mod names;
 mod notification;
 mod parameters;
@@ -15,6 +16,7 @@ mod rename;
 mod routine;
 mod rule;
 mod sequence;
+pub(super) mod sink;
 pub(super) mod source;
 mod stream;
 mod table;
@@ -81,6 +83,7 @@ impl Editor<'_> {
                 self.create_sequence(name, *if_not_exists, options)
             }
             syntax::Ddl::Source(source) => self.create_source(source),
+            syntax::Ddl::Sink(sink) => self.create_sink(sink),
             syntax::Ddl::Rule(rule) => self.create_rule(rule),
             syntax::Ddl::Notification(notification) => self.create_notification(notification),
             syntax::Ddl::Template { template, or_replace } => self.create_template(template, *or_replace),

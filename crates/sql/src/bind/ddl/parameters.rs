@@ -2,7 +2,7 @@
 
 use sqlparser::ast::Ident;
 use tidewatch_types::format::parse_text;
-use tidewatch_types::{Error, Result, SqlState, Type, Zone};
+use tidewatch_types::{Error, Result, SqlState, Type, Value, Zone};
 
 use crate::Source;
 use crate::bind::query::exact_length;
@@ -36,6 +36,19 @@ impl<'a> Parameters<'a> {
 
     pub fn require<T>(&mut self, name: &'static str, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         self.take(name, read)?.ok_or_else(|| invalid(format!("the {} needs the parameter \"{name}\"", self.noun)))
+    }
+
+    /// Takes `type`, and gives what goes with its value.
+    pub fn require_type<T: Copy>(&mut self, types: &[(&str, T)]) -> Result<T> {
+        self.require("type", |given| {
+            let names = || types.iter().map(|(name, _)| format!("'{name}'")).collect::<Vec<_>>().join(", ");
+            let found = types.iter().find(|(name, _)| *name == given);
+            found.map(|(_, it)| *it).ok_or_else(|| not_among("type", given, &format!("one of {}", names())))
+        })
+    }
+
+    pub fn flag(&mut self, name: &'static str) -> Result<Option<bool>> {
+        self.take(name, |text| Ok(parse_text(Type::Bool, text, &Zone::utc())? == Value::Bool(true)))
     }
 
     /// Takes a length of time that is more than none, in microseconds.

@@ -6,6 +6,7 @@ pub mod notification;
 mod routine;
 mod rule;
 mod sequence;
+mod sink;
 mod source;
 mod stream;
 pub mod syntax;
@@ -21,7 +22,7 @@ use super::Parser;
 use crate::catalog::IndexOrder;
 
 /// Each kind of object, with the command tags of `ALTER` and `DROP`.
-const KINDS: [[&str; 3]; 14] = [
+const KINDS: [[&str; 3]; 15] = [
     ["schema", "ALTER SCHEMA", "DROP SCHEMA"],
     ["table", "ALTER TABLE", "DROP TABLE"],
     ["stream", "ALTER STREAM", "DROP STREAM"],
@@ -31,6 +32,7 @@ const KINDS: [[&str; 3]; 14] = [
     ["materialized view", "ALTER MATERIALIZED VIEW", "DROP MATERIALIZED VIEW"],
     ["sequence", "ALTER SEQUENCE", "DROP SEQUENCE"],
     ["source", "ALTER SOURCE", "DROP SOURCE"],
+    ["sink", "ALTER SINK", "DROP SINK"],
     ["rule", "ALTER RULE", "DROP RULE"],
     ["notification", "ALTER NOTIFICATION", "DROP NOTIFICATION"],
     ["channel", "ALTER CHANNEL", "DROP CHANNEL"],
@@ -41,7 +43,7 @@ const KINDS: [[&str; 3]; 14] = [
 /// What else may follow `CREATE`, `ALTER` or `DROP`, in PostgreSQL or in the rest of Tidewatch's language.
 const REFUSED: &str = "ACCESS METHOD,CAST,COLLATION,CONSTRAINT TRIGGER,CONVERSION,DATABASE,DEFAULT PRIVILEGES,\
     DOMAIN,EVENT TRIGGER,EXTENSION,FOREIGN,GLOBAL TEMPORARY,LANGUAGE,LOCAL TEMPORARY,OPERATOR,\
-    PROCEDURE,PUBLICATION,RECURSIVE VIEW,ROUTINE,SERVER,SINK,STATISTICS,SUBSCRIPTION,\
+    PROCEDURE,PUBLICATION,RECURSIVE VIEW,ROUTINE,SERVER,STATISTICS,SUBSCRIPTION,\
     SYSTEM,TABLESPACE,TEMP,TEMPLATE,TEMPORARY,TEXT SEARCH,TRANSFORM,TRIGGER,TYPE,UNLOGGED,USER MAPPING";
 
 /// They order text by its bytes, as every index here does.
@@ -86,6 +88,9 @@ impl Parser<'_> {
             }
             Some(_) => return Ok(("CREATE CHANNEL", self.channel(or_replace)?)),
             None => {}
+        }
+        if self.eat("SINK") {
+            return Ok(("CREATE SINK", self.sink(or_replace)?));
         }
         if self.eat("SOURCE") {
             return Ok(("CREATE SOURCE", self.data_source(or_replace)?));

@@ -15,6 +15,7 @@ pub enum Ddl {
     Index(Index),
     View(View),
     Sequence { name: ObjectName, if_not_exists: bool, options: SequenceOptions },
+    Sink(Sink),
     Source(Source),
     Notification(super::notification::Notification),
     Template { template: super::notification::Template, or_replace: bool },
@@ -169,6 +170,14 @@ pub struct View {
     pub materialized: bool,
     pub columns: Vec<Ident>,
     pub query: Spanned<Box<Query>>,
+}
+
+pub struct Sink {
+    pub name: ObjectName,
+    pub or_replace: bool,
+    pub if_not_exists: bool,
+    pub relation: ObjectName,
+    pub options: Vec<(Ident, String)>,
 }
 
 pub struct Source {

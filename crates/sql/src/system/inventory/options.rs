@@ -6,6 +6,8 @@ use tidewatch_types::format::{quote_literal, to_text};
 use tidewatch_types::time::{DAY, HOUR, MINUTE, SECOND};
 use tidewatch_types::{Type, Value, Zone};
 
+use crate::catalog::kafka::Topic;
+use crate::catalog::sink::{Peer, Sink};
 use crate::catalog::source::{Connector, Format, PostgresServer, Reading, Source, SslMode};
 use crate::catalog::{
     Channel, Definition, Digest, Formatter, Notification, Smtp, Stream, Template, Tls, Transport, Variant, Watermark,
@@ -44,6 +46,21 @@ impl Options {
             .optional("html", html.as_ref())
             .optional("headers", headers.as_ref())
             .optional("formatter", (*formatter == Formatter::Xslt).then_some("xslt"))
+    }
+
+    fn kafka(self, Topic { name, brokers, tls, login, timeout }: &Topic) -> Self {
+        let brokers: Vec<_> = brokers.iter().map(|(host, port)| format!("{}:{port}", bracketed(host))).collect();
+        let identity = tls.as_ref().and_then(|tls| tls.identity.as_ref());
+        self.text("brokers", brokers.join(","))
+            .text("topic", name)
+            .optional("tls", (tls.is_some() || login.is_some()).then(|| tls.is_some().to_string()))
+            .optional("ca_file", tls.as_ref().and_then(|tls| tls.ca_file.as_ref()))
+            .optional("cert_file", identity.map(|(certificate, _)| certificate))
+            .optional("key_file", identity.map(|(_, key)| key))
+            .optional("sasl", login.as_ref().map(|login| login.mechanism.name()))
+            .optional("username", login.as_ref().map(|login| &login.username))
+            .secret("password", login.is_some())
+            .length("timeout", Some(*timeout))
     }
 
     fn postgres(self, server: &PostgresServer) -> Self {
@@ -180,9 +197,22 @@ pub(super) fn of_source(source: &Source) -> Options {
     let options = Options::default().text("type", source.connector.name());
     let options = match &source.connector {
         Connector::File { path, from_end } => options.text("path", path).optional("start", from_end.then_some("end")),
+        Connector::Kafka(source) => options
+            .kafka(&source.topic)
+            .optional("start", source.from_end.then_some("end"))
+            .optional("skip_lost", source.skip_lost.then_some("true"))
+            .length("partition_idle", Some(source.partition_idle)),
         Connector::Postgres(publication) => {
             options.postgres(&publication.server).text("publication", &publication.name)
         }
     };
     source.reading.iter().fold(options, Options::reading)
+}
+
+pub(super) fn of_sink(sink: &Sink) -> Options {
+    let options = Options::default().text("type", sink.peer.name());
+    let options = match &sink.peer {
+        Peer::Kafka(sink) => options.kafka(&sink.topic).optional("compression", sink.compression.map(|it| it.name())),
+    };
+    options.optional("key", sink.key.as_ref().map(|key| key.join(", ")))
 }

@@ -22,6 +22,7 @@ pub(super) fn create(catalog: &Catalog, object: &Definition) -> Option<String> {
         Kind::Window(window) => format!(" {}", window.query.text),
         Kind::Rule(rule) => self::rule(catalog, rule)?,
         Kind::Channel(channel) => options::of_channel(channel).to_string(),
+        Kind::Sink(sink) => format!(" FROM {}{}", name(catalog.get(sink.relation)?), options::of_sink(sink)),
         Kind::Source(source) => match catalog.get(source.target)? {
             schema if schema.kind == Kind::Schema => {
                 format!(" INTO SCHEMA {}{}", quote_identifier(&schema.name), options::of_source(source))

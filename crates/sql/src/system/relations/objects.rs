@@ -136,6 +136,7 @@ fn class(it: &Description, relation: &Definition) -> Option<Cells> {
         Kind::Schema
         | Kind::Policy(_)
         | Kind::Source(_)
+        | Kind::Sink(_)
         | Kind::Channel(_)
         | Kind::Rule(_)
         | Kind::Function(_)

@@ -4,9 +4,8 @@ mod smtp;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use tidewatch_types::format::parse_text;
+use tidewatch_types::Result;
 use tidewatch_types::time::SECOND;
-use tidewatch_types::{Result, Type, Value, Zone};
 
 use super::Editor;
 use super::names::exists;
@@ -47,10 +46,9 @@ fn transport(parameters: &mut Parameters<'_>) -> Result<Transport> {
 }
 
 fn webhook(parameters: &mut Parameters<'_>) -> Result<Webhook> {
-    let is_true = |text: &str| Ok(parse_text(Type::Bool, text, &Zone::utc())? == Value::Bool(true));
     Ok(Webhook {
         secret: parameters.take("secret", secret)?,
-        allow_private: parameters.take("allow_private", is_true)?.unwrap_or(false),
+        allow_private: parameters.flag("allow_private")?.unwrap_or(false),
         ca_file: parameters.take("ca_file", |text| path("ca_file", text))?,
         timeout: parameters.period("timeout")?.unwrap_or(TIMEOUT),
     })
@@ -66,7 +64,7 @@ fn secret(text: &str) -> Result<Secret> {
     }
 }
 
-fn path(name: &str, text: &str) -> Result<String> {
+pub(super) fn path(name: &str, text: &str) -> Result<String> {
     if text.is_empty() || text.ends_with('/') { Err(not_among(name, text, "a file's path")) } else { Ok(text.into()) }
 }
 

@@ -1,6 +1,7 @@
 //! `CREATE [OR REPLACE] SOURCE`, and what a source must know of the relation that it fills.
 
 mod file;
+mod kafka;
 mod options;
 mod postgres;
 mod replica;
@@ -13,7 +14,7 @@ use tidewatch_types::{Error, Result, SqlState, TableId};
 pub use self::replica::reshape;
 use super::Editor;
 use super::names::{check_kind, check_schema_name};
-use super::parameters::{Parameters, invalid, not_among};
+use super::parameters::{Parameters, invalid};
 use crate::bind::access::denied;
 use crate::bind::{Binder, Environment, Progress, Purpose};
 use crate::catalog::source::{Connector, Format, Source, WEB_LOG_FIELDS, column_for};
@@ -28,6 +29,7 @@ type ReadConnector = fn(&mut Parameters<'_>) -> Result<Connector>;
 #[rustfmt::skip]
 const TYPES: &[(&str, ReadConnector)] = &[
     ("file", file::connector),
+    ("kafka", kafka::connector),
     ("postgres", postgres::connector),
 ];
 
@@ -63,7 +65,7 @@ impl Editor<'_> {
             (SourceTarget::Relation(target), connector) => {
                 let target = self.bind(|binder| binder.writable_table(target).cloned())?;
                 let reading = options.reading(self.session.zone)?;
-                options.finish().and_then(|()| check_fills(&reading.format, &target))?;
+                options.finish().and_then(|()| check_fills(&connector, &reading.format, &target))?;
                 Source { target: target.id, connector, reading: Some(reading) }
             }
         };
@@ -100,22 +102,19 @@ pub(in crate::bind) fn check_not_replica(table: &Definition, verb: &str) -> Resu
 }
 
 fn connector(parameters: &mut Parameters<'_>) -> Result<Connector> {
-    let read = parameters.require("type", |given| {
-        let names = || TYPES.iter().map(|(name, _)| format!("'{name}'")).collect::<Vec<_>>().join(", ");
-        let found = TYPES.iter().find(|(name, _)| *name == given);
-        found.map(|(_, read)| read).ok_or_else(|| not_among("type", given, &format!("one of {}", names())))
-    })?;
-    read(parameters)
+    parameters.require_type(TYPES)?(parameters)
 }
 
 /// Refuses a format whose fields are known already, if they could never make a row of the target.
-fn check_fills(format: &Format, target: &Definition) -> Result<()> {
-    let fields: Vec<String> = match format {
+fn check_fills(connector: &Connector, format: &Format, target: &Definition) -> Result<()> {
+    let own_fields = if let Connector::Kafka(_) = connector { kafka::envelope(target)? } else { Vec::new() };
+    let mut fields: Vec<String> = match format {
         Format::Csv(_) | Format::Json | Format::Xml => return Ok(()),
         Format::Combined => WEB_LOG_FIELDS.map(String::from).into(),
         Format::Common => WEB_LOG_FIELDS[..WEB_LOG_FIELDS.len() - 2].iter().map(|&name| name.into()).collect(),
         Format::Regex(pattern) => options::group_names(pattern)?,
     };
+    fields.extend(own_fields);
     let columns: Vec<_> = target.fillable_columns().collect();
     let names = columns.iter().map(|&at| target.columns[at].field.name.as_str());
     let filled: Vec<_> = fields.iter().filter_map(|field| Some(columns[column_for(field, names.clone())?])).collect();

@@ -1,0 +1,119 @@
+//! The rows of `tidewatch.sinks` and `tidewatch.sink_positions`.
+
+use tidewatch_sql::Catalog;
+use tidewatch_sql::catalog::SINK_POSITIONS;
+use tidewatch_store::RowChange;
+use tidewatch_types::{Key, Result, Row, TableId, Value, key, row};
+
+use super::Sink;
+use crate::committer::Committer;
+use crate::root::Root;
+use crate::transaction::Transaction;
+
+/// How far a stream has been sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Place {
+    /// The number of the first row that the far side may lack.
+    pub row: i64,
+    /// A watermark that the stream had before that row came.
+    pub watermark: i64,
+}
+
+/// What outlasts a restart.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Stored {
+    pub place: Place,
+    /// The connector's own.
+    pub state: Option<String>,
+}
+
+impl Place {
+    fn read(root: &Root, sink: TableId) -> Self {
+        let number = |column| row::cell(find(root, sink)?, column).value().as_int();
+        Self { row: number(1).unwrap_or(0), watermark: number(2).unwrap_or(i64::MIN) }
+    }
+}
+
+impl Stored {
+    pub fn read(root: &Root, sink: TableId) -> Self {
+        let state = find(root, sink).and_then(|row| row::cell(row, 3).value().as_text().map(String::from));
+        Self { place: Place::read(root, sink), state }
+    }
+
+    /// Returns once it is on disk.
+    pub async fn write(&self, committer: &Committer, sink: &Sink) -> Result<()> {
+        let head = committer.lock().await?;
+        sink.check_is_in(&head.root().catalog)?;
+        let watermark = Some(self.place.watermark).filter(|&watermark| watermark != i64::MIN);
+        let new = [id(sink.id()), self.place.row.into(), watermark.into(), self.state.as_deref().into()];
+        let change = RowChange { old: find(head.root(), sink.id()).cloned(), new: Some(new.into_iter().collect()) };
+        let mut transaction = Transaction::new(head.root().clone(), head.now());
+        transaction.table_mut(SINK_POSITIONS)?.overwrite(&change);
+        transaction.note_changes(SINK_POSITIONS, Vec::from_iter((change.old != change.new).then_some(change)));
+        if sink.relation.as_stream().is_some_and(|stream| stream.retention.is_some()) {
+            // The rows that were spared for the sink may go now.
+            transaction.advance(sink.relation.id, i64::MIN);
+        }
+        transaction.commit(head).synced().await
+    }
+}
+
+/// The watermark by which retention must go, so as to spare the rows that a stream's sinks have yet to send.
+/// `gains_rows` says whether the commit that is being made adds to them.
+pub(crate) fn held_watermark(root: &Root, stream: TableId, gains_rows: bool) -> i64 {
+    let appended = root.streams.get(&stream).map_or(0, |stream| stream.appended());
+    let sinks = root.catalog.dependents(stream).filter(|dependent| dependent.as_sink().is_some());
+    let behind = sinks.map(|sink| Place::read(root, sink.id)).filter(|place| gains_rows || place.row < appended);
+    behind.map(|place| place.watermark).min().unwrap_or(i64::MAX)
+}
+
+/// Adds to a commit that changes the catalog the removal of the positions of sinks that it drops.
+pub(crate) fn forget_dropped(before: &Catalog, root: &mut Root, changes: &mut Vec<(TableId, Vec<RowChange>)>) {
+    let (after, mut removed) = (root.catalog.clone(), Vec::new());
+    for [old, new] in after.changes(before) {
+        let Some((id, sink)) = old.filter(|_| new.is_none()).and_then(|old| Some((old.id, old.as_sink()?))) else {
+            continue;
+        };
+        removed.extend(find(root, id).cloned().map(RowChange::delete));
+        if root.streams.contains_key(&sink.relation) {
+            root.advances.entry(sink.relation).or_insert(i64::MIN);
+        }
+    }
+    if !removed.is_empty() {
+        let table = root.table_mut(SINK_POSITIONS).expect("the system's tables are always there");
+        removed.iter().for_each(|change| table.overwrite(change));
+        changes.push((SINK_POSITIONS, removed));
+    }
+}
+
+/// The rows of `tidewatch.sinks`.
+pub(crate) fn describe(committer: &Committer, root: &Root) -> Vec<Row> {
+    let all = committer.sinks().progress.lock().clone();
+    let row = |sink: Sink| {
+        let progress = all.get(&sink.id()).cloned().unwrap_or_default();
+        let (position, lag) = match root.streams.get(&sink.relation.id) {
+            Some(stream) => {
+                let row = progress.position.unwrap_or_else(|| Place::read(root, sink.id()).row);
+                (Some(row), Some(stream.appended() - row))
+            }
+            None => {
+                let lag = progress.lacks.map(|first| (root.commit + 1).saturating_sub(first) as i64);
+                (progress.position, progress.position.map(|_| lag.unwrap_or(0)))
+            }
+        };
+        let names = [sink.name(), sink.peer().name().into(), sink.relation.full_name()].map(Value::from);
+        let counts = [position.into(), lag.into(), progress.error.into(), Value::Int(progress.rows_written as i64)];
+        [id(sink.id())].into_iter().chain(names).chain(counts).collect()
+    };
+    Sink::all(&root.catalog).map(row).collect()
+}
+
+fn find(root: &Root, sink: TableId) -> Option<&Row> {
+    let mut encoded = Vec::new();
+    key::encode(&id(sink), &mut encoded);
+    root.tables[&SINK_POSITIONS].get(&Key::new(&encoded))
+}
+
+fn id(sink: TableId) -> Value<'static> {
+    Value::Int(sink.0.into())
+}

@@ -176,3 +176,16 @@ test("a role sees what it may read, and is told plainly of the rest", async ({ p
   await server.sql("REVOKE SELECT ON orders FROM ann");
   await expect(result(page)).toContainText("Your role has no access to this.");
 });
+
+test("every suggestion can be followed", async ({ page, server }) => {
+  await server.sql(`CREATE TABLE "order" (id int PRIMARY KEY, "user" text, at timestamp);
+    CREATE STREAM clicks (n int, uri text); CREATE WINDOW latest AS SELECT uri FROM clicks KEEP LAST PER uri`);
+  await signIn(page, server);
+  const suggestions = page.getByRole("region", { name: "Suggestions" }).getByRole("button");
+  await expect(suggestions).toHaveCount(8);
+  for (const suggestion of await suggestions.all()) {
+    await suggestion.click();
+    await expect(result(page).getByRole("status")).toHaveText(/Live|Streaming/);
+    await page.getByRole("button", { name: "Close the result" }).click();
+  }
+});

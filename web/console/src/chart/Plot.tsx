@@ -17,6 +17,9 @@ const TIME_TICKS = [
   [0.001, "{mm}:{ss}.{fff}", DATE, null, DATE, null, null, null, 1],
 ];
 
+// The library would also step by 2.5, which puts halves on an axis of counts.
+const VALUE_STEPS = Array.from({ length: 54 }, (_, at) => [1, 2, 5].map((n) => Number(`${n}e${at - 15}`))).flat();
+
 /** A token's colour as a canvas needs it. */
 function resolve(element: HTMLElement, colour: string): string {
   element.style.color = colour;
@@ -56,7 +59,7 @@ function options(host: HTMLElement, names: readonly string[], isStepped: boolean
     cursor: { y: false, drag: { x: false, y: false } },
     axes: [
       { ...axis, values: TIME_TICKS, space: 90, size: 40 },
-      { ...axis, values: valueTicks, space: 44, size: (_, texts) => 20 + 7 * longest(texts) },
+      { ...axis, values: valueTicks, incrs: VALUE_STEPS, space: 44, size: (_, texts) => 20 + 7 * longest(texts) },
     ],
     series: [
       { label: "UTC", value: legendValue((at) => new Date(at * 1000).toISOString().slice(0, -5).replace("T", " ")) },

@@ -2,6 +2,7 @@ import type { Completion, CompletionContext, CompletionResult } from "@codemirro
 import { sql, type SQLNamespace } from "@codemirror/lang-sql";
 import { syntaxTree } from "@codemirror/language";
 import type { Extension } from "@codemirror/state";
+import { typeLabel } from "../grid/values";
 import type { Relation } from "../session/relations";
 import { dialect, FUNCTIONS } from "../sql/dialect";
 import { quoteName } from "../sql/quote";
@@ -11,7 +12,7 @@ function named(name: string, type: string, detail: string, boost = 0): Completio
 }
 
 function columnsOf(relation: Relation): Completion[] {
-  return relation.columns.map(({ name, type }) => named(name, "property", type, 2));
+  return relation.columns.map(({ name, type }) => named(name, "property", typeLabel(type), 2));
 }
 
 function namespace(relations: readonly Relation[]): SQLNamespace {

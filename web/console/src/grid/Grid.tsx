@@ -14,7 +14,7 @@ import { cellForSpreadsheet } from "./export";
 import "./grid.css";
 import { GridHeader } from "./GridHeader";
 import { GridRow } from "./GridRow";
-import { type RowSource, valueText } from "./values";
+import { type RowSource, typeLabel, valueText } from "./values";
 import { HEADER_HEIGHT, ROW_HEIGHT, useViewport } from "./viewport";
 import { useWidths } from "./widths";
 
@@ -67,7 +67,7 @@ function ValueDialog({ column, value, onClose }: { column: Column; value: Value;
         </pre>
         <div className="row">
           <CopyButton label="Copy the value" text={() => cellForSpreadsheet(value, column.type)} />
-          <code className="muted">{column.type}</code>
+          <code className="muted">{typeLabel(column.type)}</code>
         </div>
       </div>
     </Dialog>

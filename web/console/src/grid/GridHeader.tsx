@@ -1,6 +1,6 @@
 import type { PointerEvent, ReactNode } from "react";
 import type { Column } from "tidewatch";
-import { kindOf } from "./values";
+import { kindOf, typeLabel } from "./values";
 
 interface GridHeaderProps {
   columns: readonly Column[];
@@ -15,8 +15,8 @@ export function GridHeader({ columns, onResize }: GridHeaderProps): ReactNode {
   return (
     <div role="row" aria-rowindex={1} className="grid-row grid-header">
       {columns.map(({ name, type }, at) => (
-        <div key={at} role="columnheader" className={`grid-${kindOf(type)}`} title={`${name} ${type}`}>
-          <b>{name}</b> <small>{type}</small>
+        <div key={at} role="columnheader" className={`grid-${kindOf(type)}`} title={`${name} ${typeLabel(type)}`}>
+          <b>{name}</b> <small>{typeLabel(type)}</small>
           <span
             className="grid-handle"
             onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}

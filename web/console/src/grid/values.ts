@@ -38,6 +38,11 @@ export function kindOf(type: string): Kind {
   return KINDS[type] ?? "text";
 }
 
+/** The server names an array's type as `pg_type` does: `_int4`. */
+export function typeLabel(type: string): string {
+  return type.replace(/^_(.*)/, "$1[]");
+}
+
 /** The text of a value that is not NULL. */
 export function valueText(value: Value, type: string): string {
   return typeof value === "string" && type !== "json" && type !== "jsonb" ? value : JSON.stringify(value);

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import type { Column, KeyedRow } from "tidewatch";
-import { cellText, type Values } from "./values";
+import { cellText, typeLabel, type Values } from "./values";
 
 /** In characters. */
 const NARROWEST = 4;
@@ -29,7 +29,8 @@ export function useWidths(columns: readonly Column[], shown: readonly KeyedRow<V
   const [fitted, setFitted] = useState<number[]>([]);
   const [fixed, setFixed] = useState<Record<number, number | undefined>>({});
   const needed = columns.map(({ name, type }, at) => {
-    let width = fitted[at] ?? Math.max(name.length, type.length, NARROWEST);
+    // A name is in bold, proportional letters, some of which are wider than the cells'.
+    let width = fitted[at] ?? Math.max(Math.ceil(widthOf(name) * 1.1), typeLabel(type).length, NARROWEST);
     for (const { row } of shown) width = Math.max(width, widthOf(cellText(row[at] ?? null, type)));
     return Math.min(width, WIDEST);
   });

@@ -23,7 +23,9 @@ function ChangeRate({ activity }: { activity: Activity }): ReactNode {
     }, 1000);
     return () => clearInterval(timer);
   }, [activity]);
-  return rate !== undefined && <span>{formatRate(rate).replace("/s", " changes/s")}</span>;
+  if (rate === undefined) return null;
+  const figure = formatRate(rate).replace("/s", "");
+  return <span>{figure === "1" ? "1 change/s" : `${figure} changes/s`}</span>;
 }
 
 function describe({ status, commit }: LiveResult<Values>, isPaused: boolean, isStream: boolean): [Tone, string] {

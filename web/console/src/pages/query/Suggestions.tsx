@@ -41,8 +41,8 @@ function summaryOf(relation: Relation): Suggestion[] {
 function rateOf(relation: Relation): Suggestion[] {
   const time = relation.columns.find(({ type }) => type.startsWith("timestamp"));
   if (relation.kind !== "stream" && (!time || relation.columns[0]?.name !== "id")) return [];
-  const minute = `date_trunc('minute', ${relation.kind === "stream" || !time ? "ROWTIME" : quoteName(time.name)})`;
-  const sql = `SELECT ${minute}, count(*)\nFROM ${quoteRelation(relation)} GROUP BY 1 ORDER BY 1 DESC LIMIT 60`;
+  const minute = `FLOOR(${relation.kind === "stream" || !time ? "ROWTIME" : quoteName(time.name)} TO MINUTE)`;
+  const sql = `SELECT ${minute}, count(*)\nFROM ${quoteRelation(relation)}\nGROUP BY 1 ORDER BY 1 DESC LIMIT 60`;
   return [{ title: `Count ${relation.name} by minute`, sql }];
 }
 

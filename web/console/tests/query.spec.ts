@@ -91,7 +91,7 @@ test("what cannot be live runs once, and the page says so", async ({ page, serve
   await expect(result(page)).toContainText(/Ran once.*2 rows inserted/);
   await run(page, "SELECT count(*) FROM orders");
   await expectRows(page, [["3"]]);
-  await expect(result(page).getByRole("status")).toHaveText("Live");
+  await expect(page.getByRole("status", { name: "State" })).toHaveText("Live");
 });
 
 test("neither a link nor a reload runs a write", async ({ page, server }) => {
@@ -185,7 +185,7 @@ test("every suggestion can be followed", async ({ page, server }) => {
   await expect(suggestions).toHaveCount(8);
   for (const suggestion of await suggestions.all()) {
     await suggestion.click();
-    await expect(result(page).getByRole("status")).toHaveText(/Live|Streaming/);
+    await expect(page.getByRole("status", { name: "State" })).toHaveText(/Live|Streaming/);
     await page.getByRole("button", { name: "Close the result" }).click();
   }
 });

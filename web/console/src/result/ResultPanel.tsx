@@ -52,7 +52,9 @@ export function ResultPanel(props: ResultPanelProps): ReactNode {
     <section className="panel result" aria-label="Result">
       <header>
         <div className="result-facts">
-          <span role="status">{badge}</span>
+          <span role="status" aria-label="State">
+            {badge}
+          </span>
           {table && <strong>{formatCount(table.rows.length, "row")}</strong>}
           {facts}
         </div>

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 use tidewatch_dataflow::{Delta, DeltaBuilder};
 use tidewatch_types::format::to_text;
 use tidewatch_types::{Error, Result, SqlState, Zone, row};
+use tokio::task::JoinHandle;
 
 use super::export::{PARCEL_BYTES, Parcel};
 use super::net::{key_of, net};
@@ -12,6 +13,8 @@ use crate::{Event, Feed};
 
 pub(super) struct Following {
     outline: Outline,
+    /// A task of its own, so that a cancelled wait does not throw away an index that is half built.
+    subscribing: Option<JoinHandle<Result<Feed>>>,
     feed: Option<Feed>,
     /// An event that has been taken from the feed, and is in no parcel yet.
     held: Option<Event>,
@@ -23,7 +26,14 @@ pub(super) struct Following {
 
 impl Following {
     pub fn new(outline: &Outline) -> Self {
-        Self { outline: outline.clone(), feed: None, held: None, keys: HashSet::default(), failure: None }
+        Self {
+            outline: outline.clone(),
+            subscribing: None,
+            feed: None,
+            held: None,
+            keys: HashSet::default(),
+            failure: None,
+        }
     }
 
     pub async fn wait(&mut self) {
@@ -34,7 +44,13 @@ impl Following {
 
     pub async fn take(&mut self, outlet: &Outlet) -> Result<Option<Parcel>> {
         if self.feed.is_none() {
-            self.feed = Some(outlet.database().subscribe(&self.outline.subscription, &[]).await?);
+            let subscribing = self.subscribing.get_or_insert_with(|| {
+                let (database, sql) = (outlet.database().clone(), self.outline.subscription.clone());
+                tokio::spawn(async move { database.subscribe(&sql, &[]).await })
+            });
+            let outcome = subscribing.await;
+            self.subscribing = None;
+            self.feed = Some(outcome.map_err(|cause| Error::new(SqlState::INTERNAL_ERROR, cause.to_string()))??);
         }
         self.failure.take().map_or(Ok(()), Err)?;
         match self.event() {

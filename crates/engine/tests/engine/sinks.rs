@@ -84,6 +84,12 @@ async fn definitions_are_checked() {
     client.ask(&format!("CREATE SINK IF NOT EXISTS out FROM s WITH ({PEER}); ALTER SINK out RENAME TO away")).await;
     let listed = "SELECT name, type, relation, position, lag, error, rows_written FROM tidewatch.sinks";
     assert_eq!(client.ask(listed).await, "away|kafka|t|NULL|NULL|NULL|0");
+    let written = client.ask("SELECT definition FROM tidewatch.objects WHERE name = 'away'").await;
+    assert!(written.starts_with("CREATE SINK away FROM t WITH") && !written.contains("hush"), "{written}");
+    client.ask("CREATE ROLE ann; GRANT ALL ON SCHEMA public TO ann; GRANT ALL ON t TO ann; SET ROLE ann").await;
+    assert_eq!(client.code(&format!("CREATE SINK hers FROM t WITH ({PEER})")).await, "42501");
+    assert_eq!(client.code("DROP SINK away").await, "42501");
+    client.ask("RESET ROLE").await;
     client.ask("DROP TABLE t CASCADE; DROP SINK IF EXISTS away").await;
     assert_eq!(client.ask(listed).await, "");
 }

@@ -1,6 +1,7 @@
 //! Records out.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::process::Command;
 
 use tokio_postgres::Client;
 
@@ -55,7 +56,7 @@ async fn a_streams_rows_arrive_once_and_in_order_through_kills_and_lost_answers(
             let n = serde_json::from_str::<serde_json::Value>(&record.payload.unwrap()).unwrap()["n"].as_u64().unwrap();
             assert_eq!(record.key, (topic == "keyed").then(|| format!("{{\"k\":{}}}", n % 10)));
             assert_eq!(record.headers[..3], ["tidewatch-sink", topic, "tidewatch-id"]);
-            assert!(record.headers[3].ends_with(&format!("-{}", n - 1)));
+            assert_eq!(record.headers[3].split('-').nth(1).unwrap(), (n - 1).to_string());
             assert!(latest.insert(record.partition, n).is_none_or(|before| before < n));
             numbers.push(n as usize);
         }
@@ -110,6 +111,24 @@ async fn a_topic_ends_equal_to_its_relation_through_kills_and_outages() {
     server = server.restart();
     until(&server.connect().await, "sinks", "name = 't_out' AND lag = 0").await;
     assert_eq!(mock.kcat.consume("t").len(), before);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_server_that_is_put_back_sends_its_new_rows_under_old_numbers() {
+    let (mock, mut server) = (Mock::start(1), Server::start(&["serve"]));
+    let define = format!("CREATE STREAM s (n int); CREATE SINK out FROM s WITH ({})", mock.kcat.options("t"));
+    rows(&server.connect().await, &define).await;
+    for (n, then) in [(1, "cp -R tidewatch-data copy"), (2, "rm -r tidewatch-data; mv copy tidewatch-data"), (3, "")] {
+        let client = server.connect().await;
+        rows(&client, &format!("INSERT INTO s VALUES ({n})")).await;
+        until(&client, "sinks", "lag = 0").await;
+        server.process.signal("KILL");
+        assert!(Command::new("sh").args(["-ec", then]).current_dir(server.folder()).status().unwrap().success());
+        server = server.restart();
+    }
+    let mut values: Vec<_> = mock.kcat.consume("t").into_iter().map(|record| record.payload.unwrap()).collect();
+    values.sort();
+    assert_eq!(values, [r#"{"n":1}"#, r#"{"n":2}"#, r#"{"n":3}"#]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

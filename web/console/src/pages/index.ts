@@ -1,4 +1,4 @@
-import { Blocks, type LucideIcon, SquareTerminal } from "lucide-react";
+import { Blocks, Library, type LucideIcon, SquareTerminal, Users, Workflow, Zap } from "lucide-react";
 import { type ComponentType, lazy } from "react";
 
 interface PageEntry {
@@ -13,4 +13,8 @@ interface PageEntry {
 export const PAGES: readonly PageEntry[] = [
   { path: "query", title: "Query", icon: SquareTerminal, component: lazy(() => import("./query/QueryPage")) },
   { path: "builder", title: "Builder", icon: Blocks, component: lazy(() => import("./builder/BuilderPage")) },
+  { path: "catalog", title: "Catalog", icon: Library, component: lazy(() => import("./catalog/CatalogPage")) },
+  { path: "flow", title: "Flow", icon: Workflow, component: lazy(() => import("./flow/FlowPage")) },
+  { path: "rules", title: "Rules", icon: Zap, component: lazy(() => import("./rules/RulesPage")) },
+  { path: "subscribers", title: "Subscribers", icon: Users, component: lazy(() => import("./subscribers/SubscribersPage")) },
 ];

@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
+import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { expect, signIn, test } from "./support/index.ts";
 
@@ -69,4 +71,30 @@ test("a name that holds markup stays text, and is queried live with a click", as
   await expect(page.getByRole("columnheader", { name: "<b>word</b>" })).toBeVisible();
   await server.sql(`INSERT INTO ${name} VALUES ('arrived')`);
   await expect(page.getByText("arrived")).toBeVisible();
+});
+
+test("a sink that cannot get through shows its error and what waits", async ({ page, server }) => {
+  const broker = createServer((socket) => socket.destroy())
+    .listen(0, "127.0.0.1")
+    .unref();
+  await once(broker, "listening");
+  const { port } = broker.address() as AddressInfo;
+  await server.sql(`CREATE STREAM numbers (n int);
+    CREATE SINK onward FROM numbers WITH (type = 'kafka', brokers = '127.0.0.1:${port}', topic = 'numbers')`);
+  await server.sql("INSERT INTO numbers VALUES (1), (2), (3)");
+  await signIn(page, server, { route: "#/catalog" });
+  const row = page.getByRole("row", { name: /^onward/ });
+  await expect(row).toContainText(/numbers.*3 rows.*failing/);
+  await row.getByRole("link", { name: "onward" }).click();
+  await expect(page.getByRole("region", { name: "onward", exact: true }).getByRole("alert")).toBeVisible();
+});
+
+test("the operator's pages tell a role that is no administrator so", async ({ page, server }) => {
+  await server.sql("CREATE TABLE payroll (n int); CREATE ROLE ann LOGIN PASSWORD 'high-water'");
+  await signIn(page, server, { user: "ann", password: "high-water" });
+  for (const name of ["Catalog", "Flow", "Rules", "Subscribers"]) {
+    await page.evaluate((path) => (location.hash = `#/${path}`), name.toLowerCase());
+    await expect(page.getByRole("heading", { name, level: 1 })).toBeVisible();
+    await expect(page.getByText("Your role has no access to this.")).toBeVisible();
+  }
 });

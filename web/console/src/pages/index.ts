@@ -16,5 +16,10 @@ export const PAGES: readonly PageEntry[] = [
   { path: "catalog", title: "Catalog", icon: Library, component: lazy(() => import("./catalog/CatalogPage")) },
   { path: "flow", title: "Flow", icon: Workflow, component: lazy(() => import("./flow/FlowPage")) },
   { path: "rules", title: "Rules", icon: Zap, component: lazy(() => import("./rules/RulesPage")) },
-  { path: "subscribers", title: "Subscribers", icon: Users, component: lazy(() => import("./subscribers/SubscribersPage")) },
+  {
+    path: "subscribers",
+    title: "Subscribers",
+    icon: Users,
+    component: lazy(() => import("./subscribers/SubscribersPage")),
+  },
 ];

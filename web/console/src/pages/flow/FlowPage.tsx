@@ -56,7 +56,15 @@ function Flow({ inventory, monitor, groups, search }: FlowProps): ReactNode {
   const whole = useMemo(() => buildGraph(inventory, bundle(inventory, groups), tallies), [inventory, groups, tallies]);
   const sought = search.trim().toLowerCase();
   const matches = whole.nodes.filter((node) => "item" in node && node.item.name.toLowerCase().includes(sought));
-  const found = sought ? only(whole, lineage(whole, matches.map(({ id }) => id))) : whole;
+  const found = sought
+    ? only(
+        whole,
+        lineage(
+          whole,
+          matches.map(({ id }) => id),
+        ),
+      )
+    : whole;
   const graph = trimmed(found, MOST_NODES, (node) => "bundle" in node || monitor.of(node.item).problems.length > 0);
   const left = found.nodes.length - graph.nodes.length;
   const chosen = whole.nodes.find((node) => nodePath(node)[0] === kind && nodePath(node)[1] === name);

@@ -113,8 +113,8 @@ export function buildGraph(inventory: Inventory, bundles: readonly Bundle[], tal
     if (to !== undefined && inventory.byId.has(type_id)) join(type_id, to);
   }
   for (const { id, inputs } of bundles) {
- if (inputs.length <= MOST_BUNDLE_EDGES) for (const input of inputs) join(input.id, id);
-}
+    if (inputs.length <= MOST_BUNDLE_EDGES) for (const input of inputs) join(input.id, id);
+  }
 
   const joined = new Set([...edges.values()].flatMap(({ from, to }) => [from, to]));
   const items = inventory.items.filter(({ id, schema }) => schema !== SYSTEM_SCHEMA || joined.has(id));

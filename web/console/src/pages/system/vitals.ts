@@ -21,10 +21,10 @@ export interface LinkState {
   type: string;
   position: string | null;
   /** How much waits, in `unit`s. */
-lag: string | null;
-unit: string;
-error: string | null;
-/** Those that it has read or written. */
+  lag: string | null;
+  unit: string;
+  error: string | null;
+  /** Those that it has read or written. */
   rows: string;
 }
 
@@ -63,7 +63,11 @@ export const STATUS = "CASE WHEN status = 'pending' AND failures > 0 THEN 'retry
 
 const LINKS = `
   SELECT id, type, position, lag, CASE type WHEN 'kafka' THEN 'offset' ELSE 'byte' END AS unit, error, rows_read AS rows
-  FROM tidewatch.sources`;
+  FROM tidewatch.sources
+  UNION ALL
+  SELECT id, type, unit || ' ' || position, lag, unit, error, rows_written
+  FROM (SELECT *, CASE WHEN relation IN (SELECT name FROM tidewatch.streams) THEN 'row' ELSE 'commit' END AS unit
+        FROM tidewatch.sinks) sinks`;
 const TALLIES = `SELECT type_id, channel, ${STATUS} AS status, count(*) FROM tidewatch.deliveries GROUP BY 1, 2, 3`;
 
 /** The statuses of messages that should have been sent and have not been. */
@@ -93,7 +97,6 @@ function problems({ stream, rule, link, rejected, messages }: Omit<Vitals, "prob
   count("warning", Number(stream?.late ?? 0), "late");
   return found;
 }
-
 
 export function formatBacklog({ lag, unit }: LinkState): string {
   if (lag === null) return "–";

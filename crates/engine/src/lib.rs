@@ -38,6 +38,7 @@ mod identity;
 mod job;
 mod live;
 pub mod outbox;
+pub mod publish;
 mod reply;
 mod retained;
 mod root;

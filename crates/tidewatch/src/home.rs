@@ -9,6 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tokio_rustls::rustls::pki_types::CertificateDer;
 
 use crate::failure::{Failure, Outcome};
 use crate::sign_in::invent;
@@ -92,6 +93,16 @@ impl Home {
             Ok(file)
         };
         write().map_err(|cause| Failure::file("write", &path, cause))
+    }
+
+    /// Leaves the server's certificate for client commands to know it by, or says that it has none.
+    pub fn show_certificate(&self, certificate: Option<&CertificateDer>) -> Outcome {
+        let path = self.0.join("certificate");
+        fs::write(&path, certificate.map_or(&[][..], |it| it)).map_err(|cause| Failure::file("write", &path, cause))
+    }
+
+    pub fn certificate(&self) -> Option<CertificateDer<'static>> {
+        fs::read(self.0.join("certificate")).ok().filter(|bytes| !bytes.is_empty()).map(Into::into)
     }
 
     /// `None` unless a server is running here.

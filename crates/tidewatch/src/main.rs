@@ -14,6 +14,7 @@ mod sign_in;
 mod signals;
 mod socket;
 mod terminal;
+mod tls;
 
 use std::process::ExitCode;
 

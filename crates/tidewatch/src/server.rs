@@ -3,18 +3,23 @@
 use std::time::Duration;
 
 use axum::http::HeaderValue;
+use prometheus_client::metrics::gauge::Gauge;
 use tidewatch_engine::{Database, Feed};
 use tidewatch_types::{Error, SqlState};
 use tokio::sync::watch;
 
 use crate::home::Addresses;
+use crate::http::Metrics;
 use crate::pg::Backends;
 use crate::sign_in::{Gate, Pass};
+use crate::tls::Tls;
 
 pub const USER: &str = "admin";
 pub const DATABASE: &str = "tidewatch";
 /// Reported to SQL clients, so that one address is enough to find both listeners.
 pub const HTTP_PORT_PARAMETER: &str = "tidewatch.http_port";
+/// Likewise, `on` or `off`.
+pub const TLS_PARAMETER: &str = "tidewatch.tls";
 /// How long a new connection has to prove who it is.
 pub const SIGN_IN_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -24,6 +29,9 @@ pub struct Server {
     /// As bound.
     pub addresses: Addresses,
     pub allowed_origins: Vec<HeaderValue>,
+    /// If it is set, nothing is served without it.
+    pub tls: Option<Tls>,
+    pub metrics: Metrics,
     pub backends: Backends,
     pub stopping: watch::Sender<bool>,
 }
@@ -38,8 +46,16 @@ impl Server {
     }
 
     /// Each connection holds one for as long as it lasts.
-    pub fn shift(&self) -> Shift {
-        Shift(self.stopping.subscribe())
+    pub fn shift(&self, protocol: Protocol) -> Shift {
+        let name = match protocol {
+            Protocol::Sql => "postgresql",
+            Protocol::Http => "http",
+            Protocol::WebSocket => "websocket",
+            Protocol::Events => "events",
+        };
+        let open = self.metrics.connections.get_or_create_owned(&[("protocol", name)]);
+        open.inc();
+        Shift { stopping: self.stopping.subscribe(), open }
     }
 
     /// Tells every connection to end, and returns when they have.
@@ -49,12 +65,29 @@ impl Server {
     }
 }
 
-pub struct Shift(watch::Receiver<bool>);
+pub enum Protocol {
+    Sql,
+    Http,
+    WebSocket,
+    /// An HTTP connection while it carries server-sent events.
+    Events,
+}
+
+pub struct Shift {
+    stopping: watch::Receiver<bool>,
+    open: Gauge,
+}
+
+impl Drop for Shift {
+    fn drop(&mut self) {
+        self.open.dec();
+    }
+}
 
 impl Shift {
     /// Returns when the server is stopping, with what to tell the client.
     pub async fn over(&mut self) -> Error {
-        let _ = self.0.wait_for(|stopping| *stopping).await;
+        let _ = self.stopping.wait_for(|stopping| *stopping).await;
         Error::new(SqlState::ADMIN_SHUTDOWN, "terminating connection due to administrator command")
     }
 }

@@ -40,6 +40,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
         Self { stream, input, output, written: 0, read_ahead: 0, input_ended: false, has_grown: false }
     }
 
+    pub fn stream(&self) -> &S {
+        &self.stream
+    }
+
     /// Lets a client that has signed in write ahead of its reading.
     pub fn trust(&mut self) {
         self.read_ahead = READ_AHEAD;

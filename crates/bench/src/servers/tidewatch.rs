@@ -13,6 +13,8 @@ use crate::sql;
 pub struct Tidewatch {
     pub client: Client,
     pub url: String,
+    /// The address of the HTTP listener.
+    pub http: String,
     pub live_url: String,
     pub password: String,
     pub process: Process,
@@ -51,7 +53,7 @@ impl Tidewatch {
 
         let (url, live_url) =
             (format!("postgresql://admin:{password}@{sql}/tidewatch"), format!("ws://{http}/v1/live"));
-        Ok(Self { client: process.connect(&url).await?, url, live_url, password, process, command, _home: home })
+        Ok(Self { client: process.connect(&url).await?, url, http, live_url, password, process, command, _home: home })
     }
 
     /// Kills it, and starts it again on the same data.

@@ -8,6 +8,8 @@ mod kafka;
 mod mirrors;
 mod nexmark;
 mod operators;
+mod publishing;
+mod reconnects;
 mod replica;
 mod restart;
 mod sliding;
@@ -31,6 +33,10 @@ pub enum Workload {
     Fanout,
     /// Ten thousand live queries of different shapes
     Views,
+    /// Ten thousand WebSockets that all connect at once
+    Reconnects,
+    /// Publishing over HTTP, beside COPY
+    Publishing,
     /// Updates and selects by key, from pgbench
     Writes,
     /// Plain queries that scan, join and group
@@ -81,6 +87,7 @@ impl Workload {
         match self {
             Self::Nexmark => "Flink",
             Self::Alerts => "peer",
+            Self::Publishing => "COPY",
             _ => "PostgreSQL",
         }
     }
@@ -91,6 +98,8 @@ impl Workload {
             (Self::Blotters, _) => blotters::run(settings, report).await.map(|used| *desk = Some(used)),
             (Self::Fanout, desk) => fanout::run(settings, desk, report).await,
             (Self::Views, _) => views::run(settings, report).await,
+            (Self::Reconnects, _) => reconnects::run(settings, report).await,
+            (Self::Publishing, _) => publishing::run(settings, report).await,
             (Self::Writes, _) => writes::run(settings, report).await,
             (Self::Snapshots, _) => snapshots::run(settings, report).await,
             (Self::Operators, _) => operators::run(settings, report).await,

@@ -52,6 +52,11 @@ impl Chunk {
         Self { bytes, records, encoding, ..self }
     }
 
+    /// The line on which a row's record begins.
+    pub fn line(&self, row: usize) -> u64 {
+        self.origins[row].1
+    }
+
     /// Traces an error in one of its rows back to the record.
     pub fn blame(&self, row: usize, error: Error) -> Fault {
         let (extent, line) = self.origins[row].clone();

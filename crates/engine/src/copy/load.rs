@@ -52,6 +52,13 @@ struct Loader {
     loaded: Loaded,
 }
 
+/// What is left of a `COPY` whose records are read by another.
+pub(crate) struct Loading {
+    pub loaded: Loaded,
+    pub context: Context,
+    pub caller: Caller,
+}
+
 #[derive(PartialEq)]
 enum Stage {
     Start,
@@ -91,6 +98,11 @@ impl CopyIn {
         let loader = &mut *self.loader;
         let is_brief = loader.unread.len() + chunk.len() <= 2 * BLOCK_BYTES;
         perform(is_brief, || loader.write(chunk)).inspect_err(|error| loader.stage = Stage::Failed(error.clone()))
+    }
+
+    pub(crate) fn into_loading(self) -> Loading {
+        let Loader { loaded, context, caller, .. } = *self.loader;
+        Loading { loaded, context, caller }
     }
 
     pub(crate) fn finish(mut self) -> Result<Loaded> {

@@ -18,7 +18,7 @@ const BRIEF_ROWS: usize = 1024;
 
 /// Rows that have passed every check but those of keys.
 pub(crate) struct Loaded {
-    pub(super) statement: Arc<CopyFrom>,
+    pub statement: Arc<CopyFrom>,
     pub(super) zone: Zone,
     held: Held,
     /// Kept only for policies, which are tested against the tables as the rows are stored.
@@ -44,7 +44,7 @@ impl Loaded {
     }
 
     /// Fills in defaults and tests constraints. `line` gives the line of each record.
-    pub(super) fn add(
+    pub fn add(
         &mut self,
         records: &Batch,
         line: impl Fn(usize) -> u64,

@@ -17,6 +17,7 @@ use tidewatch_sql::statement::{CopyEncoding, CopyFrom};
 use tidewatch_types::{Error, Result, SqlState};
 
 pub use load::CopyIn;
+pub(crate) use load::Loading;
 pub(crate) use loaded::Loaded;
 pub use out::{CopyOut, Lines};
 

@@ -165,7 +165,8 @@ impl Feed {
         }
         let (snapshot, after) = (options.snapshot && written.snapshot, options.after.or(written.after));
         let slots = statement.bound.arguments(&source, &values, self.identity.claims())?;
-        let since = options.since.or(written.since);
+        // A client that resumes sends the same statement again.
+        let since = options.since.or(written.since.filter(|_| options.after.is_none()));
         self.start(&statement, slots, SubscribeOptions { snapshot, after, since, conflate: None }).await
     }
 

@@ -116,6 +116,10 @@ impl Session {
         &self.settings.scope().zone
     }
 
+    pub(crate) fn scope(&self) -> &Arc<Scope> {
+        self.settings.scope()
+    }
+
     pub fn canceller(&self) -> Canceller {
         self.caller.canceller.clone()
     }

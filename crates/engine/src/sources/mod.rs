@@ -59,6 +59,14 @@ pub struct Destination {
     pub is_required: bool,
 }
 
+impl Destination {
+    pub(crate) fn all(target: &Definition) -> Vec<Self> {
+        let destination =
+            |at: usize| Self { field: target.columns[at].field.clone(), is_required: target.needs_value(at) };
+        target.fillable_columns().map(destination).collect()
+    }
+}
+
 impl Source {
     fn all(catalog: &Catalog) -> impl Iterator<Item = Self> {
         catalog.definitions().filter_map(|definition| Self::find(catalog, definition.id))
@@ -96,11 +104,7 @@ impl Source {
 
     /// The columns of its [`Records`].
     pub fn destinations(&self) -> Vec<Destination> {
-        let destination = |at: usize| Destination {
-            field: self.target.columns[at].field.clone(),
-            is_required: self.target.needs_value(at),
-        };
-        self.target.fillable_columns().map(destination).collect()
+        Destination::all(&self.target)
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Rejection {
 
 impl Records {
     /// The stored rows for some of the records, before generated columns and checks.
-    pub(super) fn fill(&self, rows: Range<usize>, filling: &Filling, context: &Context) -> Result<Batch> {
+    pub(crate) fn fill(&self, rows: Range<usize>, filling: &Filling, context: &Context) -> Result<Batch> {
         let (target, given) = (&filling.rules.table, self.values.slice(rows.start, rows.len()));
         let mut given = target.fillable_columns().zip(given.columns).zip(&self.absent).peekable();
         let columns = filling.defaults.iter().enumerate().map(|(at, default)| {

@@ -40,6 +40,9 @@ pub const SCHEDULE_EXCEPTIONS: TableId = TableId(26);
 pub const SINKS: TableId = TableId(60);
 /// `tidewatch.sink_positions (sink bigint PRIMARY KEY, next_row bigint, watermark timestamptz, state text)`.
 pub const SINK_POSITIONS: TableId = TableId(61);
+/// `tidewatch.idempotency_keys (hour bigint, relation bigint, key bytea, request bytea, rows bigint, commit bigint,
+/// PRIMARY KEY (hour, relation, key))`.
+pub const IDEMPOTENCY_KEYS: TableId = TableId(40);
 
 /// Those whose rows are written to disk.
 pub(super) const DURABLE_TABLES: &[TableId] = &[
@@ -52,6 +55,7 @@ pub(super) const DURABLE_TABLES: &[TableId] = &[
     RULE_BATCHES,
     SCHEDULE_POSITIONS,
     SCHEDULE_EXCEPTIONS,
+    IDEMPOTENCY_KEYS,
 ];
 
 /// How long the server's own streams keep their rows: seven days.
@@ -171,6 +175,19 @@ pub(super) fn definitions() -> Vec<Definition> {
             "schedule_exceptions",
             2,
             &[("rule_id", Int8), ("key", Type::Bytea), ("since", TimestampTz), ("previous", TimestampTz)],
+        ),
+        keyed_table(
+            IDEMPOTENCY_KEYS,
+            "idempotency_keys",
+            3,
+            &[
+                ("hour", Int8),
+                ("relation", Int8),
+                ("key", Type::Bytea),
+                ("request", Type::Bytea),
+                ("rows", Int8),
+                ("commit", Int8),
+            ],
         ),
         stream(
             LATE_ROWS,

@@ -1,6 +1,7 @@
 //! The commands that talk to a running server, and how they find it.
 
 pub mod shell;
+mod trust;
 pub mod watch;
 
 use std::fmt::Display;
@@ -14,6 +15,7 @@ use pgwire::error::{ErrorInfo, PgWireClientError};
 use pgwire::messages::ProtocolVersion;
 use pgwire::tokio::client::PgWireClient;
 
+use self::trust::Trust;
 use crate::failure::{Facts, Failure, Outcome};
 use crate::home::{self, Addresses, DEFAULT_ADDRESSES, Home};
 use crate::server::{DATABASE, USER};
@@ -26,7 +28,7 @@ pub struct Options {
     /// The server's data directory, which holds its addresses and password [default: tidewatch-data]
     #[arg(long, value_name = "DIR", conflicts_with = "url")]
     data: Option<PathBuf>,
-    /// The server, as postgresql://admin@HOST:PORT/tidewatch, with its password there or in TIDEWATCH_PASSWORD
+    /// The server, as postgresql://USER@HOST:PORT/tidewatch, with the password there or in TIDEWATCH_PASSWORD; may have sslmode and sslrootcert
     #[arg(long)]
     url: Option<String>,
 }
@@ -35,6 +37,7 @@ pub struct Options {
 struct Target {
     config: Config,
     host: String,
+    trust: Trust,
     /// Known unless the server was named by URL.
     addresses: Option<Addresses>,
 }
@@ -53,11 +56,11 @@ impl Options {
             (None, Some(data)) => {
                 let home = Home(data.clone());
                 let idle = || no_server(format_args!("no server is running in {}", data.display()));
-                (Target::at(home.addresses().ok_or_else(idle)?), Some(home))
+                (Target::at(home.addresses().ok_or_else(idle)?, Some(&home))?, Some(home))
             }
             (None, None) => {
                 let home = Home::usual();
-                (Target::at(home.as_ref().and_then(Home::addresses).unwrap_or(DEFAULT_ADDRESSES)), home)
+                (Target::at(home.as_ref().and_then(Home::addresses).unwrap_or(DEFAULT_ADDRESSES), home.as_ref())?, home)
             }
         };
         let config = &mut target.config;
@@ -76,29 +79,46 @@ impl Options {
 }
 
 impl Target {
-    fn at(addresses: Addresses) -> Self {
-        let (mut config, host) = (Config::new(), addresses.sql.ip().to_string());
+    fn at(addresses: Addresses, home: Option<&Home>) -> Outcome<Self> {
+        let (trust, host) = (Trust::local(home.and_then(Home::certificate))?, addresses.sql.ip().to_string());
+        let mut config: Config = trust.setting().parse().map_err(Failure::new)?;
         config.host(&host).port(addresses.sql.port());
-        Self { config, host, addresses: Some(addresses) }
+        Ok(Self { config, host, trust, addresses: Some(addresses) })
     }
 
     fn from_url(url: &str) -> Outcome<Self> {
         // The URL may hold a password, so it is not repeated.
         let invalid = || Failure::new("--url is not valid").with_hint("Write postgresql://admin@HOST:PORT/tidewatch.");
-        let config = url.parse().map_err(|_| invalid())?;
         let uri: hyper::Uri = url.parse().map_err(|_| invalid())?;
-        Ok(Self { config, host: uri.host().ok_or_else(invalid)?.into(), addresses: None })
+        let host = uri.host().ok_or_else(invalid)?.trim_matches(['[', ']']);
+        let (trust, url) = Trust::from_url(url, host)?;
+        Ok(Self { config: url.parse().map_err(|_| invalid())?, host: host.into(), trust, addresses: None })
     }
 
     async fn connect(&self) -> Outcome<PgWireClient> {
-        let connecting = PgWireClient::connect(Arc::new(self.config.clone()), DefaultStartupHandler::new(), None);
+        let (config, connector) = (Arc::new(self.config.clone()), self.trust.connector.clone());
+        let connecting = PgWireClient::connect(config, DefaultStartupHandler::new(), connector);
         let place = format!("{} port {}", self.host, self.config.get_ports().first().unwrap_or(&5432));
         match tokio::time::timeout(CONNECT_TIMEOUT, connecting).await {
             Ok(Ok(client)) => Ok(client),
             Ok(Err(PgWireClientError::RemoteError(error))) => Err(refused(Failure::from(*error))),
-            Ok(Err(cause)) => Err(no_server(format_args!("could not connect to {place}: {cause}"))),
+            Ok(Err(cause)) => Err(unreached(&place, cause)),
             Err(_) => Err(no_server(format_args!("{place} did not answer"))),
         }
+    }
+}
+
+fn unreached(place: &str, cause: impl Display) -> Failure {
+    let failure = no_server(format_args!("could not connect to {place}: {cause}"));
+    // The PostgreSQL library gives the cause only as text.
+    match cause.to_string() {
+        cause if cause.contains("certificate") => {
+            failure.with_hint("Add sslrootcert=FILE to --url, naming the server's certificate or its authority's.")
+        }
+        cause if cause.contains("TLS is not enabled") => {
+            failure.with_hint("On a network that you trust, add sslmode=disable to --url.")
+        }
+        _ => failure,
     }
 }
 

@@ -52,10 +52,10 @@ pub async fn run(options: Options) -> Outcome {
             Failure::new("only the weblog demo reads a file").with_hint("Use: tidewatch demo weblog --file PATH")
         );
     }
-    let listeners = options.listen.bind()?;
+    let entrance = options.listen.bind()?;
     let database = Database::open(Default::default()).await?;
     let _sources = tidewatch_connect::start(&database)?;
-    let start = || Started::new(database.clone(), listeners, Keeping::Demo);
+    let start = || Started::new(database.clone(), entrance, Keeping::Demo);
     match options.example {
         Example::Trading => {
             serve::apply(&database, trading::SCHEMA, "trading.sql".as_ref()).await?;

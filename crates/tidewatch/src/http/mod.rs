@@ -2,51 +2,56 @@
 //!
 //! | shared module | its job |
 //! |---|---|
+//! | `connection` | from a socket to its requests |
 //! | `origin` | which pages may call |
 //! | `request` | who is calling, and the body that they sent |
 //! | `options` | parameters, and how to subscribe |
 //! | `json` | results and changes |
 //! | `problem` | errors and their statuses |
 
+mod connection;
+mod events;
 mod health;
 mod json;
 mod live;
+mod metrics;
 mod openapi;
 mod options;
 mod origin;
 mod problem;
+mod publish;
 mod request;
 mod sql;
 mod token;
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::{Method, StatusCode, Uri};
 use axum::routing::any;
 use axum::{Router, middleware};
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
-use tokio::net::TcpStream;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use self::connection::serve;
+pub use self::metrics::Metrics;
 use self::problem::{Problem, malformed};
-use crate::server::{SIGN_IN_DEADLINE, Server};
+use crate::server::Server;
 
 /// How long a subscriber's connection stays quiet before it gets a heartbeat.
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
-const MAX_HEAD: usize = 64 << 10;
 
 pub fn routes(server: &Arc<Server>) -> Router {
     let api = OpenApiRouter::with_openapi(openapi::outline())
         .routes(routes!(sql::run))
         .routes(routes!(token::grant))
+        .routes(routes!(publish::publish, events::follow))
+        .routes(routes!(events::subscribe))
         .routes(routes!(live::upgrade))
+        .routes(routes!(metrics::report))
         .route_layer(middleware::from_fn_with_state(server.clone(), origin::guard))
-        .routes(routes!(health::check));
+        .routes(routes!(health::check))
+        .route_layer(middleware::from_fn_with_state(server.clone(), metrics::count));
     let (router, description) = api.split_for_parts();
     router
         .route("/openapi.json", openapi::serve(description))
@@ -54,19 +59,6 @@ pub fn routes(server: &Arc<Server>) -> Router {
         .route("/v1/{*rest}", any(no_route))
         .layer(origin::cors(server))
         .with_state(server.clone())
-}
-
-pub async fn serve(stream: TcpStream, server: Arc<Server>, routes: Router) {
-    let (mut http, mut shift) = (http1::Builder::new(), server.shift());
-    http.timer(TokioTimer::new()).header_read_timeout(SIGN_IN_DEADLINE).max_buf_size(MAX_HEAD);
-    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
-    let mut connection = pin!(connection.with_upgrades());
-    // An error here is one client's broken request or lost connection.
-    tokio::select! {
-        _ = &mut connection => return,
-        _ = shift.over() => connection.as_mut().graceful_shutdown(),
-    }
-    let _ = connection.await;
 }
 
 async fn no_route(uri: Uri) -> Problem {

@@ -54,7 +54,9 @@ fn is_allowed(headers: &HeaderMap, server: &Server) -> bool {
     // Any site can point its own name at loopback, so there a name proves nothing without a certificate.
     let is_proven = |host: &Authority| !server.addresses.http.ip().is_loopback() || is_loopback(host.host());
     server.allowed_origins.contains(origin)
-        || host.is_some_and(|host| is_own("https", &host) || is_own("http", &host) && is_proven(&host))
+        || host.is_some_and(|host| {
+            is_own("https", &host) || server.tls.is_none() && is_own("http", &host) && is_proven(&host)
+        })
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -1,17 +1,20 @@
-//! What routes take from a request: who is calling, and a body of bounded size.
+//! What routes take from a request: who is calling, what the URL says, and a body of bounded size.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
-use axum::extract::FromRequestParts;
+use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::header::{AUTHORIZATION, CONTENT_ENCODING};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use tidewatch_types::{Error, Result, SqlState};
+use utoipa::IntoParams;
 
 use super::problem::{Answer, Problem, malformed};
 use crate::server::Server;
@@ -59,6 +62,27 @@ impl FromRequestParts<Arc<Server>> for Pass {
     async fn from_request_parts(request: &mut Parts, server: &Arc<Server>) -> Answer<Self> {
         Ok(Credentials::of(&request.headers)?.prove(server).await?)
     }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct Name {
+    /// Written as in SQL, such as `trades` or `desk."Trades"`.
+    pub name: String,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Name {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Answer<Self> {
+        Ok(Path::from_request_parts(request, state).await.map_err(malformed)?.0)
+    }
+}
+
+pub fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
+    // The parser would replace bytes that are not UTF-8, and so run another query than was sent.
+    percent_encoding::percent_decode_str(uri.query().unwrap_or_default()).decode_utf8().map_err(malformed)?;
+    Ok(Query::try_from_uri(uri).map_err(malformed)?.0)
 }
 
 /// A request's body, read a piece at a time.

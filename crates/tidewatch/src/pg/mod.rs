@@ -6,6 +6,7 @@
 mod cancel;
 mod connection;
 mod copy;
+mod encryption;
 mod extended;
 mod rows;
 mod startup;
@@ -21,10 +22,15 @@ use tokio::time::timeout;
 pub use self::cancel::Backends;
 use self::connection::Connection;
 use self::wire::{Step, Stop, Wire};
-use crate::server::{HTTP_PORT_PARAMETER, SIGN_IN_DEADLINE, Server, sign_in_timed_out};
+use crate::server::{HTTP_PORT_PARAMETER, Protocol, SIGN_IN_DEADLINE, Server, TLS_PARAMETER, sign_in_timed_out};
+use crate::tls::Stream;
 
 pub async fn serve(stream: TcpStream, server: Arc<Server>) {
-    let (mut wire, mut shift) = (Wire::new(stream), server.shift());
+    let wire = match &server.tls {
+        Some(tls) => timeout(SIGN_IN_DEADLINE, encryption::negotiate(stream, tls)).await,
+        None => Ok(Ok(Wire::new(Stream::Left(stream)))),
+    };
+    let (Ok(Ok(mut wire)), mut shift) = (wire, server.shift(Protocol::Sql)) else { return };
     let stop = tokio::select! {
         biased;
         Err(stop) = converse(&mut wire, &server) => stop,
@@ -43,6 +49,7 @@ async fn converse(wire: &mut Wire, server: &Server) -> Step<Infallible> {
     settings.into_iter().try_for_each(|(name, value)| session.set(&name, &value))?;
     let registration = server.backends.register(session.canceller());
     wire.send(ParameterStatus::new(HTTP_PORT_PARAMETER.into(), server.addresses.http.port().to_string()));
+    wire.send(ParameterStatus::new(TLS_PARAMETER.into(), if wire.is_encrypted() { "on" } else { "off" }.into()));
     session.set_process_id(registration.message().pid);
     wire.send(registration.message());
     Connection::new(wire, session).run().await

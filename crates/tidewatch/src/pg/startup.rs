@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use pgwire::api::auth::sasl::SCRAM_SHA_256_METHOD;
 use pgwire::api::auth::sasl::scram::ScramServerAuth;
+use pgwire::api::auth::sasl::{SCRAM_SHA_256_METHOD, SCRAM_SHA_256_PLUS_METHOD};
 use pgwire::error::PgWireError;
 use pgwire::messages::startup::{Authentication, NegotiateProtocolVersion, PasswordMessageFamily, Startup};
 use pgwire::messages::{PgWireFrontendMessage as Request, SslNegotiationMetaMessage};
@@ -12,13 +12,15 @@ use tidewatch_types::{Error, Result, SqlState};
 
 use super::wire::{Step, Stop, Wire, violation};
 use crate::server::{DATABASE, Server};
-use crate::sign_in::wrong_password;
+use crate::sign_in::{refusal, wrong_password};
 
 /// Returns who the client is, and the settings that it asked for, in the order in which to apply them.
 pub async fn sign_in(wire: &mut Wire, server: &Server) -> Step<(Identity, Vec<(String, String)>)> {
     let mut parameters = greet(wire, server).await?;
-    let no_user =
-        || Error::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, "no user name specified in startup packet");
+    if server.tls.is_some() && !wire.is_encrypted() {
+        return Err(refusal("the server requires TLS").with_hint("Connect with sslmode=verify-full.").into());
+    }
+    let no_user = || refusal("no user name specified in startup packet");
     let user = parameters.get("user").ok_or_else(no_user)?;
     authenticate(wire, server, user).await?;
     let identity = server.database.identity(user, None)?;
@@ -69,15 +71,17 @@ async fn authenticate(wire: &mut Wire, server: &Server, user: &str) -> Step {
         PgWireError::InvalidPassword(_) => wrong_password(user),
         cause => violation(cause),
     };
-    wire.send(Authentication::SASL(vec![SCRAM_SHA_256_METHOD.into()]));
+    let scram = server.tls.as_ref().map_or_else(ScramServerAuth::new, |tls| tls.scram.clone());
+    let bound = scram.supports_channel_binding().then_some(SCRAM_SHA_256_PLUS_METHOD);
+    let methods: Vec<_> = bound.into_iter().chain([SCRAM_SHA_256_METHOD]).map(String::from).collect();
+    wire.send(Authentication::SASL(methods.clone()));
     let first = receive_proof(wire).await?.into_sasl_initial_response().map_err(refuse)?;
-    if first.auth_method != SCRAM_SHA_256_METHOD {
+    if !methods.contains(&first.auth_method) {
         return Err(violation("client selected an invalid SASL authentication mechanism").into());
     }
     let secret = server.gate.passwords.verifier(user).into();
-    let (challenge, exchange) = ScramServerAuth::new()
-        .on_client_first_message_with_secret(&first.data.unwrap_or_default(), secret)
-        .map_err(refuse)?;
+    let (challenge, exchange) =
+        scram.on_client_first_message_with_secret(&first.data.unwrap_or_default(), secret).map_err(refuse)?;
     wire.send(Authentication::SASLContinue(challenge.into()));
 
     let last = receive_proof(wire).await?.into_sasl_response().map_err(refuse)?;

@@ -6,9 +6,9 @@ use bytes::{Buf, BytesMut};
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage as Request, ProtocolVersion};
 use tidewatch_types::{Error, SqlState, format};
-use tokio::net::TcpStream;
 
 use crate::socket::Socket;
+use crate::tls::Stream;
 
 const MAX_MESSAGE: usize = 256 << 20;
 /// The limit before a client has signed in.
@@ -43,16 +43,20 @@ pub fn violation(message: impl ToString) -> Error {
 }
 
 pub struct Wire {
-    pub socket: Socket<TcpStream>,
+    pub socket: Socket<Stream>,
     pub context: DecodeContext,
     max_message: usize,
     scratch: BytesMut,
 }
 
 impl Wire {
-    pub fn new(stream: TcpStream) -> Self {
+    pub fn new(stream: Stream) -> Self {
         let context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         Self { socket: Socket::new(stream), context, max_message: MAX_GREETING, scratch: BytesMut::new() }
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        matches!(self.socket.stream(), Stream::Right(_))
     }
 
     pub fn trust(&mut self) {

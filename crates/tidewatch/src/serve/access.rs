@@ -12,6 +12,7 @@ use crate::home::{self, Addresses, DEFAULT_ADDRESSES, Home};
 use crate::server::{DATABASE, USER};
 use crate::sign_in::invent;
 use crate::terminal::shell_word;
+use crate::tls::Tls;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
@@ -30,10 +31,11 @@ pub struct Access {
     /// With the file that says that the server is running. None in memory when the environment gives the password.
     home: Option<(Home, File)>,
     password_is_on_file: bool,
+    console: String,
 }
 
 impl Access {
-    pub fn new(keeping: Keeping, bound: Addresses) -> Outcome<Self> {
+    pub fn new(keeping: Keeping, bound: Addresses, tls: Option<&Tls>) -> Outcome<Self> {
         let given = home::password_from_environment()?;
         let password_is_on_file = given.is_none() || matches!(keeping, Keeping::Demo);
         let home = match &keeping {
@@ -55,8 +57,14 @@ impl Access {
             _ => invent(),
         };
         let addresses = Addresses { sql: reachable(bound.sql), http: reachable(bound.http) };
+        home.iter().try_for_each(|home| home.show_certificate(tls.map(|tls| &tls.certificate)))?;
+        let console = match tls.map(|tls| tls.name_for(addresses.http.ip())) {
+            Some(Some(name)) => format!("https://{name}:{}/", addresses.http.port()),
+            Some(None) => format!("https://{}/", addresses.http),
+            None => format!("http://{}/", addresses.http),
+        };
         let home = home.map(|home| home.publish(addresses).map(|file| (home, file))).transpose()?;
-        Ok(Self { password, token_key, keeping, bound, home, password_is_on_file })
+        Ok(Self { password, token_key, keeping, bound, home, password_is_on_file, console })
     }
 
     /// These lines may go to a log, and hold no secret.
@@ -68,14 +76,15 @@ impl Access {
         };
         let password = self.password_file().map_or("from TIDEWATCH_PASSWORD".into(), |file| format!("in {file}"));
         let mut lines = format!("Tidewatch {} is ready.\n", env!("CARGO_PKG_VERSION"));
-        let _ = write!(lines, "  sql       {sql}\n  http      {http}\n  data      {data}\n  password  {password}\n");
+        let _ = write!(lines, "  sql       {sql}\n  http      {http}\n  console   {}\n", self.console);
+        let _ = write!(lines, "  data      {data}\n  password  {password}\n");
         lines
     }
 
     /// Lines for a terminal alone. The console signs in with `code`, and opens on `query`.
     pub fn invitation(&self, code: &str, query: Option<&str>) -> String {
         let query = query.map_or(String::new(), |sql| format!("&sql={}", utf8_percent_encode(sql, ESCAPED)));
-        let link = format!("http://{}/#code={code}{query}", reachable(self.bound.http));
+        let link = format!("{}#code={code}{query}", self.console);
         format!(
             "\nConnect with:\n  psql {}\n\nOpen the console, by a link that works once:\n  {link}\n",
             shell_word(&self.url())

@@ -12,9 +12,12 @@ use tokio::task::JoinSet;
 use crate::failure::{Failure, Outcome};
 use crate::home::{Addresses, DEFAULT_ADDRESSES};
 use crate::server::Server;
+use crate::sign_in::jwt::{self, Jwts};
+use crate::tls::{self, Tls};
 use crate::{http, pg};
 
-const BACKLOG: u32 = 4096;
+/// As many as the system allows, for after a restart all clients come back at once.
+const BACKLOG: u32 = 65_535;
 /// Accepting fails for want of file descriptors, and trying again at once would only spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
@@ -30,31 +33,53 @@ pub struct Options {
     /// Let pages from this origin, such as `https://example.com`, use the HTTP API and the WebSocket; may be repeated
     #[arg(long, value_name = "ORIGIN", value_parser = parse_origin)]
     allow_origin: Vec<HeaderValue>,
-    /// Allow listening beyond this machine, though nothing is encrypted
+    #[command(flatten)]
+    jwt: jwt::Options,
+    #[command(flatten)]
+    tls: tls::Options,
+    /// Allow listening beyond this machine without TLS
     #[arg(long)]
     insecure: bool,
+}
+
+/// Where clients come in, and on what terms.
+pub struct Entrance {
+    pub listeners: Listeners,
+    pub addresses: Addresses,
+    pub allowed_origins: Vec<HeaderValue>,
+    pub tls: Option<Tls>,
+    pub jwts: Jwts,
 }
 
 pub struct Listeners {
     sql: TcpListener,
     http: TcpListener,
-    pub addresses: Addresses,
-    pub allowed_origins: Vec<HeaderValue>,
 }
 
 impl Options {
-    pub fn bind(&self) -> Outcome<Listeners> {
-        let (sql, http) = (self.listen("--sql", self.sql)?, self.listen("--http", self.http)?);
+    pub fn bind(&self) -> Outcome<Entrance> {
+        let (tls, jwts) = (self.tls.load()?, self.jwt.load()?);
+        // Each connection is a file, and many systems allow only 1,024 until a process asks for more.
+        if let Err(cause) = rlimit::increase_nofile_limit(u64::MAX) {
+            tracing::warn!("could not raise the limit on open files: {cause}");
+        }
+        let listen = |flag, address| self.listen(flag, address, tls.is_some());
+        let (sql, http) = (listen("--sql", self.sql)?, listen("--http", self.http)?);
         let addresses = Addresses { sql: sql.local_addr()?, http: http.local_addr()? };
-        Ok(Listeners { sql, http, addresses, allowed_origins: self.allow_origin.clone() })
+        Ok(Entrance {
+            listeners: Listeners { sql, http },
+            addresses,
+            allowed_origins: self.allow_origin.clone(),
+            tls,
+            jwts,
+        })
     }
 
-    fn listen(&self, flag: &str, address: SocketAddr) -> Outcome<TcpListener> {
-        if !address.ip().is_loopback() && !self.insecure {
+    fn listen(&self, flag: &str, address: SocketAddr, has_tls: bool) -> Outcome<TcpListener> {
+        if !address.ip().is_loopback() && !has_tls && !self.insecure {
             let message = format!("{flag} {address} can be reached from other machines, and nothing is encrypted");
-            return Err(
-                Failure::new(message).with_hint("Listen on 127.0.0.1, or pass --insecure on a network you trust.")
-            );
+            let hint = "Pass --tls-cert and --tls-key, listen on 127.0.0.1, or pass --insecure on a network you trust.";
+            return Err(Failure::new(message).with_hint(hint));
         }
         listen(address).map_err(|cause| match cause.kind() {
             ErrorKind::AddrInUse => Failure::new(format_args!("{address} is already in use")).with_hint(format!(

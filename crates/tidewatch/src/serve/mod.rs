@@ -14,8 +14,8 @@ use tidewatch_types::{SqlState, Type, Zone};
 use tokio::sync::watch;
 
 pub use self::access::{Access, Keeping};
-use self::listen::Listeners;
 pub use self::listen::Options as ListenOptions;
+use self::listen::{Entrance, Listeners};
 use crate::failure::{Failure, Outcome};
 use crate::home::{DEFAULT_DATA, Home};
 use crate::script::Splitter;
@@ -49,7 +49,7 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Outcome {
-    let listeners = options.listen.bind()?;
+    let entrance = options.listen.bind()?;
     let data = (!options.memory).then_some(options.data);
     let workers = options.workers.map_or_else(default_workers, usize::from);
     let (backlog_bytes, clock) = (options.max_lag, options.clock);
@@ -63,7 +63,7 @@ pub async fn run(options: Options) -> Outcome {
         Some(path) => tracing::info!("not applying {}: the database is not new", path.display()),
         None => {}
     }
-    let started = Started::new(database, listeners, data.map_or(Keeping::Memory, Keeping::Disk))?;
+    let started = Started::new(database, entrance, data.map_or(Keeping::Memory, Keeping::Disk))?;
     started.run(None, |_| String::new()).await
 }
 
@@ -106,15 +106,18 @@ pub struct Started {
 }
 
 impl Started {
-    pub fn new(database: Database, listeners: Listeners, keeping: Keeping) -> Outcome<Self> {
+    pub fn new(database: Database, entrance: Entrance, keeping: Keeping) -> Outcome<Self> {
+        let Entrance { listeners, addresses, allowed_origins, tls, jwts } = entrance;
         let signals = StopSignals::new()?;
-        let access = Access::new(keeping, listeners.addresses)?;
+        let access = Access::new(keeping, addresses, tls.as_ref())?;
         let channels = tidewatch_notify::start(&database)?;
         let server = Arc::new(Server {
-            gate: Gate::new(database.clone(), &access.password, &access.token_key),
+            gate: Gate::new(database.clone(), &access.password, &access.token_key, jwts),
             database,
-            addresses: listeners.addresses,
-            allowed_origins: listeners.allowed_origins.clone(),
+            addresses,
+            allowed_origins,
+            tls,
+            metrics: Default::default(),
             backends: Default::default(),
             stopping: watch::Sender::new(false),
         });

@@ -2,6 +2,7 @@
 //!
 //! Every protocol asks the one [`Gate`], and gets a [`Pass`]. What a pass may do is the engine's affair.
 
+pub mod jwt;
 mod passwords;
 mod tokens;
 
@@ -14,6 +15,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 use tidewatch_engine::{Database, Identity};
 use tidewatch_types::{Error, Result, SqlState};
 
+use self::jwt::Jwts;
 use self::passwords::Passwords;
 pub use self::passwords::wrong_password;
 pub use self::tokens::Grant;
@@ -26,31 +28,40 @@ pub struct Gate {
     database: Database,
     pub passwords: Passwords,
     pub tokens: Tokens,
+    jwts: Jwts,
 }
 
 /// What a client has proved.
 #[derive(Clone)]
 pub struct Pass {
     pub identity: Identity,
+    /// Tells apart those who share a role by JWTs. Empty for others.
+    pub subject: String,
     /// When its token runs out. A password does not.
     pub expires: Option<Instant>,
 }
 
 impl Gate {
     /// Tokens outlive a restart if it has the same `secret` and `password`, which is the administrator's.
-    pub fn new(database: Database, password: &str, secret: &str) -> Self {
+    pub fn new(database: Database, password: &str, secret: &str, jwts: Jwts) -> Self {
         let passwords = Passwords::new(database.clone(), password, secret);
-        Self { database, passwords, tokens: Tokens::new(secret) }
+        Self { database, passwords, tokens: Tokens::new(secret), jwts }
     }
 
     pub async fn by_password(&self, user: &str, password: &str) -> Result<Pass> {
         self.passwords.check(user, password).await?;
-        Ok(Pass { identity: self.database.identity(user, None)?, expires: None })
+        Ok(Pass { identity: self.database.identity(user, None)?, subject: String::new(), expires: None })
     }
 
     pub fn by_token(&self, token: &str) -> Result<Pass> {
-        let Grant { user, expires, .. } = self.tokens.check(token, &self.passwords)?;
-        Ok(Pass { identity: self.database.identity(&user, None)?, expires: Some(deadline(expires)?) })
+        let (identity, subject, expires) = if token.starts_with(tokens::PREFIX) {
+            let Grant { user, expires, .. } = self.tokens.check(token, &self.passwords)?;
+            (self.database.identity(&user, None), String::new(), expires)
+        } else {
+            let claims = self.jwts.check(token)?;
+            (self.database.identity(&claims.role, Some(claims.json.get())), claims.subject, claims.expires)
+        };
+        Ok(Pass { expires: Some(deadline(expires)?), identity: identity?, subject })
     }
 }
 

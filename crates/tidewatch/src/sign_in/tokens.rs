@@ -17,7 +17,8 @@ use super::passwords::{Passwords, Verifier};
 use super::{invent, refusal};
 use crate::server::USER;
 
-const PREFIX: &str = "tw_";
+/// No JWT starts so.
+pub(super) const PREFIX: &str = "tw_";
 const LIFE: SignedDuration = SignedDuration::from_hours(12);
 
 pub struct Tokens {

@@ -17,6 +17,7 @@ mod serve;
 mod sources;
 #[path = "../support/mod.rs"]
 mod support;
+mod tls;
 mod websocket;
 
 use std::process::{Command, Output};

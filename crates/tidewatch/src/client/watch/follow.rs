@@ -12,18 +12,20 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_tungstenite::tungstenite::Message as Frame;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async_with_config};
+use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 
 use super::Options;
-use crate::client::{CONNECT_TIMEOUT, Target, connection_lost, no_server, refused};
+use crate::client::trust::SslMode;
+use crate::client::{CONNECT_TIMEOUT, Target, connection_lost, no_server, refused, unreached};
 use crate::failure::{Facts, Failure, Outcome};
 use crate::http::HEARTBEAT;
 use crate::script::Statement;
-use crate::server::HTTP_PORT_PARAMETER;
+use crate::server::{HTTP_PORT_PARAMETER, TLS_PARAMETER};
+use crate::tls::Stream;
 
 const RETRY: Duration = Duration::from_millis(500);
 
-type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
+type Socket = WebSocketStream<Stream>;
 
 /// Values stay as the server wrote them.
 pub type Row = Vec<Box<RawValue>>;
@@ -147,12 +149,17 @@ impl Follower {
     /// Looks for the server afresh each time, for a restart may change its port and password.
     async fn subscribe(&self) -> Outcome<Socket> {
         let target = self.options.server.target()?;
-        let address = self.http_address(&target).await?;
-        let config = WebSocketConfig::default().max_message_size(None).max_frame_size(None);
-        let connecting = connect_async_with_config(format!("ws://{address}/v1/live"), Some(config), true);
+        let (address, is_encrypted) = self.http_address(&target).await?;
+        let connecting = async {
+            let stream = TcpStream::connect(&address).await?;
+            stream.set_nodelay(true)?;
+            let stream =
+                if is_encrypted { target.trust.encrypt(&target.host, stream).await? } else { Stream::Left(stream) };
+            let config = WebSocketConfig::default().max_message_size(None).max_frame_size(None);
+            client_async_with_config(format!("ws://{address}/v1/live"), stream, Some(config)).await
+        };
         let connected = timeout(CONNECT_TIMEOUT, connecting).await.map_err(|_| connection_lost())?;
-        let (mut socket, _) =
-            connected.map_err(|cause| no_server(format_args!("could not connect to {address}: {cause}")))?;
+        let (mut socket, _) = connected.map_err(|cause| unreached(&address, cause))?;
 
         let password = String::from_utf8_lossy(target.config.get_password().unwrap_or_default());
         let auth = json!({"type": "auth", "user": target.config.get_user(), "password": password});
@@ -164,13 +171,17 @@ impl Follower {
         Ok(socket)
     }
 
-    async fn http_address(&self, target: &Target) -> Outcome<String> {
-        if let Some(address) = self.options.http.clone().or(target.addresses.map(|known| known.http.to_string())) {
-            return Ok(address);
+    /// Also says whether to use TLS.
+    async fn http_address(&self, target: &Target) -> Outcome<(String, bool)> {
+        let known = self.options.http.clone().or(target.addresses.map(|known| known.http.to_string()));
+        if let Some(address) = known.clone().filter(|_| target.trust.mode != SslMode::Prefer) {
+            return Ok((address, target.trust.mode == SslMode::Require));
         }
         let client = target.connect().await?;
-        let port = client.server_parameters().get(HTTP_PORT_PARAMETER);
-        Ok(format!("{}:{}", target.host, port.ok_or_else(|| no_server("that is not a Tidewatch server"))?))
+        let told =
+            |name| client.server_parameters().get(name).ok_or_else(|| no_server("that is not a Tidewatch server"));
+        let host = if target.host.contains(':') { format!("[{}]", target.host) } else { target.host.clone() };
+        Ok((known.unwrap_or(format!("{host}:{}", told(HTTP_PORT_PARAMETER)?)), told(TLS_PARAMETER)? == "on"))
     }
 
     async fn tell(&self, event: Event) {

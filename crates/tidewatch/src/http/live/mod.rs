@@ -27,7 +27,7 @@ use self::request::{Auth, Query, Request};
 use super::HEARTBEAT;
 use super::json::{Columns, Json, Snapshot, Subject, flatten};
 use super::problem::{Answer, malformed};
-use crate::server::{SIGN_IN_DEADLINE, Server, sign_in_timed_out};
+use crate::server::{Protocol, SIGN_IN_DEADLINE, Server, sign_in_timed_out};
 use crate::sign_in::{Pass, expired};
 
 /// A snapshot or a commit goes on in another message once it passes this size.
@@ -72,7 +72,7 @@ pub async fn upgrade(State(server): State<Arc<Server>>, request: axum::extract::
 }
 
 async fn serve(stream: Upgraded, server: Arc<Server>) {
-    let (mut frames, mut shift) = (Frames::new(stream), server.shift());
+    let (mut frames, mut shift) = (Frames::new(stream), server.shift(Protocol::WebSocket));
     let (end, code) = tokio::select! {
         biased;
         Err(end) = converse(&mut frames, &server) => (end, CloseCode::Policy),

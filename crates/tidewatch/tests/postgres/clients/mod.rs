@@ -4,6 +4,7 @@
 
 mod catalog;
 mod following;
+mod web;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,5 +1,8 @@
 //! The HTTP API, and a client for it.
 
+mod events;
+mod jwts;
+mod publish;
 mod sql;
 mod tokens;
 
@@ -128,4 +131,37 @@ async fn another_sites_page_cannot_act_with_a_remembered_password() {
     assert_eq!(allowed["access-control-allow-origin"], "https://desk.example");
     assert!(allowed["access-control-allow-headers"].to_str().unwrap().contains("authorization"));
     assert!(!preflight("https://other.example").await.contains_key("access-control-allow-origin"));
+}
+
+#[tokio::test]
+async fn metrics_count_what_has_happened() {
+    let server = Server::in_memory();
+    Call::sql(&server, "CREATE STREAM \"a\"\"b\" (n int)").ok().await;
+    publish::publish(&server, "%22a%22%22b%22", "text/csv", "n\n1\n2").ok().await;
+    let _events = events::Events::open(Call::get(&server, &events::subscribe("SELECT 1"))).await;
+    assert_eq!(Call::get(&server, "/metrics").anonymous().refusal().await, "401 28000");
+    let report = text(Call::get(&server, "/metrics").send().await).await;
+    let lines = [
+        "tidewatch_troubles 0",
+        "tidewatch_subscriptions 1",
+        "tidewatch_http_published_rows_total 2",
+        r#"tidewatch_connections{protocol="events"} 1"#,
+        r#"tidewatch_stream_rows{stream="a\"b"} 2"#,
+        r#"tidewatch_http_requests_total{route="/metrics",status="401"} 1"#,
+    ];
+    for line in lines {
+        assert!(report.lines().any(|it| it == line), "{line} is not in\n{report}");
+    }
+}
+
+#[tokio::test]
+async fn the_description_names_every_route() {
+    let server = Server::in_memory();
+    let description = Call::get(&server, "/openapi.json").anonymous().ok().await;
+    let paths = description["paths"].as_object().unwrap();
+    let operations =
+        paths.iter().flat_map(|(path, item)| item.as_object().unwrap().keys().map(move |it| format!("{it} {path}")));
+    let expected = "get /healthz, get /metrics, get /v1/live, post /v1/sql, get /v1/streams/{name}, \
+        post /v1/streams/{name}, get /v1/subscribe, post /v1/token";
+    assert_eq!(Vec::from_iter(operations).join(", "), expected);
 }

@@ -41,6 +41,7 @@ async fn a_request_that_fails_says_why_and_writes_nothing() {
     for body in [r#"["SELECT 1"]"#, "{", r#"{"sql":"SELECT 1","nope":1}"#, r#"{"sql":"SELECT $1","params":[1,2]}"#] {
         assert_eq!(Call::post(&server, "/v1/sql", body).refusal().await, "400 08P01", "{body}");
     }
+    assert_eq!(Call::post(&server, "/v1/sql", " ".repeat(17 << 20)).refusal().await, "413 54000");
     assert_eq!(rows(&client, "SELECT count(*) FROM orders").await, ["2"]);
     assert_eq!(Call::sql(&server, "SELECT nope").answer().await.1["position"], 8);
 }

@@ -1,0 +1,70 @@
+//! The rows of `tidewatch.idempotency_keys`.
+//!
+//! They are sorted first by the hour in which they were made. So the oldest are at the front, where each new key removes
+//! a few, and finding one takes a lookup for each hour that is kept.
+
+use tidewatch_sql::catalog::IDEMPOTENCY_KEYS;
+use tidewatch_store::RowChange;
+use tidewatch_types::{Key, Result, Row, TableId, Value, key, row};
+
+use super::Published;
+use crate::root::Root;
+use crate::transaction::Transaction;
+
+const HOUR: i64 = 3600 * 1_000_000;
+/// For how many whole hours after its own a key is kept.
+const HOURS_KEPT: i64 = 24;
+const REMOVED_AT_ONCE: usize = 16;
+/// The columns after the primary key.
+const REQUEST: usize = 3;
+const ROWS: usize = 4;
+const COMMIT: usize = 5;
+
+/// A hash that nobody can make collide.
+pub type Fingerprint = [u8; 16];
+
+/// One sending of a request that may be sent again.
+pub struct Attempt {
+    /// Of the client's key, and of who the client is.
+    pub key: Fingerprint,
+    pub request: Fingerprint,
+}
+
+impl Attempt {
+    pub(super) fn find(&self, root: &Root, target: TableId, now: i64) -> Option<Published> {
+        let (table, hour) = (&root.tables[&IDEMPOTENCY_KEYS], now.div_euclid(HOUR));
+        // The next hour too, for a restart may have set the clock back.
+        let kept = (hour - HOURS_KEPT..=hour + 1).find_map(|hour| {
+            let mut bytes = Vec::new();
+            self.primary_key(hour, target).iter().for_each(|value| key::encode(value, &mut bytes));
+            table.get(&Key::new(&bytes))
+        })?;
+        let is_same = row::cell(kept, REQUEST).value() == bytes(&self.request);
+        let [rows, commit] = [ROWS, COMMIT].map(|column| number(kept, column) as u64);
+        Some(if is_same { Published::Before { rows, commit } } else { Published::Otherwise })
+    }
+
+    pub(super) fn keep(&self, target: TableId, rows: u64, commit: u64, transaction: &mut Transaction) -> Result<()> {
+        let hour = transaction.began.div_euclid(HOUR);
+        let table = transaction.table_mut(IDEMPOTENCY_KEYS)?;
+        let expired = table.rows().take(REMOVED_AT_ONCE).take_while(|row| number(row, 0) < hour - HOURS_KEPT);
+        let mut changes: Vec<_> = expired.cloned().map(RowChange::delete).collect();
+        let answer = [bytes(&self.request), Value::Int(rows as i64), Value::Int(commit as i64)];
+        changes.push(RowChange::insert(self.primary_key(hour, target).into_iter().chain(answer).collect()));
+        changes.iter().for_each(|change| table.overwrite(change));
+        transaction.note_changes(IDEMPOTENCY_KEYS, changes);
+        Ok(())
+    }
+
+    fn primary_key(&self, hour: i64, target: TableId) -> [Value<'_>; 3] {
+        [Value::Int(hour), Value::Int(target.0.into()), bytes(&self.key)]
+    }
+}
+
+fn bytes(fingerprint: &Fingerprint) -> Value<'_> {
+    Value::Bytes(fingerprint.as_slice().into())
+}
+
+fn number(row: &Row, column: usize) -> i64 {
+    row::cell(row, column).value().as_int().unwrap_or(0)
+}

@@ -1,0 +1,177 @@
+//! `POST /v1/streams/{name}`.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use ring::digest;
+use serde::Serialize;
+use tidewatch_connect::read::{Chunk, Fault, Reader};
+use tidewatch_engine::publish::{Attempt, Fingerprint, Publication, Published, reading};
+use tidewatch_engine::sources::{Format, Reading};
+use tidewatch_types::{Error, Result, SqlState};
+use utoipa::ToSchema;
+
+use super::problem::{Answer, Notice, Problem, malformed};
+use super::request::{Name, Upload, query};
+use crate::server::Server;
+use crate::sign_in::Pass;
+
+const MAX_BODY: usize = 64 << 20;
+const MAX_KEY: usize = 256;
+/// A body that is read sooner than another thread could take over this one's connections.
+const BRIEF_BYTES: usize = 64 << 10;
+/// How many characters of a bad record are shown.
+const EXCERPT: usize = 200;
+
+#[derive(Serialize, ToSchema)]
+pub struct Receipt {
+    rows: u64,
+    /// The commit that holds them.
+    commit: u64,
+    /// Warnings, as of rows that were late.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    notices: Vec<Notice>,
+}
+
+/// Publish rows
+///
+/// Adds all the body's records to a stream or a table in one commit, or none. Fields go to columns by name.
+#[utoipa::path(post, path = "/v1/streams/{name}", operation_id = "publish", params(
+    Name,
+    ("Idempotency-Key" = Option<String>, Header, description = "Makes it safe to send the request again, for 24 hours"),
+    ("format" = Option<String>, Query, description = "As in CREATE SOURCE. By default, what Content-Type says"),
+    ("delimiter" = Option<String>, Query, description = "As in CREATE SOURCE, whose other options for a format work too"),
+), request_body(content(
+    (serde_json::Value = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"),
+)), responses(
+    (status = OK, description = "The rows are on disk", body = Receipt,
+        headers(("Idempotent-Replayed" = bool, description = "Present if an earlier request stored them"))),
+))]
+pub async fn publish(
+    State(server): State<Arc<Server>>,
+    pass: Pass,
+    name: Name,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<Response> {
+    let (reading, is_document) = how_to_read(&uri, &headers)?;
+    let upload = Upload::new(&headers, body, MAX_BODY)?;
+    // A caller who may not publish is refused before the body is taken.
+    let mut publication = Publication::begin(server.database.session_as(&pass.identity), &name.name).await?;
+    let body = upload.whole().await?;
+    let mut prepare = || -> Result<_> {
+        let attempt = attempt(&headers, &pass, &uri, &body)?;
+        // The first answer stands, even if the body could not be stored now.
+        if !attempt.as_ref().is_some_and(|attempt| publication.is_retry(attempt)) {
+            read(&body, &reading, is_document, &mut publication)?;
+        }
+        Ok(attempt)
+    };
+    let attempt = if body.len() <= BRIEF_BYTES { prepare() } else { tokio::task::block_in_place(prepare) }?;
+    let (receipt, replayed) = match publication.commit(attempt).await? {
+        Published::Now { rows, commit, notices } => {
+            server.metrics.published_rows.inc_by(rows);
+            (Receipt { rows, commit, notices: notices.iter().map(Notice::from).collect() }, None)
+        }
+        Published::Before { rows, commit } => {
+            (Receipt { rows, commit, notices: Vec::new() }, Some(("idempotent-replayed", "true")))
+        }
+        Published::Otherwise => {
+            let message = "this Idempotency-Key was used for a different request";
+            let error =
+                Error::new(SqlState::INVALID_PARAMETER_VALUE, message).with_hint("Give each request its own key.");
+            return Err(Problem(StatusCode::UNPROCESSABLE_ENTITY, error));
+        }
+    };
+    Ok((AppendHeaders(replayed), Json(receipt)).into_response())
+}
+
+/// Also says whether the body is one JSON document, in which line breaks mean nothing.
+fn how_to_read(uri: &Uri, headers: &HeaderMap) -> Answer<(Reading, bool)> {
+    let mut options: Vec<(String, String)> = query(uri)?;
+    let given =
+        headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default().to_ascii_lowercase();
+    let mut parts = given.split(';').map(str::trim);
+    let media_type = parts.next().unwrap_or_default();
+    let format = match media_type {
+        "application/json" | "application/x-ndjson" | "application/jsonl" => Some("json"),
+        "text/csv" | "text/tab-separated-values" => Some("csv"),
+        "application/xml" | "text/xml" => Some("xml"),
+        _ => None,
+    };
+    let charset = parts.find_map(|part| part.strip_prefix("charset=")).map(|name| name.trim_matches('"'));
+    for (name, implied) in [("format", format), ("encoding", charset)] {
+        let implied = implied.filter(|_| options.iter().all(|(given, _)| given != name));
+        options.extend(implied.map(|value| (name.into(), value.into())));
+    }
+    if options.iter().all(|(name, _)| name != "format") {
+        let error = Error::unsupported(format_args!("the Content-Type \"{media_type}\""))
+            .with_hint("Send application/json, application/x-ndjson or text/csv, or give the parameter format.");
+        return Err(Problem(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
+    }
+    let reading = reading(options)?;
+    let is_document = media_type == "application/json" && reading.format == Format::Json;
+    Ok((reading, is_document))
+}
+
+fn attempt(headers: &HeaderMap, pass: &Pass, uri: &Uri, body: &[u8]) -> Result<Option<Attempt>> {
+    let Some(key) = headers.get("idempotency-key") else { return Ok(None) };
+    if key.is_empty() || key.len() > MAX_KEY {
+        return Err(malformed(format_args!("an Idempotency-Key has from 1 to {MAX_KEY} bytes")));
+    }
+    Ok(Some(Attempt {
+        key: fingerprint([pass.identity.role().as_bytes(), pass.subject.as_bytes(), key.as_bytes()]),
+        request: fingerprint([uri.query().unwrap_or_default().as_bytes(), body]),
+    }))
+}
+
+fn fingerprint<const N: usize>(parts: [&[u8]; N]) -> Fingerprint {
+    let mut hash = digest::Context::new(&digest::SHA256);
+    for part in parts {
+        hash.update(&(part.len() as u64).to_be_bytes());
+        hash.update(part);
+    }
+    *hash.finish().as_ref().first_chunk().expect("a fingerprint is shorter than the hash")
+}
+
+fn read(body: &[u8], reading: &Reading, is_document: bool, publication: &mut Publication) -> Result<()> {
+    let trimmed = body.trim_ascii();
+    if trimmed.is_empty() {
+        return Ok(());
+    }
+    if reading.format == Format::Json && trimmed.starts_with(b"[") && !trimmed.ends_with(b"]") {
+        return Err(Error::new(SqlState::INVALID_TEXT_REPRESENTATION, "invalid JSON: the array does not end"));
+    }
+    // A reader takes an object that spans lines as whole within an array, and a header once its line has ended.
+    let opening = if is_document && trimmed.starts_with(b"{") { "[" } else { "" };
+    let ending = if body.ends_with(b"\n") || body.ends_with(b"\r") { "" } else { "\n" };
+    let mut input = opening.as_bytes().chain(body).chain(ending.as_bytes());
+    let reader = Reader::open(reading, &publication.destinations(), &mut input)?;
+    let mut reader =
+        reader.ok_or_else(|| Error::new(SqlState::BAD_COPY_FILE_FORMAT, "the body ends before its records begin"))?;
+    let mut has_more = true;
+    while has_more {
+        let chunk;
+        (chunk, has_more) = reader.read(&mut input)?;
+        add(&chunk, publication)?;
+    }
+    add(&reader.finish(), publication)
+}
+
+fn add(chunk: &Chunk, publication: &mut Publication) -> Result<()> {
+    let Some(Fault { line, record, error }) = chunk.faults.first() else {
+        return publication.add(&chunk.records, |row| chunk.line(row));
+    };
+    let record = record.trim();
+    let excerpt = record.char_indices().nth(EXCERPT).map_or(record.into(), |(at, _)| format!("{}…", &record[..at]));
+    let column = error.context.as_ref().map_or(String::new(), |column| format!(", {column}"));
+    Err(error.clone().with_context(format!("line {line}{column}: {excerpt}")))
+}

@@ -7,7 +7,6 @@ mod keys;
 use std::sync::Arc;
 
 use tidewatch_sql::bind_filling;
-pub use tidewatch_sql::bind_reading as reading;
 use tidewatch_sql::catalog::name_parts;
 use tidewatch_sql::statement::Filling;
 use tidewatch_types::format::quote_identifier;
@@ -97,7 +96,8 @@ impl Publication {
             if let Some(earlier) = attempt.as_ref().and_then(|it| it.find(head.root(), target, head.now())) {
                 return Ok(earlier);
             }
-            let rows = loaded.store(&caller, &mut transaction).map_err(by_line)?.rows.unwrap_or(0);
+            let rows = loaded.store(&caller, &mut transaction).map_err(|error| by_line(transaction.discreet(error)));
+            let rows = rows?.rows.unwrap_or(0);
             transaction.check_deferred()?;
             attempt.iter().try_for_each(|attempt| attempt.keep(target, rows, last + 1, &mut transaction))?;
             Ok(Published::Now { rows, commit: last + u64::from(transaction.has_written()), notices: Vec::new() })

@@ -3,6 +3,7 @@
 mod events;
 mod jwts;
 mod publish;
+mod rights;
 mod sql;
 mod tokens;
 

@@ -79,6 +79,23 @@ async fn a_bad_record_is_named_and_no_row_is_stored() {
 }
 
 #[tokio::test]
+async fn a_large_body_keeps_its_order_wherever_its_lines_end() {
+    let server = Server::in_memory();
+    let client = server.connect().await;
+    let records = |record: fn(usize) -> String| (1..=20_000).map(record).collect::<String>();
+    let bodies = [
+        (CSV, format!("n,note\n{}", records(|n| format!("{n},plain text\n")))),
+        (CSV, format!("n,note\n{}", records(|n| format!("{n},\"{}\"\n", "0,x\n".repeat(20))))),
+        (LINES, records(|n| format!("{{\"n\":{n}}}\n"))),
+    ];
+    for (media_type, body) in bodies {
+        rows(&client, "DROP TABLE IF EXISTS t; CREATE TABLE t (place serial, n int, note text)").await;
+        publish(&server, "t", media_type, body.trim_end()).ok().await;
+        assert_eq!(rows(&client, "SELECT count(*), bool_and(n = place) FROM t").await, ["20000|t"]);
+    }
+}
+
+#[tokio::test]
 async fn a_key_stores_its_rows_once_among_rivals_and_across_a_kill() {
     let server = Server::start(&["serve", "--clock", "2026-03-07T09:30:00Z"]);
     rows(&server.connect().await, &format!("{TRADES}; CREATE STREAM other (symbol text)")).await;

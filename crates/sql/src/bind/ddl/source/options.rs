@@ -1,10 +1,23 @@
 //! The parameters that say how a source's bytes become values.
 
 use regex_automata::meta::Regex;
+use sqlparser::ast::Ident;
 use tidewatch_types::{Error, Result, SqlState, TimeFormat, Zone};
 
 use crate::bind::ddl::parameters::{Parameters, invalid, not_among};
 use crate::catalog::source::{Csv, Format, Reading};
+
+impl Reading {
+    /// From the options that a source would be given. Times that name no zone are in `zone`.
+    pub fn from_options<'a>(options: impl IntoIterator<Item = (&'a str, &'a str)>, zone: &Zone) -> Result<Self> {
+        let written: Vec<_> = options.into_iter().map(|(name, value)| (Ident::new(name), value.into())).collect();
+        let statement = crate::Source::default();
+        let read = Parameters::new(&statement, "format", &written).and_then(|mut parameters| {
+            parameters.reading(zone).and_then(|reading| parameters.finish().map(|()| reading))
+        });
+        read.map_err(|error| error.with_position(None))
+    }
+}
 
 impl Parameters<'_> {
     pub fn reading(&mut self, zone: &Zone) -> Result<Reading> {

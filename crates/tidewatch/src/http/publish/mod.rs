@@ -1,6 +1,7 @@
 //! `POST /v1/streams/{name}`.
 
-use std::io::Read;
+mod body;
+
 use std::sync::Arc;
 
 use axum::Json;
@@ -11,10 +12,9 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use ring::digest;
 use serde::Serialize;
-use tidewatch_connect::read::{Chunk, Fault, Reader};
-use tidewatch_engine::publish::{Attempt, Fingerprint, Publication, Published, reading};
+use tidewatch_engine::publish::{Attempt, Fingerprint, Publication, Published};
 use tidewatch_engine::sources::{Format, Reading};
-use tidewatch_types::{Error, Result, SqlState};
+use tidewatch_types::{Error, Result, SqlState, Zone};
 use utoipa::ToSchema;
 
 use super::problem::{Answer, Notice, Problem, malformed};
@@ -26,8 +26,6 @@ const MAX_BODY: usize = 64 << 20;
 const MAX_KEY: usize = 256;
 /// A body that is read sooner than another thread could take over this one's connections.
 const BRIEF_BYTES: usize = 64 << 10;
-/// How many characters of a bad record are shown.
-const EXCERPT: usize = 200;
 
 #[derive(Serialize, ToSchema)]
 pub struct Receipt {
@@ -71,7 +69,7 @@ pub async fn publish(
         let attempt = attempt(&headers, &pass, &uri, &body)?;
         // The first answer stands, even if the body could not be stored now.
         if !attempt.as_ref().is_some_and(|attempt| publication.is_retry(attempt)) {
-            read(&body, &reading, is_document, &mut publication)?;
+            body::read(&body, &reading, is_document, &mut publication)?;
         }
         Ok(attempt)
     };
@@ -117,7 +115,7 @@ fn how_to_read(uri: &Uri, headers: &HeaderMap) -> Answer<(Reading, bool)> {
             .with_hint("Send application/json, application/x-ndjson or text/csv, or give the parameter format.");
         return Err(Problem(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
     }
-    let reading = reading(options)?;
+    let reading = Reading::from_options(options.iter().map(|(name, value)| (&**name, &**value)), &Zone::utc())?;
     let is_document = media_type == "application/json" && reading.format == Format::Json;
     Ok((reading, is_document))
 }
@@ -140,38 +138,4 @@ fn fingerprint<const N: usize>(parts: [&[u8]; N]) -> Fingerprint {
         hash.update(part);
     }
     *hash.finish().as_ref().first_chunk().expect("a fingerprint is shorter than the hash")
-}
-
-fn read(body: &[u8], reading: &Reading, is_document: bool, publication: &mut Publication) -> Result<()> {
-    let trimmed = body.trim_ascii();
-    if trimmed.is_empty() {
-        return Ok(());
-    }
-    if reading.format == Format::Json && trimmed.starts_with(b"[") && !trimmed.ends_with(b"]") {
-        return Err(Error::new(SqlState::INVALID_TEXT_REPRESENTATION, "invalid JSON: the array does not end"));
-    }
-    // A reader takes an object that spans lines as whole within an array, and a header once its line has ended.
-    let opening = if is_document && trimmed.starts_with(b"{") { "[" } else { "" };
-    let ending = if body.ends_with(b"\n") || body.ends_with(b"\r") { "" } else { "\n" };
-    let mut input = opening.as_bytes().chain(body).chain(ending.as_bytes());
-    let reader = Reader::open(reading, &publication.destinations(), &mut input)?;
-    let mut reader =
-        reader.ok_or_else(|| Error::new(SqlState::BAD_COPY_FILE_FORMAT, "the body ends before its records begin"))?;
-    let mut has_more = true;
-    while has_more {
-        let chunk;
-        (chunk, has_more) = reader.read(&mut input)?;
-        add(&chunk, publication)?;
-    }
-    add(&reader.finish(), publication)
-}
-
-fn add(chunk: &Chunk, publication: &mut Publication) -> Result<()> {
-    let Some(Fault { line, record, error }) = chunk.faults.first() else {
-        return publication.add(&chunk.records, |row| chunk.line(row));
-    };
-    let record = record.trim();
-    let excerpt = record.char_indices().nth(EXCERPT).map_or(record.into(), |(at, _)| format!("{}…", &record[..at]));
-    let column = error.context.as_ref().map_or(String::new(), |column| format!(", {column}"));
-    Err(error.clone().with_context(format!("line {line}{column}: {excerpt}")))
 }

@@ -88,12 +88,20 @@ async fn definitions_make_the_same_objects_again() {
 async fn no_definition_has_a_secret() {
     let (_database, mut client) = start(
         "CREATE CHANNEL hook WITH (type = 'webhook', secret = 'hush-1');
-         CREATE CHANNEL mail WITH (type = 'smtp', url = 'smtp://hush-2:hush-3@127.0.0.1', sender = 'a@example.com')",
+         CREATE CHANNEL mail WITH (type = 'smtp', url = 'smtp://hush-2:hush-3@127.0.0.1', sender = 'a@example.com');
+         CREATE SCHEMA app; CREATE STREAM s (n int);
+         CREATE SOURCE app INTO SCHEMA app
+             WITH (type = 'postgres', url = 'postgres://a%40b:hush-4@127.0.0.1:1/d?sslmode=require', publication = 'p');
+         CREATE SINK onward FROM s WITH (type = 'kafka', brokers = '127.0.0.1:1', topic = 't',
+             sasl = 'PLAIN', username = 'u', password = 'hush-5')",
     )
     .await;
-    let shown = client.ask("SELECT * FROM tidewatch.objects WHERE kind = 'channel'").await;
+    let shown = client.ask("SELECT * FROM tidewatch.objects WHERE schema = 'public'").await;
     assert!(!shown.contains("hush"), "{shown}");
     assert!(shown.contains("its secret is not shown") && shown.contains("its login is not shown"), "{shown}");
+    assert!(shown.contains("CREATE SOURCE app INTO SCHEMA app WITH"), "{shown}");
+    assert!(shown.contains("url = 'postgresql://a%40b@127.0.0.1:1/d?sslmode=require'"), "{shown}");
+    assert_eq!(client.ask("SELECT upstream, kind, downstream FROM tidewatch.dependencies").await, "s|read|onward");
 }
 
 #[tokio::test(flavor = "multi_thread")]

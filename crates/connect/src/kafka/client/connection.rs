@@ -130,7 +130,7 @@ impl Connection {
         let offered = self.versions.iter().find(|it| it.api_key == C::KEY as i16);
         let shared =
             offered.and_then(|it| C::VERSIONS.rev().find(|ours| (it.min_version..=it.max_version).contains(ours)));
-        shared.ok_or_else(|| Error::unsupported(format!("{self}, which takes no {:?} request of ours,", C::KEY)))
+        shared.ok_or_else(|| lasting(format!("{self} takes no {:?} request, in any version that we speak", C::KEY)))
     }
 
     pub async fn call<C: Call>(&mut self, request: &C) -> Result<C::Answer> {

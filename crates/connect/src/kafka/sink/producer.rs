@@ -24,7 +24,8 @@ pub struct Producer {
     leaders: Vec<Leader>,
     name: Bytes,
     codec: Option<Codec>,
-    queues: Vec<VecDeque<Record>>,
+    /// Each record with its size.
+    queues: Vec<VecDeque<(Record, usize)>>,
     waiting: usize,
     /// Where records with no key go, until they are sent.
     sticky: usize,
@@ -65,10 +66,12 @@ impl Producer {
         (header, text): (&'static str, Bytes),
     ) -> Result<()> {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        let size =
+            RECORD_BYTES + self.name.len() + text.len() + key.iter().chain(&value).map(Bytes::len).sum::<usize>();
         let mut record = client::record(key, value, now);
         record.headers.extend([(SINK.into(), Some(self.name.clone())), (header.into(), Some(text))]);
-        self.waiting += size(&record);
-        self.queues[partition].push_back(record);
+        self.waiting += size;
+        self.queues[partition].push_back((record, size));
         if self.waiting < WAITING_BYTES { Ok(()) } else { self.flush().await }
     }
 
@@ -80,9 +83,9 @@ impl Producer {
             for leader in &self.leaders {
                 let mut batches = Vec::new();
                 for &partition in &leader.partitions {
-                    let mut records = take_batch(&mut self.queues[partition]);
+                    let (mut records, bytes) = take_batch(&mut self.queues[partition]);
                     if !records.is_empty() {
-                        self.waiting -= records.iter().map(size).sum::<usize>();
+                        self.waiting -= bytes;
                         counts.push((partition, records.len() as i64));
                         batches.push((partition, client::encode(&mut records, self.codec)?));
                     }
@@ -156,20 +159,14 @@ pub fn header<'a>(record: &'a Record, name: &str) -> Option<&'a Bytes> {
     record.headers.get(name.as_bytes())?.as_ref()
 }
 
-fn size(record: &Record) -> usize {
-    let parts = [&record.key, &record.value].into_iter().chain(record.headers.values());
-    RECORD_BYTES + parts.flatten().map(Bytes::len).sum::<usize>()
-}
-
-/// A record that is larger than a batch goes alone.
-fn take_batch(queue: &mut VecDeque<Record>) -> Vec<Record> {
-    let mut bytes = 0;
-    let fits = |record: &&Record| {
-        bytes += size(record);
-        bytes <= BATCH_BYTES
-    };
-    let count = queue.iter().take_while(fits).count().max(1).min(queue.len());
-    queue.drain(..count).collect()
+/// With its size. A record that is larger than a batch goes alone.
+fn take_batch(queue: &mut VecDeque<(Record, usize)>) -> (Vec<Record>, usize) {
+    let (mut records, mut bytes) = (Vec::new(), 0);
+    while let Some((record, size)) = queue.pop_front_if(|(_, size)| bytes == 0 || bytes + *size <= BATCH_BYTES) {
+        records.push(record);
+        bytes += size;
+    }
+    (records, bytes)
 }
 
 /// MurmurHash2, with Kafka's seed.

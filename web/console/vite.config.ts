@@ -10,6 +10,7 @@ export default defineConfig({
     target: ["chrome123", "firefox120", "safari17.5"],
     // An inlined file would be a data: address, which the security policy forbids.
     assetsInlineLimit: 0,
+    chunkSizeWarningLimit: 1200,
     reportCompressedSize: false,
   },
   server: { proxy: { "/v1": { target: process.env.TIDEWATCH_URL ?? "http://127.0.0.1:7480", ws: true } } },

@@ -1,5 +1,8 @@
+// First, so that a page's own styles come after them.
 import "./styles/tokens.css";
 import "./styles/base.css";
+import "./ui/controls.css";
+import "./ui/layout.css";
 import { type ReactNode, StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { TidewatchProvider } from "tidewatch/react";

@@ -76,6 +76,17 @@ test("the result follows writes again after the server restarts", async ({ page,
   await expect(result(page)).toContainText("Live");
 });
 
+test("a page can be opened while the server is away, and fills when it is back", async ({ page, server }) => {
+  await server.sql("CREATE TABLE t (v text); INSERT INTO t VALUES ('a')");
+  await signIn(page, server);
+  await server.stop();
+  await expect(page.getByRole("status", { name: "Connection" })).toHaveText("Reconnecting…");
+  await page.getByRole("link", { name: "Builder" }).click();
+  await expect(page.getByRole("heading", { name: "View builder" })).toBeVisible();
+  await server.start();
+  await expectRows(page, [["a"]]);
+});
+
 test.describe("the link that the server prints", () => {
   test.use({ onTerminal: true });
 

@@ -49,7 +49,7 @@ interface ChartProps {
   isLive: boolean;
 }
 
-export default function Chart({ columns, rows: latest, isLive }: ChartProps): ReactNode {
+export function Chart({ columns, rows: latest, isLive }: ChartProps): ReactNode {
   // Drawing reads every row, so a chart takes new rows less often the more there are.
   const rows = usePaced(latest, 200 + 200 * Math.floor(latest.length / 10_000));
   const [chosen, setSpec] = useState<ChartSpec>();

@@ -1,15 +1,14 @@
 import { ChartLine, Download, Table2, X } from "lucide-react";
-import { lazy, type ReactNode, Suspense } from "react";
+import type { ReactNode } from "react";
 import type { Column } from "tidewatch";
+import { Chart } from "../chart/Chart";
 import { formatCount } from "../format";
 import type { Activity } from "../grid/activity";
 import { download, toCsv, toPasted } from "../grid/export";
 import { Grid } from "../grid/Grid";
 import type { RowSource } from "../grid/values";
-import { CopyButton, IconButton, Loading, Segmented } from "../ui";
+import { CopyButton, IconButton, Segmented } from "../ui";
 import "./result.css";
-
-const Chart = lazy(() => import("../chart/Chart"));
 
 export type View = "grid" | "chart";
 
@@ -80,9 +79,7 @@ export function ResultPanel(props: ResultPanelProps): ReactNode {
       ) : view === "grid" ? (
         <Grid key={shape} label="Rows" {...table} />
       ) : (
-        <Suspense fallback={<Loading />}>
-          <Chart key={shape} columns={table.columns} rows={table.rows} isLive={table.isLive ?? false} />
-        </Suspense>
+        <Chart key={shape} columns={table.columns} rows={table.rows} isLive={table.isLive ?? false} />
       )}
     </section>
   );

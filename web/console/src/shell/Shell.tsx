@@ -1,11 +1,11 @@
 import { Compass, LogOut } from "lucide-react";
-import { type ReactNode, Suspense, useEffect } from "react";
+import { type ReactNode, useEffect } from "react";
 import { useConnection } from "tidewatch/react";
 import { PAGES } from "../pages";
 import { href, useRoute } from "../route";
 import { signOut } from "../session/session";
 import { useUser } from "../session/user";
-import { Empty, IconButton, Loading } from "../ui";
+import { Empty, IconButton } from "../ui";
 import { Boundary } from "./Boundary";
 import { Logo } from "./Logo";
 import "./shell.css";
@@ -50,11 +50,7 @@ export function Shell(): ReactNode {
         ))}
       </nav>
       <main key={path}>
-        <Boundary>
-          <Suspense fallback={<Loading />}>
-            {page ? <page.component /> : <Empty icon={Compass} title="There is no such page" />}
-          </Suspense>
-        </Boundary>
+        <Boundary>{page ? <page.component /> : <Empty icon={Compass} title="There is no such page" />}</Boundary>
       </main>
       <aside className="shell-account" aria-label="Account">
         <div className="shell-user">

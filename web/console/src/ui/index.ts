@@ -1,7 +1,4 @@
 // The pieces that pages are made of.
-import "./controls.css";
-import "./layout.css";
-
 export { Badge, type Tone } from "./Badge";
 export { Button, IconButton } from "./Button";
 export { CopyButton } from "./CopyButton";

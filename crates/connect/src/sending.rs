@@ -7,14 +7,15 @@ use tidewatch_engine::sinks::{Outlet, Peer};
 use tidewatch_types::{Error, Result, SqlState};
 use tokio::sync::oneshot;
 
-use crate::kafka;
 use crate::link::Backoff;
+use crate::{kafka, postgres};
 
 /// Returns only when the sink cannot go on. It runs on the sink's own thread, where it may compute for as long as it
 /// likes, and it is dropped, at any await, when the sink is to stop.
 async fn send(outlet: &Outlet) -> Result<()> {
     match outlet.sink().peer() {
         Peer::Kafka(sink) => kafka::send(outlet, sink).await,
+        Peer::Postgres(sink) => postgres::send(outlet, sink).await,
     }
 }
 

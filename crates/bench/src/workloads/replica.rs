@@ -28,7 +28,8 @@ struct Probe<'a> {
 }
 
 pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
-    let (server, upstream) = (Tidewatch::start(settings).await?, Postgres::start_with(&["wal_level=logical"]).await?);
+    // In this order the server stops first, and so logs no lost connection.
+    let (upstream, server) = (Postgres::start_with(&["wal_level=logical"]).await?, Tidewatch::start(settings).await?);
     let (branches, period) = (settings.count(10), settings.period(20));
     eprintln!("  loading {} accounts", branches * 100_000);
     pgbench(&upstream, &["--initialize", &format!("--scale={branches}")]).await?;

@@ -4,11 +4,13 @@ use std::fmt::Display;
 use std::io::ErrorKind;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use pgwire::api::client::auth::{DefaultStartupHandler, StartupHandler};
 use pgwire::api::client::{ClientInfo, Config, ServerInformation};
 use pgwire::error::{ErrorInfo, PgWireClientError, PgWireClientResult, PgWireResult};
+use pgwire::messages::copy::{CopyData, CopyDone};
 use pgwire::messages::data::DataRow;
 use pgwire::messages::response::ReadyForQuery;
 use pgwire::messages::simplequery::Query;
@@ -22,6 +24,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::tls;
 use super::wire::{Fields, malformed};
 
+const COPY_BYTES: usize = 1 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A server may be silent for any time, while it waits for a lock. After this long, it is asked whether it still has us.
 const SILENCE: Duration = Duration::from_secs(15);
@@ -71,6 +74,16 @@ impl Connection {
 
     pub async fn execute(&mut self, sql: &str) -> Result<()> {
         self.value(sql).await.map(drop)
+    }
+
+    /// Runs `COPY … FROM STDIN`. The rows need not wait for an answer, as the server passes over them if that fails.
+    pub async fn copy_in(&mut self, sql: &str, mut rows: Bytes) -> Result<()> {
+        self.ask(sql).await?;
+        while !rows.is_empty() {
+            self.send(Frontend::CopyData(CopyData::new(rows.split_to(rows.len().min(COPY_BYTES))))).await?;
+        }
+        self.send(Frontend::CopyDone(CopyDone::new())).await?;
+        self.next_row().await.map(drop)
     }
 
     /// Sends statements, whose answers must then be taken.

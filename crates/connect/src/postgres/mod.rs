@@ -1,8 +1,10 @@
 //! Other PostgreSQL servers.
 
 mod connection;
+mod sink;
 mod source;
 mod tls;
 mod wire;
 
+pub use self::sink::send;
 pub use self::source::{Slots, follow, shapes};

@@ -76,7 +76,11 @@ impl Session {
         let shapes = self.caller.canceller.unless_cancelled(survey).await?;
         call.shapes = shapes.clone().unwrap_or_default();
         let reply = self.change(Job::Statement(call)).await?;
-        shapes.err().into_iter().for_each(|warning| self.notify("WARNING", warning));
+        match shapes {
+            Ok(None) => {}
+            Ok(Some(shapes)) => self.notify("NOTICE", crate::sources::copying(&shapes)),
+            Err(warning) => self.notify("WARNING", warning),
+        }
         Ok(reply)
     }
 

@@ -27,7 +27,7 @@ pub use self::ledger::{Part, Status};
 pub use self::records::{Records, Rejection};
 pub use self::replica::{Astray, Edit, Layout, Replication, Snapshot};
 pub use self::survey::Survey;
-pub(crate) use self::survey::furnish;
+pub(crate) use self::survey::{copying, furnish};
 use crate::Database;
 use crate::committer::Committer;
 use crate::root::Root;

@@ -50,6 +50,12 @@ pub(crate) fn furnish(after: Catalog, shapes: &[Shape], before: &Environment<'_>
     }
 }
 
+pub(crate) fn copying(shapes: &[Shape]) -> Error {
+    let message = format!("the source is copying {} table{}", shapes.len(), if shapes.len() == 1 { "" } else { "s" });
+    Error::new(SqlState::SUCCESSFUL_COMPLETION, message)
+        .with_detail("Its tables are empty until the whole copy is there. See tidewatch.sources.")
+}
+
 fn created<'a>(before: &'a Catalog, after: &'a Catalog) -> Option<&'a Arc<Definition>> {
     let mut new = after.changes(before).filter_map(|[old, new]| new.filter(|_| old.is_none()));
     new.find(|it| it.as_source().is_some_and(|source| source.reading.is_none()))

@@ -1,9 +1,11 @@
 //! Sinks: which relation each sends, and where to. A password is kept as a [`Secret`](super::Secret).
 
 use serde::{Deserialize, Serialize};
+use tidewatch_types::format::quote_identifier;
 use tidewatch_types::{Field, TableId};
 
 use super::kafka::KafkaSink;
+use super::source::PostgresServer;
 
 /// It keeps its id when it is replaced, for its position is stored under that.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +21,15 @@ pub struct Sink {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Peer {
     Kafka(KafkaSink),
+    Postgres(PostgresSink),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PostgresSink {
+    pub server: PostgresServer,
+    /// With none, the search path there decides.
+    pub schema: Option<String>,
+    pub table: String,
 }
 
 impl Peer {
@@ -26,7 +37,15 @@ impl Peer {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Kafka(_) => "kafka",
+            Self::Postgres(_) => "postgres",
         }
+    }
+}
+
+impl PostgresSink {
+    /// As SQL writes it.
+    pub fn table_name(&self) -> String {
+        self.schema.iter().chain([&self.table]).map(|part| quote_identifier(part)).collect::<Vec<_>>().join(".")
     }
 }
 

@@ -1,7 +1,7 @@
 WITH RECURSIVE publication AS (
   SELECT xmin::text AS version, * FROM pg_publication WHERE pubname = $1
 ), published AS (
-  SELECT c.oid, c.relkind, c.relreplident, c.relfilenode, t.*
+  SELECT c.oid, c.relnamespace, c.relkind, c.relreplident, c.relfilenode, t.*
   FROM pg_publication_tables t
   JOIN pg_namespace n ON n.nspname = t.schemaname
   JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename
@@ -15,6 +15,15 @@ WITH RECURSIVE publication AS (
     string_agg(oid || ':' || relfilenode, ' ' ORDER BY oid) FILTER (WHERE oid <> root) AS partitions,
     sum(greatest(reltuples, 0)) FILTER (WHERE relkind = 'r')::int8 AS rows, sum(greatest(relpages, 1)) * 8192 AS bytes
   FROM family JOIN pg_class ON oid = member GROUP BY root
+), memberships AS (
+  -- What puts a table in the publication, by name or by schema.
+  SELECT t.oid, string_agg(entry::text, ' ' ORDER BY entry) AS entries
+  FROM published t
+  CROSS JOIN unnest(ARRAY[t.oid, t.relnamespace] || array(SELECT relid::oid FROM pg_partition_ancestors(t.oid))) AS holder
+  JOIN (
+    SELECT oid, prpubid, prrelid FROM pg_publication_rel UNION ALL SELECT oid, pnpubid, pnnspid FROM pg_publication_namespace
+  ) e (entry, publication, named) ON named = holder AND publication = (SELECT oid FROM publication)
+  GROUP BY t.oid
 ), attributes AS (
   -- Before version 18, a generated column is listed but never sent.
   SELECT a.xmin::text AS version, attrelid, attnum, attname, atttypid, atttypmod
@@ -48,6 +57,8 @@ WITH RECURSIVE publication AS (
   LEFT JOIN attributes ON attrelid = t.oid AND attnum = number
   WHERE place <= indnkeyatts
   GROUP BY t.oid, indexrelid, 2, 3
+), best_keys AS (
+  SELECT DISTINCT ON (oid) oid, names FROM keys WHERE is_published ORDER BY oid, indisprimary DESC
 )
 SELECT json_build_object(
   'publication', oid::int8,
@@ -60,17 +71,9 @@ SELECT json_build_object(
       'is_partitioned', relkind = 'p',
       'filter', rowfilter,
       'columns', coalesce(list, '[]'),
-      'key', coalesce((SELECT names FROM keys k WHERE k.oid = t.oid AND is_published ORDER BY indisprimary DESC LIMIT 1), '{}'),
+      'key', coalesce(names, '{}'),
       'hides_identity', t.oid IN (SELECT oid FROM keys WHERE is_identity AND NOT is_published),
-      'lineage', concat_ws(
-        ';', p.version, partitions,
-        array(
-          SELECT oid FROM pg_publication_rel
-          WHERE prpubid = p.oid AND prrelid = ANY (t.oid || array(SELECT relid::oid FROM pg_partition_ancestors(t.oid)))
-          UNION SELECT n.oid FROM pg_publication_namespace n WHERE pnpubid = p.oid AND pnnspid = to_regnamespace(quote_ident(schemaname))
-          ORDER BY 1
-        )
-      ),
+      'lineage', concat_ws(';', p.version, partitions, entries),
       'file', relfilenode::int8,
       'versions', coalesce(versions, ''),
       'members', members,
@@ -78,6 +81,7 @@ SELECT json_build_object(
       'bytes', bytes
     )
     FROM published t JOIN storage ON root = t.oid LEFT JOIN columns ON attrelid = t.oid
+    LEFT JOIN best_keys k ON k.oid = t.oid LEFT JOIN memberships m ON m.oid = t.oid
     ORDER BY schemaname, tablename
   )
 )

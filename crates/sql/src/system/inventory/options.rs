@@ -213,6 +213,7 @@ pub(super) fn of_sink(sink: &Sink) -> Options {
     let options = Options::default().text("type", sink.peer.name());
     let options = match &sink.peer {
         Peer::Kafka(sink) => options.kafka(&sink.topic).optional("compression", sink.compression.map(|it| it.name())),
+        Peer::Postgres(sink) => options.postgres(&sink.server).text("table", sink.table_name()),
     };
     options.optional("key", sink.key.as_ref().map(|key| key.join(", ")))
 }

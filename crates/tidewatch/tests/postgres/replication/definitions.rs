@@ -27,6 +27,22 @@ fn added_columns_have_upstreams_values_and_are_no_change_to_the_rows() {
 }
 
 #[test]
+fn grants_and_policies_outlast_changes_to_a_table() {
+    let mut pair = Pair::new(TABLE).follow();
+    pair.here.rows(
+        "CREATE ROLE ann; GRANT USAGE ON SCHEMA app TO ann; GRANT SELECT ON app.t TO ann;
+        ALTER TABLE app.t ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON app.t USING (v = 'a'); SET ROLE ann",
+    );
+    assert_eq!(pair.refusal(&pair.source("admin").replace("SOURCE app", "SOURCE other")).code, "42501");
+    pair.there.rows("ALTER TABLE t ADD n int DEFAULT 3; ALTER TABLE t RENAME v TO w; ALTER TABLE t RENAME TO u");
+    pair.until_same("SELECT * FROM app.u", "SELECT * FROM u WHERE w = 'a'");
+
+    pair.there.rows("ALTER TABLE u DROP w");
+    pair.until_unwell("policy own");
+    assert_eq!(pair.ask("SELECT * FROM app.u"), "1|a|3");
+}
+
+#[test]
 fn other_changes_to_a_table_are_followed() {
     let mut pair = Pair::new(&format!("CREATE TYPE mood AS ENUM ('sad'); {TABLE}")).follow();
     pair.here.rows("CREATE VIEW vs AS SELECT v FROM app.t");

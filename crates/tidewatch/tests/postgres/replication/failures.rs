@@ -1,6 +1,10 @@
 //! What is wrong shows with its cause, and the source goes on by itself once that is mended.
 
-use std::fs;
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fs, thread};
 
 use super::{Pair, source_at};
 use crate::cluster::Cluster;
@@ -83,6 +87,45 @@ fn a_slot_that_is_dropped_or_has_a_gap_is_mended_by_a_copy() {
         pair.assert_same("t");
     }
     assert_eq!(pair.heard(), "update 1, delete 2, insert 4");
+}
+
+/// Passes connections on to a port. What is sent while the flag is up is lost, and neither end is told of anything.
+fn relay(to: u16, is_cut: Arc<AtomicBool>) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let pass = move |mut from: TcpStream, mut to: TcpStream| {
+        let (is_cut, mut bytes) = (is_cut.clone(), [0; 4096]);
+        thread::spawn(move || {
+            while let Ok(length @ 1..) = from.read(&mut bytes) {
+                if !is_cut.load(Ordering::Relaxed) && to.write_all(&bytes[..length]).is_err() {
+                    break;
+                }
+            }
+            to.shutdown(Shutdown::Both).ok();
+        });
+    };
+    thread::spawn(move || {
+        for near in listener.incoming().map(Result::unwrap) {
+            let Ok(far) = TcpStream::connect(("127.0.0.1", to)) else { return };
+            pass(near.try_clone().unwrap(), far.try_clone().unwrap());
+            pass(far, near);
+        }
+    });
+    port
+}
+
+#[test]
+fn a_peer_that_goes_silent_is_noticed() {
+    let (mut pair, is_cut) = (Pair::new(&format!("{TABLE}; {PUBLISH}")), Arc::new(AtomicBool::new(false)));
+    let port = relay(pair.cluster.port, is_cut.clone());
+    pair.here.rows(&source_at(&format!("postgresql://admin@127.0.0.1:{port}/postgres")));
+    pair.catch_up();
+    is_cut.store(true, Ordering::Relaxed);
+    pair.there.rows("DELETE FROM t WHERE id = 1");
+    pair.until_unwell(&format!("127.0.0.1 port {port}"));
+    is_cut.store(false, Ordering::Relaxed);
+    pair.catch_up();
+    pair.assert_same("t");
 }
 
 #[test]

@@ -4,14 +4,18 @@ mod definitions;
 mod failures;
 mod kills;
 mod rows;
+mod sinks;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
 use crate::client::{Client, Failure, Row, sorted};
 use crate::cluster::Cluster;
-use crate::support::Server;
+use crate::support::{PASSWORD, Server};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -112,7 +116,9 @@ impl Pair {
 
     fn health(&self) -> String {
         let (mut socket, mut response) = (TcpStream::connect(self.server.http).unwrap(), String::new());
-        socket.write_all(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").unwrap();
+        let login = BASE64_STANDARD.encode(format!("admin:{PASSWORD}"));
+        let headers = format!("Host: localhost\r\nAuthorization: Basic {login}\r\nConnection: close");
+        socket.write_all(format!("GET /healthz HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes()).unwrap();
         socket.read_to_string(&mut response).map(|_| response).unwrap()
     }
 

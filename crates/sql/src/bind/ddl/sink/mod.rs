@@ -1,6 +1,7 @@
 //! `CREATE [OR REPLACE] SINK`, and what a sink must know of the relation that it sends.
 
 mod kafka;
+mod postgres;
 
 use tidewatch_plan::Query;
 use tidewatch_types::format::quote_identifier;
@@ -23,6 +24,7 @@ type ReadPeer = fn(&mut Parameters<'_>) -> Result<Peer>;
 #[rustfmt::skip]
 const TYPES: &[(&str, ReadPeer)] = &[
     ("kafka", kafka::peer),
+    ("postgres", postgres::peer),
 ];
 
 impl Editor<'_> {

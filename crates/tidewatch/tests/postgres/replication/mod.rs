@@ -2,6 +2,7 @@
 
 mod definitions;
 mod failures;
+mod guide;
 mod kills;
 mod rows;
 mod sinks;

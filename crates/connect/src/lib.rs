@@ -22,12 +22,18 @@
 //! | [`read`] | bytes to records, in every format, wherever the bytes come from |
 //! | `file` | the file source: which bytes of which files are new |
 //! | `postgres` | the PostgreSQL source and sink |
+//! | `folder` | the folder source: which files are whole, and new |
+//! | `http` | the HTTP source: when to ask, and how |
+//! | `batch` | all of a file or a response as one commit |
 //! | `link` | what every connector shares: commits, status, and trying again |
 //! | `kafka` | the Kafka source and sink, and the client under them |
 //! | `sending` | what a sink's thread does |
 //! | `running` | a thread for each source and sink that is defined |
 
+mod batch;
 mod file;
+mod folder;
+mod http;
 mod kafka;
 mod link;
 mod postgres;

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use crate::link::Link;
-use crate::{file, kafka, postgres, sending};
+use crate::{file, folder, http, kafka, postgres, sending};
 
 /// Defaults and checks are evaluated by recursion.
 const STACK_BYTES: usize = 16 << 20;
@@ -45,7 +45,7 @@ impl Running {
 fn beginning(connector: &Connector) -> Result<Vec<Part>> {
     match connector {
         Connector::File { path, from_end } => file::beginning(path, *from_end),
-        Connector::Kafka(_) | Connector::Postgres(_) => Ok(Vec::new()),
+        Connector::Folder(_) | Connector::Http(_) | Connector::Kafka(_) | Connector::Postgres(_) => Ok(Vec::new()),
     }
 }
 
@@ -55,6 +55,8 @@ fn follow(link: &mut Link) -> Result<()> {
         Connector::File { path, from_end } => file::follow(link, &path, from_end),
         Connector::Kafka(source) => link.host(async |link| kafka::follow(link, &source).await),
         Connector::Postgres(publication) => link.host(async |link| postgres::follow(link, &publication).await),
+        Connector::Folder(folder) => link.host(async |link| folder::follow(link, &folder).await),
+        Connector::Http(poll) => link.host(async |link| http::follow(link, &poll).await),
     }
 }
 

@@ -63,6 +63,7 @@ pub use rows::{Next, Rows};
 pub use session::{Prepared, Script, Session, Status, Then};
 pub use tidewatch_dataflow::{Change, Delta};
 pub use tidewatch_sql::catalog::kafka;
+pub use tidewatch_sql::parse_size;
 pub use tidewatch_types::{
     Batch, Column, Error, Field, Interval, Key, Numeric, Result, Row, SqlState, Type, Value, Zone, format, row,
 };

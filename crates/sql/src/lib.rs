@@ -32,7 +32,8 @@ mod tests;
 mod text;
 
 pub use bind::{
-    Causes, Environment, Permit, bind, bind_filling, bind_rule, bind_sink, bind_standing, bind_view, reshape,
+    Causes, Environment, Permit, bind, bind_filling, bind_rule, bind_sink, bind_standing, bind_view, parse_size,
+    reshape,
 };
 pub use catalog::Catalog;
 pub use statement::Statement;

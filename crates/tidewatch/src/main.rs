@@ -41,6 +41,8 @@ enum Command {
     Sql(client::shell::Options),
     /// Show a query's result as it changes: a live table on a terminal, JSON lines in a pipe
     Watch(client::watch::Options),
+    /// Load CSV, JSON, XML or log files into a table or a stream
+    Load(Box<client::load::Options>),
     /// Print a Notification Services application as Tidewatch SQL
     Compile(compile::Options),
 }
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
         Command::Demo(options) => as_server(demo::run(options)),
         Command::Sql(options) => as_client(client::shell::run(options)),
         Command::Watch(options) => as_client(client::watch::run(options)),
+        Command::Load(options) => as_client(client::load::run(*options)),
         Command::Compile(options) => compile::run(options),
     };
     outcome.inspect_err(|failure| eprintln!("error: {failure}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

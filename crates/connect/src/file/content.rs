@@ -12,9 +12,8 @@ use std::sync::Arc;
 use flate2::bufread::MultiGzDecoder;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::read::OPENING_BYTES;
+use crate::read::{GZIP, OPENING_BYTES};
 
-const GZIP: [u8; 2] = [0x1f, 0x8b];
 const BUFFER_BYTES: usize = 64 << 10;
 /// How much of each end of an archive goes into its seal.
 const SEAL_BYTES: u64 = 4096;

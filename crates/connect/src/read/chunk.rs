@@ -24,6 +24,8 @@ pub struct Chunk {
     pub faults: Vec<Fault>,
     /// Where its last record ends, if it has any.
     pub end: Option<Place>,
+    /// Whether it is a document that could not be read, which is then its only fault.
+    pub(super) is_broken: bool,
     /// The input from `offset` on. Ranges are within this.
     pub(crate) bytes: Vec<u8>,
     pub(crate) offset: u64,
@@ -46,6 +48,11 @@ impl Chunk {
 
     pub(super) fn add_row(&mut self, extent: Range<usize>, line: u64) {
         self.origins.push((extent, line));
+    }
+
+    /// Puts one fault in the place of all that came of a document.
+    pub(super) fn fail(&mut self, fault: Fault) {
+        (self.faults, self.origins, self.is_broken) = (vec![fault], Vec::new(), true);
     }
 
     pub(super) fn complete(self, bytes: Vec<u8>, records: Records, encoding: Encoding) -> Self {

@@ -4,6 +4,7 @@ use serde_json::value::RawValue;
 use tidewatch_engine::sources::{Destination, Format, Reading, Records};
 use tidewatch_types::{Field, Result, Type, Value};
 
+use super::json::find_records;
 use super::rows::Rows;
 use super::text::{Encoding, trim_line};
 use super::{Syntax, syntax};
@@ -12,30 +13,37 @@ pub struct Messages {
     syntax: Box<dyn Syntax>,
     encoding: Encoding,
     rows: Rows,
-    is_json: bool,
+    /// For JSON, the keys that lead to a message's records.
+    path: Option<Vec<String>>,
 }
 
 impl Messages {
-    /// A message of CSV has no header, so its cells are the columns in order.
+    /// A message of CSV has no header, so its cells are the columns in order, unless an option names them.
     pub fn new(reading: &Reading, columns: &[Destination]) -> Result<Self> {
-        let (rows, (encoding, _)) = (Rows::new(reading, columns)?, Encoding::of_input(&[], reading)?);
+        let (mut rows, (encoding, _)) = (Rows::new(reading, columns)?, Encoding::of_input(&[], reading)?);
         let mut reading = reading.clone();
-        let mut header = String::new();
         if let Format::Csv(csv) = &mut reading.format {
-            let names: Vec<_> =
-                columns.iter().map(|it| format!("\"{}\"", it.field.name.replace('"', "\"\""))).collect();
-            header = names.join(&char::from(*csv.delimiter.get_or_insert(b',')).to_string()) + "\n";
+            csv.columns.get_or_insert_with(|| columns.iter().map(|column| column.field.name.clone()).collect());
+            (csv.delimiter, csv.skip) = (csv.delimiter.or(Some(b',')), 0);
         }
-        let mut syntax = syntax(&reading, &rows)?;
-        syntax.begin(header.as_bytes(), Encoding::default(), &rows)?;
-        Ok(Self { syntax, encoding, rows, is_json: reading.format == Format::Json })
+        let mut syntax = syntax(&reading, &mut rows)?;
+        // A syntax begins once it has seen a line.
+        syntax.begin(b"first\n", Encoding::default(), &mut rows)?;
+        let path = (reading.format == Format::Json).then(|| reading.records.unwrap_or_default());
+        Ok(Self { syntax, encoding, rows, path })
     }
 
-    /// The records in a message, if it is a JSON array. Any other is one record.
-    pub fn elements<'a>(&self, message: &'a [u8]) -> Option<Vec<&'a [u8]>> {
-        let array = Some(message).filter(|message| self.is_json && message.trim_ascii_start().starts_with(b"["))?;
-        let elements: Vec<&RawValue> = serde_json::from_slice(array).ok()?;
-        Some(elements.into_iter().map(|element| element.get().as_bytes()).collect())
+    /// The records in a message, if it is a JSON array or they lie within it. Any other is one record.
+    pub fn elements<'a>(&self, message: &'a [u8]) -> Result<Option<Vec<&'a [u8]>>> {
+        let records = match self.path.as_deref() {
+            Some([]) if message.trim_ascii_start().starts_with(b"[") => {
+                let elements = serde_json::from_slice::<Vec<&RawValue>>(message).ok();
+                elements.map(|elements| elements.into_iter().map(RawValue::get).collect())
+            }
+            Some([]) | None => None,
+            Some(path) => Some(find_records(message, path)?),
+        };
+        Ok(records.map(|records| records.into_iter().map(str::as_bytes).collect()))
     }
 
     /// Adds a row, unless it fails.

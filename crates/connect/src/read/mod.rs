@@ -3,19 +3,26 @@
 //! A [`Reader`] takes its input in chunks from anything that can be read. It finds where each record ends, decodes its
 //! text, and leaves the fields to the format. A record that cannot be read is a [`Fault`], and the rest go on. What is
 //! wrong with the input as a whole, such as a header that names no column, is an error.
+//!
+//! A reader suits input that may still grow. For input that has an end there is [`Whole`], and a [`Survey`] finds the
+//! columns that would hold it.
 
 mod chunk;
 mod csv;
+mod document;
 mod json;
 mod message;
 mod pattern;
 mod rows;
+mod survey;
 mod text;
 mod times;
 mod weblog;
+mod whole;
 mod xml;
 
 use std::io::{self, Read};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use tidewatch_engine::sources::{Destination, Format, Reading};
@@ -24,10 +31,15 @@ use tidewatch_types::{Error, Result, SqlState};
 pub use self::chunk::{Chunk, Fault};
 pub use self::message::Messages;
 use self::rows::Rows;
+pub use self::survey::{Proposal, Survey};
 use self::text::Encoding;
+pub(crate) use self::whole::GZIP;
+pub use self::whole::{Whole, unpacked};
 
 /// The most bytes in one record.
 pub const LONGEST_RECORD: usize = 1 << 20;
+/// The most records that may be rejected from what must be taken all at once.
+pub const MOST_FAULTS: usize = 100_000;
 /// How many bytes from before its first record a chunk also holds, where the reader has seen them.
 pub(crate) const CONTEXT_BYTES: usize = 4096;
 const CHUNK_BYTES: usize = 2 * LONGEST_RECORD;
@@ -41,7 +53,7 @@ const EXCERPT_BYTES: usize = 1000;
 /// What sets one format apart. By default a record is a line.
 trait Syntax: Send {
     /// Takes in what comes before the records, and gives its length. None if more is needed.
-    fn begin(&mut self, _input: &[u8], _encoding: Encoding, _rows: &Rows) -> Result<Option<usize>> {
+    fn begin(&mut self, _input: &[u8], _encoding: Encoding, _rows: &mut Rows) -> Result<Option<usize>> {
         Ok(Some(0))
     }
 
@@ -66,18 +78,40 @@ trait Syntax: Send {
 
     /// Gives `rows` the fields of a record, which lacks its line break.
     fn split(&mut self, record: &str, rows: &mut Rows) -> Result<()>;
+
+    /// Fails if input that ends with these bytes has been cut short.
+    fn check_end(&self, _last: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Some if the input must be taken all at once.
+    fn document(&mut self) -> Option<&mut dyn Document> {
+        None
+    }
 }
 
-fn syntax(reading: &Reading, rows: &Rows) -> Result<Box<dyn Syntax>> {
+fn syntax(reading: &Reading, rows: &mut Rows) -> Result<Box<dyn Syntax>> {
     Ok(match &reading.format {
         Format::Csv(options) => Box::new(csv::Csv::new(options)),
-        Format::Json => Box::new(json::Json::default()),
-        Format::Xml => Box::new(xml::Xml),
+        Format::Json => Box::new(json::Json::new(reading.records.clone())),
+        Format::Xml => Box::new(xml::Xml::new(reading.records.clone())),
         Format::Combined => Box::new(weblog::WebLog::new(true, rows)),
         Format::Common => Box::new(weblog::WebLog::new(false, rows)),
         Format::Regex(pattern) => Box::new(pattern::Pattern::new(pattern, rows)?),
     })
 }
+
+/// A format whose records lie within a larger structure.
+trait Document {
+    /// Whether its end has come.
+    fn is_whole(&self, input: &[u8]) -> Result<bool>;
+
+    /// Adds each record to `rows`, in order.
+    fn split_all(&mut self, text: &str, rows: &mut Rows, added: &mut Added<'_>) -> Result<()>;
+}
+
+/// Is told where a record lay in a document, and whether it made a row.
+type Added<'a> = dyn FnMut(Range<usize>, Result<()>) -> Result<()> + 'a;
 
 fn line_length(input: &[u8], line_break: u8) -> Option<usize> {
     memchr::memchr(line_break, input).map(|at| at + 1)
@@ -116,13 +150,13 @@ pub struct Reader {
 impl Reader {
     /// Reads from the start of the input as far as its records begin. None if it ends before that.
     pub fn open(reading: &Reading, columns: &[Destination], input: &mut impl Read) -> Result<Option<Self>> {
-        let rows = Rows::new(reading, columns)?;
-        let mut syntax = syntax(reading, &rows)?;
+        let mut rows = Rows::new(reading, columns)?;
+        let mut syntax = syntax(reading, &mut rows)?;
         let mut buffer = Vec::new();
         while fill(&mut buffer, input, OPENING_BYTES)? > 0 {
             let (encoding, mark) = Encoding::of_input(&buffer, reading)?;
-            if let Some(length) = syntax.begin(&buffer[mark..], encoding, &rows)? {
-                let (place, is_document) = (Place::default(), reading.format == Format::Xml);
+            if let Some(length) = syntax.begin(&buffer[mark..], encoding, &mut rows)? {
+                let (place, is_document) = (Place::default(), syntax.document().is_some());
                 let mut reader = Self {
                     syntax,
                     encoding,
@@ -164,6 +198,11 @@ impl Reader {
         self.place
     }
 
+    /// The names of the fields so far, in the order in which they came, each with its column.
+    pub fn fields(&self) -> &[(String, Option<usize>)] {
+        self.rows.fields()
+    }
+
     /// The number of the line on which the next record begins.
     pub fn line(&self) -> u64 {
         self.place.lines + 1
@@ -171,11 +210,11 @@ impl Reader {
 
     /// The next records, from at most two megabytes of input or from one document, and whether more may be ready.
     pub fn read(&mut self, input: &mut impl Read) -> Result<(Chunk, bool)> {
-        let most = if self.is_document { xml::LONGEST_DOCUMENT + 1 } else { CHUNK_BYTES };
+        let most = if self.is_document { document::LONGEST + 1 } else { CHUNK_BYTES };
         let room = most - (self.buffer.len() - self.cursor);
         let has_more_input = fill(&mut self.buffer, input, room)? == room;
         if has_more_input && self.is_document {
-            return Err(xml::too_long());
+            return Err(document::too_long());
         }
         let chunk = self.take_records(false);
         let is_full = has_more_input || chunk.extents.len() == CHUNK_RECORDS;
@@ -257,9 +296,29 @@ impl Reader {
     }
 }
 
+/// The value of the option `format` that a file's name calls for.
+pub fn format_of_file(name: &str) -> Option<&'static str> {
+    let name = name.to_ascii_lowercase();
+    // Rotation adds a number or a date.
+    let name = name.trim_end_matches(".gz").trim_end_matches(|c| matches!(c, '0'..='9' | '.' | '-'));
+    match name.rsplit(['.', '_']).next()? {
+        "csv" | "tsv" => Some("csv"),
+        "json" | "jsonl" | "ndjson" => Some("json"),
+        "xml" => Some("xml"),
+        "log" => Some("combined"),
+        _ => None,
+    }
+}
+
 /// Appends `most` bytes, or as many as there are.
 fn fill(buffer: &mut Vec<u8>, input: &mut impl Read, most: usize) -> Result<usize> {
     input.take(most as u64).read_to_end(buffer).map_err(unreadable)
+}
+
+pub(crate) fn too_many_faults(first: &Fault) -> Error {
+    let cause = tidewatch_engine::sources::explain(&first.error);
+    let message = format!("more than {MOST_FAULTS} records cannot be read, the first on line {}: {cause}", first.line);
+    Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message)
 }
 
 pub(crate) fn unreadable(cause: io::Error) -> Error {

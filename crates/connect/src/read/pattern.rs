@@ -15,11 +15,11 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn new(pattern: &str, rows: &Rows) -> Result<Self> {
+    pub fn new(pattern: &str, rows: &mut Rows) -> Result<Self> {
         let regex =
             Regex::new(pattern).map_err(|cause| Error::new(SqlState::INVALID_REGULAR_EXPRESSION, cause.to_string()))?;
         let groups = regex.group_info().all_names();
-        let columns = groups.filter_map(|(_, group, name)| Some((group, rows.column_for(name?)?))).collect();
+        let columns = groups.filter_map(|(_, group, name)| Some((group, rows.field(name?)?))).collect();
         Ok(Self { captures: regex.create_captures(), regex, columns })
     }
 }

@@ -1,5 +1,6 @@
 //! Gathers fields into columns. A record's values are held back until all of them have been read.
 
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use tidewatch_engine::sources::{Destination, Reading, Records, column_for};
@@ -9,8 +10,14 @@ use tidewatch_types::{Batch, ColumnBuilder, Error, Result, Type, Value, format};
 use super::malformed;
 use super::times::Times;
 
+/// Above the most columns that a table can have.
+const MOST_FIELDS: usize = 4096;
+
 pub struct Rows {
     destinations: Vec<Destination>,
+    /// The fields that have come, with their columns: in order, and by name.
+    fields: Vec<(String, Option<usize>)>,
+    known: HashMap<String, Option<usize>>,
     times: Times,
     columns: Vec<ColumnBuilder>,
     absent: Vec<Vec<u32>>,
@@ -24,6 +31,8 @@ impl Rows {
     pub fn new(reading: &Reading, destinations: &[Destination]) -> Result<Self> {
         Ok(Self {
             destinations: destinations.into(),
+            fields: Vec::new(),
+            known: HashMap::new(),
             times: Times::new(reading)?,
             columns: builders(destinations, 0),
             absent: vec![Vec::new(); destinations.len()],
@@ -44,6 +53,37 @@ impl Rows {
     /// The column that a field of this name goes to.
     pub fn column_for(&self, name: &str) -> Option<usize> {
         column_for(name, self.destinations.iter().map(|column| column.field.name.as_str()))
+    }
+
+    /// Likewise, for a field that the input does have.
+    pub fn field(&mut self, name: &str) -> Option<usize> {
+        if let Some(&column) = self.known.get(name) {
+            return column;
+        }
+        let column = self.column_for(name);
+        if self.fields.len() < MOST_FIELDS {
+            self.fields.push((name.into(), column));
+            self.known.insert(name.into(), column);
+        }
+        column
+    }
+
+    pub fn fields(&self) -> &[(String, Option<usize>)] {
+        &self.fields
+    }
+
+    /// How many columns would get a value from fields of these names.
+    pub fn count_matches<'a>(&self, names: impl Iterator<Item = &'a str>) -> usize {
+        names.filter_map(|name| self.column_for(name)).collect::<BTreeSet<_>>().len()
+    }
+
+    /// Refuses a record that fills no column, unless there is none to fill and only the fields' names are wanted.
+    pub fn no_match(&self, subject: &str) -> Result<()> {
+        if self.destinations.is_empty() {
+            return Ok(());
+        }
+        let hint = format!("The columns are: {}.", self.column_names());
+        Err(malformed(format!("{subject} is the name of a column")).with_hint(hint))
     }
 
     /// For a hint.

@@ -3,8 +3,11 @@
 use tidewatch_engine::sources::Reading;
 use tidewatch_types::{Error, Result, SqlState, TimeFormat, Type, Value, Zone, format};
 
-const MONTHS: [&[u8; 3]; 12] =
+pub const MONTHS: [&[u8; 3]; 12] =
     [b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec"];
+
+/// From 1927 to 2173, as spreadsheets count.
+const SPREADSHEET_DAYS: std::ops::Range<f64> = 10_000.0..100_000.0;
 
 pub struct Times {
     pub zone: Zone,
@@ -39,7 +42,7 @@ impl Times {
 }
 
 /// Respells `07/Mar/2026:09:30:00 +0100` as ISO 8601 has it.
-fn web_log_time(text: &[u8]) -> Option<[u8; 25]> {
+pub fn web_log_time(text: &[u8]) -> Option<[u8; 25]> {
     let text: &[u8; 26] = text.try_into().ok()?;
     let month = MONTHS.iter().position(|name| **name == text[3..6])? as u8 + 1;
     let mut iso = *b"yyyy-mm-dd hh:mm:ss+hh:mm";
@@ -57,7 +60,12 @@ fn check_is_clear(text: &str) -> Result<()> {
         matches!((digits, &word.as_bytes()[digits..]), (1 | 2, [b'/' | b'.' | b'-', b'0'..=b'9', ..]))
     };
     let hint = if text.split(' ').any(is_date_with_year_last) {
-        "Set time_format to say which part is the day, such as to 'DD/MM/YYYY HH24:MI:SS'."
+        match text.contains(':') {
+            true => "Set time_format to say which part is the day, such as to 'DD/MM/YYYY HH24:MI:SS'.",
+            false => "Set time_format to say which part is the day, such as to 'DD/MM/YYYY'.",
+        }
+    } else if text.parse::<f64>().is_ok_and(|days| SPREADSHEET_DAYS.contains(&days)) {
+        "If it is a spreadsheet's count of days, format the column as dates and save the file again."
     } else if text.parse::<f64>().is_ok_and(f64::is_finite) && (text.len() != "yyyymmdd".len() || text.contains('.')) {
         "If it counts from 1970, set time_format to 'epoch' or 'epoch_ms'."
     } else {

@@ -23,8 +23,9 @@ pub struct WebLog {
 const MISSING: &str = "-";
 
 impl WebLog {
-    pub fn new(is_combined: bool, rows: &Rows) -> Self {
-        Self { is_combined, columns: WEB_LOG_FIELDS.map(|name| rows.column_for(name)) }
+    pub fn new(is_combined: bool, rows: &mut Rows) -> Self {
+        let is_there = |name| is_combined || !WEB_LOG_FIELDS[WEB_LOG_FIELDS.len() - 2..].contains(&name);
+        Self { is_combined, columns: WEB_LOG_FIELDS.map(|name| is_there(name).then(|| rows.field(name)).flatten()) }
     }
 }
 

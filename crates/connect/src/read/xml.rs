@@ -1,102 +1,160 @@
 //! XML documents. Each is taken whole, so that its records are one batch.
 
-use roxmltree::{Document, Node};
-use tidewatch_types::{Error, Result, SqlState, xml};
+use std::borrow::Cow;
 
+use roxmltree::Node;
+use tidewatch_engine::sources::column_for;
+use tidewatch_types::{Error, Result, xml};
+
+use super::document::advise;
 use super::rows::Rows;
-use super::{Chunk, EXCERPT_BYTES, Fault, Reader, Syntax, malformed};
-
-/// The most bytes in one document.
-pub const LONGEST_DOCUMENT: usize = 64 << 20;
+use super::{Added, Document, Syntax, malformed};
 
 const NIL: (&str, &str) = ("http://www.w3.org/2001/XMLSchema-instance", "nil");
+/// How many elements within one are searched for a better record.
+const SEARCHED: usize = 200;
 
-/// A document whose root is its only record.
-pub struct Xml;
+pub struct Xml {
+    /// The names of the elements that lead to the records, if an option gives them.
+    path: Option<Vec<String>>,
+}
 
 impl Syntax for Xml {
     fn split(&mut self, record: &str, rows: &mut Rows) -> Result<()> {
-        fill(parse(record)?.root_element(), rows)
+        self.is_whole(record.as_bytes())?;
+        self.fill(parse(record)?.root_element(), rows)
+    }
+
+    fn document(&mut self) -> Option<&mut dyn Document> {
+        Some(self)
     }
 }
 
-impl Reader {
-    /// Takes nothing until the root element has ended, or no more will come.
-    pub(super) fn take_document(&mut self, is_all: bool, chunk: &mut Chunk) -> bool {
-        let (extent, line) = (self.cursor..self.buffer.len(), self.line());
-        let is_blank = self.syntax.is_filler(&self.buffer[extent.clone()]);
-        let length = xml::document_length(&self.buffer[extent.clone()]);
-        if !is_blank && !is_all && matches!(length, Ok(None)) {
-            return false;
-        }
-        self.advance(extent.len());
-        if is_blank {
-            return true;
-        }
-        chunk.add_record(extent.clone(), self.place);
-        if self.place.offset > self.unwanted_until
-            && let Err(error) = length.and_then(|_| self.split_document(extent.start, line, chunk))
-        {
-            let record = self.encoding.show(&self.buffer[extent.start..][..extent.len().min(EXCERPT_BYTES)]);
-            chunk.faults.push(Fault { line, record, error });
-        }
-        true
+impl Document for Xml {
+    fn is_whole(&self, input: &[u8]) -> Result<bool> {
+        xml::document_length(input).map(|length| length.is_some())
     }
 
-    fn split_document(&mut self, start: usize, mut line: u64, chunk: &mut Chunk) -> Result<()> {
-        let text = self.encoding.decode(&self.buffer[start..])?;
-        let document = parse(&text)?;
-        let records = || document.root_element().children().filter(Node::is_element);
-        let has_fields = |node: Node<'_, '_>| node.attributes().len() > 0 || node.first_element_child().is_some();
-        if records().next().is_some() && !records().any(has_fields) {
-            self.rows.add(|rows| self.syntax.split(&text, rows))?;
-            chunk.add_row(start..self.buffer.len(), line);
-            return Ok(());
-        }
-        // Text that had to be decoded had a byte to each character.
-        let is_verbatim = text.len() == self.buffer.len() - start;
-        let width = |piece: &str| if is_verbatim { piece.len() } else { piece.chars().count() };
-        let (mut passed, mut offset) = (0, start);
-        for record in records() {
-            let before = &text[passed..record.range().start];
-            (passed, offset) = (record.range().start, offset + width(before));
-            line += before.matches('\n').count() as u64;
-            match self.rows.add(|rows| fill(record, rows)) {
-                Ok(()) => chunk.add_row(offset..offset + width(&text[record.range()]), line),
-                Err(error) => chunk.faults.push(Fault { line, record: text[record.range()].into(), error }),
+    fn split_all(&mut self, text: &str, rows: &mut Rows, added: &mut Added<'_>) -> Result<()> {
+        let document = parse(text)?;
+        let root = document.root_element();
+        let records = match &self.path {
+            Some(path) => follow(root, path, rows)?,
+            None if root.first_element_child().is_some() && !elements(root).any(has_fields) => vec![root],
+            None => elements(root).collect(),
+        };
+        records.into_iter().try_for_each(|record| added(record.range(), rows.add(|rows| self.fill(record, rows))))
+    }
+}
+
+impl Xml {
+    pub fn new(path: Option<Vec<String>>) -> Self {
+        Self { path }
+    }
+
+    /// A record's fields are its attributes and its child elements.
+    fn fill(&self, record: Node<'_, '_>, rows: &mut Rows) -> Result<()> {
+        let attributes = record.attributes().map(|attribute| (attribute.name(), Some(attribute.value().into())));
+        // In `<rate of="EUR">1.08</rate>`, the record's own text is a field too.
+        let has_text = self.path.is_some()
+            && record.first_element_child().is_none()
+            && value(record).is_some_and(|text| !text.trim().is_empty());
+        let fields = elements(record).chain(has_text.then_some(record)).map(|field| (name(field), value(field)));
+        let (mut outcome, mut matches) = (Ok(()), 0);
+        for (name, text) in attributes.chain(fields) {
+            if let Some(column) = rows.field(name) {
+                outcome = outcome.and_then(|()| rows.set(column, text.as_deref()));
+                matches += 1;
             }
         }
-        Ok(())
-    }
-}
-
-pub fn too_long() -> Error {
-    Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the document is longer than 64 MB")
-}
-
-fn parse(text: &str) -> Result<Document<'_>> {
-    Document::parse(text).map_err(|cause| malformed(format!("invalid XML: {cause}")))
-}
-
-/// A record's fields are its attributes and its child elements.
-fn fill(record: Node<'_, '_>, rows: &mut Rows) -> Result<()> {
-    let attributes = record.attributes().map(|attribute| (attribute.name(), Some(attribute.value().to_owned())));
-    let elements = record.children().filter(Node::is_element).map(|field| (field.tag_name().name(), value(field)));
-    let mut is_empty = true;
-    for (name, text) in attributes.chain(elements) {
-        if let Some(column) = rows.column_for(name) {
-            rows.set(column, text.as_deref())?;
-            is_empty = false;
+        if matches == 0 {
+            outcome = rows.no_match("no field of the element");
+        }
+        if self.path.is_some() || outcome.is_ok() && 2 * matches > rows.destinations().len() {
+            return outcome;
+        }
+        match (outcome, inner_record(record, rows)) {
+            (Err(error), Some((inner, _))) => Err(point_to(inner, error)),
+            (Ok(()), Some((inner, more)))
+                if more > matches && inner.next_sibling_element().map(name) == Some(name(inner)) =>
+            {
+                Err(point_to(inner, malformed("the records seem to be within this element")))
+            }
+            (outcome, _) => outcome,
         }
     }
-    if is_empty {
-        let hint = format!("The columns are: {}.", rows.column_names());
-        return Err(malformed("no field of the element is the name of a column").with_hint(hint));
-    }
-    Ok(())
 }
 
-fn value(field: Node<'_, '_>) -> Option<String> {
-    let is_nil = matches!(field.attribute(NIL), Some("true" | "1"));
-    (!is_nil).then(|| field.descendants().filter(Node::is_text).filter_map(|node| node.text()).collect())
+/// The elements that a path leads to. It may begin with the root's name or below it.
+fn follow<'a, 'i>(root: Node<'a, 'i>, path: &[String], rows: &Rows) -> Result<Vec<Node<'a, 'i>>> {
+    let is_named = |node: &Node<'_, '_>, step: &str| column_for(step, [name(*node)].into_iter()).is_some();
+    let path = match path {
+        [first, rest @ ..] if is_named(&root, first) && !elements(root).any(|child| is_named(&child, first)) => rest,
+        _ => path,
+    };
+    let mut found = vec![root];
+    for (at, step) in path.iter().enumerate() {
+        let children = || found.iter().flat_map(|&parent| elements(parent));
+        let next: Vec<_> = children().filter(|child| is_named(child, step)).collect();
+        // A list may be empty, but then nothing else in it looks like a record.
+        let is_like_record = |node| has_fields(node) && (rows.destinations().is_empty() || matches(node, rows) > 0);
+        if next.is_empty() && (at + 1 < path.len() || children().any(|child| child.descendants().any(is_like_record))) {
+            let mut names: Vec<_> = children().map(name).take(SEARCHED).collect();
+            names.dedup();
+            let hint = format!("Check the option records. The elements there are: {}.", names.join(", "));
+            return Err(malformed(format!("the document has no element \"{step}\"")).with_hint(hint));
+        }
+        found = next;
+    }
+    Ok(found)
+}
+
+/// The first element within one that has the most fields for the columns, and how many. Any with fields will do.
+fn inner_record<'a, 'i>(outer: Node<'a, 'i>, rows: &Rows) -> Option<(Node<'a, 'i>, usize)> {
+    let inner = outer.descendants().skip(1).take(SEARCHED).filter(|node| node.is_element() && has_fields(*node));
+    let is_listed = |node: Node<'_, '_>| node.next_sibling_element().map(name) == Some(name(node));
+    let candidates =
+        inner.map(|node| (node, matches(node, rows))).filter(|&(node, count)| count > 0 || is_listed(node));
+    candidates.min_by_key(|(_, count)| std::cmp::Reverse(*count))
+}
+
+fn point_to(record: Node<'_, '_>, error: Error) -> Error {
+    let mut path: Vec<_> = record.ancestors().filter(|node| node.parent_element().is_some()).map(name).collect();
+    path.reverse();
+    advise(error, &path)
+}
+
+fn matches(node: Node<'_, '_>, rows: &Rows) -> usize {
+    let names = node.attributes().map(|attribute| attribute.name()).chain(elements(node).map(name));
+    rows.count_matches(names.take(SEARCHED))
+}
+
+fn parse(text: &str) -> Result<roxmltree::Document<'_>> {
+    roxmltree::Document::parse(text).map_err(|cause| malformed(format!("invalid XML: {cause}")))
+}
+
+fn elements<'a, 'i>(parent: Node<'a, 'i>) -> impl Iterator<Item = Node<'a, 'i>> {
+    parent.children().filter(Node::is_element)
+}
+
+fn name<'a>(element: Node<'a, '_>) -> &'a str {
+    element.tag_name().name()
+}
+
+/// `xsi:nil` and its kin are no fields.
+fn has_fields(node: Node<'_, '_>) -> bool {
+    node.attributes().any(|attribute| attribute.namespace() != Some(NIL.0)) || node.first_element_child().is_some()
+}
+
+/// A field that holds elements is kept as XML, for their texts would otherwise run together.
+fn value<'a>(field: Node<'a, '_>) -> Option<Cow<'a, str>> {
+    if matches!(field.attribute(NIL), Some("true" | "1")) {
+        return None;
+    }
+    if field.first_element_child().is_some() {
+        return Some(field.document().input_text()[field.range()].into());
+    }
+    let mut texts = field.children().filter(Node::is_text).filter_map(|node| node.text());
+    let first = Cow::from(texts.next().unwrap_or_default());
+    Some(texts.fold(first, |all, text| all + text))
 }

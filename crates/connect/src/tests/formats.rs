@@ -5,14 +5,14 @@ use std::io::Read;
 use tidewatch_engine::sources::{Csv, Destination, Format, Reading, explain};
 use tidewatch_types::{Field, Type, Zone, format};
 
-use crate::read::{Chunk, LONGEST_RECORD, Reader};
+use crate::read::{Chunk, LONGEST_RECORD, Messages, Reader, Survey, Whole, format_of_file};
 
 type Columns<'a> = &'a [(&'a str, Type)];
 
 const ORDERS: Columns<'_> = &[("order_id", Type::Int4), ("name", Type::Text), ("price", Type::Numeric)];
 
 fn reading(format: Format) -> Reading {
-    Reading { format, encoding: None, time_format: None, zone: "UTC".into() }
+    Reading { format, encoding: None, time_format: None, records: None, zone: "UTC".into() }
 }
 
 fn csv() -> Reading {
@@ -151,6 +151,7 @@ fn a_time_is_never_guessed() {
         (None, "2026-03-07T09:30:00+01:00", "2026-03-07 08:30:00+00"),
         (None, "7 Mar 2026 09:30", "2026-03-07 09:30:00+00"),
         (None, "07/03/2026", "2: column at: the time \"07/03/2026\" is ambiguous. Set time_format"),
+        (None, "46088", "2: column at: the time \"46088\" is ambiguous. If it is a spreadsheet's count"),
         (None, "1772875800", "2: column at: the time \"1772875800\" is ambiguous"),
         (Some("DD/MM/YYYY HH24:MI"), "07/03/2026 09:30", "2026-03-07 09:30:00+00"),
         (Some("DD/MM/YYYY"), "07/03/2026 09:30", "2: column at: \"07/03/2026 09:30\" is not a time in the format"),
@@ -205,4 +206,172 @@ fn a_record_that_is_too_long_is_passed_over() {
     for (reading, input, line) in cases {
         check(read(&reading, ORDERS, input), &expected(line).each_ref().map(String::as_str));
     }
+}
+
+fn within(format: Format, path: &str) -> Reading {
+    Reading { records: Some(path.split_terminator('/').map(String::from).collect()), ..reading(format) }
+}
+
+#[test]
+fn csv_may_have_no_header_or_name_its_delimiter() {
+    let named = Csv { columns: Some(vec!["name".into(), "x".into(), "Order ID".into()]), ..Csv::default() };
+    for input in ["a,-,1\nb c,-,2\n", "\na;x,y;1\nb c;;2", "name,x,Order ID\na,,1\nb c,,2\n"] {
+        assert_eq!(read(&reading(Format::Csv(named.clone())), ORDERS, input), ["1|a|NULL", "2|b c|NULL"], "{input}");
+    }
+    assert_eq!(read(&csv(), ORDERS, "sep=:\r\norder_id:name\r\n1:a,b\r\n"), ["1|a,b|NULL"]);
+}
+
+#[test]
+fn json_records_are_found_by_a_path() {
+    let input = "{\"name\": \"feed\", \"Data\": [\n{\"orders\": [{\"order_id\": 1},\n{\"order_id\": \"x\"}]},
+        {\"orders\": null}, {}, {\"orders\": {\"name\": \"é]\"}}]}\n";
+    let rows = ["1|NULL|NULL", "NULL|é]|NULL", "3: column order_id: invalid input"];
+    check(read(&within(Format::Json, "data/orders"), ORDERS, input), &rows);
+    let missing = "1: the document has no key \"items\". Check the option records. The keys there are: Data, name.";
+    check(read(&within(Format::Json, "items"), ORDERS, input), &[missing]);
+    check(read(&within(Format::Json, "a"), ORDERS, r#"{"a": [{"order_id": 1}, {"#), &["1: invalid JSON: EOF"]);
+    check(read(&within(Format::Json, "a"), ORDERS, r#"{"a": []}"#), &[]);
+}
+
+#[test]
+fn a_wrapper_is_not_taken_for_a_record() {
+    let json = "{ \"name\": \"feed\",\n \"data\": {\"items\": [{\"name\": \"a\", \"price\": 1}]}}";
+    let advice = "1: the records seem to be within this object. Set records = 'data/items'";
+    check(read(&reading(Format::Json), ORDERS, json), &[advice]);
+    let on_one_line = json.replace('\n', "");
+    check(read(&within(Format::Json, ""), ORDERS, on_one_line), &["NULL|feed|NULL"]);
+    let item = "<item><name>a</name><price>1</price></item>";
+    let xml = format!("<rss><channel><name>feed</name>{item}{item}</channel></rss>");
+    let advice = "1: the records seem to be within this element. Set records = 'channel/item'";
+    check(read(&reading(Format::Xml), ORDERS, &xml), &[advice]);
+    for path in ["channel/item", "rss/Channel/item"] {
+        assert_eq!(read(&within(Format::Xml, path), ORDERS, &xml), ["NULL|a|1"; 2]);
+    }
+    check(read(&within(Format::Xml, "channel/items"), ORDERS, &xml), &["1: the document has no element \"items\""]);
+    check(read(&within(Format::Xml, "channel/item"), ORDERS, xml.replace(item, "")), &[]);
+}
+
+#[test]
+fn the_texts_of_xml_elements_do_not_run_together() {
+    let input = "<a><b><price><x>1</x><y>50</y></price></b>\n<b><name>a<!-- -->b</name></b></a>";
+    check(read(&reading(Format::Xml), ORDERS, input), &["NULL|ab|NULL", "1: column price: invalid input"]);
+    let rates = "<rates><price name='EUR'>1.08</price></rates>";
+    assert_eq!(read(&within(Format::Xml, "price"), ORDERS, rates), ["NULL|EUR|1.08"]);
+}
+
+#[test]
+fn whole_input_must_not_be_cut_short() {
+    let columns = [Destination { field: Field::new("a", Type::Int4), is_required: false }];
+    let rows = |format, input: &str| {
+        let whole = Whole::open(&reading(format), &columns, input.as_bytes());
+        let rows = whole.and_then(|whole| whole.map(|chunk| Ok(chunk?.records.values.rows)).sum());
+        rows.map_or_else(|error| error.message.clone(), |rows: usize| rows.to_string())
+    };
+    let csv = || Format::Csv(Csv::default());
+    assert_eq!(
+        [rows(csv(), ""), rows(csv(), "\u{feff}\r\n"), rows(csv(), "a"), rows(csv(), "a\r1")],
+        ["0", "0", "0", "1"]
+    );
+    assert_eq!([rows(Format::Json, "[]"), rows(Format::Json, "[{\"a\":1}] \n")], ["0", "1"]);
+    assert_eq!(rows(Format::Json, "[{\"a\":1},{\"a\":2}"), "invalid JSON: the array has no end");
+    assert_eq!(rows(Format::Json, "["), "the input ends before its records begin");
+    assert!(rows(Format::Xml, "<r><b a='1'/>").starts_with("invalid XML"));
+}
+
+/// Each column as `name type`, with any remark, or else the error.
+fn survey(reading: &Reading, input: &str) -> Vec<String> {
+    let mut survey = Survey::default();
+    if let Err(error) = survey.examine(reading, || Ok(input.as_bytes())) {
+        return vec![explain(&error)];
+    }
+    survey.finish().iter().map(|it| format!("{} {}: {}", it.name, it.ty, it.remark.as_deref().unwrap_or("-"))).collect()
+}
+
+#[test]
+fn a_type_is_proposed_only_if_it_loses_nothing() {
+    let long = "1".repeat(39);
+    let cases = [
+        ("1\n-20\n\n0", "bigint: -"),
+        ("1\n9223372036854775808", "numeric: -"),
+        ("1\n-0.75\n1.5e-7", "numeric: -"),
+        ("1\n007", "text: is text, for \"007\" begins with a zero"),
+        ("+4930123", "text: is text, for \"+4930123\" begins with a plus"),
+        ("12E3", "text: is text, for \"12E3\" may be a code"),
+        (&long, "text: is text, for \"111"),
+        ("\"1,5\"", "text: is text, for \"1,5\" has a comma. Set decimal"),
+        ("1\n2\nNA", "text: is text, for \"NA\" is no bigint"),
+        ("TRUE\nfalse", "boolean: -"),
+        ("no\nyes\n1", "text: -"),
+        ("2026-03-07\n2026/03/07\n7 March 2026", "date: -"),
+        ("7-Mar-2026 9:30 PM", "timestamp without time zone: -"),
+        ("7 Mar 2026 09:30 -0500\nMay 2026", "text: -"),
+        ("2026-03-07\n2026-03-07T09:30", "timestamp without time zone: -"),
+        ("2026-03-07 09:30:00.5+01\n2026-03-07T09:30:00Z", "timestamp with time zone: -"),
+        ("2026-03-07 09:30\n2026-03-07T09:30Z", "text: is text, for it has values of both"),
+        ("2026-03-07T09:30:00.123456789Z", "text: is text, for \"2026-03-07T09:30:00.123456789Z\" is finer"),
+        ("2026-02-30", "text: is text, for \"2026-02-30\" is no valid time"),
+        ("01/02/2026", "text: is text, for \"01/02/2026\" may be a date. Set time_format"),
+    ];
+    for (values, expected) in cases {
+        check(survey(&csv(), &format!("x\n{values}\n")), &[&format!("x {expected}")]);
+    }
+    let options = Format::Csv(Csv { decimal: Some(b','), ..Csv::default() });
+    let settled = Reading { time_format: Some("DD.MM.YYYY".into()), ..reading(options) };
+    let columns = ["column_1 bigint", "unit_price_(€) numeric", "order_day date", "column_4 text"];
+    check(survey(&settled, ";Unit Price (€);orderDay;\n1;1.234.567;01.02.2026;\n2;3 000,5;;x\n"), &columns);
+    check(survey(&csv(), "Sales\n\na,b,c\n1,2,3\n"), &["the header seems to be on line 3. Set skip = 2"]);
+    check(survey(&csv(), "1,ann\n2,bob\n"), &["the first row seems to be no header"]);
+}
+
+#[test]
+fn a_survey_finds_fields_that_come_late() {
+    let json =
+        "{\"id\": 1, \"zip\": \"12345\", \"at\": \"2026-03-07\"}\n".repeat(40_000) + r#"{"ID": 1e3, "tags": ["a"]}"#;
+    check(survey(&reading(Format::Json), &json), &["id numeric", "zip text", "at date", "tags jsonb: -"]);
+    let xml = "<all><a id='1'><On>true</On></a><a id='2'><note>x</note></a></all>";
+    check(survey(&reading(Format::Xml), xml), &["id bigint", "on boolean", "note text"]);
+}
+
+#[test]
+fn a_name_tells_the_format() {
+    let names =
+        ["a.CSV", "b.tsv.gz", "c.ndjson", "d/access.log.2.gz", "access_log-20260307", "e.txt", "catalog", "f.csv.bak"];
+    let (csv, log) = (Some("csv"), Some("combined"));
+    assert_eq!(names.map(format_of_file), [csv, csv, Some("json"), log, log, None, None, None]);
+}
+
+#[test]
+fn a_number_is_read_or_its_fault_is_named() {
+    let comma = reading(Format::Csv(Csv { decimal: Some(b','), ..Csv::default() }));
+    let cases = [
+        (&comma, "1 234,50", "1234.50"),
+        (&comma, "\u{2212}1\u{202f}234", "-1234"),
+        (&comma, "1'234,5", "1234.5"),
+        (&comma, "12 34", "2: column n: \"12 34\" is not a number"),
+        (&comma, "1 234.5", "2: column n: \"1 234.5\" is not a number"),
+        (&csv(), "\u{2212}0.75", "-0.75"),
+        (&csv(), "\u{2212}1.234", "2: column n: the number \"\u{2212}1.234\" is ambiguous"),
+        (&csv(), "1 234", "2: column n: invalid input syntax for type numeric: \"1 234\". Set decimal"),
+        (&csv(), "(0.75)", "2: column n: invalid input syntax for type numeric: \"(0.75)\". Save the column as plain"),
+        (
+            &csv(),
+            "n/a",
+            "2: column n: invalid input syntax for type numeric: \"n/a\". If it stands for no value, set null",
+        ),
+    ];
+    for (reading, text, expected) in cases {
+        check(read(reading, &[("n", Type::Numeric)], format!("n;x\n{text};\n")), &[expected]);
+    }
+}
+
+#[test]
+fn a_message_takes_the_options_that_find_its_fields() {
+    let columns = [Destination { field: Field::new("a", Type::Int4), is_required: false }];
+    let json = Messages::new(&within(Format::Json, "payload/after"), &columns).unwrap();
+    assert_eq!(json.elements(br#"{"payload": {"after": {"a": 1}}}"#), Ok(Some(vec![&br#"{"a": 1}"#[..]])));
+    assert!(json.elements(br#"{"a": 1}"#).is_err());
+    let named = Csv { columns: Some(vec!["x".into(), "a".into()]), ..Csv::default() };
+    let mut csv = Messages::new(&reading(Format::Csv(named)), &columns).unwrap();
+    csv.add(b"1,2").unwrap();
+    assert_eq!(csv.take().values.columns[0].get(0).as_int(), Some(2));
 }

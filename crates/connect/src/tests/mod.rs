@@ -1,5 +1,6 @@
 //! Sources at work on real files, in a database of their own.
 
+mod folder;
 mod formats;
 mod rotation;
 mod statements;

@@ -1,10 +1,7 @@
 //! The ways by which a message leaves.
 
 pub mod file;
-mod guard;
-mod http;
 mod mail;
-mod pool;
 pub mod smtp;
 pub mod webhook;
 

@@ -8,8 +8,8 @@ use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
 use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
 use tidewatch_engine::outbox::{Limits, Message, Outcome, Smtp, Tls};
+use tidewatch_net::Pool;
 
-use super::pool::Pool;
 use super::{Attempt, Carrier, failed, mail, within};
 use crate::format::Content;
 
@@ -21,7 +21,7 @@ pub struct Mailer {
 
 impl Mailer {
     pub fn new(settings: Smtp) -> Self {
-        Self { settings, tls: OnceLock::new(), idle: Pool::new() }
+        Self { settings, tls: OnceLock::new(), idle: Pool::default() }
     }
 
     async fn connection(&self, own_name: &ClientId) -> Attempt<AsyncSmtpConnection> {

@@ -1,20 +1,22 @@
 //! Posts a message as JSON to its device's URL, signed as Standard Webhooks says.
 
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
-use bytes::Bytes;
-use http_body_util::Full;
-use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, USER_AGENT};
-use hyper::{Request, StatusCode};
-use percent_encoding::percent_decode_str;
+use hyper::header::CONTENT_TYPE;
+use hyper::http::request::Builder;
+use hyper::{Method, StatusCode};
 use ring::hmac;
 use tidewatch_engine::outbox::{Limits, Message, Outcome, Secret, Webhook};
-use url::{Position, Url};
+use tidewatch_net::http::{Client, Failure};
+use url::Url;
 
-use super::http::Client;
-use super::{Attempt, Carrier, check_header};
+use super::{Attempt, Carrier, check_header, within};
 use crate::format::{Content, envelope};
 
-const AGENT: &str = concat!("tidewatch/", env!("CARGO_PKG_VERSION"));
+/// A response's body is read only so that the connection can be used again, and is worth no more than this.
+const MOST_BODY_BYTES: usize = 64 << 10;
+const LONGEST_BODY: Duration = Duration::from_secs(1);
 const RESERVED: &[&str] = &[
     "connection",
     "content-encoding",
@@ -30,20 +32,22 @@ const RESERVED: &[&str] = &[
 pub struct Poster {
     client: Client,
     key: Option<hmac::Key>,
+    timeout: i64,
 }
 
 impl Poster {
     pub fn new(settings: Webhook) -> Self {
-        Self { key: settings.secret.as_ref().map(key), client: Client::new(settings) }
+        let Webhook { secret, allow_private, ca_file, timeout } = settings;
+        Self { client: Client::new(allow_private, ca_file), key: secret.as_ref().map(key), timeout }
     }
 
-    fn request(&self, url: &Url, message: &Message, content: Content) -> Attempt<Request<Full<Bytes>>> {
+    fn request(&self, message: &Message, content: Content) -> Attempt<(Builder, Vec<u8>)> {
         let mut body = Vec::with_capacity(256 + content.body.len());
         envelope(message, &content, &mut body);
         // The receiver compares this with its own clock, so it is never the database's.
         let now = jiff::Timestamp::now().as_second();
-        let mut request = Request::post(&url[Position::BeforePath..Position::AfterQuery])
-            .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
+        let mut request = Builder::new()
+            .method(Method::POST)
             .header(CONTENT_TYPE, "application/json")
             .header("webhook-id", message.id)
             .header("webhook-timestamp", now);
@@ -54,12 +58,7 @@ impl Poster {
             check_header(&name, RESERVED)?;
             request = request.header(name, value.into_bytes());
         }
-        for (name, usual) in [(USER_AGENT, Some(AGENT)), (AUTHORIZATION, authorization(url).as_deref())] {
-            if let Some(usual) = usual.filter(|_| request.headers_ref().is_some_and(|set| !set.contains_key(&name))) {
-                request = request.header(name, usual);
-            }
-        }
-        request.body(body.into()).map_err(|cause| Outcome::Refused(format!("could not make the request: {cause}")))
+        Ok((request, body))
     }
 }
 
@@ -70,7 +69,12 @@ impl Carrier for Poster {
         let url = Url::parse(&message.address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| Outcome::Refused("the address is not an http or https URL".into()))?;
         let answered = |status| format!("the receiver answered {status}");
-        match self.client.send(&url, self.request(&url, message, content)?).await? {
+        let (request, body) = self.request(message, content)?;
+        let reply =
+            within(self.timeout, async { self.client.send(&url, request, body.into()).await.map_err(outcome) }).await?;
+        let status = reply.head.status;
+        tokio::time::timeout(LONGEST_BODY, reply.body(MOST_BODY_BYTES)).await.ok();
+        match status {
             status if status.is_success() => Ok(()),
             StatusCode::GONE => Err(Outcome::Refused(answered(StatusCode::GONE))),
             status => Err(Outcome::Failed(answered(status))),
@@ -78,7 +82,18 @@ impl Carrier for Poster {
     }
 
     fn tidy(&self) {
-        self.client.idle.tidy();
+        self.client.tidy();
+    }
+}
+
+fn outcome(failure: Failure) -> Outcome {
+    match failure {
+        Failure::Private(host) => {
+            Outcome::Refused(format!("{host} is not a public address, and the channel lacks allow_private = true"))
+        }
+        Failure::Invalid(cause) => Outcome::Refused(cause),
+        Failure::TooLong => Outcome::Failed("the response is too long".into()),
+        Failure::Failed(cause) => Outcome::Failed(cause),
     }
 }
 
@@ -93,12 +108,4 @@ fn signature(key: &hmac::Key, prefix: &str, body: &[u8]) -> String {
     signing.update(prefix.as_bytes());
     signing.update(body);
     format!("v1,{}", BASE64_STANDARD.encode(signing.sign()))
-}
-
-/// For a URL with a user's name and password.
-fn authorization(url: &Url) -> Option<String> {
-    (!url.username().is_empty() || url.password().is_some()).then(|| {
-        let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        format!("Basic {}", BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>()))
-    })
 }

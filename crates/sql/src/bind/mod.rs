@@ -29,6 +29,7 @@ use tidewatch_types::{Error, Expr, Result, SqlState, TableId, Type, Zone};
 
 pub(crate) use self::access::Claimed;
 pub use self::access::Permit;
+pub use self::ddl::parameters::parse_size;
 pub use self::ddl::sink::bind_sink;
 pub use self::ddl::source::{bind_filling, reshape};
 use crate::catalog::{ADMIN, Claims, DEFAULT_SEARCH_PATH, Definition, RoleId, StoredSql, Use};

@@ -31,6 +31,33 @@ pub enum Connector {
     },
     Kafka(super::kafka::KafkaSource),
     Postgres(Publication),
+    Folder(Folder),
+    Http(Poll),
+}
+
+/// A folder in which each file is one batch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Folder {
+    pub path: String,
+    /// A pattern for their names. With none, they are those that have an ending of the format.
+    pub files: Option<String>,
+    /// How long a file must have been left alone, in microseconds.
+    pub settle: i64,
+    pub max_size: usize,
+}
+
+/// A request that is made again and again, whose every response is one batch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Poll {
+    pub url: super::Secret,
+    pub headers: Vec<(String, super::Secret)>,
+    /// With one, the request is a POST.
+    pub body: Option<super::Secret>,
+    /// These two are in microseconds.
+    pub every: i64,
+    pub timeout: i64,
+    pub max_size: usize,
+    pub ca_file: Option<String>,
 }
 
 /// How bytes become values.
@@ -41,6 +68,8 @@ pub struct Reading {
     pub encoding: Option<String>,
     /// As [`TimeFormat`](tidewatch_types::TimeFormat) takes it.
     pub time_format: Option<String>,
+    /// The keys or the elements that lead to the records of a JSON or XML document.
+    pub records: Option<Vec<String>>,
     /// For times that name no zone.
     pub zone: String,
 }
@@ -62,6 +91,8 @@ pub struct Csv {
     pub delimiter: Option<u8>,
     /// How many lines come before the header.
     pub skip: u64,
+    /// The names of the fields, where there is no header.
+    pub columns: Option<Vec<String>>,
     /// What stands for NULL, besides nothing at all.
     pub null: Option<String>,
     /// The mark before a number's fraction.
@@ -75,6 +106,8 @@ impl Connector {
             Self::File { .. } => "file",
             Self::Kafka(_) => "kafka",
             Self::Postgres(_) => "postgres",
+            Self::Folder(_) => "folder",
+            Self::Http(_) => "http",
         }
     }
 }

@@ -1,10 +1,13 @@
 //! The commands that talk to a running server, and how they find it.
 
+pub mod load;
 pub mod shell;
 mod trust;
 pub mod watch;
 
+use std::borrow::Cow;
 use std::fmt::Display;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -150,6 +153,18 @@ impl From<ErrorInfo> for Failure {
             excerpt: String::new(),
         })
     }
+}
+
+/// The values in the body of a `DataRow`, each of which is behind its length. NULL, whose length is negative, is empty.
+fn cells(mut data: &[u8]) -> io::Result<Vec<Cow<'_, str>>> {
+    let mut cells = Vec::new();
+    while let Some((length, rest)) = data.split_first_chunk() {
+        let length = usize::try_from(i32::from_be_bytes(*length)).unwrap_or(0);
+        let (value, rest) = rest.split_at_checked(length).ok_or(io::ErrorKind::InvalidData)?;
+        cells.push(String::from_utf8_lossy(value));
+        data = rest;
+    }
+    Ok(cells)
 }
 
 /// Numbers are set flush right.

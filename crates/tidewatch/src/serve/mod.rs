@@ -156,14 +156,5 @@ fn parse_time(text: &str) -> Result<i64, &'static str> {
 }
 
 fn parse_size(text: &str) -> Result<usize, &'static str> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let scale = match unit.trim().to_ascii_lowercase().as_str() {
-        "" | "b" => Some(1),
-        "k" | "kb" | "kib" => Some(1 << 10),
-        "m" | "mb" | "mib" => Some(1 << 20),
-        "g" | "gb" | "gib" => Some(1 << 30),
-        _ => None,
-    };
-    let size = digits.parse::<usize>().ok().zip(scale).and_then(|(count, scale)| count.checked_mul(scale));
-    size.filter(|size| *size > 0).ok_or("expected a size such as 512kB, 64MB or 2GB")
+    tidewatch_engine::parse_size(text).ok_or("expected a size such as 512kB, 64MB or 2GB")
 }

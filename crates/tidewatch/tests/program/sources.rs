@@ -14,7 +14,7 @@ fn append(path: &Path, text: &str) {
 }
 
 /// Waits until a condition holds of some row of a relation.
-async fn until(server: &Server, relation: &str, condition: &str) {
+pub async fn until(server: &Server, relation: &str, condition: &str) {
     let mut subscriber = Raw::connect(server).await;
     subscriber.send([query(&format!("SUBSCRIBE SELECT 'it holds' FROM {relation} WHERE {condition}"))]).await;
     loop {
@@ -54,6 +54,28 @@ async fn no_record_is_lost_or_doubled_by_a_kill() {
     assert!(rows(&client, "SELECT n FROM s").await == expected);
     let rejected = "SELECT count(*), count(DISTINCT record) FROM tidewatch.rejected_rows";
     assert_eq!(rows(&client, rejected).await, [format!("{0}|{0}", last / 100)]);
+}
+
+#[tokio::test]
+async fn no_file_of_a_folder_is_split_or_doubled_by_a_kill() {
+    const ROWS: usize = 2000;
+    let mut server = Server::start(&["serve"]);
+    let define = "CREATE STREAM s (file int); CREATE TABLE batches (file int, size bigint);
+        CREATE RULE count ON s DO (INSERT INTO batches SELECT min(file), count(*) FROM s);
+        CREATE SOURCE drops INTO s WITH (type = 'folder', path = 'in', format = 'csv', settle = '0 s')";
+    rows(&server.connect().await, define).await;
+    fs::create_dir(server.folder().join("in")).unwrap();
+    for round in 0..5 {
+        for file in 10 * round..10 * (round + 1) {
+            fs::write(server.folder().join("draft"), format!("file\n{}", format!("{file}\n").repeat(ROWS))).unwrap();
+            fs::rename(server.folder().join("draft"), server.folder().join(format!("in/{file}.csv"))).unwrap();
+        }
+        until(&server, "tidewatch.sources", &format!("rows_read > {}", 10 * round * ROWS)).await;
+        server = server.restart();
+    }
+    until(&server, "tidewatch.sources", &format!("rows_read >= {} AND lag = 0", 50 * ROWS)).await;
+    let expected: Vec<_> = (0..50).map(|file| format!("{file}|{ROWS}")).collect();
+    assert_eq!(rows(&server.connect().await, "SELECT * FROM batches ORDER BY file").await, expected);
 }
 
 #[tokio::test]

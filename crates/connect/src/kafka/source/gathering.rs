@@ -58,8 +58,11 @@ impl Gathering {
         };
         self.bytes += value.len() + record.key.as_ref().map_or(0, Bytes::len);
         match self.messages.elements(&value) {
-            Some(elements) => elements.into_iter().for_each(|it| self.add_row(origin(value.slice_ref(it)), &record)),
-            None => self.add_row(origin(value), &record),
+            Ok(Some(elements)) => {
+                elements.into_iter().for_each(|it| self.add_row(origin(value.slice_ref(it)), &record))
+            }
+            Ok(None) => self.add_row(origin(value.clone()), &record),
+            Err(error) => self.rejections.push(self.reject(&origin(value.clone()), error)),
         }
     }
 

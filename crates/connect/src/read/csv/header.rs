@@ -1,5 +1,6 @@
 //! Finds a CSV file's header, and from that its delimiter: the one that parts the header into the most names of columns.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use tidewatch_engine::sources::Csv as Options;
@@ -16,6 +17,8 @@ const TITLE_ROWS: usize = 20;
 
 pub struct Header {
     pub marks: Marks,
+    /// The third, if it has none, is called `column 3`.
+    pub names: Vec<String>,
     /// For each field, the column that it goes to.
     pub columns: Vec<Option<usize>>,
     /// How many fields a record must have. Any after those have no name.
@@ -24,7 +27,8 @@ pub struct Header {
     pub is_spaced: bool,
     /// As it is written.
     pub text: Vec<u8>,
-    /// Where it ends in the input.
+    /// Where it lies in the input.
+    start: usize,
     pub end: usize,
 }
 
@@ -40,9 +44,21 @@ impl Header {
     /// None if more input is needed.
     pub fn find(input: &[u8], options: &Options, encoding: Encoding, rows: &Rows) -> Result<Option<Self>> {
         let Some(line_break) = line_break(input) else { return Ok(None) };
-        let delimiters = if options.delimiter.is_some() { options.delimiter.as_slice() } else { &DELIMITERS };
+        // Excel reads such a first line as the delimiter, so some programs write one.
+        let stated = match *input {
+            [b's', b'e', b'p', b'=', mark, b'\r' | b'\n', ..] if mark.is_ascii() && !b"\"\r\n".contains(&mark) => {
+                Some(mark)
+            }
+            _ => None,
+        };
+        let (delimiter, skip) = (options.delimiter.or(stated), options.skip.max(stated.is_some().into()));
+        let delimiters = if delimiter.is_some() { delimiter.as_slice() } else { &DELIMITERS };
         let search = Search { input, delimiters, line_break, encoding, rows };
-        let start = (0..options.skip).try_fold(0, |at, _| Some(at + line_length(&input[at..], line_break)?));
+        let start = (0..skip).try_fold(0, |at, _| Some(at + line_length(&input[at..], line_break)?));
+        if let Some(names) = &options.columns {
+            let header = start.and_then(|start| search.stand_in(start, names));
+            return header.map(|header| header.check(rows).map(|()| header)).transpose();
+        }
         let Some(header) = start.and_then(|start| search.row(start)) else { return Ok(None) };
         encoding.decode(&header.text).map_err(|error| error.with_context("the header"))?;
         search.check_is_no_title(&header).and_then(|()| header.check(rows)).map(|()| Some(header))
@@ -53,10 +69,11 @@ impl Header {
     }
 
     fn check(&self, rows: &Rows) -> Result<()> {
-        if self.matches() == 0 {
-            let names = rows.column_names();
-            let hint =
-                format!("The first row must name some of: {names}. Set delimiter or skip if the file needs them.");
+        if self.matches() == 0 && !rows.destinations().is_empty() {
+            let hint = format!(
+                "The first row must name some of: {}. Set delimiter or skip if the file needs them, or columns if it has no header.",
+                rows.column_names()
+            );
             return Err(malformed("the header names no column").with_hint(hint));
         }
         for (at, destination) in rows.destinations().iter().enumerate() {
@@ -94,13 +111,39 @@ impl Search<'_> {
         let text = self.encoding.show(&self.input[start..end]);
         let names = marks.cells(&text).map(|cell| cell.map(|cell| cell.text(&text)));
         let names: Vec<_> = names.collect::<Result<_>>().unwrap_or_default();
+        let named = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
+        let name = |(name, number): (&Cow<'_, str>, usize)| match name.trim() {
+            "" => format!("column {number}"),
+            name => name.into(),
+        };
+        let names: Vec<_> = names.iter().zip(1..).map(name).collect();
         Some(Header {
             marks,
             columns: names.iter().map(|name| self.rows.column_for(name)).collect(),
-            named: names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1),
+            named,
             is_spaced: names.len() > 1 && text.split(char::from(marks.delimiter)).skip(1).all(|it| it.starts_with(' ')),
             text: self.input[start..end].trim_ascii_end().into(),
+            names,
+            start,
             end,
+        })
+    }
+
+    /// For input that has no header. Its delimiter is the one that gives the first row as many fields as there are names.
+    fn stand_in(&self, start: usize, names: &[String]) -> Option<Header> {
+        let first = self.row(start)?;
+        let each = self.delimiters.iter().map(|&delimiter| Marks { delimiter, line_break: self.line_break });
+        let marks = each.filter_map(|marks| self.read(first.start, marks)).find(|row| row.names.len() == names.len());
+        let marks = marks.map_or(first.marks, |row| row.marks);
+        Some(Header {
+            marks,
+            columns: names.iter().map(|name| self.rows.column_for(name)).collect(),
+            named: names.len(),
+            is_spaced: false,
+            text: names.join(&char::from(marks.delimiter).to_string()).into(),
+            names: names.into(),
+            start,
+            end: start,
         })
     }
 
@@ -108,10 +151,18 @@ impl Search<'_> {
         // A value may happen to be the name of a column, so against a header that names any, a rival needs several.
         let distinct = |row: &Header| row.columns.iter().flatten().collect::<BTreeSet<_>>().len();
         let later = std::iter::successors(self.row(header.end), |row| self.row(row.end));
-        let Some(rival) = later.take(TITLE_ROWS).find(|row| distinct(row) > header.matches()) else { return Ok(()) };
-        let breaks = |bytes: &[u8]| memchr::memchr_iter(self.line_break, bytes).count();
-        let line = breaks(&self.input[..rival.end]) - breaks(&rival.text);
-        let hint = format!("Set skip = {} to pass over the lines before it.", line - 1);
+        let later: Vec<_> = later.take(TITLE_ROWS).collect();
+        // With no columns to go by, a title is known by being much narrower than what follows.
+        let widest = later.iter().map(|row| row.named).max().unwrap_or(0);
+        let is_narrow = self.rows.destinations().is_empty()
+            && 2 * header.named <= widest
+            && later.last().is_some_and(|last| last.names.len() >= widest);
+        let is_rival =
+            |row: &&Header| if is_narrow { 2 * row.named > widest } else { distinct(row) > header.matches() };
+        let Some(rival) = later.iter().find(is_rival) else { return Ok(()) };
+        let line = memchr::memchr_iter(self.line_break, &self.input[..rival.start]).count() + 1;
+        let otherwise = if is_narrow { ", or else set delimiter" } else { "" };
+        let hint = format!("Set skip = {} to pass over the lines before it{otherwise}.", line - 1);
         Err(malformed(format!("the header seems to be on line {line}")).with_hint(hint))
     }
 }

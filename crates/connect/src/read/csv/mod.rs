@@ -1,8 +1,8 @@
-//! CSV with a header, as programs and spreadsheets write it.
+//! CSV, as programs and spreadsheets write it.
 
 mod cells;
 mod header;
-mod numbers;
+pub(super) mod numbers;
 
 use tidewatch_engine::sources::Csv as Options;
 use tidewatch_types::{Result, Type};
@@ -41,8 +41,9 @@ impl Csv {
 }
 
 impl Syntax for Csv {
-    fn begin(&mut self, input: &[u8], encoding: Encoding, rows: &Rows) -> Result<Option<usize>> {
+    fn begin(&mut self, input: &[u8], encoding: Encoding, rows: &mut Rows) -> Result<Option<usize>> {
         self.header = Header::find(input, &self.options, encoding, rows)?;
+        self.header.iter().flat_map(|header| &header.names[..header.named]).for_each(|name| _ = rows.field(name));
         Ok(self.header.as_ref().map(|header| header.end))
     }
 
@@ -61,7 +62,7 @@ impl Syntax for Csv {
     }
 
     fn split(&mut self, record: &str, rows: &mut Rows) -> Result<()> {
-        let Header { marks, columns, named, .. } = self.header();
+        let Header { marks, names, columns, named, .. } = self.header();
         // Cells that are out of step explain a value that cannot be read, so they are reported first.
         let (mut outcome, mut count, mut used) = (Ok(()), 0, 0);
         for cell in marks.cells(record) {
@@ -74,8 +75,11 @@ impl Syntax for Csv {
             used = if text.is_empty() { used } else { count };
         }
         if count < *named || used > columns.len() {
-            return Err(malformed(format!("the header has {} fields, and the record has {count}", columns.len())));
+            let naming = if self.options.columns.is_some() { "the option columns" } else { "the header" };
+            return Err(malformed(format!("{naming} has {} fields, and the record has {count}", columns.len())));
         }
+        // A field with no name counts only once it has a value.
+        names.iter().take(used).skip(*named).for_each(|name| _ = rows.field(name));
         outcome
     }
 }

@@ -9,7 +9,7 @@ mod dependencies;
 mod kafka;
 mod names;
 mod notification;
-mod parameters;
+pub(super) mod parameters;
 mod postgres;
 mod remove;
 mod rename;

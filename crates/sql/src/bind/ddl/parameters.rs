@@ -56,6 +56,13 @@ impl<'a> Parameters<'a> {
         self.take(name, |text| period(name, text))
     }
 
+    /// Takes a number of bytes.
+    pub fn size(&mut self, name: &'static str) -> Result<Option<usize>> {
+        self.take(name, |text| {
+            parse_size(text).ok_or_else(|| not_among(name, text, "a size such as '512kB' or '64MB'"))
+        })
+    }
+
     pub fn finish(self) -> Result<()> {
         let Some((name, _)) = self.left.first() else { return Ok(()) };
         let error = invalid(format!("unrecognized parameter \"{}\"", name.value)).with_hint(format!(
@@ -74,6 +81,19 @@ pub fn length(name: &str, text: &str) -> Result<i64> {
 
 pub fn period(name: &str, text: &str) -> Result<i64> {
     Some(length(name, text)?).filter(|&it| it > 0).ok_or_else(|| not_among(name, text, "a time that is above zero"))
+}
+
+/// Reads a number of bytes that is more than none, such as `512kB` or `64 MB`.
+pub fn parse_size(text: &str) -> Option<usize> {
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let scale = match unit.trim().to_ascii_lowercase().as_str() {
+        "" | "b" => 1,
+        "k" | "kb" | "kib" => 1 << 10,
+        "m" | "mb" | "mib" => 1 << 20,
+        "g" | "gb" | "gib" => 1 << 30,
+        _ => return None,
+    };
+    digits.parse::<usize>().ok()?.checked_mul(scale).filter(|size| *size > 0)
 }
 
 pub fn not_among(name: &str, value: &str, valid: &str) -> Error {

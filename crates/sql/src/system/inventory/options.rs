@@ -81,13 +81,14 @@ impl Options {
         self.text("url", url).secret("password", password.is_some())
     }
 
-    fn reading(self, Reading { format, encoding, time_format, .. }: &Reading) -> Self {
+    fn reading(self, Reading { format, encoding, time_format, records, .. }: &Reading) -> Self {
         let mark = |byte: Option<u8>| byte.map(|byte| char::from(byte).to_string());
         let options = match format {
             Format::Csv(csv) => self
                 .text("format", "csv")
                 .optional("delimiter", mark(csv.delimiter))
                 .optional("skip", (csv.skip > 0).then(|| csv.skip.to_string()))
+                .optional("columns", csv.columns.as_ref().map(|names| names.join(", ")))
                 .optional("null", csv.null.as_ref())
                 .optional("decimal", mark(csv.decimal)),
             Format::Regex(pattern) => self.text("format", "regex").text("pattern", pattern),
@@ -96,6 +97,7 @@ impl Options {
             Format::Common => self.text("format", "common"),
             Format::Xml => self.text("format", "xml"),
         };
+        let options = options.optional("records", records.as_ref().map(|steps| format!("/{}", steps.join("/"))));
         options.optional("encoding", encoding.as_ref()).optional("time_format", time_format.as_ref())
     }
 }
@@ -202,6 +204,19 @@ pub(super) fn of_source(source: &Source) -> Options {
             .optional("start", source.from_end.then_some("end"))
             .optional("skip_lost", source.skip_lost.then_some("true"))
             .length("partition_idle", Some(source.partition_idle)),
+        Connector::Folder(folder) => options
+            .text("path", &folder.path)
+            .optional("files", folder.files.as_ref())
+            .length("settle", Some(folder.settle))
+            .text("max_size", folder.max_size.to_string()),
+        Connector::Http(poll) => options
+            .secret("url", true)
+            .secret("headers", !poll.headers.is_empty())
+            .secret("body", poll.body.is_some())
+            .length("every", Some(poll.every))
+            .length("timeout", Some(poll.timeout))
+            .text("max_size", poll.max_size.to_string())
+            .optional("ca_file", poll.ca_file.as_ref()),
         Connector::Postgres(publication) => {
             options.postgres(&publication.server).text("publication", &publication.name)
         }

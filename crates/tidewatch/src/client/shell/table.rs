@@ -6,7 +6,7 @@ use pgwire::messages::data::FieldDescription;
 use tidewatch_types::Type;
 use unicode_width::UnicodeWidthStr;
 
-use crate::client::is_number;
+use crate::client::{cells, is_number};
 use crate::terminal::{emit, printable, row_count};
 
 /// A live table prints at least this often, however fast its rows come.
@@ -40,17 +40,13 @@ impl Table {
         self.columns.iter().map(|column| &column.name).take(3).eq(["_commit", "_op", "_changed"])
     }
 
-    /// Takes the body of a `DataRow`: each value behind its length, which is negative for NULL.
-    pub fn push(&mut self, mut data: &[u8]) -> io::Result<()> {
+    /// Takes the body of a `DataRow`.
+    pub fn push(&mut self, data: &[u8]) -> io::Result<()> {
         let mut row = Vec::with_capacity(self.columns.len());
-        for column in &mut self.columns {
-            let (length, rest) = data.split_first_chunk().ok_or(io::ErrorKind::InvalidData)?;
-            let length = usize::try_from(i32::from_be_bytes(*length)).unwrap_or(0);
-            let (value, rest) = rest.split_at_checked(length).ok_or(io::ErrorKind::InvalidData)?;
-            let text = printable(&String::from_utf8_lossy(value)).into_owned();
+        for (column, cell) in self.columns.iter_mut().zip(cells(data)?) {
+            let text = printable(&cell).into_owned();
             column.width = column.width.max(text.width().min(MAX_WIDTH));
             row.push(text);
-            data = rest;
         }
         self.unprinted.push(row);
         self.rows += 1;

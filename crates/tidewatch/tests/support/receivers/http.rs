@@ -42,6 +42,8 @@ pub enum Answer {
     Long(usize),
     /// 307, to `/elsewhere`.
     Redirect,
+    /// A status, headers and a body.
+    Whole(u16, Vec<(&'static str, &'static str)>, Bytes),
     Never,
 }
 
@@ -52,6 +54,11 @@ impl Answer {
             Self::Status(status) => response.status(status).body(Full::default()).unwrap(),
             Self::Long(bytes) => response.body(vec![b'x'; bytes].into()).unwrap(),
             Self::Redirect => response.status(307).header("location", "/elsewhere").body(Full::default()).unwrap(),
+            Self::Whole(status, headers, body) => {
+                let response =
+                    headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));
+                response.status(status).body(body.into()).unwrap()
+            }
             Self::Never => std::future::pending().await,
         }
     }
@@ -64,7 +71,11 @@ impl Receiver<Request> {
     }
 
     pub fn https(identity: &Identity) -> Self {
-        Self::serve(Some(identity.acceptor.clone()), Arc::new(|_| Answer::Status(204)))
+        Self::https_with(identity, |_| Answer::Status(204))
+    }
+
+    pub fn https_with(identity: &Identity, answer: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
+        Self::serve(Some(identity.acceptor.clone()), Arc::new(answer))
     }
 
     /// `path` starts with a slash.

@@ -1,6 +1,8 @@
 //! `CREATE [OR REPLACE] SOURCE`, and what a source must know of the relation that it fills.
 
 mod file;
+mod folder;
+mod http;
 mod kafka;
 mod options;
 mod postgres;
@@ -31,6 +33,8 @@ const TYPES: &[(&str, ReadConnector)] = &[
     ("file", file::connector),
     ("kafka", kafka::connector),
     ("postgres", postgres::connector),
+    ("folder", folder::connector),
+    ("http", http::connector),
 ];
 
 impl Editor<'_> {
@@ -65,6 +69,12 @@ impl Editor<'_> {
             (SourceTarget::Relation(target), connector) => {
                 let target = self.bind(|binder| binder.writable_table(target).cloned())?;
                 let reading = options.reading(self.session.zone)?;
+                if matches!(
+                    (&connector, &reading.format, &reading.records),
+                    (Connector::Kafka(_), Format::Xml, Some(_))
+                ) {
+                    return Err(Error::unsupported("the parameter \"records\" for XML from Kafka"));
+                }
                 options.finish().and_then(|()| check_fills(&connector, &reading.format, &target))?;
                 Source { target: target.id, connector, reading: Some(reading) }
             }

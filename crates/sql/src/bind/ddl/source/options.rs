@@ -2,7 +2,7 @@
 
 use regex_automata::meta::Regex;
 use sqlparser::ast::Ident;
-use tidewatch_types::{Error, Result, SqlState, TimeFormat, Zone};
+use tidewatch_types::{Error, Result, SqlState, TimeFormat, Zone, xml};
 
 use crate::bind::ddl::parameters::{Parameters, invalid, not_among};
 use crate::catalog::source::{Csv, Format, Reading};
@@ -41,7 +41,8 @@ impl Parameters<'_> {
             _ => self.take("time_format", |text| TimeFormat::new(text).map(|_| text.into()))?,
         };
         let encoding = self.take("encoding", encoding)?.flatten();
-        Ok(Reading { format, encoding, time_format, zone: zone.name().into() })
+        let records = if matches!(format, Format::Json | Format::Xml) { self.take("records", records)? } else { None };
+        Ok(Reading { format, encoding, time_format, records, zone: zone.name().into() })
     }
 
     fn csv(&mut self) -> Result<Csv> {
@@ -55,8 +56,25 @@ impl Parameters<'_> {
             [mark @ (b'.' | b',')] => Ok(mark),
             _ => Err(not_among("decimal", text, "'.' or ','")),
         })?;
-        Ok(Csv { delimiter, skip: skip.unwrap_or(0), null: self.take("null", |text| Ok(text.into()))?, decimal })
+        let columns = self.take("columns", |text| Ok(text.split(',').map(|name| name.trim().into()).collect()))?;
+        Ok(Csv {
+            delimiter,
+            columns,
+            skip: skip.unwrap_or(0),
+            null: self.take("null", |text| Ok(text.into()))?,
+            decimal,
+        })
     }
+}
+
+/// Steps are parted by slashes, or else by dots.
+fn records(text: &str) -> Result<Vec<String>> {
+    let steps = text.split(if text.contains('/') { '/' } else { '.' }).filter(|step| !step.is_empty());
+    let steps: Vec<_> = steps.map(String::from).collect();
+    if steps.len() > xml::MAX_DEPTH || text.contains(['[', '*']) {
+        return Err(not_among("records", text, "the names that lead to the records, such as 'data/items'"));
+    }
+    Ok(steps)
 }
 
 /// Records are told apart before they are decoded, which is sound only where an ASCII byte always stands for itself.

@@ -1,5 +1,7 @@
 //! JSON objects: one to a line, or laid out freely in an array or one after another.
 
+mod nested;
+
 use std::borrow::Cow;
 use std::fmt;
 
@@ -8,12 +10,16 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use tidewatch_types::{Error, Result, SqlState, Type, Value};
 
+pub use self::nested::find_records;
 use super::rows::Rows;
 use super::text::Encoding;
-use super::{Syntax, line_length, malformed};
+use super::{Document, Syntax, line_length, malformed};
 
 #[derive(Default)]
 pub struct Json {
+    /// The keys that lead to the records, if an option gives them.
+    path: Option<Vec<String>>,
+    is_array: bool,
     /// Whether objects end where their brackets do. Where they end with their lines, a broken one harms no other.
     is_free_form: bool,
     passing: Brackets,
@@ -21,14 +27,24 @@ pub struct Json {
     keys: Vec<(String, Option<usize>)>,
 }
 
+impl Json {
+    pub fn new(path: Option<Vec<String>>) -> Self {
+        Self { path, ..Self::default() }
+    }
+}
+
 impl Syntax for Json {
-    fn begin(&mut self, input: &[u8], _: Encoding, _: &Rows) -> Result<Option<usize>> {
+    fn begin(&mut self, input: &[u8], _: Encoding, _: &mut Rows) -> Result<Option<usize>> {
         let is_free_form = match input.trim_ascii_start() {
             [b'[', rest @ ..] => rest.trim_ascii_start().first().map(|next| matches!(next, b'{' | b']')),
-            [b'{', rest @ ..] => rest.iter().find(|&&next| next != b' ').map(|next| matches!(next, b'\r' | b'\n')),
+            object @ [b'{', rest @ ..] => {
+                let next = rest.iter().find(|&&next| next != b' ');
+                next.map(|next| matches!(next, b'\r' | b'\n') || goes_on_below(object))
+            }
             other => other.first().map(|_| false),
         };
         self.is_free_form = is_free_form.unwrap_or(false);
+        self.is_array = self.is_free_form && input.trim_ascii_start().starts_with(b"[");
         Ok(is_free_form.map(|_| 0))
     }
 
@@ -51,9 +67,28 @@ impl Syntax for Json {
 
     fn split(&mut self, record: &str, rows: &mut Rows) -> Result<()> {
         let mut parser = serde_json::Deserializer::from_str(record);
-        let outcome = parser.deserialize_map(Fields { keys: &mut self.keys, rows }).map_err(invalid)?;
-        parser.end().map_err(invalid).and(outcome)
+        let filled = parser.deserialize_map(Fields { keys: &mut self.keys, rows }).map_err(invalid)?;
+        parser.end().map_err(invalid)?;
+        let outcome = if filled.matches == 0 { rows.no_match("no key of the object") } else { filled.outcome };
+        let is_sparse = filled.matches == 0 || filled.has_lists && 2 * filled.matches <= rows.destinations().len();
+        if is_sparse && self.path.is_none() { nested::check(record, filled.matches, rows, outcome) } else { outcome }
     }
+
+    fn check_end(&self, last: &[u8]) -> Result<()> {
+        let is_cut = self.is_array && last.trim_ascii_end().last().is_some_and(|&byte| byte != b']');
+        if is_cut { Err(malformed("invalid JSON: the array has no end")) } else { Ok(()) }
+    }
+
+    fn document(&mut self) -> Option<&mut dyn Document> {
+        if self.path.as_ref().is_some_and(|path| !path.is_empty()) { Some(self) } else { None }
+    }
+}
+
+/// Whether an object that is not closed on its line has more members on the next, rather than being broken.
+fn goes_on_below(object: &[u8]) -> bool {
+    let Some((line, below)) = line_length(object, b'\n').map(|length| object.split_at(length)) else { return false };
+    Brackets::default().find_end(line).is_none()
+        && (matches!(below.trim_ascii_start(), [b'"' | b'}' | b',', ..]) || line.trim_ascii_end().ends_with(b"["))
 }
 
 fn is_between_objects(byte: &u8) -> bool {
@@ -96,33 +131,42 @@ struct Fields<'a> {
     rows: &'a mut Rows,
 }
 
+struct Filled {
+    outcome: Result<()>,
+    /// How many keys had a column, and whether any other had an array within it.
+    matches: usize,
+    has_lists: bool,
+}
+
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'de> Visitor<'de> for Fields<'_> {
-    type Value = Result<()>;
+    type Value = Filled;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
-        let (Self { keys, rows }, mut outcome, mut at) = (self, None, 0);
+        let (Self { keys, rows }, mut at) = (self, 0);
+        let mut filled = Filled { outcome: Ok(()), matches: 0, has_lists: false };
         while let Some((Text(key), json)) = object.next_entry::<Text<'_>, &RawValue>()? {
             if keys.get(at).is_none_or(|(known, _)| *known != key) {
                 keys.truncate(at);
-                keys.push((key.to_string(), rows.column_for(&key)));
+                keys.push((key.to_string(), rows.field(&key)));
             }
-            if let (Some(column), None | Some(Ok(()))) = (keys[at].1, &outcome) {
-                let value = value(rows.type_of(column), json.get(), rows);
-                outcome = Some(rows.set_value(column, value));
+            match keys[at].1 {
+                Some(column) if filled.outcome.is_ok() => {
+                    let value = value(rows.type_of(column), json.get(), rows);
+                    (filled.outcome, filled.matches) = (rows.set_value(column, value), filled.matches + 1);
+                }
+                Some(_) => filled.matches += 1,
+                None => filled.has_lists |= json.get().starts_with(['[', '{']) && json.get().contains('['),
             }
             at += 1;
         }
-        Ok(outcome.unwrap_or_else(|| {
-            let hint = format!("The columns are: {}.", rows.column_names());
-            Err(malformed("no key of the object is the name of a column").with_hint(hint))
-        }))
+        Ok(filled)
     }
 }
 

@@ -11,11 +11,13 @@ const LONGEST_IDLE: Duration = Duration::from_secs(30);
 /// Connections `C` by the peer `P` that they lead to, the longest idle first.
 pub struct Pool<P, C>(Mutex<VecDeque<(P, C, Instant)>>);
 
-impl<P: PartialEq, C> Pool<P, C> {
-    pub fn new() -> Self {
+impl<P, C> Default for Pool<P, C> {
+    fn default() -> Self {
         Self(Mutex::default())
     }
+}
 
+impl<P: PartialEq, C> Pool<P, C> {
     pub fn take(&self, peer: &P) -> Option<C> {
         let mut idle = self.0.lock();
         let at = idle.iter().rposition(|(other, ..)| other == peer)?;

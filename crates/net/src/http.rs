@@ -1,16 +1,21 @@
 //! An HTTP/1.1 client that keeps connections alive, follows no redirect and can be kept to public addresses.
 
+use std::fmt::Display;
 use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
-use hyper::{Request, Response, StatusCode};
+use hyper::header::{AUTHORIZATION, HOST, USER_AGENT};
+use hyper::http::request::Builder;
+use hyper::http::response::Parts;
+use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
-use tidewatch_engine::outbox::{Outcome, Webhook};
+use percent_encoding::percent_decode_str;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
@@ -18,14 +23,12 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
-use url::{Host, Origin, Url};
+use url::{Host, Origin, Position, Url};
 
-use super::pool::Pool;
-use super::{Attempt, failed, guard, within};
+use crate::{Pool, guard};
 
-/// For a response's head, and again for its body.
-const MOST_RESPONSE_BYTES: usize = 64 << 10;
-const LONGEST_BODY: Duration = Duration::from_secs(1);
+const AGENT: &str = concat!("tidewatch/", env!("CARGO_PKG_VERSION"));
+const LONGEST_HEAD: usize = 64 << 10;
 /// How long one of a host's addresses may take to answer, when there is another to try.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -37,28 +40,79 @@ static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
 
 type Connection = SendRequest<Full<Bytes>>;
 
+/// No message has more of a URL than its host, for the rest may be secret.
+#[derive(Debug)]
+pub enum Failure {
+    /// The host has an address that is not public.
+    Private(String),
+    /// The request cannot be written.
+    Invalid(String),
+    TooLong,
+    /// It may pass.
+    Failed(String),
+}
+
+type Attempt<T> = Result<T, Failure>;
+
 pub struct Client {
-    settings: Webhook,
+    allow_private: bool,
+    /// Certificates to trust besides the system's.
+    ca_file: Option<String>,
     tls: OnceLock<TlsConnector>,
-    pub idle: Pool<Origin, Connection>,
+    idle: Pool<Origin, Connection>,
+}
+
+/// A response whose head has come.
+pub struct Reply<'a> {
+    pub head: Parts,
+    body: Incoming,
+    connection: Connection,
+    origin: Origin,
+    client: &'a Client,
+}
+
+impl Reply<'_> {
+    /// Once it is read, the connection can be used again.
+    pub async fn body(mut self, most_bytes: usize) -> Attempt<Bytes> {
+        let body = Limited::new(self.body, most_bytes).collect().await.map_err(|cause| {
+            match cause.is::<LengthLimitError>() {
+                true => Failure::TooLong,
+                false => failed("read the response", cause),
+            }
+        })?;
+        if self.connection.ready().await.is_ok() {
+            self.client.idle.put(self.origin, self.connection);
+        }
+        Ok(body.to_bytes())
+    }
 }
 
 impl Client {
-    pub fn new(settings: Webhook) -> Self {
-        Self { settings, tls: OnceLock::new(), idle: Pool::new() }
+    pub fn new(allow_private: bool, ca_file: Option<String>) -> Self {
+        Self { allow_private, ca_file, tls: OnceLock::new(), idle: Pool::default() }
     }
 
-    /// `url` is an `http` or `https` one.
-    pub async fn send(&self, url: &Url, request: Request<Full<Bytes>>) -> Attempt<StatusCode> {
-        let origin = url.origin();
-        let (mut connection, response) = within(self.settings.timeout, self.exchange(url, &origin, request)).await?;
-        let status = response.status();
-        // The body is read only so that the connection can be used again.
-        let body = Limited::new(response.into_body(), MOST_RESPONSE_BYTES).collect();
-        if timeout(LONGEST_BODY, async { body.await.is_ok() && connection.ready().await.is_ok() }).await == Ok(true) {
-            self.idle.put(origin, connection);
+    /// `url` is an `http` or `https` one. Any user and password in it are sent, unless `request` has its own authorization.
+    pub async fn send(&self, url: &Url, request: Builder, body: Bytes) -> Attempt<Reply<'_>> {
+        let mut request = request.uri(&url[Position::BeforePath..Position::AfterQuery]);
+        let host = &url[Position::BeforeHost..Position::AfterPort];
+        for (name, usual) in
+            [(HOST, Some(host)), (USER_AGENT, Some(AGENT)), (AUTHORIZATION, authorization(url).as_deref())]
+        {
+            if let Some(usual) = usual.filter(|_| request.headers_ref().is_some_and(|set| !set.contains_key(&name))) {
+                request = request.header(name, usual);
+            }
         }
-        Ok(status)
+        let invalid = |cause| Failure::Invalid(format!("could not make the request: {cause}"));
+        let (request, origin) = (request.body(body.into()).map_err(invalid)?, url.origin());
+        let (connection, response) = self.exchange(url, &origin, request).await?;
+        let (head, body) = response.into_parts();
+        Ok(Reply { head, body, connection, origin, client: self })
+    }
+
+    /// Closes the connections that have long been idle.
+    pub fn tidy(&self) {
+        self.idle.tidy();
     }
 
     async fn exchange(
@@ -96,10 +150,10 @@ impl Client {
     async fn resolve(&self, host: &str, port: u16) -> Attempt<Vec<SocketAddr>> {
         let found = lookup_host((host, port)).await.map_err(|cause| failed(format_args!("resolve {host}"), cause))?;
         let addresses: Vec<_> = found.collect();
-        if self.settings.allow_private || addresses.iter().all(|address| guard::is_public(address.ip())) {
+        if self.allow_private || addresses.iter().all(|address| guard::is_public(address.ip())) {
             return Ok(addresses);
         }
-        Err(Outcome::Refused(format!("{host} is not a public address, and the channel lacks allow_private = true")))
+        Err(Failure::Private(host.into()))
     }
 
     fn tls(&self) -> Attempt<&TlsConnector> {
@@ -107,7 +161,7 @@ impl Client {
             return Ok(tls);
         }
         let mut roots = SYSTEM_ROOTS.clone();
-        if let Some(path) = &self.settings.ca_file {
+        if let Some(path) = &self.ca_file {
             let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
             roots.add_parsable_certificates(read.map_err(|cause| failed(format_args!("read {path}"), cause))?);
         }
@@ -133,8 +187,20 @@ async fn open(addresses: &[SocketAddr]) -> std::io::Result<TcpStream> {
 }
 
 async fn handshake(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> Attempt<Connection> {
-    let started = http1::Builder::new().max_buf_size(MOST_RESPONSE_BYTES).handshake(TokioIo::new(stream)).await;
+    let started = http1::Builder::new().max_buf_size(LONGEST_HEAD).handshake(TokioIo::new(stream)).await;
     let (connection, driver) = started.map_err(|cause| failed("start HTTP", cause))?;
     tokio::spawn(driver);
     Ok(connection)
+}
+
+/// For a URL with a user's name and password.
+fn authorization(url: &Url) -> Option<String> {
+    (!url.username().is_empty() || url.password().is_some()).then(|| {
+        let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        format!("Basic {}", BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>()))
+    })
+}
+
+fn failed(doing: impl Display, cause: impl Display) -> Failure {
+    Failure::Failed(format!("could not {doing}: {cause}"))
 }

@@ -1,5 +1,6 @@
 //! The server that is measured: the real program, with its default settings.
 
+use std::ffi::OsStr;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -54,6 +55,10 @@ impl Tidewatch {
         let (url, live_url) =
             (format!("postgresql://admin:{password}@{sql}/tidewatch"), format!("ws://{http}/v1/live"));
         Ok(Self { client: process.connect(&url).await?, url, http, live_url, password, process, command, _home: home })
+    }
+
+    pub fn program(&self) -> &OsStr {
+        self.command.get_program()
     }
 
     /// Kills it, and starts it again on the same data.

@@ -5,6 +5,7 @@ mod blotters;
 mod deliveries;
 mod fanout;
 mod kafka;
+mod load;
 mod mirrors;
 mod nexmark;
 mod operators;
@@ -43,6 +44,8 @@ pub enum Workload {
     Snapshots,
     /// A one-row change under each kind of live query, in tables of two sizes
     Operators,
+    /// Files of CSV and JSON by `tidewatch load`, beside COPY
+    Load,
     /// New queries on mirrors of a million-row window
     Mirrors,
     /// A PostgreSQL source that follows pgbench
@@ -103,6 +106,7 @@ impl Workload {
             (Self::Writes, _) => writes::run(settings, report).await,
             (Self::Snapshots, _) => snapshots::run(settings, report).await,
             (Self::Operators, _) => operators::run(settings, report).await,
+            (Self::Load, _) => load::run(settings, report).await,
             (Self::Mirrors, _) => mirrors::run(settings, report).await,
             (Self::Replica, _) => replica::run(settings, report).await,
             (Self::Nexmark, _) => nexmark::run(settings, report).await,

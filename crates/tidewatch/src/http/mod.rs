@@ -10,6 +10,7 @@
 //! | `problem` | errors and their statuses |
 
 mod connection;
+mod console;
 mod events;
 mod health;
 mod json;
@@ -57,6 +58,7 @@ pub fn routes(server: &Arc<Server>) -> Router {
         .route("/openapi.json", openapi::serve(description))
         .method_not_allowed_fallback(wrong_method)
         .route("/v1/{*rest}", any(no_route))
+        .fallback(console::serve)
         .layer(origin::cors(server))
         .with_state(server.clone())
 }

@@ -1,5 +1,6 @@
 //! The HTTP API, and a client for it.
 
+mod console;
 mod events;
 mod jwts;
 mod publish;

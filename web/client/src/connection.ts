@@ -65,6 +65,8 @@ export class Connection {
   readonly #feed: Feed;
   #dial: (() => WebSocketLike) | undefined;
   #attempt: Attempt | undefined;
+  /** For whom the results were computed. */
+  #identity: Proof["identity"];
   #failures = 0;
   /** For the next attempt, or while there is one, for its next token. */
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -95,7 +97,7 @@ export class Connection {
     const silence = this.#options.silenceTimeout ?? 20_000;
     const tick = (): void => {
       if (++attempt.silentTicks <= SILENT_TICKS) return;
-      if (!attempt.proof) this.#keeper.discard(undefined);
+      if (!attempt.proof) this.#keeper.abandonCall();
       const who = attempt.proof ? "the server" : "the token callback";
       this.#lose(attempt, connectionFailure(`${who} has not answered for ${silence} ms`));
     };
@@ -146,6 +148,8 @@ export class Connection {
     } else {
       const isRefusal = reply.id === undefined && attempt.signingIn && REFUSALS.test(reply.code);
       if (isRefusal || reply.code === "28000") this.#keeper.discard(attempt.proof);
+      // To be sent all that was missed would put it as far behind again.
+      if (reply.code === "53000") this.#feed.askForSnapshots();
       if (isRefusal && attempt.signingIn?.isLast) this.#giveUp(new TidewatchError(reply));
       else this.#lose(attempt, new TidewatchError(reply));
     }
@@ -157,6 +161,9 @@ export class Connection {
     if (renewAt < Infinity) this.#renewIn(attempt, renewAt - Date.now());
     if (attempt.welcomedAt !== undefined) return;
     attempt.welcomedAt = Date.now();
+    // Someone else may see other rows, and changes alone would not put those right.
+    if (this.#identity !== attempt.proof?.identity) this.#feed.askForSnapshots();
+    this.#identity = attempt.proof?.identity;
     this.#feed.start((message) => attempt.socket?.send(message));
     this.#become({ status: "connected" });
   }
@@ -166,7 +173,8 @@ export class Connection {
       const { proof, isLast } = await this.#keeper.get();
       if (this.#attempt !== attempt) return;
       if (proof === attempt.proof) this.#renewIn(attempt, proof.renewAt - Date.now());
-      else this.#signIn(attempt, proof, isLast);
+      else if (proof.identity === this.#identity) this.#signIn(attempt, proof, isLast);
+      else this.#lose(attempt, connectionFailure("the new token is of another user, or has other claims"));
     };
     // The old token is still good, so a callback that fails costs nothing yet.
     const retry = (): void => {

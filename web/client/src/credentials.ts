@@ -1,7 +1,7 @@
 import { connectionFailure } from "./errors.js";
 
-/** A token, and when it expires if it is not a JWT that says so itself. */
-export type Token = string | { readonly token: string; readonly expires?: Date | string | undefined };
+/** A JWT, or what `requestToken` gives. */
+export type Token = string | { readonly token: string; readonly expires?: Date | string; readonly user?: string };
 
 /** Gets a new token. It is called at first, before each expiry, and when the server refuses the last one. */
 export type TokenSource = () => Token | Promise<Token>;
@@ -13,6 +13,8 @@ export type Credentials =
 /** What signs in once. */
 export interface Proof {
   readonly fields: { readonly user: string; readonly password: string } | { readonly token: string };
+  /** Equal for two proofs of a callback's that see the same rows. */
+  readonly identity?: string;
   /** When to get another, in milliseconds since 1970. */
   readonly renewAt: number;
 }
@@ -20,6 +22,8 @@ export interface Proof {
 /** The part of a token's life after which it is renewed. */
 const RENEW_AFTER = 0.75;
 const MIN_RENEWAL_MS = 1000;
+/** These differ between the tokens of one holder. */
+const PASSING_CLAIMS = ["exp", "iat", "nbf", "jti"];
 
 /** Holds the proof that the socket and HTTP requests share. */
 export class Keeper {
@@ -46,10 +50,14 @@ export class Keeper {
     return { proof: this.#proof, isLast: true };
   }
 
-  /** Forgets a proof that the server has refused, and any call for one that may never return. */
+  /** Forgets a proof that the server has refused. */
   discard(proof: Proof | undefined): void {
-    if (!proof) this.#fetching = undefined;
-    else if (this.#proof === proof) this.#proof = undefined;
+    if (this.#proof === proof) this.#proof = undefined;
+  }
+
+  /** Stops waiting for a call of the callback that may never return. */
+  abandonCall(): void {
+    this.#fetching = undefined;
   }
 }
 
@@ -65,21 +73,24 @@ async function fetchProof(source: TokenSource): Promise<Proof> {
   } catch (cause) {
     throw connectionFailure("the token callback failed", cause);
   }
-  const { token, expires } = typeof given === "string" ? { token: given, expires: undefined } : given;
-  const life = (expires === undefined ? expiryOf(token) : new Date(expires).getTime()) - Date.now();
-  // If it seems to have expired already, our clock may be wrong. The server will say when it has.
+  const { token, expires, user }: Exclude<Token, string> = typeof given === "string" ? { token: given } : given;
+  const claims = claimsOf(token);
+  const life = (expires === undefined ? Number(claims?.exp) * 1000 : new Date(expires).getTime()) - Date.now();
+  const lasting = claims && Object.entries(claims).filter(([name]) => !PASSING_CLAIMS.includes(name));
   return {
     fields: { token },
+    identity: lasting ? JSON.stringify(lasting) : (user ?? token),
+    // If it seems to have expired already, our clock may be wrong. The server will say when it has.
     renewAt: life > 0 ? Date.now() + Math.max(life * RENEW_AFTER, MIN_RENEWAL_MS) : Infinity,
   };
 }
 
-/** A JWT's `exp` in milliseconds, or NaN. */
-function expiryOf(token: string): number {
+/** Undefined for a token that is not a JWT. */
+function claimsOf(token: string): Record<string, unknown> | undefined {
   try {
-    const claims = atob((token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/"));
-    return Number((JSON.parse(claims) as { exp?: unknown }).exp) * 1000;
+    const json = atob((token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/"));
+    return JSON.parse(json) as Record<string, unknown>;
   } catch {
-    return NaN;
+    return undefined;
   }
 }

@@ -5,6 +5,8 @@ export interface Notice {
   readonly message: string;
   readonly detail?: string | undefined;
   readonly hint?: string | undefined;
+  /** What the server was doing, such as the record that it was reading. */
+  readonly context?: string | undefined;
   /** Where in the SQL text the fault is, in characters from 1. */
   readonly position?: number | undefined;
 }
@@ -15,13 +17,15 @@ export class TidewatchError extends Error implements Notice {
   readonly code: string;
   readonly detail: string | undefined;
   readonly hint: string | undefined;
+  readonly context: string | undefined;
   readonly position: number | undefined;
 
-  constructor({ code, message, detail, hint, position }: Notice, options?: ErrorOptions) {
+  constructor({ code, message, detail, hint, context, position }: Notice, options?: ErrorOptions) {
     super(message, options);
     this.code = code;
     this.detail = detail;
     this.hint = hint;
+    this.context = context;
     this.position = position;
   }
 }

@@ -49,6 +49,11 @@ export class Feed {
     }
   }
 
+  /** Live results will start again on the next socket, and not resume. Streams can only resume. */
+  askForSnapshots(): void {
+    for (const member of this.#members.values()) member.askForSnapshot();
+  }
+
   /** The socket is gone. What was not applied will be asked for again. */
   stop(): void {
     this.#forgetSocket();

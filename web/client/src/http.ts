@@ -11,8 +11,8 @@ export interface QueryResult<R> {
   readonly rows: R[];
   /** Such as `SELECT` or `INSERT`. */
   readonly command: string;
-  /** How many rows were returned or written. */
-  readonly count: number;
+  /** How many rows were returned or written, for a command that counts them. */
+  readonly count: number | null;
   readonly commit: number;
   readonly notices: readonly Notice[];
 }
@@ -26,6 +26,8 @@ export interface PublishOptions {
 export interface PublishResult {
   readonly rows: number;
   readonly commit: number;
+  /** Given if some rows were late. */
+  readonly notices?: readonly Notice[];
 }
 
 export interface IssuedToken {

@@ -47,19 +47,13 @@ export class Replica<R> {
     return (this.#rows ??= new Rows(this.#tree.view()));
   }
 
-  /** Rows that have other columns are deleted. */
-  setColumns(columns: readonly Column[], commit: number): Change<R>[] {
-    if (this.#shape.has(columns)) return [];
-    const deleted = this.#deleteBeyond(new Map(), commit);
-    this.#trim(0);
-    this.#shape = new Shape(columns, this.#options);
-    return deleted;
-  }
-
   apply({ op, key, row, position, changed }: WireChange, commit: number): Change<R> {
     const entry = this.#entries.get(key);
     if (op === "insert") return this.#insert(key, row, position, commit);
-    if (!entry) throw new TidewatchError({ code: "08P01", message: `a row that is not in the result was ${op}d` });
+    if (!entry) {
+      const hint = "A live result needs its snapshot: leave out the options snapshot and after.";
+      throw new TidewatchError({ code: "55000", message: `a row that the client does not hold was ${op}d`, hint });
+    }
     if (op === "delete") return this.#delete(key, entry, commit);
     return this.#update(key, entry, row, position, this.#differing(entry.values, row, changed), commit);
   }
@@ -71,10 +65,18 @@ export class Replica<R> {
     return { op: "insert", key, row, commit };
   }
 
+  /** Takes the columns that a query starts or resumes with. They may have been renamed while the client was away. */
+  rename(columns: readonly Column[], commit: number): Change<R>[] {
+    if (this.#shape.has(columns)) return [];
+    const held = [...this.#entries].flatMap(([key, newest]) => copiesOf(newest).map((entry) => ({ key, entry })));
+    const deleted = this.#reshape(columns, commit);
+    return deleted.concat(held.map(({ key, entry }) => this.#insert(key, entry.values, entry.position, commit)));
+  }
+
   /** Becomes a snapshot, by the fewest changes. */
   replace(parts: readonly SnapshotPart[]): Change<R>[] {
     const { columns, commit } = get(parts, 0);
-    const changes = this.setColumns(columns, commit);
+    const changes = this.#shape.has(columns) ? [] : this.#reshape(columns, commit);
     const wanted = new Map<string, number>();
     if (this.#entries.size > 0) {
       for (const { keys } of parts) for (const key of keys) wanted.set(key, (wanted.get(key) ?? 0) + 1);
@@ -94,12 +96,19 @@ export class Replica<R> {
     return changes;
   }
 
+  /** Deletes every row, and takes other columns. */
+  #reshape(columns: readonly Column[], commit: number): Change<R>[] {
+    const deleted = this.#deleteBeyond(new Map(), commit);
+    this.#trim(0);
+    this.#shape = new Shape(columns, this.#options);
+    return deleted;
+  }
+
   /** Deletes the copies of each row beyond those that are `wanted`. */
   #deleteBeyond(wanted: ReadonlyMap<string, number>, commit: number): Change<R>[] {
     const changes: Change<R>[] = [];
     for (const [key, newest] of this.#entries) {
-      const copies: Entry<R>[] = [];
-      for (let entry: Entry<R> | undefined = newest; entry; entry = entry.twin) copies.push(entry);
+      const copies = copiesOf(newest);
       copies.length = Math.max(copies.length - (wanted.get(key) ?? 0), 0);
       for (const entry of copies) changes.push(this.#delete(key, entry, commit));
     }
@@ -159,4 +168,11 @@ export class Replica<R> {
     this.#tree.delete(entry);
     this.#rows = undefined;
   }
+}
+
+/** Newest first. */
+function copiesOf<R>(newest: Entry<R>): Entry<R>[] {
+  const copies = [];
+  for (let entry: Entry<R> | undefined = newest; entry; entry = entry.twin) copies.push(entry);
+  return copies;
 }

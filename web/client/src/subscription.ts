@@ -93,7 +93,7 @@ export class Subscription<R> implements LiveQuery<R> {
   }
 
   get hasStarted(): boolean {
-    return this.#after !== undefined;
+    return this.#commit !== undefined;
   }
 
   get isOver(): boolean {
@@ -145,16 +145,16 @@ export class Subscription<R> implements LiveQuery<R> {
   }
 
   takeSnapshot(parts: readonly SnapshotPart[]): void {
-    if (this.#keep === undefined) this.#changes = this.#changes.concat(this.#replica.replace(parts));
     // A stream asks for no snapshot, and so gets one only when it cannot be resumed.
-    else this.#gaps++;
+    if (this.#keep !== undefined) this.#gaps++;
+    else this.#changes = this.#changes.concat(this.#replica.replace(parts));
     const first = get(parts, 0);
     this.takeReady(first);
     this.#commit = first.commit;
   }
 
   takeReady({ columns, commit }: Ready | SnapshotPart): void {
-    this.#replica.setColumns(columns, commit);
+    this.#changes = this.#changes.concat(this.#replica.rename(columns, commit));
     this.#status = "live";
     this.#commit ??= commit;
     this.#after = commit;
@@ -174,6 +174,10 @@ export class Subscription<R> implements LiveQuery<R> {
 
   takeHeartbeat(commit: number): void {
     if (this.#after !== undefined) this.#after = Math.max(this.#after, commit);
+  }
+
+  askForSnapshot(): void {
+    if (this.#keep === undefined) this.#after = undefined;
   }
 
   /** Returns whether that is news. */

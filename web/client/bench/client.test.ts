@@ -1,12 +1,13 @@
-// Prints the processor time that the client takes. The writes come from another process, and are not counted.
+// Prints the processor time that the client takes. Changes wait in the socket until all are written, so that
+// waking for each, which depends on their pace, is not counted.
 
-import { Tidewatch, type Row } from "tidewatch";
+import type { Row } from "tidewatch";
 import { test } from "vitest";
 import WebSocket from "ws";
 
-import { PASSWORD, Server, until } from "../tests/support/index.js";
+import { Server, until } from "../tests/support/index.js";
 
-const CHANGES = 20_000;
+const CHANGES = 10_000;
 
 async function microseconds(work: () => Promise<unknown>): Promise<number> {
   const before = process.cpuUsage();
@@ -22,7 +23,14 @@ test.each([1000, 100_000])("%i ordered rows", async (size) => {
     `INSERT INTO orders SELECT i, 'trader ' || i % 50, 'S' || i % 500, i * 7919 % 100003, i / 100.0
      FROM generate_series(0, ${size - 1}) i`,
   ]);
-  const client = new Tidewatch({ url: server.url, user: "admin", password: PASSWORD, WebSocket });
+  const sockets: WebSocket[] = [];
+  class Noted extends WebSocket {
+    constructor(url: string) {
+      super(url);
+      sockets.push(this);
+    }
+  }
+  const client = server.client({ url: server.url, WebSocket: Noted, silenceTimeout: Infinity });
   const query = client.live("SELECT * FROM orders ORDER BY qty");
   const lines = [`snapshot: ${((await microseconds(() => query.ready())) / 1000).toFixed(0)} ms`];
 
@@ -36,11 +44,11 @@ test.each([1000, 100_000])("%i ordered rows", async (size) => {
       return `UPDATE orders SET qty = (qty + 31337) % 100003 WHERE id BETWEEN ${first} AND ${first + batch - 1}`;
     });
     changes = 0;
-    const time = await microseconds(() =>
-      Promise.all([server.script(writes), until(query, () => changes === CHANGES)]),
-    );
+    sockets[0]?.pause();
+    await server.script(writes);
+    sockets[0]?.resume();
+    const time = await microseconds(() => until(query, () => changes === CHANGES));
     lines.push(`${batch} to a commit, reading ${screen.length} rows: ${(time / CHANGES).toFixed(1)} µs a change`);
   }
-  client.close();
   process.stdout.write(`${size} rows\n  ${lines.join("\n  ")}\n`);
 });

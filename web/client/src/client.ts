@@ -1,6 +1,6 @@
 import { Connection, type ConnectionOptions, type ConnectionState } from "./connection.js";
 import { authorization, Keeper, type Credentials } from "./credentials.js";
-import { closedError, TidewatchError } from "./errors.js";
+import { closedError, isDenial } from "./errors.js";
 import { Feed } from "./feed.js";
 import { baseUrl, post, type Post, type PublishOptions, type PublishResult } from "./http.js";
 import type { QueryOptions, QueryResult } from "./http.js";
@@ -109,7 +109,7 @@ export class Tidewatch {
       try {
         return await post<T>(new URL(path, this.#url), { ...request, headers });
       } catch (error) {
-        if (!(error instanceof TidewatchError && error.code.startsWith("28"))) throw error;
+        if (!isDenial(error)) throw error;
         this.#keeper.discard(proof);
         if (isLast || isRetry) throw error;
       }

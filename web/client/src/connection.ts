@@ -1,5 +1,5 @@
 import type { Keeper, Proof } from "./credentials.js";
-import { connectionFailure, TidewatchError } from "./errors.js";
+import { connectionFailure, isDenial, TidewatchError } from "./errors.js";
 import type { Feed } from "./feed.js";
 import { Listeners } from "./listeners.js";
 import type { Reply } from "./protocol.js";
@@ -105,7 +105,8 @@ export class Connection {
     const attempt: Attempt = { silentTicks: 0, watchdog };
     this.#attempt = attempt;
     this.#connect(attempt).catch((cause: unknown) => {
-      this.#lose(attempt, cause instanceof TidewatchError ? cause : connectionFailure(String(cause), cause));
+      if (isDenial(cause) && this.#attempt === attempt) this.#giveUp(cause);
+      else this.#lose(attempt, cause instanceof TidewatchError ? cause : connectionFailure(String(cause), cause));
     });
   }
 
@@ -177,8 +178,8 @@ export class Connection {
       else this.#lose(attempt, connectionFailure("the new token is of another user, or has other claims"));
     };
     // The old token is still good, so a callback that fails costs nothing yet.
-    const retry = (): void => {
-      if (this.#attempt === attempt) this.#renewIn(attempt, this.#backOff());
+    const retry = (cause: unknown): void => {
+      if (this.#attempt === attempt && !isDenial(cause)) this.#renewIn(attempt, this.#backOff());
     };
     this.#timer = setTimeout(() => void renew().catch(retry), Math.min(delay, MAX_TIMER_MS));
   }

@@ -1,4 +1,4 @@
-import { connectionFailure } from "./errors.js";
+import { connectionFailure, isDenial } from "./errors.js";
 
 /** A JWT, or what `requestToken` gives. */
 export type Token = string | { readonly token: string; readonly expires?: Date | string; readonly user?: string };
@@ -71,7 +71,7 @@ async function fetchProof(source: TokenSource): Promise<Proof> {
   try {
     given = await source();
   } catch (cause) {
-    throw connectionFailure("the token callback failed", cause);
+    throw isDenial(cause) ? cause : connectionFailure("the token callback failed", cause);
   }
   const { token, expires, user }: Exclude<Token, string> = typeof given === "string" ? { token: given } : given;
   const claims = claimsOf(token);

@@ -37,3 +37,8 @@ export function connectionFailure(message: string, cause?: unknown): TidewatchEr
 export function closedError(what: "client" | "query"): TidewatchError {
   return new TidewatchError({ code: "08003", message: `the ${what} is closed` });
 }
+
+/** Whether it says that credentials were refused. */
+export function isDenial(error: unknown): error is TidewatchError {
+  return error instanceof TidewatchError && error.code.startsWith("28");
+}

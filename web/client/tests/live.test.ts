@@ -114,6 +114,9 @@ test("a query that fails says why, and the others go on", async () => {
     .catch((error: unknown) => error);
   expect(wrong).toBeInstanceOf(TidewatchError);
   expect(wrong).toMatchObject({ code: "42883", position: 8 });
+  for (const unreadable of [client.live("SELECT '\ud800'"), client.live("SELECT $1::text", ["\ud800"])]) {
+    await expect(unreadable.ready()).rejects.toMatchObject({ code: "08P01" });
+  }
   const blind = client.live("SUBSCRIBE orders WITH (snapshot = false)");
   await Promise.all([good.ready(), dividing.ready(), blind.ready()]);
 

@@ -33,7 +33,7 @@ function page(client: Tidewatch): { render: (children: ReactNode) => void; text:
 function Quantities({ trader, onCommit }: { trader: string | null; onCommit?: () => void }): ReactNode {
   const sql = trader === null ? null : "SELECT qty FROM orders WHERE trader = $1 ORDER BY qty";
   const { status, rows } = useLiveQuery<{ qty: number }>(sql, [trader]);
-  useLayoutEffect(onCommit ?? (() => undefined));
+  useLayoutEffect(() => onCommit?.());
   return `${status} ${rows.map(({ qty }) => qty).join()};`;
 }
 

@@ -15,6 +15,13 @@ test("a wrong password fails every query, and is not tried again", async () => {
   await expect(client.connect()).rejects.toMatchObject({ code: "28P01" });
 });
 
+test("nor is a wrong password that a token callback sends", async () => {
+  const server = await Server.start();
+  const token = vi.fn(() => requestToken(server.url, { user: "admin", password: "neap" }));
+  await expect(server.client({}, { token }).connect()).rejects.toMatchObject({ code: "28P01" });
+  expect(token).toHaveBeenCalledTimes(1);
+});
+
 test("one token from the server serves the socket and HTTP", async () => {
   const server = await Server.start();
   const token = vi.fn(() => requestToken(server.url, { user: "admin", password: PASSWORD }));

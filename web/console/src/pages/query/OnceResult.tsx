@@ -71,7 +71,7 @@ export function OnceResult({ run: { outcome, refusal, mayWrite }, ...framing }: 
       }
       table={columns.length > 0 ? { columns, rows } : undefined}
     >
-      <Empty icon={CircleCheck} title={verb === undefined ? command : `${formatCount(count, "row")} ${verb}`} />
+      <Empty icon={CircleCheck} title={verb === undefined ? command : `${formatCount(count ?? 0, "row")} ${verb}`} />
     </ResultPanel>
   );
 }

@@ -13,7 +13,7 @@ use tidewatch_types::{Error, Result, SqlState, Type, Value};
 pub use self::nested::find_records;
 use super::rows::Rows;
 use super::text::Encoding;
-use super::{Document, Syntax, line_length, malformed};
+use super::{Document, Syntax, line_length};
 
 #[derive(Default)]
 pub struct Json {
@@ -76,7 +76,8 @@ impl Syntax for Json {
 
     fn check_end(&self, last: &[u8]) -> Result<()> {
         let is_cut = self.is_array && last.trim_ascii_end().last().is_some_and(|&byte| byte != b']');
-        if is_cut { Err(malformed("invalid JSON: the array has no end")) } else { Ok(()) }
+        let cut = || Error::new(SqlState::INVALID_TEXT_REPRESENTATION, "invalid JSON: the array has no end");
+        if is_cut { Err(cut()) } else { Ok(()) }
     }
 
     fn document(&mut self) -> Option<&mut dyn Document> {

@@ -4,10 +4,10 @@ use std::io::Read;
 use std::num::NonZero;
 use std::sync::LazyLock;
 
-use tidewatch_connect::read::{Chunk, Fault, Place, Reader};
+use tidewatch_connect::read::{Chunk, Fault, Place, Reader, Whole};
 use tidewatch_engine::publish::Publication;
-use tidewatch_engine::sources::{Destination, Format, Reading};
-use tidewatch_types::{Error, Result, SqlState};
+use tidewatch_engine::sources::{Destination, Reading};
+use tidewatch_types::Result;
 
 /// How many characters of a bad record are shown.
 const EXCERPT: usize = 200;
@@ -31,27 +31,11 @@ pub fn read(body: &[u8], reading: &Reading, is_document: bool, publication: &mut
         }
         return Ok(());
     }
-    let trimmed = body.trim_ascii();
-    if trimmed.is_empty() {
-        return Ok(());
-    }
-    if reading.format == Format::Json && trimmed.starts_with(b"[") && !trimmed.ends_with(b"]") {
-        return Err(Error::new(SqlState::INVALID_TEXT_REPRESENTATION, "invalid JSON: the array does not end"));
-    }
-    // A reader takes an object that spans lines as whole within an array, and a header once its line has ended.
-    let opening = if is_document && trimmed.starts_with(b"{") { "[" } else { "" };
-    let ending = if body.ends_with(b"\n") || body.ends_with(b"\r") { "" } else { "\n" };
-    let mut input = opening.as_bytes().chain(body).chain(ending.as_bytes());
-    let reader = Reader::open(reading, &publication.destinations(), &mut input)?;
-    let mut reader =
-        reader.ok_or_else(|| Error::new(SqlState::BAD_COPY_FILE_FORMAT, "the body ends before its records begin"))?;
-    let mut has_more = true;
-    while has_more {
-        let chunk;
-        (chunk, has_more) = reader.read(&mut input)?;
-        add(&chunk, publication)?;
-    }
-    add(&reader.finish(), publication)
+    // A reader takes an object that spans lines as whole within an array.
+    let is_bare = is_document && reading.records.is_none() && body.trim_ascii_start().starts_with(b"{");
+    let [opening, closing] = if is_bare { ["[", "]"] } else { ["", ""] }.map(str::as_bytes);
+    let mut whole = Whole::open(reading, &publication.destinations(), opening.chain(body).chain(closing))?;
+    whole.try_for_each(|chunk| add(&chunk?, publication))
 }
 
 /// Guesses that records end with lines, and cuts the body there. None unless that is borne out and all are sound, so

@@ -134,3 +134,14 @@ async fn requests_that_a_kill_cut_off_can_all_be_sent_again() {
     join_all((1..=60).map(|n| call(&server, n).ok())).await;
     assert_eq!(rows(&server.connect().await, "SELECT count(*), count(DISTINCT qty) FROM trades").await, ["60|60"]);
 }
+
+#[tokio::test]
+async fn records_are_found_within_a_document() {
+    let server = Server::in_memory();
+    let client = server.connect().await;
+    client.batch_execute("CREATE STREAM s (n int)").await.unwrap();
+    let body = "{\"data\":\n{\"items\": [{\"n\": 1}, {\"n\": 2}]}}";
+    assert_eq!(publish(&server, "s?records=data.items", JSON, body).ok().await["rows"], 2);
+    assert_eq!(publish(&server, "s", JSON, body).answer().await.0, 400);
+    assert_eq!(rows(&client, "TABLE s").await, ["1", "2"]);
+}

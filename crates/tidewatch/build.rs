@@ -36,15 +36,19 @@ fn main() -> Result<()> {
     if setting != "skip" {
         match build(&out.join("web"), &out.join("site")) {
             Ok(()) => entries = list(&out.join("site"), "")?,
-            Err(cause) if setting == "require" => return Err(format!("the console cannot be built: {cause}").into()),
+            Err(cause) if setting == "require" => tell("error", &format!("the console cannot be built: {cause}")),
             Err(cause) => {
-                let warning = format!("the console is left out, and the server works without it: {cause}");
-                warning.lines().for_each(|line| println!("cargo::warning={line}"));
+                tell("warning", &format!("the console is left out, and the server works without it: {cause}"));
                 println!("cargo::rerun-if-env-changed=PATH");
             }
         }
     }
     Ok(fs::write(out.join("console_files.rs"), format!("&[{entries}]"))?)
+}
+
+/// Cargo shows the text, and fails the build if it is an `error`.
+fn tell(level: &str, text: &str) {
+    text.lines().for_each(|line| println!("cargo::{level}={line}"));
 }
 
 fn build(work: &Path, site: &Path) -> Result<()> {

@@ -10,6 +10,8 @@ const JSONB_VERSION: u8 = 1;
 const NUMERIC_NEGATIVE: u16 = 0x4000;
 /// The signs from here up mean NaN and the infinities.
 const NUMERIC_NAN: u16 = 0xc000;
+/// A number of this many digits fits in 64 bits, and needs no rounding.
+const SHORT_DIGITS: i64 = 18;
 
 /// Appends a value without its length, or nothing for NULL.
 #[inline]
@@ -187,6 +189,10 @@ impl<'a> Input<'a> {
         let digits = groups.flat_map(|group| [1000, 100, 10, 1].map(|unit| (group / unit % 10) as u8));
         let length = (i64::from(weight) + 1) * 4 + i64::from(scale);
         let digits = digits.chain(std::iter::repeat(0)).take(length.max(0) as usize);
+        if length.max(scale.into()) <= SHORT_DIGITS {
+            let size = digits.fold(0_i64, |size, digit| size * 10 + i64::from(digit));
+            return Ok(Numeric { mantissa: if sign == 0 { size } else { -size }.into(), scale: scale as u8 });
+        }
         Numeric::from_digits(sign == NUMERIC_NEGATIVE, digits, scale.into())
     }
 

@@ -23,6 +23,9 @@ pub struct Settings {
     /// Leave PostgreSQL, Flink and DuckDB out, and check live results against Tidewatch's own plain queries
     #[arg(long)]
     pub no_peer: bool,
+    /// Ask as a role that row policies bind, in `blotters`, `fanout`, `views` and `writes`
+    #[arg(long)]
+    pub policies: bool,
     /// The program to measure [default: the `tidewatch` beside this one]
     #[arg(long, value_name = "PATH")]
     pub server: Option<PathBuf>,

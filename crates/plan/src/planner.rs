@@ -43,8 +43,15 @@ fn plan_whole(mut query: Query, mut planner: Planner<'_>) -> Plan {
     flow.clone().select(&flow.columns[..query.outputs.len()]).plan()
 }
 
-/// Plans a template: a query whose parameters, of these types, come from each of its bindings.
-pub fn plan_live(query: &Query, parameters: &[Type], example: &Context, statistics: &dyn Statistics) -> LivePlan {
+/// Plans a template: a query whose parameters, of these types, come from each of its bindings. If it `veils`, a row's
+/// identity gives away no column that the query does not show.
+pub fn plan_live(
+    query: &Query,
+    parameters: &[Type],
+    veils: bool,
+    example: &Context,
+    statistics: &dyn Statistics,
+) -> LivePlan {
     let (mut planner, mut query) = (Planner::new(query, example, statistics, true), query.clone());
     let identity = query.relation.identity();
     let readings = rewrite::follow_clock(&mut query, &mut planner.ids);
@@ -64,8 +71,12 @@ pub fn plan_live(query: &Query, parameters: &[Type], example: &Context, statisti
     let mut columns = vec![(BINDING, seed.flow.expr(BINDING))];
     columns.extend(query.outputs.iter().map(|expr| (planner.ids.fresh(), expr.clone())));
     let order = planner.place_order(&mut columns, &query.order);
-    let identity: Option<Vec<_>> = identity
-        .map(|ids| ids.into_iter().map(|(id, ty)| planner.place(&mut columns, &Expr::column(ty, id))).collect());
+    let identity: Option<Vec<_>> = identity.map(|ids| {
+        let parts = Vec::from_iter(ids.into_iter().map(|(id, ty)| Expr::column(ty, id)));
+        let is_hidden = veils && parts.iter().any(|part| !query.outputs.contains(part));
+        let parts = if is_hidden { vec![Expr::veil(parts)] } else { parts };
+        parts.iter().map(|part| planner.place(&mut columns, part)).collect()
+    });
     let flow = planner.project(&query.relation, Vec::new(), &seed, columns);
 
     let root = flow.plan();

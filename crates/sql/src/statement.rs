@@ -104,6 +104,8 @@ pub struct Select {
     pub streaming: bool,
     /// Whether it is `SELECT STREAM` alone, whose rows have no marker columns.
     pub bare: bool,
+    /// Whether it reads a view or a window that may hide from its user the columns which tell rows apart.
+    pub veils: bool,
 }
 
 /// `INSERT`, `UPDATE` or `DELETE`. A *row* here is a whole stored row, with the hidden column if there is one, and an

@@ -30,7 +30,7 @@ pub struct Market {
 impl Market {
     /// `peer_indexes` are the columns of each index of `orders`.
     pub async fn open(settings: &Settings, peer_indexes: &[&str]) -> Result<Self> {
-        let (data, servers) = (Data::new(settings), Servers::start(settings).await?);
+        let (data, mut servers) = (Data::new(settings), Servers::start(settings).await?);
         eprintln!("  loading {} orders and {} quotes", data.orders.len(), data.bids.len());
         let tables = data.tables();
         let load = async |client: &Client| {
@@ -41,6 +41,9 @@ impl Market {
             anyhow::Ok(())
         };
         load(&servers.ours.client).await?;
+        if settings.policies {
+            servers.ours.confine(&[("orders", "status"), ("quotes", "symbol")]).await?;
+        }
         let peer_indexing = servers.with_peer(async |peer| {
             load(&peer.client).await?;
             let create: String =

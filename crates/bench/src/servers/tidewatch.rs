@@ -17,6 +17,8 @@ pub struct Tidewatch {
     /// The address of the HTTP listener.
     pub http: String,
     pub live_url: String,
+    /// The role that asks the measured questions. It has the administrator's password.
+    pub user: &'static str,
     pub password: String,
     pub process: Process,
     command: Command,
@@ -54,7 +56,34 @@ impl Tidewatch {
 
         let (url, live_url) =
             (format!("postgresql://admin:{password}@{sql}/tidewatch"), format!("ws://{http}/v1/live"));
-        Ok(Self { client: process.connect(&url).await?, url, http, live_url, password, process, command, _home: home })
+        Ok(Self {
+            client: process.connect(&url).await?,
+            url,
+            http,
+            live_url,
+            user: "admin",
+            password,
+            process,
+            command,
+            _home: home,
+        })
+    }
+
+    /// Has questions asked by a role whose policy on each table compares a text column with its name, and hides no row.
+    pub async fn confine(&mut self, columns: &[(&str, &str)]) -> Result<()> {
+        self.user = "reader";
+        let mut sql = format!("CREATE USER reader PASSWORD '{}';", self.password);
+        for (table, column) in columns {
+            sql += &format!(
+                "GRANT ALL ON {table} TO reader; ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;
+                CREATE POLICY others ON {table} USING ({column} <> current_user);"
+            );
+        }
+        Ok(self.client.batch_execute(&sql).await?)
+    }
+
+    pub fn user_url(&self) -> String {
+        self.url.replacen("admin", self.user, 1)
     }
 
     pub fn program(&self) -> &OsStr {

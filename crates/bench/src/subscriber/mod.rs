@@ -55,7 +55,7 @@ pub struct Subscriber {
 
 impl Subscriber {
     pub async fn connect(server: &Tidewatch) -> Result<Self> {
-        let auth = json!({"type": "auth", "user": "admin", "password": server.password}).to_string();
+        let auth = json!({"type": "auth", "user": server.user, "password": server.password}).to_string();
         let (mut senders, mut receivers) = (Vec::new(), Vec::new());
         for _ in 0..=SOCKETS {
             let (mut socket, _) = connect_async_with_config(&server.live_url, None, true).await?;

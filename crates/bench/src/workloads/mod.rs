@@ -15,6 +15,7 @@ mod replica;
 mod restart;
 mod sliding;
 mod snapshots;
+mod users;
 mod views;
 mod writes;
 
@@ -34,6 +35,8 @@ pub enum Workload {
     Fanout,
     /// Ten thousand live queries of different shapes
     Views,
+    /// A hundred thousand roles, each with a live query under one row policy
+    Users,
     /// Ten thousand WebSockets that all connect at once
     Reconnects,
     /// Publishing over HTTP, beside COPY
@@ -101,6 +104,7 @@ impl Workload {
             (Self::Blotters, _) => blotters::run(settings, report).await.map(|used| *desk = Some(used)),
             (Self::Fanout, desk) => fanout::run(settings, desk, report).await,
             (Self::Views, _) => views::run(settings, report).await,
+            (Self::Users, _) => users::run(settings, report).await,
             (Self::Reconnects, _) => reconnects::run(settings, report).await,
             (Self::Publishing, _) => publishing::run(settings, report).await,
             (Self::Writes, _) => writes::run(settings, report).await,

@@ -22,12 +22,15 @@ const SELECT: &str = "SELECT owner, balance FROM accounts WHERE id = :id";
 const ROUNDS: usize = 3;
 
 pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
-    let (servers, rows) = (Servers::start(settings).await?, settings.count(1_000_000));
+    let (mut servers, rows) = (Servers::start(settings).await?, settings.count(1_000_000));
     eprintln!("  loading {rows} accounts");
     let csv = sql::csv((1..=rows).map(|id| format!("{id},{},0", owner(id))));
     let our_load = load(&servers.ours.client, &csv).await?;
     let peer_load = servers.with_peer(async |peer| load(&peer.client, &csv).await).await?;
     servers.with_peer(async |peer| peer.tidy().await).await?;
+    if settings.policies {
+        servers.ours.confine(&[("accounts", "owner")]).await?;
+    }
     report.add(Measure::time("load by COPY", our_load, peer_load));
 
     let (ours, peer) = alternate(&servers, UPDATE, rows, settings.period(5)).await?;
@@ -82,7 +85,7 @@ async fn alternate(
     };
     let (mut ours, mut peers) = (Turns::default(), Turns::default());
     for round in 0..ROUNDS {
-        ours.record(&pgbench(&servers.ours.url, round).await?)?;
+        ours.record(&pgbench(&servers.ours.user_url(), round).await?)?;
         servers.with_peer(async |peer| peers.record(&pgbench(&peer.url, round).await?)).await?;
     }
     Ok((ours, servers.peer.as_ref().map(|_| peers)))

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidewatch_dataflow::TemplateId;
 use tidewatch_plan::{LivePlan, Operator, Plan, Query, TemplatePlan, plan_live, plan_stream};
+use tidewatch_sql::statement::Select;
 use tidewatch_types::expr::{Context, Op};
 use tidewatch_types::{Error, Result, Row, SqlState, TableId, Type, Value};
 
@@ -43,6 +44,7 @@ pub(super) struct Shape {
     /// Whether it keeps its results however cheap they are to read, as a materialized view must to know its errors.
     pub kept: bool,
     pub streaming: bool,
+    pub veils: bool,
 }
 
 #[derive(Default)]
@@ -55,7 +57,8 @@ impl Shape {
     pub fn of(statement: &Compiled) -> Result<Self> {
         let not_a_query = || Error::new(SqlState::SYNTAX_ERROR, "only a query can be subscribed to");
         let select = statement.select().ok_or_else(not_a_query)?;
-        Ok(Self { query: select.query.clone(), reads: select.reads.clone(), kept: false, streaming: select.streaming })
+        let Select { query, reads, streaming, veils, .. } = select.clone();
+        Ok(Self { query, reads, kept: false, streaming, veils })
     }
 
     fn slots(&self) -> Vec<Option<Type>> {
@@ -78,7 +81,7 @@ impl Shape {
             });
         }
         let types: Vec<_> = self.slots().into_iter().map(|ty| ty.unwrap_or(Type::Bool)).collect();
-        let plan = guard(|| Ok(plan_live(&self.query, &types, example, &*committer.published())))?;
+        let plan = guard(|| Ok(plan_live(&self.query, &types, self.veils, example, &*committer.published())))?;
         Ok(TemplatePlan::Live(Arc::new(LivePlan { snapshot: plan.snapshot.filter(|_| !self.kept), ..plan })))
     }
 }

@@ -47,6 +47,7 @@ pub(crate) async fn root_with_views(database: &Database, tables: &[TableId]) -> 
             reads: reads.into_iter().chain([definition.id]).collect(),
             kept: true,
             streaming: false,
+            veils: false,
         };
         let example = Context { parameters: Vec::new(), now: committer.clock.now(), ..Context::default() };
         let template = live.templates.get(database, shape, &view.query.text, &example).await?;

@@ -37,7 +37,8 @@ impl ChangeFeed {
     pub fn plan(definition: &Arc<Definition>, query: Option<Arc<Query>>, root: &Root, now: i64) -> Result<Self> {
         let reads = query.as_ref().map_or(vec![definition.id], |query| query.relation.tables());
         let view = query.map(|query| {
-            let plan = guard(|| Ok(Arc::new(plan_live(&query, &[], &Context { now, ..Context::default() }, root))))?;
+            let plan =
+                guard(|| Ok(Arc::new(plan_live(&query, &[], false, &Context { now, ..Context::default() }, root))))?;
             Ok::<_, Error>(View { query, plan, operators: Local::default(), loaded: None })
         });
         Ok(Self { definition: definition.clone(), reads, view: view.transpose()? })

@@ -130,7 +130,15 @@ impl Binder<'_> {
         let Progress { reads, origins, .. } = &self.progress;
         let origins = query.outputs.iter().map(|output| origins.get(&output.as_column()?).copied()).collect();
         let reads = reads.iter().copied().collect();
-        Select { query: Arc::new(query), fields: fields.into(), reads, origins, streaming: false, bare: false }
+        Select {
+            query: Arc::new(query),
+            fields: fields.into(),
+            reads,
+            origins,
+            streaming: false,
+            bare: false,
+            veils: self.progress.rights.veils,
+        }
     }
 
     fn copy_table(&mut self, table: &ObjectName, columns: &[Ident]) -> Result<Select> {

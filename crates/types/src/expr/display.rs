@@ -47,6 +47,7 @@ impl Display for Shown<'_> {
             Op::Array => self.write_list("ARRAY[", "]", f),
             Op::Apply(body) => self.write_list(&format!("({})(", body.display(&|at| format!("#{}", at + 1))), ")", f),
             Op::Pack => self.write_list("ROW(", ")", f),
+            Op::Veil(_) => self.write_list("hash(", ")", f),
             Op::Call(function) => match args {
                 [_] if function.is_operator() => write!(f, "{}{}", function.name, operand(0)),
                 [_, _] if function.is_operator() => write!(f, "{} {} {}", operand(0), function.name, operand(1)),

@@ -6,6 +6,8 @@
 
 use std::borrow::Cow;
 
+use sha2::{Digest, Sha256};
+
 use super::{Context, Datum, Expr, Op, Rows, compare, list};
 use crate::function::arguments::{Any, Array, Variadic};
 use crate::function::results::{Inferred, build_column, check_length};
@@ -114,7 +116,8 @@ impl<'a> Input<'a> {
             Op::Quantified { .. } => self.apply(expr, list::QUANTIFIED, rows),
             Op::IsNotDistinct => self.apply(expr, compare::IS_NOT_DISTINCT, rows),
             Op::Apply(body) => self.application(body, &expr.args, rows),
-            Op::Pack => self.pack(&expr.args, rows),
+            Op::Pack => self.pack(&expr.args, None, rows),
+            Op::Veil(ref secret) => self.pack(&expr.args, Some(secret), rows),
             Op::Array => self.apply(expr, ARRAY, rows),
             Op::Fit { .. } => self.apply(expr, FIT, rows),
         }
@@ -180,13 +183,14 @@ impl<'a> Input<'a> {
         kernel(&Call { expr, args, rows, length, is_scalar, context: self.context })
     }
 
-    fn pack(self, args: &'a [Expr], rows: &Rows) -> Result<Datum<'a>> {
+    fn pack(self, args: &'a [Expr], secret: Option<&[u8; 16]>, rows: &Rows) -> Result<Datum<'a>> {
         let args = args.iter().map(|arg| self.evaluate(arg, rows)).collect::<Result<Vec<_>>>()?;
         let (mut column, mut packed) = (ColumnBuilder::new(Layout::Bytes, self.batch.rows), Vec::new());
         for at in 0..self.batch.rows {
             packed.clear();
             args.iter().for_each(|arg| row::pack(&arg.get(at), &mut packed));
-            column.push(&Value::Bytes(packed[..].into()));
+            let digest = secret.map(|secret| Sha256::new_with_prefix(secret).chain_update(&packed).finalize());
+            column.push(&Value::Bytes(digest.as_ref().map_or(&packed[..], |digest| &digest[..16]).into()));
         }
         Ok(column.finish().into())
     }

@@ -55,6 +55,8 @@ pub enum Op {
     Array,
     /// Its arguments as one `bytea`, which is equal for two rows just if they are written alike.
     Pack,
+    /// Likewise, but hashed with a secret, so that it tells nothing else of them.
+    Veil(std::sync::Arc<[u8; 16]>),
     /// To `ty`. If it depends on a time zone, the zone's name is `args[1]`.
     Cast,
     /// Rounds, pads or checks a value to fit a modifier. An explicit cast cuts text that an assignment refuses.
@@ -114,6 +116,11 @@ impl Expr {
 
     pub fn column(ty: Type, column: usize) -> Self {
         Self::new(ty, Op::Column(column), Vec::new())
+    }
+
+    /// With a secret of its own.
+    pub fn veil(args: Vec<Self>) -> Self {
+        Self::new(Type::Bytea, Op::Veil(rand::random::<[u8; 16]>().into()), args)
     }
 
     pub fn parameter(ty: Type, parameter: usize) -> Self {

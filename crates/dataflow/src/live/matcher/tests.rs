@@ -94,7 +94,7 @@ fn plan(model: &Model) -> Plan {
         .filter(column(2).compare(Comparison::Eq, parameter(0)))
         .filter(column(1).compare(Comparison::Ge, parameter(1)));
     let query = Query { relation, outputs: vec![column(3)], order: Vec::new() };
-    let root = plan_live(&query, &[Type::Int8; 2], &Context::default(), model).root;
+    let root = plan_live(&query, &[Type::Int8; 2], false, &Context::default(), model).root;
     root.nodes().into_iter().find(|node| matches!(node.operator, Operator::Match(_))).unwrap().clone()
 }
 

@@ -1,8 +1,10 @@
 //! A hidden row never shows.
 
-use super::{DESK, user};
+use tidewatch_engine::{Event, Feed, SubscribeOptions};
+
+use super::{DESK, token, user};
 use crate::client::start;
-use crate::live::on_each;
+use crate::live::{on_each, told};
 
 #[tokio::test]
 async fn a_row_that_changes_hands_is_a_delete_for_one_and_an_insert_for_the_other() {
@@ -29,6 +31,31 @@ async fn a_row_that_changes_hands_is_a_delete_for_one_and_an_insert_for_the_othe
         }
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_key_or_a_position_spells_no_column_that_a_view_leaves_out() {
+    let setup = "CREATE ROLE web; CREATE TABLE people (code text PRIMARY KEY, pay text, age int);
+        INSERT INTO people VALUES ('secret 1', 'secret 2', 30); CREATE VIEW ages AS SELECT age FROM people ORDER BY age, pay;
+        CREATE STREAM visits (code text, age int); INSERT INTO visits VALUES ('secret 3', 30);
+        CREATE WINDOW last AS SELECT age FROM visits KEEP LAST PER code; GRANT SELECT ON ages, last TO web";
+    let (database, mut admin) = start(setup).await;
+    for (query, write) in
+        [("TABLE ages", "UPDATE people SET age = 31"), ("TABLE last", "INSERT INTO visits VALUES ('secret 3', 31)")]
+    {
+        let mut feed = Feed::new(&database, None);
+        feed.sign_in(&token(&database, "ann"));
+        feed.subscribe(query, &[], SubscribeOptions::default()).await.unwrap();
+        let Event::Snapshot { rows, .. } = feed.next().await else { panic!("{query} gave no snapshot") };
+        let row = rows.changes().next().unwrap();
+        assert!(!String::from_utf8_lossy(&[row.key, row.position].concat()).contains("secret"), "{query}");
+        admin.ask(write).await;
+        assert_eq!(told(&mut admin, &mut feed).await, ["commit 0: [30]>[31]"]);
+    }
+    assert_eq!(
+        user(&database, "ann").ask("SELECT n_live_tup FROM pg_stat_user_tables WHERE relname = 'people'").await,
+        "NULL"
+    );
 }
 
 #[tokio::test]

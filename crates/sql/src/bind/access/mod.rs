@@ -48,6 +48,7 @@ pub(super) struct Rights {
     pub acting: Acting,
     /// Whether the binding only finds out what is read, so that no view's owner is asked for a right.
     pub is_survey: bool,
+    pub veils: bool,
     needs: Vec<Need>,
     conceals: bool,
     /// The relations whose policies are being bound, outermost first, each with the command.
@@ -61,7 +62,16 @@ pub(super) struct Rights {
 impl Default for Rights {
     fn default() -> Self {
         let (needs, conceals, applying, deferred, claims) = Default::default();
-        Self { acting: Acting::role(RoleId::ADMIN), is_survey: false, needs, conceals, applying, deferred, claims }
+        Self {
+            acting: Acting::role(RoleId::ADMIN),
+            is_survey: false,
+            veils: false,
+            needs,
+            conceals,
+            applying,
+            deferred,
+            claims,
+        }
     }
 }
 

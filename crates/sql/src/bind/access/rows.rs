@@ -2,7 +2,7 @@
 
 use std::mem::replace;
 
-use tidewatch_plan::{Relation, is_harmless};
+use tidewatch_plan::{Relation, SortKey, is_harmless};
 use tidewatch_types::expr::Op;
 use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value};
 
@@ -27,8 +27,19 @@ impl Acting {
 
 impl Binder<'_> {
     /// Checks that a relation may be read, and leaves of its rows those that may.
-    pub(in crate::bind) fn readable(&mut self, definition: &Definition, input: Input) -> Result<Input> {
+    pub(in crate::bind) fn readable(&mut self, definition: &Definition, mut input: Input) -> Result<Input> {
         self.check_sources(definition)?;
+        let hides_columns = definition.as_view().is_some() || definition.is_window();
+        let reader = self.progress.rights.acting.reader;
+        if hides_columns
+            && self.progress.purpose == Purpose::LiveQuery
+            && !self.environment.catalog.owns(reader, definition)
+        {
+            // A subscriber is sent each row's key and its place in the order, which must not spell out a hidden column.
+            self.progress.rights.veils = true;
+            let is_shown = |key: &&SortKey| input.range.columns.iter().any(|column| column.expr == key.expr);
+            input.order.truncate(input.order.iter().take_while(is_shown).count());
+        }
         let restrictions = self.restrictions(definition, &[Test::Finds(Privileges::SELECT)])?;
         match self.progress.purpose {
             _ if restrictions.is_empty() => Ok(input),

@@ -4,7 +4,8 @@ use tidewatch_types::{Error, Result, SqlState, Value};
 
 use super::names::qualified;
 use super::{Call, Declared, function};
-use crate::catalog::Definition;
+use crate::Environment;
+use crate::catalog::{Definition, Privileges};
 use crate::system::is_derived;
 use crate::system::oids::{self, PG_CLASS, PG_CONSTRAINT};
 use crate::system::relations::Cell;
@@ -21,7 +22,8 @@ pub(super) const FUNCTIONS: &[Declared] = &[
         Ok(stored(call).map(|table| call.session.bytes(table.id)).value())
     }),
     function("pg_database_size(any) -> int8", |call| {
-        let bytes = || call.environment.catalog.definitions().map(|it| call.session.bytes(it.id)).sum::<usize>();
+        let open = || call.environment.catalog.definitions().filter(|it| is_open(call, it));
+        let bytes = || open().map(|it| call.session.bytes(it.id)).sum::<usize>();
         Ok(database(call, &call.args[0])?.map(|_| bytes()).value())
     }),
     function("pg_tablespace_location(oid) -> text", |_| Ok("".into())),
@@ -57,9 +59,16 @@ fn serial_sequence(call: &Call<'_>) -> Result<Value<'static>> {
     Ok(sequence.map(|sequence| qualified(sequence)).value())
 }
 
-/// Only a table's size is known.
+/// Only a table's size is known, and it is not told to one from whom rows may be hidden.
 fn stored<'a>(call: &Call<'a>) -> Option<&'a Definition> {
-    call.object().filter(|object| object.as_table().is_some() && !is_derived(object.id)).map(|table| &**table)
+    call.object()
+        .map(|object| &**object)
+        .filter(|it| it.as_table().is_some() && !is_derived(it.id) && is_open(call, it))
+}
+
+fn is_open(call: &Call<'_>, table: &Definition) -> bool {
+    let Environment { catalog, role, .. } = call.environment;
+    catalog.privileges(role, table).has_any(Privileges::SELECT) && !catalog.binds(role, table)
 }
 
 fn pretty_size(bytes: i64) -> String {

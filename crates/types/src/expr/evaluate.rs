@@ -117,7 +117,7 @@ impl<'a> Input<'a> {
             Op::IsNotDistinct => self.apply(expr, compare::IS_NOT_DISTINCT, rows),
             Op::Apply(body) => self.application(body, &expr.args, rows),
             Op::Pack => self.pack(&expr.args, None, rows),
-            Op::Veil(ref secret) => self.pack(&expr.args, Some(secret), rows),
+            Op::Veil(secret) => self.pack(&expr.args, Some(secret), rows),
             Op::Array => self.apply(expr, ARRAY, rows),
             Op::Fit { .. } => self.apply(expr, FIT, rows),
         }

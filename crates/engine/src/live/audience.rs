@@ -114,6 +114,12 @@ impl Audience {
         }
     }
 
+    /// Whether a reader could be given these commits at once, and not be cut off for it.
+    pub fn has_room_for(&self, missed: &[(u64, Delta)]) -> bool {
+        let sizes = missed.iter().map(|(_, delta)| super::inbox::commit_size([delta]));
+        sizes.clone().sum::<usize>() - sizes.max().unwrap_or(0) <= self.max_lag
+    }
+
     /// Puts what has been shared in the inboxes, as one commit, and cuts off the readers that are too far behind.
     pub fn deliver(&mut self, bindings: &mut Bindings, commit: u64) {
         while let Some(number) = self.sharing.pop() {

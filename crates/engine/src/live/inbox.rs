@@ -50,8 +50,7 @@ impl Inbox {
     /// Adds a commit without waking the reader, and says how many bytes behind it now is. Its largest commit is left
     /// out of that, so that one commit may have any size.
     pub fn push_commit(&self, commit: u64, changes: Vec<(SubscriptionId, Delta)>) -> usize {
-        let size = size_of_val(&changes[..]) + changes.iter().map(|(_, delta)| delta.size()).sum::<usize>();
-        let size = size + size_of::<(Item, usize)>();
+        let size = commit_size(changes.iter().map(|(_, delta)| delta));
         let mut items = self.items.lock();
         while items.peaks.pop_back_if(|peak| *peak < size).is_some() {}
         items.peaks.push_back(size);
@@ -108,4 +107,10 @@ impl Inbox {
             self.woken().await;
         }
     }
+}
+
+/// The bytes that a commit with these changes counts for in an inbox.
+pub fn commit_size<'a>(changes: impl IntoIterator<Item = &'a Delta>) -> usize {
+    let each = changes.into_iter().map(|delta| size_of::<(SubscriptionId, Delta)>() + delta.size());
+    size_of::<(Item, usize)>() + each.sum::<usize>()
 }

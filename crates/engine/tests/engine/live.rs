@@ -331,6 +331,12 @@ async fn a_subscriber_resumes_after_a_commit_that_is_remembered() {
         for (trader, after) in [(1, left - 1), (1, left + 4), (2, left)] {
             assert_eq!(resume(client, trader, after).await, ["ended 0: 72000"]);
         }
+        // More than a reader may lag by would only have it cut off again.
+        for _ in 0..1000 {
+            client.ask("UPDATE orders SET qty = qty + 1 WHERE id = 1").await;
+        }
+        assert_eq!(resume(client, 1, left).await, ["ended 0: 72000"]);
+        assert_eq!(resume(client, 1, database.last_commit() - 10).await.len(), 11);
     })
     .await;
 }

@@ -50,7 +50,8 @@ impl Hub {
     /// Whether a binding is running, and has all the changes that a subscription needs if it starts so, and may have.
     pub(super) fn knows(&self, template: TemplateId, constants: &Row, start: Start, permit: Option<&Permit>) -> bool {
         let after = if let Start::After { commit, .. } = start { commit } else { self.root.commit };
-        self.bindings.find(template, constants).is_some_and(|binding| self.missed(binding, after).is_some())
+        let missed = self.bindings.find(template, constants).and_then(|binding| self.missed(binding, after));
+        missed.is_some_and(|missed| self.audience.has_room_for(&missed))
             && permit.is_none_or(|permit| self.past_rights.held_since(after, permit))
     }
 

@@ -68,7 +68,8 @@ test.each([
 });
 
 test("the manual's React example shows its rows", async () => {
-  await prepare(MANUAL, "tsx", "es2022,dom");
+  const { server } = await prepare(MANUAL, "tsx", "es2022,dom");
+  await server.admit();
   const page = `
     const window = new (await import("happy-dom")).Window();
     const fetch = async () => new Response(${JSON.stringify(jwt(600))});

@@ -37,6 +37,7 @@ test("one token from the server serves the socket and HTTP", async () => {
 
 test("a token is renewed on the same socket, though the callback fails at first", async () => {
   const server = await Server.start(ORDERS);
+  await server.admit();
   const { WebSocket, received } = recorder();
   // The client is told of an early expiry, so that a slow machine cannot miss the real one.
   const token = vi.fn(() => Promise.resolve({ token: jwt(600), expires: new Date(Date.now() + 1000) }));
@@ -51,6 +52,7 @@ test("a token is renewed on the same socket, though the callback fails at first"
 
 test("a JWT's own expiry sets when it is renewed", async () => {
   const server = await Server.start();
+  await server.admit();
   const token = vi.fn(() => jwt(60));
   const client = server.client({}, { token });
   const start = Date.now();
@@ -64,6 +66,7 @@ test("a JWT's own expiry sets when it is renewed", async () => {
 
 test("a token that expires unforeseen is replaced, and one with no callback ends the queries", async () => {
   const server = await Server.start(ORDERS);
+  await server.admit();
   const { WebSocket, received } = recorder();
   const token = vi.fn(() => ({ token: jwt(600), expires: "2999-01-01" }));
   token.mockReturnValueOnce({ token: jwt(5), expires: "2999-01-01" });
@@ -78,6 +81,7 @@ test("a token that expires unforeseen is replaced, and one with no callback ends
 
 test("a token with other claims gets a fresh snapshot, not a resumption", async () => {
   const server = await Server.start(ORDERS);
+  await server.admit();
   const { WebSocket, sent, received } = recorder();
   let sub = "ann";
   const token = (): { token: string; expires: Date } => ({
@@ -92,6 +96,7 @@ test("a token with other claims gets a fresh snapshot, not a resumption", async 
 
 test("a callback that fails or hangs is called again, and one whose new token is refused is not", async () => {
   const server = await Server.start();
+  await server.admit();
   const token = vi.fn(() => Promise.resolve(jwt(600)));
   token.mockRejectedValueOnce(new Error("offline")).mockReturnValueOnce(new Promise(() => undefined));
   await server.client({ silenceTimeout: 1000 }, { token }).connect();

@@ -59,7 +59,13 @@ impl Gate {
             (self.database.identity(&user, None), String::new(), expires)
         } else {
             let claims = self.jwts.check(token)?;
-            (self.database.identity(&claims.role, Some(claims.json.get())), claims.subject, claims.expires)
+            let identity = self.database.identity(&claims.role, Some(claims.json.get()));
+            // Many applications have a role of their own named "admin", and their tokens must not open the server's files.
+            if identity.as_ref().is_ok_and(|identity| self.database.is_administrator(identity)) {
+                return Err(refusal("a JWT cannot name a superuser")
+                    .with_hint("Name a role that has been granted what it needs, or sign in with a password."));
+            }
+            (identity, claims.subject, claims.expires)
         };
         Ok(Pass { expires: Some(deadline(expires)?), identity: identity?, subject })
     }

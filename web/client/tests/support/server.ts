@@ -18,11 +18,11 @@ const PROGRAM = process.env.TIDEWATCH ?? fileURLToPath(new URL("../../../../targ
 
 export const run = promisify(execFile);
 
-/** A JWT that the server accepts for about this many seconds. */
+/** A JWT that the server accepts for about this many seconds, once `admit` has been called. */
 export function jwt(seconds: number, claims: object = {}): string {
   const part = (value: object): string => Buffer.from(JSON.stringify(value)).toString("base64url");
   const exp = Math.ceil(Date.now() / 1000 + seconds);
-  const text = `${part({ alg: "HS256", typ: "JWT" })}.${part({ role: "admin", exp, ...claims })}`;
+  const text = `${part({ alg: "HS256", typ: "JWT" })}.${part({ role: "web", exp, ...claims })}`;
   return `${text}.${createHmac("sha256", JWT_KEY).update(text).digest("base64url")}`;
 }
 
@@ -54,6 +54,12 @@ export class Server {
     await server.launch();
     if (schema) await server.sql(schema);
     return server;
+  }
+
+  /** Makes the role that `jwt` names, which may read every table. */
+  async admit(): Promise<this> {
+    await this.sql("CREATE ROLE web; GRANT SELECT ON ALL TABLES IN SCHEMA public TO web");
+    return this;
   }
 
   /** Its own address, which a cut link leaves alone. */

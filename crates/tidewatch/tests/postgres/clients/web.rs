@@ -46,11 +46,12 @@ fn psql_and_curl_verify_the_server_and_a_jwt_is_checked_by_rsa() {
     let url = format!("postgresql://admin@localhost:{}/tidewatch", server.sql.port());
     let strict = "sslmode=verify-full&sslrootcert=cert.pem&channel_binding=require";
     assert_eq!(run(format!("psql -XAtc 'SELECT 6 * 7' '{url}?{strict}'")), "42\n");
+    run(format!("psql -Xc 'CREATE ROLE web' '{url}?{strict}'"));
     assert!(run(format!("! psql -XAtc 'SELECT 1' '{url}?sslmode=disable' 2>&1")).contains("the server requires TLS"));
 
     let request = r#"
         encode() { openssl base64 -A | tr +/ -_ | tr -d =; }
-        text=$(printf '{"alg":"RS256"}' | encode).$(printf '{"role":"admin","exp":9999999999}' | encode)
+        text=$(printf '{"alg":"RS256"}' | encode).$(printf '{"role":"web","exp":9999999999}' | encode)
         token=$text.$(printf %s "$text" | openssl dgst -sha256 -sign key.pem | encode)
         curl -sS --cacert cert.pem --oauth2-bearer "$token" -d '{"sql": "SELECT 6 * 7"}'"#;
     assert!(run(format!("{request} https://localhost:{}/v1/sql", server.http.port())).contains("[[42]]"));

@@ -50,7 +50,8 @@ async fn verdict(server: &Server, token: &str) -> String {
 #[tokio::test]
 async fn each_claim_that_limits_a_token_is_checked() {
     let server = server(&["--jwt-audience", "desk", "--jwt-issuer", "us"]);
-    let good = json!({"role": "admin", "exp": in_seconds(3600), "aud": ["other", "desk"], "iss": "us"});
+    rows(&server.connect().await, "CREATE ROLE web").await;
+    let good = json!({"role": "web", "exp": in_seconds(3600), "aud": ["other", "desk"], "iss": "us"});
     let cases = [
         ("exp", json!(1e18), "accepted"),
         ("exp", json!(in_seconds(-1)), "the token has expired"),
@@ -60,6 +61,7 @@ async fn each_claim_that_limits_a_token_is_checked() {
         ("aud", Value::Null, "the token's claim \"aud\" is missing or malformed"),
         ("iss", json!("them"), "the token is from another issuer"),
         ("role", json!(["admin"]), "the token has no claim \"role\" that is a string"),
+        ("role", json!("admin"), "a JWT cannot name a superuser"),
         ("role", json!("nobody"), "role \"nobody\" does not exist"),
     ];
     for (name, value, expected) in cases {
@@ -82,8 +84,9 @@ async fn a_public_key_checks_its_own_algorithm_and_is_no_secret() {
     fs::write(folder.path().join("keys.json"), json!({"keys": [jwk]}).to_string()).unwrap();
     let server =
         Server::start_with(folder, |it| it.args(["serve", "--memory", "--jwt-key=key.pem", "--jwt-key=keys.json"]));
+    rows(&server.connect().await, "CREATE ROLE web").await;
 
-    let claims = json!({"role": "admin", "exp": in_seconds(3600)});
+    let claims = json!({"role": "web", "exp": in_seconds(3600)});
     let scheme = &signature::ECDSA_P256_SHA256_FIXED_SIGNING;
     let ecdsa = signature::EcdsaKeyPair::from_pkcs8(scheme, curve.serialized_der(), &random).unwrap();
     let ed25519 = signature::Ed25519KeyPair::from_pkcs8_maybe_unchecked(edwards.serialized_der()).unwrap();
@@ -119,14 +122,15 @@ async fn subscriptions_end_with_their_token_unless_it_is_renewed() {
     let server = server(&[]);
     let writer = server.connect().await;
     rows(&writer, crate::ORDERS).await;
+    rows(&writer, "CREATE ROLE web; GRANT SELECT ON orders TO web").await;
     let (mut lapsing, mut renewing) = (Socket::open(&server).await, Socket::open(&server).await);
-    let brief = by_secret(SECRET, &json!({"role": "admin", "sub": "ann", "exp": in_seconds(6)}));
+    let brief = by_secret(SECRET, &json!({"role": "web", "sub": "ann", "exp": in_seconds(6)}));
     let auth = |token: &str| json!({"type": "auth", "token": token});
     for socket in [&mut lapsing, &mut renewing] {
         assert_eq!(socket.ask(auth(&brief)).await["type"], "welcome");
         assert_eq!(socket.ask(subscribe("a", "TABLE orders")).await["type"], "snapshot");
     }
-    assert_eq!(renewing.ask(auth(&token("admin", "ann"))).await["type"], "welcome");
+    assert_eq!(renewing.ask(auth(&token("web", "ann"))).await["type"], "welcome");
     let mut events = Events::open(Call::get(&server, &events::subscribe("TABLE orders")).bearer(&brief)).await;
     assert_eq!(events.next().await["type"], "snapshot");
 
@@ -136,6 +140,6 @@ async fn subscriptions_end_with_their_token_unless_it_is_renewed() {
     rows(&writer, "DELETE FROM orders").await;
     assert_eq!(renewing.next().await["type"], "commit");
     assert_eq!(lapsing.ask(subscribe("a", "TABLE orders")).await["code"], "28000");
-    assert_eq!(lapsing.ask(auth(&token("admin", "ann"))).await["type"], "welcome");
+    assert_eq!(lapsing.ask(auth(&token("web", "ann"))).await["type"], "welcome");
     assert_eq!(lapsing.ask(subscribe("a", "TABLE orders")).await["rows"], json!([]));
 }

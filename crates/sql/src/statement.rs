@@ -266,8 +266,6 @@ pub struct Filling {
     pub rules: Rules,
     /// For each column of a stored row.
     pub defaults: Vec<Expr>,
-    pub admission: Option<Formula>,
-    pub permit: Option<Arc<Permit>>,
 }
 
 /// The options of `COPY`, checked, and with the encoding's defaults filled in.

@@ -144,13 +144,12 @@ fn check_fills(connector: &Connector, format: &Format, target: &Definition) -> R
     Err(Error::new(SqlState::INVALID_OBJECT_DEFINITION, message).with_hint(hint))
 }
 
-/// The defaults and the rules of a table or a stream, for rows that come from no statement.
+/// The defaults and the rules of a table or a stream, for rows that come from no statement. It checks no right to insert them.
 pub fn bind_filling(target: &Arc<Definition>, environment: &Environment<'_>) -> Result<Filling> {
     let (text, mut progress) = (crate::Source::default(), Progress { purpose: Purpose::Write, ..Progress::default() });
     let mut binder = Binder::new(&text, *environment, &mut progress);
     binder.act_as_user();
-    let admission = binder.fixed_admission(target)?;
     let defaults = binder.complete_row(target, std::iter::empty())?;
     let defaults = defaults.into_iter().map(|default| binder.fixed(default)).collect();
-    Ok(Filling { rules: binder.fixed_rules(target)?, defaults, admission, permit: binder.permit() })
+    Ok(Filling { rules: binder.fixed_rules(target)?, defaults })
 }

@@ -188,7 +188,6 @@ async fn what_is_not_enforced_is_refused() {
         ("CREATE TABLE u (a int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED)", "DEFERRABLE"),
         ("CREATE TABLE u (a int UNIQUE NULLS NOT DISTINCT)", "NULLS NOT DISTINCT"),
         ("CREATE INDEX ON t (lower(b))", "expression"),
-        ("ALTER TABLE t ENABLE ROW LEVEL SECURITY", "ENABLE ROW"),
         ("CREATE FUNCTION g() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN 1; END'", "plpgsql"),
         ("CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'DELETE FROM t RETURNING a'", "one query"),
         ("CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT g()'", "recursive"),

@@ -10,7 +10,8 @@ use crate::support::{Server, tidewatch};
 #[test]
 fn examples_run_and_print_what_is_shown() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let files = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = files.filter(|path| path.extension().is_some_and(|it| it == "md"));
     let mut shown = 0;
     for path in pages.chain([root.join("README.md")]) {
         let page = fs::read_to_string(&path).unwrap();

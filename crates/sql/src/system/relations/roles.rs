@@ -45,7 +45,7 @@ pub(super) const RELATIONS: &[Relation] = &[
         qual text = polqual; with_check text = polwithcheck",
         "FROM pg_policy JOIN pg_class c ON c.oid = polrelid JOIN pg_namespace n ON n.oid = relnamespace",
     ),
-    table("pg_role_limits", 12_900, "rolname* name; subscriptions int8; memory int8", |it| {
+    table("pg_role_limits", 11_000, "rolname* name; subscriptions int8; memory int8", |it| {
         let limited = it.catalog.roles().filter(|role| role.subscription_limit.or(role.memory_limit).is_some());
         limited.map(|role| cells![&role.name, role.subscription_limit, role.memory_limit]).collect()
     }),

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tidewatch_engine::sources::{Destination, Reading, Records, column_for};
 use tidewatch_types::row::{self, Cell};
-use tidewatch_types::{Batch, ColumnBuilder, Error, Result, Type, Value, format};
+use tidewatch_types::{Batch, ColumnBuilder, Error, Field, Modifier, Numeric, Result, Type, Value, format};
 
 use super::malformed;
 use super::times::Times;
@@ -22,9 +22,19 @@ pub struct Rows {
     columns: Vec<ColumnBuilder>,
     absent: Vec<Vec<u32>>,
     count: u32,
-    /// The values of the record in hand, and where each column's is.
+    /// Each column's value in the record in hand, and the bytes of those that have some.
+    cells: Vec<Held>,
+    text: String,
     packed: Vec<u8>,
-    cells: Vec<Option<Range<usize>>>,
+}
+
+#[derive(Clone)]
+enum Held {
+    Absent,
+    Int(i64),
+    Numeric(Numeric),
+    Text(Range<usize>),
+    Packed(Range<usize>),
 }
 
 impl Rows {
@@ -37,8 +47,9 @@ impl Rows {
             columns: builders(destinations, 0),
             absent: vec![Vec::new(); destinations.len()],
             count: 0,
+            cells: vec![Held::Absent; destinations.len()],
+            text: String::new(),
             packed: Vec::new(),
-            cells: vec![None; destinations.len()],
         })
     }
 
@@ -95,11 +106,20 @@ impl Rows {
     #[inline]
     pub fn add(&mut self, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.packed.clear();
-        self.cells.fill(None);
+        self.text.clear();
+        self.cells.fill(Held::Absent);
         fill(self)?;
         for ((column, absent), cell) in self.columns.iter_mut().zip(&mut self.absent).zip(&self.cells) {
-            absent.extend(cell.is_none().then_some(self.count));
-            column.push_cell(cell.clone().map_or(Cell::NULL, |cell| row::cell(&self.packed[cell], 0)));
+            match cell {
+                Held::Absent => {
+                    absent.push(self.count);
+                    column.push_cell(Cell::NULL);
+                }
+                Held::Int(int) => column.push(&Value::Int(*int)),
+                Held::Numeric(number) => column.push(&Value::Numeric(*number)),
+                Held::Text(range) => column.push(&Value::Text(self.text[range.clone()].into())),
+                Held::Packed(range) => column.push_cell(row::cell(&self.packed[range.clone()], 0)),
+            }
         }
         self.count += 1;
         Ok(())
@@ -108,8 +128,36 @@ impl Rows {
     /// None is NULL.
     #[inline]
     pub fn set(&mut self, column: usize, text: Option<&str>) -> Result<()> {
+        if text.is_some_and(|text| self.set_plain(column, text)) {
+            return Ok(());
+        }
         let value = text.map_or(Ok(Value::Null), |text| self.parse(self.type_of(column), text));
         self.set_value(column, value)
+    }
+
+    /// A short cut for the plainest values of the common types. False if the text must go the long way, as every error does.
+    #[inline]
+    pub fn set_plain(&mut self, column: usize, text: &str) -> bool {
+        let Field { ty, modifier, .. } = self.destinations[column].field;
+        let held = match (ty, modifier) {
+            _ if text.is_empty() || !matches!(self.cells[column], Held::Absent) => None,
+            (Type::Int4, _) => text.parse::<i32>().ok().map(|int| Held::Int(int.into())),
+            (Type::Int8, _) => text.parse().ok().map(Held::Int),
+            (Type::Date | Type::Timestamp | Type::TimestampTz, Modifier::None) => {
+                self.times.parse_iso(ty, text).map(Held::Int)
+            }
+            (Type::Numeric, _) => match text.parse().and_then(|number| modifier.fit(ty, Value::Numeric(number), false))
+            {
+                Ok(Value::Numeric(number)) => Some(Held::Numeric(number)),
+                _ => None,
+            },
+            (Type::Text | Type::Varchar, Modifier::None) if !text.as_bytes().contains(&0) => {
+                self.text.push_str(text);
+                Some(Held::Text(self.text.len() - text.len()..self.text.len()))
+            }
+            _ => None,
+        };
+        held.map(|held| self.cells[column] = held).is_some()
     }
 
     /// Takes the outcome of reading a value of the column's type.
@@ -121,9 +169,9 @@ impl Rows {
             &value.and_then(|value| field.modifier.fit(field.ty, value, false)).map_err(blame)?,
             &mut self.packed,
         );
-        match self.cells[column].replace(start..self.packed.len()) {
-            Some(_) => Err(blame(malformed("two fields have this name"))),
-            None => Ok(()),
+        match std::mem::replace(&mut self.cells[column], Held::Packed(start..self.packed.len())) {
+            Held::Absent => Ok(()),
+            _ => Err(blame(malformed("two fields have this name"))),
         }
     }
 

@@ -26,10 +26,16 @@ impl Times {
         })
     }
 
+    /// As [`parse`](Self::parse), for a sound time in ISO 8601 that no option bears on.
+    #[inline]
+    pub fn parse_iso(&self, ty: Type, text: &str) -> Option<i64> {
+        (is_iso(text) && !self.is_year_first).then(|| format::parse_text(ty, text, &self.zone).ok()?.as_int())?
+    }
+
     /// Reads a `date`, a `timestamp` or a `timestamptz`.
     pub fn parse(&self, ty: Type, text: &str) -> Result<Value<'static>> {
         let plain = |text| format::parse_text(ty, text, &self.zone).map(Value::into_owned);
-        let is_iso = matches!(text.as_bytes(), [b'0'..=b'9', _, _, b'0'..=b'9', b'-', _, _, b'-', ..]);
+        let is_iso = is_iso(text);
         match &self.format {
             Some(format) if self.is_year_first || !is_iso => format.read(ty, text, &self.zone).map(Value::Int),
             _ if is_iso => plain(text),
@@ -39,6 +45,10 @@ impl Times {
             },
         }
     }
+}
+
+fn is_iso(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0'..=b'9', _, _, b'0'..=b'9', b'-', _, _, b'-', ..])
 }
 
 /// Respells `07/Mar/2026:09:30:00 +0100` as ISO 8601 has it.

@@ -187,6 +187,16 @@ fn json_comes_as_lines_or_as_an_array() {
 }
 
 #[test]
+fn a_plain_value_is_checked_like_any_other() {
+    let input = r#"{"order_id": 2147483648, "name": "left behind"}
+        {"order_id": 1, "orderId": 2}
+        {"order_id": -2147483648, "name": 7, "price": "1.50"}
+        {"order_id": "", "name": "", "price": -1e2}"#;
+    let expected = ["-2147483648|7|1.50", "NULL||-100", "1: column order_id: value", "2: column order_id: two fields"];
+    check(read(&reading(Format::Json), ORDERS, input), &expected);
+}
+
+#[test]
 fn a_pattern_gives_its_named_groups() {
     let pattern = reading(Format::Regex(r"^#(?<OrderId>\d+) (?<name>\w+)(?: at (?<price>\S+))?$".into()));
     check(

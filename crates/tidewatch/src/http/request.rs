@@ -112,7 +112,7 @@ impl Upload {
     }
 
     pub async fn whole(mut self) -> Answer<Vec<u8>> {
-        let mut whole = Vec::new();
+        let mut whole = Vec::with_capacity(self.body.size_hint().lower() as usize);
         while let Some(piece) = self.next().await? {
             whole.extend_from_slice(&piece);
         }

@@ -35,7 +35,11 @@ impl Csv {
             return rows.set(column, (!is_null).then_some(text));
         }
         let unstated = if self.header().marks.delimiter == b';' { Decimal::Doubtful } else { Decimal::Unstated };
-        let value = self.options.decimal.map_or(unstated, Decimal::Stated).parse(ty, text, rows);
+        let decimal = self.options.decimal.map_or(unstated, Decimal::Stated);
+        if matches!(decimal, Decimal::Unstated) && rows.set_plain(column, text) {
+            return Ok(());
+        }
+        let value = decimal.parse(ty, text, rows);
         rows.set_value(column, value)
     }
 }

@@ -158,6 +158,9 @@ impl<'de> Visitor<'de> for Fields<'_> {
                 keys.push((key.to_string(), rows.field(&key)));
             }
             match keys[at].1 {
+                Some(column) if plain_text(json.get()).is_some_and(|text| rows.set_plain(column, text)) => {
+                    filled.matches += 1;
+                }
                 Some(column) if filled.outcome.is_ok() => {
                     let value = value(rows.type_of(column), json.get(), rows);
                     (filled.outcome, filled.matches) = (rows.set_value(column, value), filled.matches + 1);
@@ -168,6 +171,16 @@ impl<'de> Visitor<'de> for Fields<'_> {
             at += 1;
         }
         Ok(filled)
+    }
+}
+
+/// The text of a number, or of a string that has no escapes.
+#[inline]
+fn plain_text(json: &str) -> Option<&str> {
+    match json.as_bytes() {
+        [b'"', within @ .., b'"'] => (!within.contains(&b'\\')).then(|| &json[1..json.len() - 1]),
+        [b'-' | b'0'..=b'9', ..] => Some(json),
+        _ => None,
     }
 }
 

@@ -1,13 +1,11 @@
 //! The parameters that a Kafka source and a Kafka sink share.
 
-use std::net::IpAddr;
-
 use tidewatch_types::Result;
 use tidewatch_types::time::SECOND;
 
 use super::channel::path;
 use super::parameters::{Parameters, invalid, not_among};
-use super::url::host_and_port;
+use super::url::{host_and_port, is_loopback};
 use crate::catalog::Secret;
 use crate::catalog::kafka::{Login, Mechanism, Tls, Topic};
 
@@ -24,9 +22,9 @@ pub fn topic(parameters: &mut Parameters<'_>) -> Result<Topic> {
         brokers.ok_or_else(|| invalid("invalid value for parameter \"brokers\"").with_hint(hint))
     })?;
     let (name, login) = (parameters.require("topic", name)?, login(parameters)?);
-    let is_local = |host: &str| host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+
     // A password leaves the machine in the clear only if the statement says so.
-    let tls = tls(parameters, login.is_some() && !brokers.iter().all(|(host, _)| is_local(host)))?;
+    let tls = tls(parameters, login.is_some() && !brokers.iter().all(|(host, _)| is_loopback(host)))?;
     Ok(Topic { name, brokers, tls, login, timeout: parameters.period("timeout")?.unwrap_or(TIMEOUT) })
 }
 

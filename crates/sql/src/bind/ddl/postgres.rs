@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tidewatch_types::{Error, Result};
 
 use super::parameters::{Parameters, invalid};
-use super::url::{host_and_port, percent_decoded, split};
+use super::url::{host_and_port, is_loopback, percent_decoded, split};
 use crate::catalog::Secret;
 use crate::catalog::source::{PostgresServer, SslMode};
 
@@ -55,6 +55,8 @@ fn from_keywords(mut given: BTreeMap<&str, String>) -> Result<PostgresServer> {
     let roots = take("sslrootcert");
     let ssl_mode = match (take("sslmode").as_deref(), roots.as_deref()) {
         (Some("disable"), _) => SslMode::Disable,
+        // With libpq's default, anyone on the way could pose as the server and ask for the password in plain text.
+        (None, _) if !host.starts_with('/') && !is_loopback(&host) => SslMode::VerifyFull,
         (Some("verify-full"), _) | (None, Some("system")) => SslMode::VerifyFull,
         (Some("verify-ca"), _) | (Some("require") | None, Some(_)) => SslMode::VerifyCa,
         (Some("require"), None) => SslMode::Require,
@@ -77,4 +79,25 @@ fn from_keywords(mut given: BTreeMap<&str, String>) -> Result<PostgresServer> {
     };
     let (database, password) = (take("dbname").unwrap_or_else(|| user.clone()), take("password").map(Secret::new));
     Ok(PostgresServer { host, port, database, user, password, ssl_mode, root_certificates, identity })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_machine_is_verified_unless_the_url_says_otherwise() {
+        for (rest, expected) in [
+            ("db.example.com/shop", SslMode::VerifyFull),
+            ("192.0.2.1/shop?sslrootcert=ca.pem", SslMode::VerifyFull),
+            ("localhost/shop?host=db.example.com", SslMode::VerifyFull),
+            ("db.example.com/shop?sslmode=prefer", SslMode::Prefer),
+            ("localhost/shop", SslMode::Prefer),
+            ("[::1]/shop", SslMode::Prefer),
+            ("%2Frun/shop", SslMode::Prefer),
+        ] {
+            let server = from_keywords(keywords(&format!("postgresql://ann@{rest}")).unwrap()).unwrap();
+            assert!(server.ssl_mode == expected, "{rest}");
+        }
+    }
 }

@@ -4,7 +4,7 @@ use tidewatch_types::Result;
 
 use super::{TIMEOUT, path};
 use crate::bind::ddl::parameters::{Parameters, invalid, not_among};
-use crate::bind::ddl::url::{host_and_port, percent_decoded, split};
+use crate::bind::ddl::url::{host_and_port, is_loopback, percent_decoded, split};
 use crate::catalog::{Secret, Smtp, Tls};
 
 /// `smtp[s]://[user[:password]@]host[:port][?tls=mode]`.
@@ -33,7 +33,7 @@ pub fn smtp(parameters: &mut Parameters<'_>) -> Result<Smtp> {
     let modes = "'none', 'opportunistic' or 'required'";
     let tls = once("tls", url.tls, parameters.take("tls", |it| tls(it).ok_or_else(|| not_among("tls", it, modes)))?)?;
     // A password leaves the machine in the clear only if the channel says so.
-    let is_local = url.host == "localhost" || url.host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+    let is_local = is_loopback(&url.host);
     let tls = tls.unwrap_or(if login.is_some() && !is_local { Tls::Required } else { Tls::Opportunistic });
     let ca_file = parameters.take("ca_file", |text| path("ca_file", text))?;
     let timeout = parameters.period("timeout")?.unwrap_or(TIMEOUT);

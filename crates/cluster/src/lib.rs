@@ -1,0 +1,1 @@
+//! Spreads the dataflow over several processes.

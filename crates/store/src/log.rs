@@ -91,9 +91,18 @@ fn run<T: Logged>(mut disk: Disk, queue: &Queue<T>, mut synced: impl FnMut(Vec<T
         health = health.and_then(|()| {
             catch_unwind(AssertUnwindSafe(|| write(&mut disk, &commits)))
                 .unwrap_or_else(|_| Err(Error::new(SqlState::INTERNAL_ERROR, "the log's thread panicked")))
+                .map_err(with_remedy)
                 .inspect_err(|cause| tracing::error!("writes have stopped: {cause}"))
         });
         synced(commits, health.clone());
+    }
+}
+
+fn with_remedy(cause: Error) -> Error {
+    match cause.code {
+        SqlState::DISK_FULL => cause.with_hint("Writes have stopped. Free some space, then restart the server."),
+        SqlState::IO_ERROR => cause.with_hint("Writes have stopped. Check the disk, then restart the server."),
+        _ => cause,
     }
 }
 

@@ -1,11 +1,13 @@
-//! The small files of a data directory: its lock, its format version and the record of the last synced commit.
+//! The small files of a data directory: its lock and its format version.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use tidewatch_types::{Error, Result, SqlState};
+
+use super::trouble::code_of;
 
 /// Raised whenever an older program could misread what this one writes.
 const FORMAT: u32 = 1;
@@ -13,7 +15,6 @@ const FORMAT: u32 = 1;
 /// A data directory that this process has to itself.
 pub(super) struct Directory {
     path: PathBuf,
-    synced: File,
     /// The system lets go of it when the process ends, however that happens.
     _lock: File,
 }
@@ -24,39 +25,30 @@ impl Directory {
         fs::DirBuilder::new().mode(0o700).recursive(true).create(path).map_err(failed)?;
         let lock = lock(path)?;
         check_format(path)?;
-        Ok(Self { path: path.into(), synced: open_or_create(&path.join("synced")).map_err(failed)?, _lock: lock })
+        Ok(Self { path: path.into(), _lock: lock })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Makes the files that have been created in it survive a power cut.
-    pub fn sync(&self) -> io::Result<()> {
-        File::open(&self.path)?.sync_all()
-    }
-
-    /// A commit that is known to have reached the disk.
-    pub fn last_synced(&self) -> Option<u64> {
-        fs::read_to_string(self.path.join("synced")).ok()?.trim().parse().ok()
-    }
-
-    /// The record is not itself synced. After a power cut it may be behind the journal, but never ahead.
-    pub fn record_synced(&self, commit: u64) -> io::Result<()> {
-        self.synced.write_all_at(format!("{commit:020}\n").as_bytes(), 0)
-    }
-
-    pub fn damaged(&self, detail: String) -> Error {
-        let path = self.path.display();
-        Error::new(SqlState::DATA_CORRUPTED, format!("the journal in data directory \"{path}\" is damaged"))
-            .with_detail(detail)
-            .with_hint(format!("Restore a backup, or delete \"{path}/synced\" to start with what could be read."))
+    /// Makes it, and the files that have been created in it, survive a power cut.
+    pub fn sync(&self) -> Result<()> {
+        let above = match sync_folder(&self.path.join("..")) {
+            // Whoever keeps the server out of there has made this directory too.
+            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+            outcome => outcome,
+        };
+        above.and_then(|()| sync_folder(&self.path)).map_err(|cause| io_error("sync", &self.path, &cause))
     }
 }
 
+pub(super) fn sync_folder(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
 pub(super) fn io_error(action: &str, path: &Path, cause: &io::Error) -> Error {
-    let code = if cause.kind() == io::ErrorKind::StorageFull { SqlState::DISK_FULL } else { SqlState::IO_ERROR };
-    Error::new(code, format!("could not {action} data directory \"{}\": {cause}", path.display()))
+    Error::new(code_of(cause), format!("could not {action} data directory \"{}\": {cause}", path.display()))
 }
 
 fn lock(path: &Path) -> Result<File> {

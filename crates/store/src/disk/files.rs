@@ -15,11 +15,12 @@ use std::thread::{self, JoinHandle};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use tidewatch_types::{Error, Result, SqlState, TableId};
+use tidewatch_types::{Error, Result, TableId};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::directory::open_or_create;
+use super::directory::{open_or_create, sync_folder};
 use super::entries::{put_words, words};
+use super::trouble::{damaged, unreadable};
 
 /// With this many written and not yet synced, they are synced early so that they can be closed.
 const MAX_OPEN: usize = 32;
@@ -49,18 +50,15 @@ impl DataFile {
         self.folder.path.join(format!("{}-{}", self.owner.0, self.number))
     }
 
-    fn damaged(&self, detail: impl Into<String>) -> Error {
-        let message = format!("file \"{}\" is damaged", self.path().display());
-        Error::new(SqlState::DATA_CORRUPTED, message).with_detail(detail).with_hint("Restore a backup.")
-    }
-
     fn unreadable(&self, cause: io::Error) -> Error {
-        match cause.kind() {
-            ErrorKind::NotFound => self.damaged("It is missing."),
-            ErrorKind::UnexpectedEof => self.damaged("It has been cut short."),
-            _ => Error::new(SqlState::IO_ERROR, format!("could not read file \"{}\": {cause}", self.path().display())),
-        }
+        logged(unreadable(&self.path(), &cause))
     }
+}
+
+/// The reader who gets the error may be a user, and it is the operator who must act.
+fn logged(error: Error) -> Error {
+    tracing::error!("{error}");
+    error
 }
 
 impl Drop for DataFile {
@@ -136,7 +134,8 @@ impl OpenPlace<'_> {
         let mut bytes = vec![0; length.min(self.place.length) as usize];
         self.handle.read_exact_at(&mut bytes, start).map_err(|cause| file.unreadable(cause))?;
         if xxh3_64(&bytes) != checksum {
-            return Err(file.damaged(format!("The {length} bytes at {start} do not match their checksum.")));
+            let detail = format!("The {length} bytes at {start} do not match their checksum.");
+            return Err(logged(damaged(&[&file.path()], detail)));
         }
         Ok(bytes)
     }
@@ -184,9 +183,9 @@ impl Claims {
     }
 
     /// Describes a file that has less than was synced to it, if any has.
-    pub fn shortfall(&self) -> Option<String> {
+    pub fn shortfall(&self) -> Option<Error> {
         let Claim { file, found, needed } = self.files.values().find(|claim| claim.found < claim.needed)?;
-        Some(format!("{needed} bytes were synced to file \"{}\", but {found} are there.", file.path().display()))
+        Some(damaged(&[&file.path()], format!("{needed} bytes were synced to it, but {found} are there.")))
     }
 }
 
@@ -255,7 +254,7 @@ impl Files {
     /// Returns once all that was appended would survive a power cut.
     pub fn sync(&mut self) -> io::Result<()> {
         self.sync_contents()?;
-        if std::mem::take(&mut self.has_new_names) { File::open(&self.folder.path)?.sync_all() } else { Ok(()) }
+        if std::mem::take(&mut self.has_new_names) { sync_folder(&self.folder.path) } else { Ok(()) }
     }
 
     fn sync_contents(&mut self) -> io::Result<()> {

@@ -1,54 +1,62 @@
 //! The durable copy of the database: a checkpoint, and a journal of the commits since.
 //!
-//! Reading stops at a damaged record, as it must at one that a crash tore. Two checks at start-up tell the two apart and
-//! name a loss. The last synced commit, recorded in a file of its own, shows a journal that was cut short. The digest, a
-//! sum of the hashes of all entries, shows a gap before the end.
+//! A record that a crash tore looks like one that is damaged. Three checks at start-up tell the two apart and name a loss.
+//! A record is written only once the one before it is synced, so a whole one beyond a gap shows damage. The last synced
+//! commit, recorded in a file of its own, shows a journal that was cut short. The digest, a sum of the hashes of all
+//! entries, shows any that the checkpoint lacks.
 //!
 //! The blocks of streams, and large states of standing queries, are in files of their own that entries refer to. The
 //! journal's record is still what commits them. Start-up checks the lengths of those files, and reads no block.
 
+mod audit;
 mod checkpoint;
 mod directory;
 mod entries;
 mod files;
 mod journal;
+mod keeper;
 mod record;
+mod recovery;
 mod state;
 mod streams;
-mod sweeper;
+mod synced;
+mod trouble;
 
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
-use foldhash::{HashMap, HashSet};
-use tidewatch_types::{Error, Key, Result, Row, SqlState, TableId};
+use foldhash::HashMap;
+use tidewatch_types::{Error, Key, Result, Row, TableId};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub(crate) use self::entries::{BLOCK, Entries, HEAD, Series, TAIL, put_words, words};
 pub(crate) use self::files::{Cursor, Found, Place, Section};
 
-use self::checkpoint::{COMMIT, Checkpoint, DEFINITION, DROPPED, ROW, STREAM, dropped_table, table_prefix};
+use self::checkpoint::{Checkpoint, DEFINITION, DROPPED, ROW, table_prefix};
 use self::directory::{Directory, io_error};
-use self::files::{Claims, Files};
+use self::files::Files;
 use self::journal::Segment;
+use self::keeper::Keeper;
 use self::record::RecordBuilder;
 use self::streams::{Loader, Streams};
+use self::synced::Synced;
 use crate::{RowChange, Stream, Table};
 
 /// An open data directory.
 pub struct Disk {
     /// The file of the journal whose turn it is.
     active: Segment,
-    /// Gives back the other file, once the checkpoint has taken it in.
-    resting: Option<JoinHandle<fjall::Result<Segment>>>,
-    checkpoint: Arc<Checkpoint>,
+    /// It has the other file, and the checkpoint.
+    keeper: Keeper,
+    synced: Synced,
+    /// What went wrong once the last commit was safe. It is the next one that fails.
+    failure: Option<Error>,
     commit: u64,
     digests: Digests,
     streams: Streams,
     files: Files,
-    /// Last, so that the lock is held until fjall has stopped.
+    /// Last, so that the lock is held until the keeper has stopped.
     directory: Directory,
 }
 
@@ -99,114 +107,49 @@ fn hash(key: &[u8], value: Option<&[u8]>) -> u64 {
 }
 
 impl Disk {
+    /// How much a file of the journal takes by default, before a checkpoint is made of it.
+    pub const JOURNAL_BYTES: u64 = 32 << 20;
+
     /// Locks the directory, making it if need be, and reads all that it holds.
     pub fn open(path: &Path) -> Result<(Self, Stored)> {
-        let directory = Directory::open(path)?;
-        let failed = |cause| storage_error("read", &directory, cause);
-        let checkpoint = Arc::new(Checkpoint::open(path).map_err(failed)?);
-        let open = |number| Segment::open(path, number).map_err(|cause| failed(cause.into()));
-        let (active, other) = (open(0)?, open(1)?);
-        let files = Files::open(path).map_err(|cause| failed(cause.into()))?;
-        let mut loader = Loader::new(files.list().map_err(|cause| failed(cause.into()))?);
-        let (digests, streams) = Default::default();
-        let mut disk = Self { active, resting: None, checkpoint, commit: 0, digests, streams, files, directory };
-        disk.replay(&other).map_err(|cause| storage_error("read", &disk.directory, cause))?;
-        let mut stored = disk.load(&mut loader)?;
-        let claims = loader.finish(&mut disk.streams, &mut stored)?;
-        disk.begin(other, claims).map_err(|cause| storage_error("write to", &disk.directory, cause))?;
+        Self::open_with(path, Self::JOURNAL_BYTES)
+    }
+
+    /// Likewise, with another size for each file of the journal.
+    pub fn open_with(path: &Path, journal_bytes: u64) -> Result<(Self, Stored)> {
+        let (directory, failed) = (Directory::open(path)?, |cause| io_error("open", path, &cause));
+        let (checkpoint, synced) = (Checkpoint::open(path)?, Synced::new(path));
+        let mut journal = [Segment::open(path, 0, journal_bytes)?, Segment::open(path, 1, journal_bytes)?];
+        let mut files = Files::open(path).map_err(failed)?;
+        let (mut loader, mut streams) = (Loader::new(files.list().map_err(failed)?), Streams::default());
+        let (mut stored, digests) = recovery::recover(&checkpoint, &journal, &synced, &mut loader)?;
+        let claims = loader.finish(&mut streams, &mut stored)?;
+
+        // The journal starts afresh, from what was loaded.
+        journal.iter_mut().try_for_each(Segment::erase)?;
+        let ([active, rested], dropped, commit) = (journal, checkpoint.dropped()?, stored.commit);
+        let keeper = Keeper::start(checkpoint, dropped, rested)?;
+        files.begin(claims).map_err(failed)?;
+        let mut disk = Self { active, keeper, synced, failure: None, commit, digests, streams, files, directory };
+        disk.active.append(&RecordBuilder::new().finish(commit, commit, disk.digests.total))?;
+        disk.synced.record(commit)?;
+        disk.synced.sync()?;
+        disk.directory.sync()?;
         disk.forget_losses()?;
         Ok((disk, stored))
     }
 
-    /// Brings the checkpoint as far as the journal goes without a gap.
-    fn replay(&self, other: &Segment) -> fjall::Result<()> {
-        let files = [self.active.read()?, other.read()?];
-        let (mut commit, _) = self.checkpoint.position()?;
-        let mut records: Vec<_> = files.iter().flat_map(|file| file.records()).collect();
-        records.sort_by_key(|record| record.after);
-        records.retain(|record| (record.after == commit).then(|| commit = record.commit).is_some());
-        self.checkpoint.advance(&records)
-    }
-
-    fn load(&mut self, loader: &mut Loader) -> Result<Stored> {
-        let failed = |cause| storage_error("read", &self.directory, cause);
-        let (entries, (commit, digest)) = (&self.checkpoint.entries, self.checkpoint.position().map_err(failed)?);
-        let mut dropped = HashSet::default();
-        for entry in entries.prefix([DROPPED]) {
-            dropped.extend(dropped_table(&entry.key().map_err(failed)?));
+    /// Only when the journal's file is far overdue do commits wait for the other.
+    fn after_commit(&mut self, wants_checkpoint: bool) -> Result<()> {
+        self.streams.synced();
+        self.synced.record(self.commit)?;
+        if self.active.is_overfull() {
+            self.keeper.wait()?;
         }
-        let mut stored = Stored { commit, ..Stored::default() };
-        for entry in entries.range(..[DROPPED]) {
-            let (key, value) = entry.into_inner().map_err(failed)?;
-            match &*key {
-                [COMMIT] => {}
-                [DEFINITION, name @ ..] => {
-                    self.digests.define(name, Some(&value));
-                    stored.definitions.push((name.into(), value.to_vec()));
-                }
-                &[kind @ (ROW | STREAM), a, b, c, d, ref name @ ..] => {
-                    let table = TableId(u32::from_be_bytes([a, b, c, d]));
-                    if dropped.contains(&table) {
-                        continue;
-                    }
-                    let hash = hash(&key, Some(&value));
-                    self.digests.change_row(table, 0, hash);
-                    match kind {
-                        ROW => stored.rows.entry(table).or_default().push((Key::new(name), Row::from_packed(&value))),
-                        _ => loader.add(table, name, &value, hash)?,
-                    }
-                }
-                _ => return Err(self.directory.damaged("It has an entry of an unknown kind.".into())),
-            }
+        if wants_checkpoint || self.active.is_full() {
+            self.keeper.change_turns(&mut self.active);
         }
-        self.commit = commit;
-        self.check(digest, loader)?;
-        dropped.into_iter().for_each(|table| self.checkpoint.sweeper.sweep(table));
-        Ok(stored)
-    }
-
-    fn check(&self, digest: u64, loader: &Loader) -> Result<()> {
-        let commit = self.commit;
-        let detail = match self.directory.last_synced() {
-            Some(synced) if synced > commit => format!("Commit {synced} was synced, but it ends at commit {commit}."),
-            Some(_) if digest != self.digests.total => format!("Changes made before commit {commit} are missing."),
-            Some(_) if let Some(loss) = loader.loss() => loss,
-            // With the record deleted, any loss is accepted: what was read becomes the whole.
-            _ => return Ok(()),
-        };
-        Err(self.directory.damaged(detail))
-    }
-
-    /// Starts the journal afresh, from what was loaded.
-    fn begin(&mut self, mut other: Segment, claims: Claims) -> fjall::Result<()> {
-        self.files.begin(claims)?;
-        self.active.erase()?;
-        other.erase()?;
-        self.directory.sync()?;
-        self.rest(other)?;
-        self.active.append(&RecordBuilder::new().finish(self.commit, self.commit, self.digests.total))?;
-        Ok(self.directory.record_synced(self.commit)?)
-    }
-
-    /// Has a file's records checkpointed, on a thread of its own.
-    fn rest(&mut self, mut segment: Segment) -> fjall::Result<()> {
-        let checkpoint = self.checkpoint.clone();
-        let advance = move || {
-            checkpoint.advance(&segment.read()?.records().collect::<Vec<_>>())?;
-            Ok(segment.recycle().map(|()| segment)?)
-        };
-        self.resting = Some(thread::Builder::new().name("tidewatch-checkpoint".into()).spawn(advance)?);
         Ok(())
-    }
-
-    /// Gives the other file its turn, if it is ready. Only when this one is far overdue do commits wait for that.
-    fn change_turns(&mut self) -> fjall::Result<()> {
-        let Some(resting) = self.resting.take_if(|resting| resting.is_finished() || self.active.is_overfull()) else {
-            return Ok(());
-        };
-        let rested = resting.join().unwrap_or(Err(fjall::Error::Poisoned))?;
-        let full = std::mem::replace(&mut self.active, rested);
-        self.rest(full)
     }
 
     /// Begins a set of writes that reach the disk all together or not at all.
@@ -218,7 +161,7 @@ impl Disk {
 impl Drop for Disk {
     fn drop(&mut self) {
         self.files.close();
-        self.resting.take().map(JoinHandle::join);
+        self.synced.sync().ok();
     }
 }
 
@@ -268,27 +211,12 @@ impl Writes<'_> {
 
     /// Returns once the writes, and `commit` as the last commit's number, would survive a power cut.
     pub fn sync(mut self, commit: u64) -> Result<()> {
+        self.disk.failure.take().map_or_else(|| self.disk.keeper.check(), Err)?;
         self.write_streams().map_err(|cause| io_error("write to", self.disk.directory.path(), &cause))?;
         let Self { disk, record, frees_space, .. } = self;
-        let record = record.finish(std::mem::replace(&mut disk.commit, commit), commit, disk.digests.total);
-        let mut write = || {
-            disk.active.append(&record)?;
-            disk.directory.record_synced(commit)?;
-            disk.streams.synced();
-            if frees_space || disk.active.is_full() { disk.change_turns() } else { Ok(()) }
-        };
-        write().map_err(|cause| storage_error("write to", &disk.directory, cause))
-    }
-}
-
-fn storage_error(action: &str, directory: &Directory, cause: fjall::Error) -> Error {
-    let path = directory.path();
-    match cause {
-        fjall::Error::Io(cause) | fjall::Error::Storage(fjall::LsmError::Io(cause)) => io_error(action, path, &cause),
-        fjall::Error::Poisoned => io_error(action, path, &io::Error::other("an earlier write failed")),
-        _ => Error::new(SqlState::DATA_CORRUPTED, format!("data directory \"{}\" is damaged", path.display()))
-            .with_detail(format!("The storage layer reports: {cause:?}."))
-            .with_hint("Restore a backup."),
+        disk.active.append(&record.finish(std::mem::replace(&mut disk.commit, commit), commit, disk.digests.total))?;
+        disk.failure = disk.after_commit(frees_space).err();
+        Ok(())
     }
 }
 

@@ -132,11 +132,9 @@ impl Loader {
     }
 
     /// Describes something that was synced and cannot be read, if there is any.
-    pub fn loss(&self) -> Option<String> {
-        let damaged = || self.states.values().find_map(|(_, records)| records.as_ref().err());
-        self.claims
-            .shortfall()
-            .or_else(|| damaged().map(|cause| format!("A query's state is lost: {}.", cause.message)))
+    pub fn loss(&self) -> Option<Error> {
+        let damaged = || self.states.values().find_map(|(_, records)| records.as_ref().err().cloned());
+        self.claims.shortfall().or_else(damaged)
     }
 
     /// A state log that is damaged is left out of `stored`, as is a block that is not all there.

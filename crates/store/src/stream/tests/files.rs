@@ -164,7 +164,7 @@ fn a_lost_block_is_named_until_that_is_accepted() {
         assert_eq!(times(&bench.stream, ALL).unwrap_err().code, SqlState::DATA_CORRUPTED);
         let error = bench.reopen().err().unwrap();
         assert_eq!(error.code, SqlState::DATA_CORRUPTED);
-        assert!(error.detail.as_ref().unwrap().contains(file.to_str().unwrap()));
+        assert!(error.message.contains(file.to_str().unwrap()));
         fs::remove_file(bench.home.path().join("synced")).unwrap();
         for _ in 0..2 {
             bench.reopen().unwrap();

@@ -2,7 +2,7 @@
 
 use tidewatch_engine::Database;
 use tidewatch_engine::sinks::Sinks;
-use tidewatch_engine::sources::{Connector, Part, Source, Sources};
+use tidewatch_engine::sources::{Connector, Part, Sources};
 use tidewatch_types::Result;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -62,9 +62,9 @@ fn follow(link: &mut Link) -> Result<()> {
 
 async fn supervise(mut sources: Sources, mut stopped: oneshot::Receiver<()>) {
     let (mut crew, mut slots) = (Crew(Vec::new()), postgres::Slots::default());
-    while let Ok(defined) = sources.list().await {
+    while let Ok((defined, abandoned)) = sources.list().await {
         crew.keep_only(&defined).await;
-        slots.keep_only(defined.iter().map(Source::connector));
+        slots.give_up(abandoned);
         for source in crew.lacks(defined) {
             let (link, leash) = Link::new(sources.intake(source.clone()));
             crew.start("source", source.name(), source, leash, move || link.work(follow));

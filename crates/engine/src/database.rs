@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tidewatch_sql::{Catalog, Environment, Source};
+use tidewatch_store::Disk;
 use tidewatch_types::{Result, Value};
 
 use crate::cache::Cache;
@@ -21,6 +22,8 @@ const SUBSCRIBE: &str = "SUBSCRIBE ";
 pub struct Options {
     /// The directory that keeps the data, which is made if need be. With none, nothing is kept.
     pub data: Option<PathBuf>,
+    /// How much each of the journal's two files takes, before a checkpoint is made of it.
+    pub journal_bytes: u64,
     /// The number of threads that keep live queries current.
     pub workers: usize,
     /// How far a subscriber may fall behind before it is ended with `53000`.
@@ -31,7 +34,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { data: None, workers: 1, backlog_bytes: 64 << 20, clock: None }
+        Self { data: None, journal_bytes: Disk::JOURNAL_BYTES, workers: 1, backlog_bytes: 64 << 20, clock: None }
     }
 }
 
@@ -72,7 +75,7 @@ impl Database {
         self.committer().published().commit
     }
 
-    /// Fails with the cause once writes have stopped, because a sync failed or the database was closed.
+    /// Fails with the cause once writes have stopped, because the disk failed or the database was closed.
     pub fn health(&self) -> Result<()> {
         self.committer().health()
     }

@@ -84,7 +84,7 @@ async fn a_source_that_was_changed_meanwhile_commits_nothing() {
     let mut sources = database.sources(|_| Ok(Vec::new())).unwrap();
     assert_eq!(crate::start(&database).err().unwrap().code.as_str(), "55006");
     for change in [define("b"), "DROP SOURCE s".into()] {
-        let source = sources.list().await.unwrap().remove(0);
+        let source = sources.list().await.unwrap().0.remove(0);
         let mut intake = sources.intake(source);
         database.execute(&change, &[]).await.unwrap();
         let delivery =

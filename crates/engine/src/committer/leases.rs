@@ -35,9 +35,19 @@ impl Committer {
     pub async fn lease_index(self: &Arc<Self>, table: TableId, columns: &[usize]) -> Result<IndexLease> {
         let lease = self.claim((table, columns.into()));
         let building = lease.0.building.lock().await;
+        match self.add_index(table, columns).await {
+            // Its turn in the log came after the commit that failed.
+            Err(_) if self.has_failed() => self.add_index(table, columns).await?,
+            added => added?,
+        }
+        drop(building);
+        Ok(lease)
+    }
+
+    async fn add_index(&self, table: TableId, columns: &[usize]) -> Result<()> {
         let mut built = None;
         let receipt = loop {
-            let head = self.lock().await?;
+            let head = self.lock_to_rearrange().await?;
             let current = head.root().table(table)?.clone();
             if current.is_ordered_by(columns) {
                 // Being published is not enough: only a turn in the log shows that live queries have it too.
@@ -55,9 +65,7 @@ impl Committer {
             root.table_mut(table)?.add_index(index);
             break head.rearrange(Arc::new(root));
         };
-        receipt.synced().await?;
-        drop(building);
-        Ok(lease)
+        receipt.synced().await
     }
 
     fn claim(self: &Arc<Self>, name: IndexName) -> IndexLease {
@@ -75,7 +83,7 @@ impl Committer {
     }
 
     async fn drop_unused_indexes(&self) -> Result<()> {
-        let head = self.lock().await?;
+        let head = self.lock_to_rearrange().await?;
         let mut root = Root::clone(head.root());
         if self.remove_unused_indexes(&mut root) { head.rearrange(Arc::new(root)).synced().await } else { Ok(()) }
     }

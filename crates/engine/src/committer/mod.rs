@@ -28,7 +28,7 @@ use crate::outbox::{self, Office};
 use crate::root::{Commit, Root};
 use crate::schedules::Schedules;
 use crate::sinks;
-use crate::sources::Registry;
+use crate::sources::{Registry, Slots};
 use crate::streams::{Due, Streams};
 use crate::work::offload;
 
@@ -37,6 +37,7 @@ pub(crate) struct Committer {
     pub streams: Streams,
     pub schedules: Schedules,
     pub sources: Registry,
+    pub slots: Slots,
     head: Mutex<Arc<Root>>,
     publisher: Arc<Publisher>,
     /// With no log, a commit is published at once.
@@ -51,6 +52,8 @@ pub(crate) struct Head<'a> {
     committer: &'a Committer,
     root: MutexGuard<'a, Arc<Root>>,
     now: i64,
+    /// None if there is none, or if the disk has failed and the head is held only to be rearranged.
+    log: Option<&'a Log<Entry>>,
 }
 
 /// Says when a root has been synced and published.
@@ -71,9 +74,11 @@ struct Pending {
 
 impl Committer {
     pub fn open(options: &Options) -> Result<Self> {
+        let mut slots = Slots::default();
         let (disk, states, mut root) = match &options.data {
             Some(path) => {
-                let (disk, mut stored) = Disk::open(path)?;
+                let (disk, mut stored) = Disk::open_with(path, options.journal_bytes)?;
+                slots = stored::load_slots(&stored)?;
                 (Some(disk), Some(std::mem::take(&mut stored.states).into_iter().collect()), stored::load(stored)?)
             }
             None => {
@@ -92,7 +97,7 @@ impl Committer {
         let log = disk.map(|disk| Log::start(disk, move |entries, outcome| synced.publish(entries, &outcome)));
         let row_id = AtomicI64::new(last_row_id(&root) + 1);
         let (head, log, sources, leases) = (Mutex::new(root), log.transpose()?, Registry::default(), Leases::default());
-        let committer = Self { clock, streams, schedules, sources, head, publisher, log, leases, row_id };
+        let committer = Self { clock, streams, schedules, sources, slots, head, publisher, log, leases, row_id };
         committer.await_sources();
         Ok(committer)
     }
@@ -130,7 +135,25 @@ impl Committer {
 
     pub async fn lock(&self) -> Result<Head<'_>> {
         let root = self.head.lock().await;
-        self.health().map(|()| Head { committer: self, root, now: self.clock.now() })
+        self.health().map(|()| Head { committer: self, root, now: self.clock.now(), log: self.log.as_ref() })
+    }
+
+    /// Whether writes have stopped for another reason than a close. Readers are then still served.
+    pub fn has_failed(&self) -> bool {
+        self.publisher.stopped.get().is_some_and(|cause| cause.code != SqlState::ADMIN_SHUTDOWN)
+    }
+
+    /// For one who will commit nothing, and so needs no disk.
+    async fn lock_to_rearrange(&self) -> Result<Head<'_>> {
+        match self.lock().await {
+            Err(_) if self.has_failed() => {
+                let mut root = self.head.lock().await;
+                // The commits beyond it have failed.
+                *root = self.published();
+                Ok(Head { committer: self, root, now: self.clock.now(), log: None })
+            }
+            head => head,
+        }
     }
 
     /// Commits `rows` as the whole contents of a system table.
@@ -154,7 +177,7 @@ impl Committer {
         let root = self.head.lock().await;
         if self.publisher.stopped.set(closed()).is_ok() {
             root.counters.settle();
-            drop(Head { committer: self, root, now: self.clock.now() }.write_marks());
+            drop(Head { committer: self, root, now: self.clock.now(), log: self.log.as_ref() }.write_marks());
         }
         offload(|| self.stop_threads());
     }
@@ -213,12 +236,14 @@ impl Head<'_> {
             self.committer.streams.alarm.look_again();
         }
         if let Some(before) = &catalog_before {
+            self.committer.slots.follow(before, &root.catalog);
             self.committer.announce_sources(before, &root.catalog);
             self.committer.remove_unused_indexes(&mut root);
         }
         let root = Arc::new(root);
         commit.roots = (!commit.appends.is_empty()).then(|| [self.root.clone(), root.clone()]);
-        Receipt { warnings, ..self.append(Entry { root, commit: Some(commit), catalog_before, synced: None }) }
+        let slots = self.committer.slots.take_unwritten();
+        Receipt { warnings, ..self.append(Entry { root, commit: Some(commit), catalog_before, slots, synced: None }) }
     }
 
     /// Lets go without a commit. What was learned from the head must still be kept back until the receipt is good.
@@ -229,7 +254,7 @@ impl Head<'_> {
 
     /// Commits nothing but the sequences' marks, if any has moved.
     fn write_marks(self) -> Receipt {
-        if self.committer.log.is_none() || self.root.counters.unsynced().is_none() {
+        if self.log.is_none() || self.root.counters.unsynced().is_none() {
             return self.release();
         }
         let root = Root::clone(&self.root);
@@ -238,12 +263,12 @@ impl Head<'_> {
 
     /// Puts in the head's place a root that has the same rows.
     fn rearrange(self, root: Arc<Root>) -> Receipt {
-        self.append(Entry { root, commit: None, catalog_before: None, synced: None })
+        self.append(Entry { root, commit: None, catalog_before: None, slots: None, synced: None })
     }
 
     fn append(mut self, entry: Entry) -> Receipt {
         let replaced = std::mem::replace(&mut *self.root, entry.root.clone());
-        let Some(log) = &self.committer.log else {
+        let Some(log) = self.log else {
             self.committer.publisher.publish(vec![entry], &Ok(()));
             return Receipt::default();
         };

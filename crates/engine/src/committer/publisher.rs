@@ -11,6 +11,7 @@ use crate::live::Live;
 use crate::outbox::Office;
 use crate::root::{Commit, Root};
 use crate::sinks;
+use crate::sources::Publication;
 
 /// A root on its way to being published.
 pub(super) struct Entry {
@@ -19,6 +20,8 @@ pub(super) struct Entry {
     pub commit: Option<Commit>,
     /// The catalog that it replaces, if it changes the catalog.
     pub catalog_before: Option<Arc<Catalog>>,
+    /// The slots that dropped sources have left, if it changes that list.
+    pub slots: Option<Vec<Publication>>,
     pub synced: Option<oneshot::Sender<Result<()>>>,
 }
 

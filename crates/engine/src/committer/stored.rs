@@ -8,6 +8,7 @@ use tidewatch_types::{Error, Result, SqlState, TableId};
 
 use super::publisher::Entry;
 use crate::root::Root;
+use crate::sources::Slots;
 use crate::streams::StateWrite;
 
 /// Stored beside the definitions, so that the id of a dropped relation is never given out again.
@@ -16,9 +17,10 @@ const NEXT_ID: &[u8] = b"next id";
 const MARK: &[u8] = b"mark of ";
 /// Likewise before the subject of a role, an owner or a grant.
 const ACCESS: &[u8] = b"access to ";
+/// The replication slots that are still to be dropped.
+const SLOTS: &[u8] = b"abandoned slots";
 
 pub(super) fn load(Stored { commit, definitions, mut rows, streams, .. }: Stored) -> Result<Root> {
-    let unreadable = |cause| Error::new(SqlState::DATA_CORRUPTED, format!("could not read the catalog: {cause}"));
     let (mut catalog, mut marks) = (Catalog::default(), Vec::new());
     if !definitions.is_empty() {
         // It may have been dropped or renamed. If it is there, it is among them.
@@ -27,6 +29,7 @@ pub(super) fn load(Stored { commit, definitions, mut rows, streams, .. }: Stored
     for (name, json) in definitions {
         match &*name {
             NEXT_ID => catalog.reserve_ids(serde_json::from_slice(&json).map_err(unreadable)?),
+            SLOTS => {}
             _ if name.starts_with(MARK) => marks.push(serde_json::from_slice(&json).map_err(unreadable)?),
             _ if let Some(subject) = name.strip_prefix(ACCESS) => catalog.put(
                 serde_json::from_slice(subject).map_err(unreadable)?,
@@ -41,6 +44,17 @@ pub(super) fn load(Stored { commit, definitions, mut rows, streams, .. }: Stored
     Ok(root)
 }
 
+pub(super) fn load_slots(stored: &Stored) -> Result<Slots> {
+    let Some((_, json)) = stored.definitions.iter().find(|(name, _)| name == SLOTS) else {
+        return Ok(Slots::default());
+    };
+    serde_json::from_slice(json).map(Slots::new).map_err(unreadable)
+}
+
+fn unreadable(cause: serde_json::Error) -> Error {
+    Error::new(SqlState::DATA_CORRUPTED, format!("could not read the catalog: {cause}"))
+}
+
 impl Logged for Entry {
     fn number(&self) -> Option<u64> {
         self.commit.as_ref().map(|commit| commit.number)
@@ -50,6 +64,9 @@ impl Logged for Entry {
         let Root { catalog, tables, streams, .. } = &*self.root;
         if let Some(before) = &self.catalog_before {
             write_catalog(before, &self.root, writes);
+        }
+        if let Some(slots) = &self.slots {
+            writes.define(SLOTS, (!slots.is_empty()).then(|| json(slots)).as_deref());
         }
         self.root.counters.take_unwritten().into_iter().for_each(|id| write_mark(id, &self.root, writes));
         for (id, changes) in self.commit.iter().flat_map(|commit| &commit.changes) {

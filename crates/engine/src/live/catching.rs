@@ -59,7 +59,7 @@ impl Request {
             (TemplatePlan::Stream(plan), ..) if plan.has_state() => (plan.clone(), Begin::Now),
             _ => return Ok(false),
         };
-        if plan.has_state() {
+        if plan.has_state() && !committer.has_failed() {
             committer.move_watermarks(Sweep::Of(&Vec::from_iter(plan.sources().map(|source| source.stream)))).await?;
         }
         let (template, constants, start) = (self.template.id, self.constants.clone(), self.start);

@@ -7,6 +7,7 @@ mod lanes;
 mod ledger;
 mod records;
 mod replica;
+mod slots;
 mod survey;
 
 use std::collections::BTreeSet;
@@ -26,6 +27,8 @@ pub use self::lanes::Lanes;
 pub use self::ledger::{Part, Status};
 pub use self::records::{Records, Rejection};
 pub use self::replica::{Astray, Edit, Layout, Replication, Snapshot};
+pub use self::slots::Abandoned;
+pub(crate) use self::slots::Slots;
 pub use self::survey::Survey;
 pub(crate) use self::survey::{copying, furnish};
 use crate::Database;
@@ -136,13 +139,15 @@ impl Database {
 }
 
 impl Sources {
-    /// The sources as they are now defined.
-    pub async fn list(&mut self) -> Result<Vec<Source>> {
+    /// The sources as they are now defined, and the slots that others have left upstream.
+    pub async fn list(&mut self) -> Result<(Vec<Source>, Vec<Abandoned>)> {
         let committer = self.right.0.committer();
         self.changes.mark_unchanged();
         // A change is announced before it is on disk.
-        committer.lock().await?.release().synced().await?;
-        Ok(Source::all(&committer.published().catalog).collect())
+        let head = committer.lock().await?;
+        let abandoned = Abandoned::all(committer);
+        head.release().synced().await?;
+        Ok((Source::all(&committer.published().catalog).collect(), abandoned))
     }
 
     /// Waits until the list may differ from the last one that was given.

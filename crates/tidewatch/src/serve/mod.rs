@@ -32,6 +32,9 @@ pub struct Options {
     /// Keep nothing on disk
     #[arg(long, conflicts_with = "data")]
     memory: bool,
+    /// How much is written to the journal between two checkpoints
+    #[arg(long, value_name = "SIZE", default_value = "32MB", value_parser = parse_size, conflicts_with = "memory")]
+    journal_size: usize,
     #[command(flatten)]
     listen: ListenOptions,
     /// Threads that keep live queries current [default: half the cores]
@@ -52,8 +55,9 @@ pub async fn run(options: Options) -> Outcome {
     let entrance = options.listen.bind()?;
     let data = (!options.memory).then_some(options.data);
     let workers = options.workers.map_or_else(default_workers, usize::from);
-    let (backlog_bytes, clock) = (options.max_lag, options.clock);
-    let database = open(tidewatch_engine::Options { data: data.clone(), workers, backlog_bytes, clock }).await?;
+    let (journal_bytes, backlog_bytes, clock) = (options.journal_size as u64, options.max_lag, options.clock);
+    let database =
+        open(tidewatch_engine::Options { data: data.clone(), journal_bytes, workers, backlog_bytes, clock }).await?;
     let _sources = tidewatch_connect::start(&database)?;
     match &options.init {
         Some(path) if database.is_new() => {

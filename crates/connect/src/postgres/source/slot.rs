@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidewatch_engine::sources::{Connector, Publication, explain};
+use tidewatch_engine::sources::{Abandoned, Publication, explain};
 use tidewatch_types::{Error, Result, SqlState};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
@@ -61,18 +61,20 @@ pub async fn remove(connection: &mut Connection, name: &str) -> Result<()> {
 /// Drops the slots of sources that are gone, for upstream keeps its log for as long as it has a slot.
 #[derive(Default)]
 pub struct Slots {
-    held: Vec<Publication>,
-    dropping: JoinSet<()>,
+    begun: Vec<String>,
+    dropping: JoinSet<Result<()>>,
 }
 
 impl Slots {
-    /// `defined` are all the sources that there are now. The others have stopped.
-    pub fn keep_only<'a>(&mut self, defined: impl Iterator<Item = &'a Connector>) {
-        let publication = |it: &Connector| if let Connector::Postgres(it) = it { Some(it.clone()) } else { None };
-        for old in std::mem::replace(&mut self.held, defined.filter_map(publication).collect()) {
-            if self.held.iter().all(|held| held.slot != old.slot) {
-                self.dropping.spawn(give_up(old));
-            }
+    /// Their sources have stopped.
+    pub fn give_up(&mut self, abandoned: Vec<Abandoned>) {
+        let names = abandoned.iter().map(|it| it.publication.slot.clone()).collect();
+        let begun = std::mem::replace(&mut self.begun, names);
+        for slot in abandoned.into_iter().filter(|it| !begun.contains(&it.publication.slot)) {
+            self.dropping.spawn(async move {
+                give_up(&slot.publication).await;
+                slot.forget().await
+            });
         }
         while self.dropping.try_join_next().is_some() {}
     }
@@ -82,17 +84,17 @@ impl Slots {
     }
 }
 
-async fn give_up(Publication { server, slot, .. }: Publication) {
+async fn give_up(Publication { server, slot, .. }: &Publication) {
     let attempt = async || {
-        let mut connection = Connection::open(&server, Purpose::Replication).await?;
-        match remove(&mut connection, &slot).await {
+        let mut connection = Connection::open(server, Purpose::Replication).await?;
+        match remove(&mut connection, slot).await {
             Err(error) if error.code == SqlState::UNDEFINED_OBJECT => Ok(()),
             outcome => outcome,
         }
     };
     let Err(error) = attempt().await else { return };
     tracing::warn!(
-        "a dropped source may have left its slot: {}. If this server stops before it can drop that, run \
+        "a dropped source may have left its slot: {}. To drop that by hand, run \
          SELECT pg_drop_replication_slot('{slot}') on {}",
         explain(&error),
         server.host

@@ -129,6 +129,21 @@ fn a_peer_that_goes_silent_is_noticed() {
 }
 
 #[test]
+fn a_crash_right_after_a_drop_leaves_no_slot() {
+    let (mut pair, is_cut) = (Pair::new(&format!("{TABLE}; {PUBLISH}")), Arc::new(AtomicBool::new(false)));
+    let port = relay(pair.cluster.port, is_cut.clone());
+    pair.here.rows(&source_at(&format!("postgresql://admin@127.0.0.1:{port}/postgres")));
+    pair.catch_up();
+    is_cut.store(true, Ordering::Relaxed);
+    pair.here.rows("DROP SOURCE app");
+    pair.server.process.signal("KILL");
+    let slots = "SELECT count(*) FROM pg_replication_slots";
+    assert_eq!(pair.ask_there(slots), "1");
+    is_cut.store(false, Ordering::Relaxed);
+    pair.restart().until(|pair| (pair.ask_there(slots) == "0").then_some(()).ok_or("the slot is left".into()));
+}
+
+#[test]
 fn a_value_that_has_no_place_here_stops_the_source_until_it_is_gone() {
     let mut pair = Pair::new(&format!("{TABLE}; {PUBLISH}")).follow();
     pair.there.rows("UPDATE t SET n = CASE id WHEN 2 THEN 'NaN' ELSE 5.0 END");

@@ -3,8 +3,9 @@
 mod channels;
 mod commands;
 mod compile;
-mod crash;
 mod exactly_once;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod faults;
 mod http;
 mod load;
 mod manual;

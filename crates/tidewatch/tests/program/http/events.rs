@@ -40,20 +40,29 @@ impl Events {
         }
     }
 
+    /// None once the server has gone, in whatever way.
+    pub async fn next_until_cut(&mut self) -> Option<Value> {
+        self.read().await.ok().filter(|event| !event.is_null())
+    }
+
     async fn next_of_any_kind(&mut self) -> Value {
+        self.read().await.unwrap()
+    }
+
+    async fn read(&mut self) -> hyper::Result<Value> {
         let mut searched = 0;
         loop {
             if let Some(end) = self.unread[searched..].windows(2).position(|pair| pair == b"\n\n") {
                 let event = String::from_utf8(self.unread.drain(..searched + end + 2).collect()).unwrap();
                 let field = |name| event.lines().find_map(|line| line.strip_prefix(name));
                 self.last_id = field("id: ").unwrap_or(&self.last_id).into();
-                return field("data: ")
-                    .map_or(json!({"type": "heartbeat"}), |data| serde_json::from_str(data).unwrap());
+                let data = field("data: ").map(|data| serde_json::from_str(data).unwrap());
+                return Ok(data.unwrap_or(json!({"type": "heartbeat"})));
             }
             searched = self.unread.len().saturating_sub(1);
             let frame = if self.allowed == 0 { None } else { soon(self.body.frame()).await };
-            let Some(frame) = frame else { return Value::Null };
-            let data = frame.unwrap().into_data().unwrap();
+            let Some(frame) = frame else { return Ok(Value::Null) };
+            let data = frame?.into_data().unwrap();
             let taken = data.len().min(self.allowed);
             self.unread.extend(&data[..taken]);
             self.allowed -= taken;

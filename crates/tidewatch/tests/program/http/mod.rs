@@ -1,7 +1,7 @@
 //! The HTTP API, and a client for it.
 
 mod console;
-mod events;
+pub mod events;
 mod jwts;
 mod publish;
 mod rights;
@@ -29,8 +29,12 @@ pub struct Call(SocketAddr, Request<Full<Bytes>>);
 
 impl Call {
     pub fn new(server: &Server, method: Method, path: &str, body: impl Into<Bytes>) -> Self {
-        let request = Request::builder().method(method).uri(path).header("host", server.http.to_string());
-        Self(server.http, request.body(Full::new(body.into())).unwrap()).basic("admin", PASSWORD)
+        Self::at(server.http, method, path, body)
+    }
+
+    pub fn at(address: SocketAddr, method: Method, path: &str, body: impl Into<Bytes>) -> Self {
+        let request = Request::builder().method(method).uri(path).header("host", address.to_string());
+        Self(address, request.body(Full::new(body.into())).unwrap()).basic("admin", PASSWORD)
     }
 
     pub fn get(server: &Server, path: &str) -> Self {

@@ -17,6 +17,8 @@ pub(crate) struct Link {
     leash: (mpsc::Receiver<()>, watch::Receiver<()>),
     /// The last one that was committed.
     error: Option<String>,
+    /// What the next status's error was made from, if that is known.
+    failure: Option<Error>,
 }
 
 /// The source stops when this is dropped. It has an end for a thread to wait on, and one for a future.
@@ -26,7 +28,7 @@ impl Link {
     pub fn new(intake: Intake) -> (Self, Leash) {
         let (blocking, waking) = (mpsc::channel(), watch::channel(()));
         (
-            Self { intake, runtime: Handle::current(), leash: (blocking.1, waking.1), error: None },
+            Self { intake, runtime: Handle::current(), leash: (blocking.1, waking.1), error: None, failure: None },
             (blocking.0, waking.0),
         )
     }
@@ -38,7 +40,7 @@ impl Link {
         let mut backoff = Backoff::default();
         while let Err(error) = catch_unwind(AssertUnwindSafe(|| follow(&mut self))).unwrap_or_else(panicked) {
             // If even this cannot be committed, the source is gone or the database is closed.
-            let status = Status { error: Some(explain(&error)), ..self.intake.status() };
+            let status = Status { error: Some(self.explain(error)), ..self.intake.status() };
             if self.pause(Duration::ZERO).and_then(|()| self.report(Vec::new(), status)).is_err()
                 || self.set_behind(true).and_then(|()| self.pause(backoff.after_failure())).is_err()
             {
@@ -60,6 +62,11 @@ impl Link {
         })
     }
 
+    /// Gives the error of a status, and keeps it for the log.
+    pub fn explain(&mut self, error: Error) -> String {
+        explain(self.failure.insert(error))
+    }
+
     /// Fails if the source is to stop.
     pub fn pause(&self, time: Duration) -> Result<()> {
         if self.leash.0.recv_timeout(time) == Err(RecvTimeoutError::Timeout) { Ok(()) } else { Err(stopped()) }
@@ -73,8 +80,14 @@ impl Link {
     pub async fn deliver(&mut self, delivery: Delivery, reject: impl Fn(usize, Error) -> Rejection) -> Result<()> {
         let error = delivery.status.error.clone();
         self.intake.commit(delivery, reject).await?;
-        if let Some(error) = error.as_ref().filter(|_| error != self.error) {
-            tracing::warn!("source {}: {error}", self.intake.source().name());
+        let failure = self.failure.take();
+        if error != self.error {
+            let (source, failure) = (self.intake.source().name(), failure.as_ref());
+            let (code, cause) = (failure.map(|it| it.code.as_str()), failure.and_then(Error::for_log));
+            match error {
+                Some(_) => tracing::warn!(source, code, cause, "a source is failing"),
+                None => tracing::info!(source, "a source has recovered"),
+            }
         }
         self.error = error;
         Ok(())

@@ -1,5 +1,7 @@
 //! Keeps one thread at work for each source and each sink that is defined.
 
+use std::time::Duration;
+
 use tidewatch_engine::Database;
 use tidewatch_engine::sinks::Sinks;
 use tidewatch_engine::sources::{Connector, Part, Sources};
@@ -13,6 +15,8 @@ use crate::{file, folder, http, kafka, postgres, sending};
 
 /// Defaults and checks are evaluated by recursion.
 const STACK_BYTES: usize = 16 << 20;
+/// How long a sink that is stopped has to finish the parcel that it is sending.
+const GRACE: Duration = Duration::from_secs(2);
 
 /// The sources and sinks of a database, at work. They stop soon after it is dropped, and keep the database open until then.
 #[must_use = "sources and sinks stop when this is dropped"]
@@ -93,6 +97,8 @@ async fn supervise_sinks(mut sinks: Sinks, mut stopped: oneshot::Receiver<()>) {
             _ = &mut stopped => break,
         }
     }
+    sinks.wind_down();
+    tokio::time::timeout(GRACE, crew.ended()).await.ok();
     crew.keep_only(&[]).await;
 }
 
@@ -105,6 +111,14 @@ impl<Definition: PartialEq, Leash> Crew<Definition, Leash> {
         let others = self.0.extract_if(.., |(definition, ..)| !defined.contains(definition));
         for ended in others.map(|(_, _leash, ended)| ended).collect::<Vec<_>>() {
             ended.await.ok();
+        }
+    }
+
+    /// Waits for them all to end by themselves.
+    async fn ended(&mut self) {
+        while let Some((.., ended)) = self.0.last_mut() {
+            ended.await.ok();
+            self.0.pop();
         }
     }
 
@@ -121,7 +135,7 @@ impl<Definition: PartialEq, Leash> Crew<Definition, Leash> {
         });
         match thread {
             Ok(_) => self.0.push((it, leash, ended)),
-            Err(cause) => tracing::error!("could not start {noun} {name}: {cause}"),
+            Err(cause) => tracing::error!(kind = noun, name, %cause, "could not start a thread"),
         }
     }
 }

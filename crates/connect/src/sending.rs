@@ -19,7 +19,7 @@ async fn send(outlet: &Outlet) -> Result<()> {
     }
 }
 
-/// Returns once the other end of `leash` is dropped.
+/// Returns once it has wound down, or the other end of `leash` is dropped.
 pub async fn work(outlet: Outlet, leash: oneshot::Receiver<()>) {
     tokio::select! {
         biased;
@@ -33,9 +33,12 @@ async fn keep_sending(outlet: Outlet) {
     let panicked = |_| Err(Error::new(SqlState::INTERNAL_ERROR, "internal error: the sink panicked"));
     let mut backoff = Backoff::default();
     while let Err(error) = AssertUnwindSafe(send(&outlet)).catch_unwind().await.unwrap_or_else(panicked) {
-        if let Some(cause) = outlet.fail(&error) {
-            tracing::warn!("sink {}: {cause}", outlet.sink().name());
+        if !outlet.is_winding_down() && outlet.fail(&error).is_some() {
+            let sink = outlet.sink().name();
+            tracing::warn!(sink, code = error.code.as_str(), cause = error.for_log(), "a sink is failing");
         }
-        tokio::time::sleep(backoff.after_failure()).await;
+        if tokio::time::timeout(backoff.after_failure(), outlet.winding_down()).await.is_ok() {
+            return;
+        }
     }
 }

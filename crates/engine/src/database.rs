@@ -13,7 +13,7 @@ use crate::compiled::Compiled;
 use crate::live::Live;
 use crate::session::Scope;
 use crate::work::offload;
-use crate::{Feed, Identity, Outcome, Session, SubscribeOptions};
+use crate::{Feed, Identity, Limits, Outcome, Session, SubscribeOptions};
 
 const SUBSCRIBE: &str = "SUBSCRIBE ";
 
@@ -30,11 +30,13 @@ pub struct Options {
     pub backlog_bytes: usize,
     /// A `timestamptz` at which to stop the clock. Only `ADVANCE CLOCK` then moves it.
     pub clock: Option<i64>,
+    pub limits: Limits,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { data: None, journal_bytes: Disk::JOURNAL_BYTES, workers: 1, backlog_bytes: 64 << 20, clock: None }
+        let (journal_bytes, limits) = (Disk::JOURNAL_BYTES, Limits::default());
+        Self { data: None, journal_bytes, workers: 1, backlog_bytes: 64 << 20, clock: None, limits }
     }
 }
 
@@ -45,7 +47,8 @@ pub struct Database(Arc<Shared>);
 struct Shared {
     committer: Arc<Committer>,
     cache: Cache,
-    scope: Scope,
+    /// What each session starts with.
+    scope: Arc<Scope>,
     is_new: bool,
 }
 
@@ -62,7 +65,8 @@ impl Database {
         committer.start_alarm();
         committer.start_clerk();
         let is_new = options.data.is_none() || committer.published().commit == 0;
-        Ok(Self(Arc::new(Shared { committer, cache: Cache::default(), scope: Scope::default(), is_new })))
+        let scope = Arc::new(Scope::new(&options.limits));
+        Ok(Self(Arc::new(Shared { committer, cache: Cache::default(), scope, is_new })))
     }
 
     /// Whether nothing had ever been committed to it when it was opened.
@@ -81,7 +85,7 @@ impl Database {
     }
 
     pub fn session(&self) -> Session {
-        Session::new(self.clone())
+        Session::new(self.clone(), self.0.scope.clone())
     }
 
     /// Runs SQL in a session of its own, as [`Session::execute`] does.
@@ -120,6 +124,7 @@ impl Database {
 
     /// Compiles a `SUBSCRIBE` statement, or a query as one.
     pub(crate) fn compile_live(&self, sql: &str, identity: &Identity) -> Result<(Arc<Compiled>, Source<'static>)> {
+        self.limits().check_statement(sql)?;
         let first = Source::single(sql)?;
         let start = first.as_ref().and_then(|source| source.text().get(..SUBSCRIBE.trim_end().len()));
         let prefix =

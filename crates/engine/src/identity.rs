@@ -55,7 +55,7 @@ impl Identity {
     }
 
     /// As of signing in.
-    pub(crate) fn was_superuser(&self) -> bool {
+    pub fn was_superuser(&self) -> bool {
         self.0.was_superuser
     }
 

@@ -36,6 +36,7 @@ mod database;
 mod derived;
 mod identity;
 mod job;
+pub mod limits;
 mod live;
 pub mod outbox;
 pub mod publish;
@@ -57,14 +58,15 @@ mod write;
 pub use copy::{CopyIn, CopyOut, Lines};
 pub use database::{Database, Options};
 pub use identity::Identity;
+pub use limits::{Limits, Size};
 pub use live::{Event, Feed, SubscribeOptions, SubscriptionId};
 pub use reply::{Notice, Outcome, Reply, Tag};
 pub use rows::{Next, Rows};
-pub use session::{Prepared, Script, Session, Status, Then};
+pub use session::{Prepared, Script, Session, Status, Then, Timeout};
 pub use tidewatch_dataflow::{Change, Delta};
 pub use tidewatch_sql::catalog::kafka;
 pub use tidewatch_sql::parse_size;
 pub use tidewatch_types::{
     Batch, Column, Error, Field, Interval, Key, Numeric, Result, Row, SqlState, Type, Value, Zone, format, row,
 };
-pub use work::Canceller;
+pub use work::{Canceller, terminated};

@@ -31,6 +31,11 @@ pub(crate) fn perform<T>(is_brief: bool, work: impl FnOnce() -> Result<T>) -> Re
     if is_brief { guard(work) } else { offload(|| guard(work)) }
 }
 
+/// What a client is told when the server stops.
+pub fn terminated() -> Error {
+    Error::new(SqlState::ADMIN_SHUTDOWN, "terminating connection due to administrator command")
+}
+
 /// Cancels what a [`Session`](crate::Session) is doing, from any thread.
 #[derive(Clone, Debug, Default)]
 pub struct Canceller(Arc<Request>);
@@ -38,6 +43,7 @@ pub struct Canceller(Arc<Request>);
 #[derive(Debug, Default)]
 struct Request {
     pending: AtomicBool,
+    is_terminated: AtomicBool,
     made: Notify,
     /// In microseconds from [`EPOCH`], or zero for none.
     deadline: AtomicU64,
@@ -49,6 +55,12 @@ impl Canceller {
     /// Ends the statement that is running or waiting with `57014`. If there is none, nothing happens.
     pub fn cancel(&self) {
         self.0.pending.store(true, Ordering::SeqCst);
+        self.0.made.notify_waiters();
+    }
+
+    /// Ends that statement and every later one with `57P01`. A commit that is on its way to the disk goes on.
+    pub fn terminate(&self) {
+        self.0.is_terminated.store(true, Ordering::SeqCst);
         self.0.made.notify_waiters();
     }
 
@@ -69,11 +81,15 @@ impl Canceller {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
+        if self.0.is_terminated.load(Ordering::SeqCst) {
+            return Err(terminated());
+        }
         if self.0.pending.load(Ordering::SeqCst) {
             return Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to user request"));
         }
         if self.time_left() == Some(Duration::ZERO) {
-            return Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to statement timeout"));
+            return Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to statement timeout")
+                .with_hint("Raise statement_timeout. Only a superuser can pass the server's --statement-timeout."));
         }
         Ok(())
     }

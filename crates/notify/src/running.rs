@@ -76,7 +76,7 @@ impl Worker {
                 drop(alive);
             })
         });
-        thread.inspect_err(|cause| tracing::error!("could not start channel {}: {cause}", channel.0)).ok()?;
+        thread.inspect_err(|cause| tracing::error!(channel = channel.0, %cause, "could not start a thread")).ok()?;
         Some(Self { channel, _leash })
     }
 }

@@ -3,9 +3,11 @@
 mod client;
 mod compile;
 mod demo;
+mod door;
 mod failure;
 mod home;
 mod http;
+mod log;
 mod pg;
 mod script;
 mod serve;
@@ -16,9 +18,11 @@ mod socket;
 mod terminal;
 mod tls;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 use tokio::runtime::Builder;
 
 use crate::failure::Outcome;
@@ -34,7 +38,7 @@ const STACK_BYTES: usize = 16 << 20;
 #[command(name = "tidewatch", version)]
 enum Command {
     /// Run the server
-    Serve(serve::Options),
+    Serve(Box<serve::Options>),
     /// Run a server in memory, with an example application that never stops changing
     Demo(demo::Options),
     /// Run SQL: in a shell, from a file or from the command line
@@ -45,27 +49,38 @@ enum Command {
     Load(Box<client::load::Options>),
     /// Print a Notification Services application as Tidewatch SQL
     Compile(compile::Options),
+    /// Print a script with which a shell completes these commands
+    Completions { shell: Shell },
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Serve(options) => as_server(serve::run(options)),
-        Command::Demo(options) => as_server(demo::run(options)),
+        Command::Serve(options) => as_server(options.log, serve::run(*options)),
+        Command::Demo(options) => as_server(options.log, demo::run(options)),
         Command::Sql(options) => as_client(client::shell::run(options)),
         Command::Watch(options) => as_client(client::watch::run(options)),
         Command::Load(options) => as_client(client::load::run(*options)),
         Command::Compile(options) => compile::run(options),
+        Command::Completions { shell } => print_completions(shell),
     };
-    outcome.inspect_err(|failure| eprintln!("error: {failure}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    outcome.inspect_err(log::last_words).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn as_server(command: impl Future<Output = Outcome>) -> Outcome {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+fn print_completions(shell: Shell) -> Outcome {
+    // The generator panics if its writer fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "tidewatch", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+fn as_server(log: log::Options, command: impl Future<Output = Outcome>) -> Outcome {
+    log.start()?;
     let runtime =
         Builder::new_multi_thread().thread_name("socket").thread_stack_size(STACK_BYTES).enable_all().build()?;
     let outcome = runtime.block_on(command);
     // A long query that is still computing has nobody left to answer.
     runtime.shutdown_background();
+    log::report_left_out();
     outcome
 }
 

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use axum::http::HeaderValue;
 use prometheus_client::metrics::gauge::Gauge;
-use tidewatch_engine::{Database, Feed};
+use tidewatch_engine::{Database, Feed, terminated};
 use tidewatch_types::{Error, SqlState};
 use tokio::sync::watch;
 
 use crate::home::Addresses;
 use crate::http::Metrics;
 use crate::pg::Backends;
+use crate::serve::ListenerLimits;
 use crate::sign_in::{Gate, Pass};
 use crate::tls::Tls;
 
@@ -31,6 +32,7 @@ pub struct Server {
     pub allowed_origins: Vec<HeaderValue>,
     /// If it is set, nothing is served without it.
     pub tls: Option<Tls>,
+    pub limits: ListenerLimits,
     pub metrics: Metrics,
     pub backends: Backends,
     pub stopping: watch::Sender<bool>,
@@ -61,7 +63,14 @@ impl Server {
     /// Tells every connection to end, and returns when they have.
     pub async fn end_connections(&self) {
         self.stopping.send_replace(true);
+        self.backends.terminate_all();
         self.stopping.closed().await;
+    }
+
+    /// Returns when the server is stopping, with what to tell the client.
+    pub async fn stop(&self) -> Error {
+        let _ = self.stopping.subscribe().wait_for(|stopping| *stopping).await;
+        terminated()
     }
 }
 
@@ -85,10 +94,10 @@ impl Drop for Shift {
 }
 
 impl Shift {
-    /// Returns when the server is stopping, with what to tell the client.
+    /// As [`Server::stop`].
     pub async fn over(&mut self) -> Error {
         let _ = self.stopping.wait_for(|stopping| *stopping).await;
-        Error::new(SqlState::ADMIN_SHUTDOWN, "terminating connection due to administrator command")
+        terminated()
     }
 }
 

@@ -78,8 +78,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
         .await
     }
 
+    pub fn is_full(&self) -> bool {
+        self.output.len() >= OUTPUT_CHUNK
+    }
+
     pub async fn flush_if_full(&mut self) -> io::Result<()> {
-        if self.output.len() >= OUTPUT_CHUNK { self.flush().await } else { Ok(()) }
+        if self.is_full() { self.flush().await } else { Ok(()) }
     }
 
     /// Returns once the client has gone, keeping whatever it sends before then.

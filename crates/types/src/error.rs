@@ -54,6 +54,19 @@ impl Error {
         self.0.position = position;
         self
     }
+
+    /// As much of its message as is sure to quote no row. That is nothing, unless its class is about connections,
+    /// rights, names, limits or the state of the system.
+    pub fn for_log(&self) -> Option<&str> {
+        const LONGEST: usize = 500;
+        let message = &self.message[..self.message.floor_char_boundary(LONGEST)];
+        match &self.code.as_str()[..2] {
+            "08" | "0A" | "25" | "28" | "3D" | "3F" | "42" | "53" | "55" | "57" | "58" | "72" => Some(message),
+            // An example may follow.
+            "54" => message.split(':').next(),
+            _ => None,
+        }
+    }
 }
 
 /// Errors that several types raise.
@@ -182,6 +195,7 @@ sql_states! {
     "25006" READ_ONLY_SQL_TRANSACTION
     "25P01" NO_ACTIVE_SQL_TRANSACTION
     "25P02" IN_FAILED_SQL_TRANSACTION
+    "25P03" IDLE_IN_TRANSACTION_SESSION_TIMEOUT
     "26000" INVALID_SQL_STATEMENT_NAME
     "28000" INVALID_AUTHORIZATION_SPECIFICATION
     "28P01" INVALID_PASSWORD
@@ -228,6 +242,7 @@ sql_states! {
     "42P20" WINDOWING_ERROR
     "53000" INSUFFICIENT_RESOURCES
     "53100" DISK_FULL
+    "53300" TOO_MANY_CONNECTIONS
     "53400" CONFIGURATION_LIMIT_EXCEEDED
     "54000" PROGRAM_LIMIT_EXCEEDED
     "54001" STATEMENT_TOO_COMPLEX

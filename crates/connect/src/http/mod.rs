@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tidewatch_engine::sources::{Part, Poll, Status, explain};
+use tidewatch_engine::sources::{Part, Poll, Status};
 use tidewatch_types::{Error, Result, Type, Value, Zone, format};
 
 use self::request::{Answer, Service, Setback, Validators};
@@ -89,7 +89,7 @@ async fn persist(
             },
             Err(setback) => setback,
         };
-        let status = Status { error: Some(explain(&error)), ..link.intake.status() };
+        let status = Status { error: Some(link.explain(error)), ..link.intake.status() };
         link.deliver_status(Vec::new(), status).await?;
         tokio::time::sleep(pause.min(Duration::from_micros(poll.every as u64)).max(retry_after)).await;
         pause = RETRY[1].min(2 * pause);

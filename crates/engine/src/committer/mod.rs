@@ -21,7 +21,6 @@ pub(crate) use leases::IndexLease;
 
 use self::leases::Leases;
 use self::publisher::{Entry, Publisher};
-use crate::Options;
 use crate::clock::Clock;
 use crate::live::Live;
 use crate::outbox::{self, Office};
@@ -31,9 +30,11 @@ use crate::sinks;
 use crate::sources::{Registry, Slots};
 use crate::streams::{Due, Streams};
 use crate::work::offload;
+use crate::{Limits, Options};
 
 pub(crate) struct Committer {
     pub clock: Clock,
+    pub limits: Limits,
     pub streams: Streams,
     pub schedules: Schedules,
     pub sources: Registry,
@@ -97,7 +98,9 @@ impl Committer {
         let log = disk.map(|disk| Log::start(disk, move |entries, outcome| synced.publish(entries, &outcome)));
         let row_id = AtomicI64::new(last_row_id(&root) + 1);
         let (head, log, sources, leases) = (Mutex::new(root), log.transpose()?, Registry::default(), Leases::default());
-        let committer = Self { clock, streams, schedules, sources, slots, head, publisher, log, leases, row_id };
+        let limits = options.limits;
+        let committer =
+            Self { clock, limits, streams, schedules, sources, slots, head, publisher, log, leases, row_id };
         committer.await_sources();
         Ok(committer)
     }

@@ -9,6 +9,7 @@ use tidewatch_types::{BATCH_ROWS, Batch, Error, Result, Row, Zone};
 
 use crate::Tag;
 use crate::job::Caller;
+use crate::limits::Weight;
 use crate::transaction::{Transaction, conflict};
 use crate::work::perform;
 use crate::write::constraints::refused;
@@ -21,6 +22,7 @@ pub(crate) struct Loaded {
     pub statement: Arc<CopyFrom>,
     pub(super) zone: Zone,
     held: Held,
+    weight: Weight,
     /// Kept only for policies, which are tested against the tables as the rows are stored.
     context: Option<Context>,
 }
@@ -40,7 +42,7 @@ impl Loaded {
             Some(_) => Held::Stream(Vec::new()),
             None => Held::Table { rows: Vec::new(), lines: Vec::new() },
         };
-        Self { statement, zone, held, context: None }
+        Self { statement, zone, held, weight: Weight::default(), context: None }
     }
 
     /// Fills in defaults and tests constraints. `line` gives the line of each record.
@@ -53,6 +55,7 @@ impl Loaded {
     ) -> Result<()> {
         let CopyFrom { rules, row, admission, .. } = &*self.statement;
         self.context = admission.as_ref().map(|_| context.clone());
+        self.weight.add_rows(records, matches!(self.held, Held::Stream(_)), caller.database.limits())?;
         let target = Target { rules, origin: Origin::New, context, zone: &self.zone, caller };
         let added =
             first_failure(records, |records| target.evaluate(row, records)).and_then(|batch| match &mut self.held {
@@ -75,6 +78,7 @@ impl Loaded {
         {
             return Err(conflict("concurrent changes to the catalog"));
         }
+        transaction.weight.add(self.weight.0, caller.database.limits())?;
         self.admit(caller, transaction)?;
         let count = match &self.held {
             Held::Stream(batches) => {

@@ -46,6 +46,11 @@ impl CopyOut {
         Self { rows, format: Box::new(format.clone()), zone: zone.clone(), names, header, trailer }
     }
 
+    /// Whether it is of a subscription.
+    pub fn is_endless(&self) -> bool {
+        self.rows.is_endless()
+    }
+
     pub fn is_binary(&self) -> bool {
         self.format.encoding == CopyEncoding::Binary
     }

@@ -1,6 +1,7 @@
-//! What each user has subscribed to, for the limits of their role. A user is a role and a token's subject, so that one of
+//! How many subscriptions there are, in all and for each user. A user is a role and a token's subject, so that one of
 //! the many who share a role cannot use up the others' allowance.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
@@ -8,7 +9,11 @@ use parking_lot::Mutex;
 use tidewatch_sql::catalog::RoleId;
 use tidewatch_types::{Error, Result, SqlState};
 
-use crate::Identity;
+use crate::limits::too_many;
+use crate::{Identity, Limits};
+
+/// How many more a superuser may make when the server has all that it takes. The console and sinks need some.
+const RESERVED: usize = 1000;
 
 pub(super) struct Account {
     pub role: RoleId,
@@ -22,13 +27,34 @@ pub(super) type Seat = Arc<()>;
 type User = (RoleId, Option<String>);
 
 #[derive(Default)]
-pub(super) struct Accounts(Mutex<HashMap<User, Weak<Account>>>);
+pub(super) struct Accounts {
+    users: Mutex<HashMap<User, Weak<Account>>>,
+    total: AtomicUsize,
+}
 
 impl Accounts {
+    /// Feeds that ask at the same moment may each be given the last place.
+    pub fn check_room(&self, identity: &Identity, limits: &Limits) -> Result<()> {
+        let reserved = if identity.was_superuser() { RESERVED } else { 0 };
+        if self.total.load(Ordering::Relaxed) < limits.subscriptions.saturating_add(reserved) {
+            return Ok(());
+        }
+        let message = "the server has too many subscriptions";
+        Err(too_many(message, limits.subscriptions, "Try again later", "--max-subscriptions"))
+    }
+
+    pub fn add(&self) {
+        self.total.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn remove(&self, count: usize) {
+        self.total.fetch_sub(count, Ordering::Relaxed);
+    }
+
     /// The administrator has none.
     pub fn of(&self, identity: &Identity) -> Option<Arc<Account>> {
         let role = Some(identity.role_id()).filter(|&role| role != RoleId::ADMIN)?;
-        let mut all = self.0.lock();
+        let mut all = self.users.lock();
         if all.len() == all.capacity() {
             all.retain(|_, account| account.strong_count() > 0);
         }
@@ -47,7 +73,9 @@ impl Account {
         match limit.filter(|&limit| Arc::strong_count(&seat) - 1 > limit) {
             Some(limit) => Err(Error::new(SqlState::CONFIGURATION_LIMIT_EXCEEDED, "too many subscriptions")
                 .with_detail(format!("A user of this role may have {limit}."))
-                .with_hint("End one first, or have the role's SUBSCRIPTION LIMIT raised.")),
+                .with_hint(
+                    "End one first, or raise the role's SUBSCRIPTION LIMIT, whose default is --max-user-subscriptions.",
+                )),
             None => Ok(seat),
         }
     }

@@ -129,7 +129,7 @@ impl Audience {
                 reader.inbox.discard_commits();
                 let message = format!("the subscriber fell more than {max_lag} bytes behind");
                 let error = Error::new(SqlState::INSUFFICIENT_RESOURCES, message)
-                    .with_hint("Read faster, or subscribe with the conflate option.");
+                    .with_hint("Read faster, subscribe with the conflate option, or raise the server's --max-lag.");
                 self.subscribers_of(number).into_iter().for_each(|one| self.end_one(bindings, one, &error));
             }
         }

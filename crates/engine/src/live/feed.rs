@@ -177,7 +177,10 @@ impl Feed {
         options: SubscribeOptions,
     ) -> Result<SubscriptionId> {
         let (permit, account) = (statement.bound.permit.clone(), self.account.clone());
-        let limit = permit.as_ref().and_then(|permit| permit.subscription_limit);
+        let limits = self.database.limits();
+        self.database.live().accounts.check_room(&self.identity, limits)?;
+        let usual = (!self.identity.was_superuser()).then_some(limits.user_subscriptions);
+        let limit = permit.as_ref().and_then(|permit| permit.subscription_limit).or(usual);
         let seat = account.as_ref().map(|account| account.seat(limit)).transpose()?;
         let context = Context { parameters: slots, now: self.database.committer().clock.now(), ..Context::default() };
         let is_repeat = self.last.as_ref().is_some_and(|last| Arc::ptr_eq(&last.statement, statement));
@@ -218,6 +221,7 @@ impl Feed {
             _ => self.tell(Command::Subscribe(request))?,
         }
         let slot = Slot { asked: Some(asked), state: State::Open, seat };
+        self.database.live().accounts.add();
         match self.free.pop() {
             Some(reused) => self.slots[reused.0 as usize] = slot,
             None => self.slots.push(slot),
@@ -255,6 +259,7 @@ impl Feed {
             return;
         };
         let (asked, _) = (slot.asked.take(), slot.seat.take());
+        self.database.live().accounts.remove(1);
         self.last.take_if(|last| asked.is_some_and(|asked| Arc::ptr_eq(last, &asked)));
         match std::mem::replace(&mut slot.state, State::Unsubscribed) {
             State::Open => self.mute(subscription),
@@ -375,6 +380,7 @@ impl Feed {
 
 impl Drop for Feed {
     fn drop(&mut self) {
+        self.database.live().accounts.remove(self.slots.iter().filter(|slot| slot.asked.is_some()).count());
         self.tell(Command::Leave(self.inbox.clone())).ok();
     }
 }

@@ -47,6 +47,8 @@ pub(crate) struct Office {
     hurry: Notify,
     /// Tells the sender to look again.
     news: watch::Sender<()>,
+    /// The notifications that have all the pending messages that they may, and more rows to make them of.
+    held: Mutex<Vec<TableId>>,
     has_sender: AtomicBool,
     is_closed: AtomicBool,
 }
@@ -91,6 +93,18 @@ impl Office {
         self.is_closed.store(true, Ordering::SeqCst);
         self.tray.lock().flushes.clear();
         self.work.notify_one();
+    }
+
+    /// The names of the notifications whose rows wait for room among the pending messages.
+    pub fn held_up(&self, root: &Root) -> Vec<String> {
+        self.held.lock().iter().filter_map(|&id| Some(root.catalog.get(id)?.full_name())).collect()
+    }
+
+    fn note_held(&self, held: Vec<TableId>, root: &Root) {
+        let before = std::mem::replace(&mut *self.held.lock(), held.clone());
+        for new in held.iter().filter(|id| !before.contains(id)).filter_map(|&id| root.catalog.get(id)) {
+            tracing::warn!(notification = new.full_name(), "too many messages are pending, so later ones wait");
+        }
     }
 
     fn report(&self, message: i64, report: Report) {

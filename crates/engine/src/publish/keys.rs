@@ -8,6 +8,8 @@ use tidewatch_store::RowChange;
 use tidewatch_types::{Key, Result, Row, TableId, Value, key, row};
 
 use super::Published;
+use crate::Limits;
+use crate::limits::too_many;
 use crate::root::Root;
 use crate::transaction::Transaction;
 
@@ -47,7 +49,7 @@ impl Attempt {
     pub(super) fn keep(&self, target: TableId, rows: u64, commit: u64, transaction: &mut Transaction) -> Result<()> {
         let hour = transaction.began.div_euclid(HOUR);
         let table = transaction.table_mut(IDEMPOTENCY_KEYS)?;
-        let expired = table.rows().take(REMOVED_AT_ONCE).take_while(|row| number(row, 0) < hour - HOURS_KEPT);
+        let expired = table.rows().take(REMOVED_AT_ONCE).take_while(|row| has_expired(row, hour));
         let mut changes: Vec<_> = expired.cloned().map(RowChange::delete).collect();
         let answer = [bytes(&self.request), Value::Int(rows as i64), Value::Int(commit as i64)];
         changes.push(RowChange::insert(self.primary_key(hour, target).into_iter().chain(answer).collect()));
@@ -59,6 +61,25 @@ impl Attempt {
     fn primary_key(&self, hour: i64, target: TableId) -> [Value<'_>; 3] {
         [Value::Int(hour), Value::Int(target.0.into()), bytes(&self.key)]
     }
+}
+
+/// To forget a key before its time could double a request, so a new one is refused instead.
+pub(super) fn check_room(root: &Root, now: i64, limits: &Limits) -> Result<()> {
+    if !has_no_room(root, now, limits) {
+        return Ok(());
+    }
+    let advice = "Send more rows in each request once older keys expire";
+    Err(too_many("too many idempotency keys are kept", limits.idempotency_keys, advice, "--max-idempotency-keys"))
+}
+
+pub(crate) fn has_no_room(root: &Root, now: i64, limits: &Limits) -> bool {
+    let table = &root.tables[&IDEMPOTENCY_KEYS];
+    table.len() >= limits.idempotency_keys
+        && table.rows().next().is_none_or(|oldest| !has_expired(oldest, now.div_euclid(HOUR)))
+}
+
+fn has_expired(key: &Row, hour: i64) -> bool {
+    number(key, 0) < hour - HOURS_KEPT
 }
 
 fn bytes(fingerprint: &Fingerprint) -> Value<'_> {

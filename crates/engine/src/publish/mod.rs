@@ -12,6 +12,7 @@ use tidewatch_sql::statement::Filling;
 use tidewatch_types::format::quote_identifier;
 use tidewatch_types::{BATCH_ROWS, Batch, Error, Result};
 
+pub(crate) use self::keys::has_no_room;
 pub use self::keys::{Attempt, Fingerprint};
 use crate::copy::Loading;
 use crate::sequences::Drawer;
@@ -95,6 +96,9 @@ impl Publication {
         let outcome = guard(|| {
             if let Some(earlier) = attempt.as_ref().and_then(|it| it.find(head.root(), target, head.now())) {
                 return Ok(earlier);
+            }
+            if attempt.is_some() {
+                keys::check_room(head.root(), head.now(), caller.database.limits())?;
             }
             let rows = loaded.store(&caller, &mut transaction).map_err(|error| by_line(transaction.discreet(error)));
             let rows = rows?.rows.unwrap_or(0);

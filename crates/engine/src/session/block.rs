@@ -19,6 +19,8 @@ use crate::{Reply, live};
 
 /// How many statements may be run again without leaving the async runtime.
 const BRIEF_STEPS: usize = 64;
+/// About what an implicit transaction keeps of each statement, so as to run it again.
+const STEP_BYTES: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Block {
@@ -35,6 +37,9 @@ impl Session {
     /// Commits the implicit transaction, if there is one.
     pub async fn sync(&mut self) -> Result<()> {
         self.caller.canceller.reset();
+        if self.transaction.is_some() {
+            self.time_work();
+        }
         self.commit_implicit().await
     }
 
@@ -160,8 +165,11 @@ impl Session {
 
     fn perform_in_block(&mut self, job: &Job) -> Result<Reply> {
         let begin = || Transaction::optimistic(self.caller.database.committer().published(), self.began);
-        let mut notices = Vec::new();
-        let reply = job.perform(&self.caller, self.transaction.get_or_insert_with(begin), &mut notices);
+        let (transaction, mut notices) = (self.transaction.get_or_insert_with(begin), Vec::new());
+        if self.block == Block::Implicit {
+            transaction.weight.add(STEP_BYTES, self.caller.database.limits())?;
+        }
+        let reply = job.perform(&self.caller, transaction, &mut notices);
         notices.into_iter().for_each(|notice| self.notify("NOTICE", notice));
         reply
     }

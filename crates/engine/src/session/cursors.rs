@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use tidewatch_sql::Source;
 use tidewatch_types::{Batch, Error, Field, Result, SqlState};
 
 use super::block::Block;
@@ -59,6 +60,10 @@ impl Cursors {
     }
 }
 
+pub(super) fn is_fetch(source: &Source<'_>) -> bool {
+    source.text().as_bytes().get(..5).is_some_and(|word| word.eq_ignore_ascii_case(b"fetch"))
+}
+
 fn unknown(name: &str) -> Error {
     Error::new(SqlState::INVALID_CURSOR_NAME, format!("cursor \"{name}\" does not exist"))
 }
@@ -69,6 +74,7 @@ impl Session {
         if self.cursors.open.contains_key(&name) {
             return Err(Error::new(SqlState::DUPLICATE_CURSOR, format!("cursor \"{name}\" already exists")));
         }
+        self.limits().check_cursors(self.cursors.open.len())?;
         if !is_held && self.block == Block::None {
             let message = "DECLARE CURSOR can only be used in transaction blocks";
             return Err(Error::new(SqlState::NO_ACTIVE_SQL_TRANSACTION, message));
@@ -94,6 +100,7 @@ impl Session {
         let (name, mut most) = (source.cursor(), count.map_or(usize::MAX, |count| count as usize));
         if self.cursors.get(&name)?.is_endless() {
             self.commit_so_far(then).await?;
+            self.time_wait();
             most = most.min(MOST_CHANGES);
         }
         let rows = self.cursors.get(&name)?;

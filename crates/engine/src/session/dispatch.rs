@@ -115,6 +115,7 @@ impl Session {
                     let message = format!("prepared statement \"{name}\" already exists");
                     return Err(Error::new(SqlState::DUPLICATE_PREPARED_STATEMENT, message));
                 }
+                self.limits().check_prepared_statements(self.statements.len())?;
                 let prepared = self.prepare_source(source.clone(), types)?;
                 self.statements.insert(name.clone(), prepared);
                 "PREPARE"
@@ -199,6 +200,7 @@ impl Session {
 
     fn copy_from(&mut self, call: &Call, then: Then) -> Result<Reply> {
         self.check_writable("COPY FROM")?;
+        self.time_wait();
         let compiled = self.recompile(call)?;
         let Statement::CopyFrom(statement) = &compiled.bound.statement else {
             unreachable!("a statement keeps its kind")
@@ -260,6 +262,7 @@ impl Session {
 
     pub(super) async fn subscribe(&mut self, call: &Call, then: Then) -> Result<Rows> {
         self.commit_so_far(then).await?;
+        self.time_wait();
         if self.transaction.as_ref().is_some_and(|transaction| transaction.has_altered()) {
             let message = "SUBSCRIBE cannot run in a transaction that has changed the catalog";
             return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, message).with_hint("Commit first."));

@@ -11,6 +11,7 @@
 //! | `inquiry` | answers to the functions that read the catalog or the session |
 //! | `cursors` | `DECLARE`, `FETCH` and `CLOSE` |
 //! | `settings` | `SET`, `RESET` and `SHOW` |
+//! | `timeout` | how long a statement may run, and a transaction stand idle |
 
 mod block;
 mod cursors;
@@ -32,6 +33,7 @@ pub(crate) use block::read_only;
 pub use prepared::Prepared;
 pub use script::Script;
 pub(crate) use settings::Scope;
+pub use timeout::Timeout;
 
 use self::block::Block;
 use self::cursors::Cursors;
@@ -83,7 +85,7 @@ pub enum Then {
 }
 
 impl Session {
-    pub(crate) fn new(database: Database) -> Self {
+    pub(crate) fn new(database: Database, scope: Arc<Scope>) -> Self {
         Self {
             caller: Caller { database, canceller: Canceller::default(), drawn: Arc::default() },
             block: Block::None,
@@ -91,7 +93,7 @@ impl Session {
             began: 0,
             savepoints: Vec::new(),
             history: History::default(),
-            settings: Settings::default(),
+            settings: Settings::new(scope),
             cursors: Cursors::default(),
             statements: HashMap::default(),
             deallocated: Vec::new(),

@@ -7,6 +7,7 @@ use tidewatch_sql::{Environment, Source, Statement, system};
 use tidewatch_types::{Error, Field, Result, SqlState, Type};
 
 use super::block::{Block, aborted};
+use super::cursors::is_fetch;
 use super::{Session, settings};
 use crate::cache::Cache;
 use crate::compiled::Compiled;
@@ -47,6 +48,11 @@ impl Prepared {
         });
         let origin = move |at| origins.as_ref()?.get(at).copied();
         (0..).map_while(origin).map(|origin| origin.map_or((0, 0), |(table, at)| (system::oid(table), at as i16 + 1)))
+    }
+
+    /// Whether it is a `FETCH`, whose reply may never come. Dropping the wait for it loses nothing.
+    pub fn may_wait(&self) -> bool {
+        self.0.as_ref().is_some_and(|text| is_fetch(&text.source))
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -104,7 +110,8 @@ pub(super) fn explain_columns() -> Arc<[Field]> {
 impl Session {
     /// Compiles one statement. `types` are those of its first parameters; the others, and any `None`, are inferred.
     pub fn prepare(&mut self, sql: &str, types: &[Option<Type>]) -> Result<Prepared> {
-        let prepared = Source::single(sql).and_then(|source| match source {
+        let source = self.limits().check_statement(sql).and_then(|()| Source::single(sql));
+        let prepared = source.and_then(|source| match source {
             Some(source) => self.prepare_source(source.into_owned(), types),
             None => Ok(Prepared(None)),
         });

@@ -7,6 +7,9 @@ use super::block::Block;
 use super::settings::Settings;
 use crate::transaction::Mark;
 
+/// Each keeps a version of the tables. A driver may make one for every statement, and release none.
+const MOST_SAVEPOINTS: usize = 1_000_000;
+
 pub(super) struct Savepoint {
     name: String,
     /// None if no table had been used yet.
@@ -18,6 +21,10 @@ pub(super) struct Savepoint {
 impl Session {
     pub(super) fn savepoint(&mut self, name: &str) -> Result<()> {
         self.check_in_block("SAVEPOINT")?;
+        if self.savepoints.len() == MOST_SAVEPOINTS {
+            let message = format!("a transaction can have at most {MOST_SAVEPOINTS} savepoints");
+            return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message).with_hint("Release some."));
+        }
         let transaction = self.transaction.as_ref().map(|transaction| transaction.mark());
         let (settings, cursors) = (self.settings.clone(), self.cursors.declared());
         self.savepoints.push(Savepoint { name: name.into(), transaction, settings, cursors });

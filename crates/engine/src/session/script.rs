@@ -9,6 +9,7 @@ use tidewatch_sql::Source;
 use tidewatch_types::{Error, Layout, Result, SqlState, Type, Value, Zone, cast, format};
 
 use super::block::Block;
+use super::cursors::is_fetch;
 use super::{Prepared, Session, Then};
 use crate::job::Job;
 use crate::{CopyIn, Outcome, Reply, Tag};
@@ -17,17 +18,30 @@ use crate::{CopyIn, Outcome, Reply, Tag};
 pub struct Script {
     statements: VecDeque<Source<'static>>,
     replies: VecDeque<Result<Reply>>,
+    may_wait: bool,
+}
+
+impl Script {
+    /// Whether any of its statements [may wait](Prepared::may_wait).
+    pub fn may_wait(&self) -> bool {
+        self.may_wait
+    }
 }
 
 impl Session {
     /// Takes any number of statements, as PostgreSQL's simple protocol does. Nothing runs until a reply is asked for.
     pub fn script(&mut self, sql: &str) -> Script {
         self.caller.canceller.reset();
-        match tidewatch_sql::Script::new(sql).map(|source| source.map(Source::into_owned)).collect() {
-            Ok(statements) => Script { statements, replies: VecDeque::new() },
+        let split = |()| -> Result<VecDeque<_>> {
+            tidewatch_sql::Script::new(sql).map(|source| source.map(Source::into_owned)).collect()
+        };
+        match self.limits().check_statement(sql).and_then(split) {
+            Ok(statements) => {
+                Script { may_wait: statements.iter().any(is_fetch), statements, replies: VecDeque::new() }
+            }
             Err(error) => {
                 self.fail();
-                Script { statements: VecDeque::new(), replies: [Err(error)].into() }
+                Script { statements: VecDeque::new(), replies: [Err(error)].into(), may_wait: false }
             }
         }
     }
@@ -66,7 +80,9 @@ impl Session {
     pub async fn finish_copy(&mut self, copy: CopyIn) -> Result<Tag> {
         let (then, steps) = (copy.then, self.history.len());
         let stepped = async {
-            let reply = self.write(Job::Copy(copy.finish()?), "COPY FROM").await?;
+            let loaded = copy.finish()?;
+            self.time_work();
+            let reply = self.write(Job::Copy(loaded), "COPY FROM").await?;
             self.hold(reply, steps, then, true).await
         };
         let stepped = stepped.await;
@@ -102,7 +118,7 @@ impl Session {
         waits: bool,
     ) -> Result<()> {
         check_count(prepared, parameters.len())?;
-        self.caller.canceller.allow(self.settings.scope().timeout);
+        self.time_work();
         self.open_block(then);
         let steps = self.history.len();
         let reply = if prepared.is_empty() { Reply::Empty } else { self.dispatch(prepared, parameters, then).await? };

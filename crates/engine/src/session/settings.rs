@@ -1,15 +1,14 @@
 //! `SET`, `RESET` and `SHOW`. A value is taken only if it is honoured, or if it could make no difference here.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::sync::Arc;
 
 use tidewatch_sql::catalog::{Claims, DEFAULT_SEARCH_PATH};
 use tidewatch_sql::{Catalog, Environment};
 use tidewatch_types::{Error, Field, Result, SqlState, Type, Value, Zone, format};
 
-use super::timeout;
-use crate::{Identity, Rows};
+use super::timeout::{Allowance, Timeout};
+use crate::{Identity, Limits, Rows};
 
 /// The name as it is shown, the default, and what may be set.
 type Setting = (&'static str, &'static str, Takes);
@@ -19,7 +18,7 @@ enum Takes {
     Anything,
     Boolean,
     TimeZone,
-    StatementTimeout,
+    Timeout,
     /// These, in any case.
     OneOf(&'static [&'static str]),
     /// Only what means the default, or is met by it. Case, spaces and quotes aside, it is one of these.
@@ -29,6 +28,8 @@ enum Takes {
 const ISOLATION: Takes = Takes::Default(&["serializable", "repeatableread", "readcommitted", "readuncommitted"]);
 const ON: Takes = Takes::Default(&["on", "true", "yes", "1"]);
 const NO_TIMEOUT: Takes = Takes::Default(&["0", "0ms", "0s"]);
+/// Each `SET` copies them all.
+const MOST_VALUES: usize = 1000;
 /// From the most talkative.
 const LEVELS: &[&str] =
     &["debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "notice", "warning", "error"];
@@ -36,6 +37,8 @@ const LEVELS: &[&str] =
 const READ_ONLY: &str = "transaction_read_only";
 const DEFAULT_READ_ONLY: &str = "default_transaction_read_only";
 const SEARCH_PATH: &str = "search_path";
+const STATEMENT_TIMEOUT: &str = "statement_timeout";
+const IDLE_TIMEOUT: &str = "idle_in_transaction_session_timeout";
 const USER: &str = "session_authorization";
 const SUPERUSER: &str = "is_superuser";
 pub(super) const ROLE: &str = "role";
@@ -52,7 +55,7 @@ static SETTINGS: [Setting; 34] = [
     (DEFAULT_READ_ONLY, "off", Takes::Boolean),
     // Any of these asks for the shortest form that reads back exactly.
     ("extra_float_digits", "1", Takes::OneOf(&["1", "2", "3"])),
-    ("idle_in_transaction_session_timeout", "0", NO_TIMEOUT),
+    (IDLE_TIMEOUT, "0", Takes::Timeout),
     ("idle_session_timeout", "0", NO_TIMEOUT),
     ("in_hot_standby", "off", Takes::Nothing),
     ("integer_datetimes", "on", Takes::Nothing),
@@ -71,7 +74,7 @@ static SETTINGS: [Setting; 34] = [
     ("server_version_num", "150000", Takes::Nothing),
     (USER, "admin", Takes::Nothing),
     ("standard_conforming_strings", "on", ON),
-    ("statement_timeout", "0", Takes::StatementTimeout),
+    (STATEMENT_TIMEOUT, "0", Takes::Timeout),
     // Turning it off allows a commit to be lost, and does not ask for that.
     ("synchronous_commit", "on", Takes::OneOf(&["on", "off", "local", "remote_write", "remote_apply"])),
     ("TimeZone", "UTC", Takes::TimeZone),
@@ -100,7 +103,8 @@ const REPORTED: [&str; 13] = [
 #[derive(Clone, Default)]
 pub(crate) struct Scope {
     pub zone: Zone,
-    pub timeout: Option<Duration>,
+    pub(super) statement_timeout: Allowance,
+    pub(super) idle_timeout: Allowance,
     pub process_id: i32,
     /// Only the scope of a query that may call `set_config` has this.
     pub(super) requests: Option<super::inquiry::Requests>,
@@ -113,6 +117,16 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
+    pub fn new(limits: &Limits) -> Self {
+        let [statement_timeout, idle_timeout] =
+            [limits.statement_timeout, limits.idle_transaction_timeout].map(Allowance::new);
+        Self { statement_timeout, idle_timeout, ..Self::default() }
+    }
+
+    pub(super) fn in_force(&self, allowance: Allowance) -> Timeout {
+        allowance.in_force(self.signed_in.was_superuser())
+    }
+
     pub fn environment<'a>(&'a self, catalog: &'a Catalog, inline_views: bool) -> Environment<'a> {
         let plain = Environment::of_administrator(catalog, &self.zone);
         let search_path = self.values.get(SEARCH_PATH).map_or(plain.search_path, |path| path);
@@ -146,12 +160,29 @@ impl Scope {
 
     /// A value as `SHOW` gives it.
     pub(super) fn shown(&self, name: &str) -> Result<String> {
-        self.get(shown_name(&name.to_ascii_lowercase())).map(String::from).ok_or_else(|| unrecognized(name))
+        match shown_name(&name.to_ascii_lowercase()) {
+            STATEMENT_TIMEOUT => Ok(self.in_force(self.statement_timeout).to_string()),
+            IDLE_TIMEOUT => Ok(self.in_force(self.idle_timeout).to_string()),
+            other => self.get(other).map(String::from).ok_or_else(|| unrecognized(name)),
+        }
+    }
+
+    fn reset(&mut self, name: &str, initial: &Self) -> Result<()> {
+        match shown_name(name) {
+            STATEMENT_TIMEOUT => self.statement_timeout = initial.statement_timeout,
+            IDLE_TIMEOUT => self.idle_timeout = initial.idle_timeout,
+            other => self.set(name, initial.get(other).unwrap_or_default())?,
+        }
+        Ok(())
     }
 
     pub(super) fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let (name, default, takes) = match find(name) {
             Some((name, default, takes)) => (*name, *default, takes),
+            None if self.values.len() >= MOST_VALUES && !self.values.contains_key(name) => {
+                let message = format!("a session can set at most {MOST_VALUES} parameters");
+                return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+            }
             // As in PostgreSQL, a name with a dot is the application's own.
             None if name.contains('.') => (name, "", &Takes::Anything),
             None => return Err(unrecognized(name)),
@@ -168,11 +199,8 @@ impl Scope {
                 self.zone = Zone::named(value)?;
                 self.zone.name()
             }
-            Takes::StatementTimeout => {
-                let milliseconds = timeout::read(name, value)?;
-                self.timeout = (milliseconds > 0).then(|| Duration::from_millis(milliseconds));
-                &timeout::show(milliseconds)
-            }
+            Takes::Timeout if name == IDLE_TIMEOUT => return self.idle_timeout.choose(name, value),
+            Takes::Timeout => return self.statement_timeout.choose(name, value),
             Takes::OneOf(all) => all.iter().find(|known| known.eq_ignore_ascii_case(value)).ok_or_else(refused)?,
             Takes::Default(spellings) => {
                 let plain = value.to_ascii_lowercase().replace([' ', '"', '\''], "");
@@ -231,14 +259,11 @@ pub(super) struct Settings {
     reported: Option<Arc<Scope>>,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        static DEFAULTS: LazyLock<Arc<Scope>> = LazyLock::new(Arc::default);
-        Self { current: DEFAULTS.clone(), initial: DEFAULTS.clone(), afterwards: None, reported: None }
-    }
-}
-
 impl Settings {
+    pub fn new(initial: Arc<Scope>) -> Self {
+        Self { current: initial.clone(), initial, afterwards: None, reported: None }
+    }
+
     pub fn scope(&self) -> &Arc<Scope> {
         &self.current
     }
@@ -291,12 +316,15 @@ impl Settings {
     /// With no value, it goes back to what the session started with.
     pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
         let initial = self.initial.clone();
-        let value = value.or_else(|| initial.get(shown_name(name))).unwrap_or_default();
+        let set = |scope: &mut Arc<Scope>| match value {
+            Some(value) => Arc::make_mut(scope).set(name, value),
+            None => Arc::make_mut(scope).reset(name, &initial),
+        };
         let [_, committed] = self.afterwards();
         if !local && name != READ_ONLY {
-            Arc::make_mut(committed).set(name, value)?;
+            set(committed)?;
         }
-        Arc::make_mut(&mut self.current).set(name, value)
+        set(&mut self.current)
     }
 
     /// Lasts until the transaction ends.

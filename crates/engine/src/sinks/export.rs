@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tidewatch_dataflow::Delta;
 use tidewatch_sql::bind_sink;
-use tidewatch_types::Result;
+use tidewatch_types::{Error, Result, SqlState};
 use tokio::time::Instant;
 
 use super::ledger::Stored;
@@ -110,6 +110,10 @@ impl Export {
     /// Waits for the next parcel. If the wait is cancelled, none is lost. After an error, the export is of no more use.
     pub async fn next(&mut self) -> Result<Parcel> {
         loop {
+            if self.outlet.is_winding_down() {
+                self.save().await?;
+                return Err(Error::new(SqlState::ADMIN_SHUTDOWN, "the sink was stopped"));
+            }
             if self.save_at.is_some_and(|at| at <= Instant::now()) {
                 self.save().await?;
             }
@@ -175,6 +179,12 @@ impl Export {
             match &mut self.supply {
                 Supply::Relation(following) => following.wait().await,
                 Supply::Stream(reading) => reading.wait().await,
+            }
+        };
+        let arrival = async {
+            tokio::select! {
+                () = arrival => {}
+                () = self.outlet.winding_down() => {}
             }
         };
         match self.save_at {

@@ -67,6 +67,15 @@ pub(crate) fn held_watermark(root: &Root, stream: TableId, gains_rows: bool) -> 
     behind.map(|place| place.watermark).min().unwrap_or(i64::MAX)
 }
 
+/// The names of the sinks that have yet to send a row which retention would have removed by now.
+pub(crate) fn holding_retention(root: &Root) -> impl Iterator<Item = String> {
+    Sink::all(&root.catalog).filter_map(|sink| {
+        let (stream, retention) = (root.streams.get(&sink.relation.id)?, sink.relation.as_stream()?.retention?);
+        let expired = i64::MIN..=stream.watermark().checked_sub(retention)?.checked_sub(1)?;
+        stream.scan(&[], expired, Place::read(root, sink.id()).row).next().map(|_| sink.name())
+    })
+}
+
 /// Adds to a commit that changes the catalog the removal of the positions of sinks that it drops.
 pub(crate) fn forget_dropped(before: &Catalog, root: &mut Root, changes: &mut Vec<(TableId, Vec<RowChange>)>) {
     let (after, mut removed) = (root.catalog.clone(), Vec::new());

@@ -27,7 +27,7 @@ use tidewatch_types::{Error, Result, SqlState, TableId};
 use tokio::sync::watch;
 
 pub use self::export::{Export, Parcel};
-pub(crate) use self::ledger::{describe, forget_dropped, held_watermark};
+pub(crate) use self::ledger::{describe, forget_dropped, held_watermark, holding_retention};
 pub use self::stream::Appended;
 use crate::Database;
 use crate::root::Commit;
@@ -98,6 +98,7 @@ impl Database {
         if registry.is_held.swap(true, Ordering::AcqRel) {
             return Err(Error::new(SqlState::OBJECT_IN_USE, "the database's sinks are running already"));
         }
+        registry.is_winding_down.send_replace(false);
         Ok(Sinks { right: Arc::new(Right(self.clone())), redefined: registry.redefined.subscribe() })
     }
 
@@ -126,6 +127,11 @@ impl Sinks {
     /// Waits until the list may differ from the last one that was given.
     pub async fn changed(&mut self) {
         self.redefined.changed().await.expect("the database outlives this");
+    }
+
+    /// Has each export save its position and fail when it is next asked for a parcel, so that no row is sent again.
+    pub fn wind_down(&self) {
+        self.right.0.committer().sinks().is_winding_down.send_replace(true);
     }
 
     /// A sink must have only one outlet at a time.
@@ -169,6 +175,15 @@ impl Outlet {
         })
     }
 
+    pub fn is_winding_down(&self) -> bool {
+        *self.database().committer().sinks().is_winding_down.borrow()
+    }
+
+    /// Returns once it [is](Self::is_winding_down).
+    pub async fn winding_down(&self) {
+        let _ = self.database().committer().sinks().is_winding_down.subscribe().wait_for(|is| *is).await;
+    }
+
     fn database(&self) -> &Database {
         &self.right.0
     }
@@ -185,6 +200,7 @@ pub(crate) struct Registry {
     progress: Mutex<HashMap<TableId, Progress>>,
     redefined: watch::Sender<()>,
     appended: watch::Sender<()>,
+    is_winding_down: watch::Sender<bool>,
 }
 
 /// What is known of a sink since the database was opened.

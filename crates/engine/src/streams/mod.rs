@@ -80,7 +80,7 @@ impl Streams {
     }
 
     /// Completes a commit, whose `root` is `before` with the commit's changes made. Gives the warnings for its writer.
-    /// If it fails, a follower that it defines could not start, and nothing has changed.
+    /// If it fails, a follower that it defines could not start or a rule has no room, and nothing has changed.
     pub fn complete(
         &self,
         committer: &Committer,
@@ -98,6 +98,10 @@ impl Streams {
             && !state.followers.mind(&commit.changes)
         {
             return Ok(Vec::new());
+        }
+        if root.has_same_catalog(before) {
+            let written = root.pending.keys().copied().chain(commit.changes.iter().map(|(table, _)| *table));
+            state.rules.check_room(written, committer.limits.rule_backlog)?;
         }
         let batches = root.pending.values().flatten().chain(due.iter().flat_map(|(_, batches)| batches));
         let rows = batches.map(|batch| batch.rows).chain(commit.changes.iter().map(|it| it.1.len()));

@@ -201,7 +201,13 @@ impl Standing {
 
     /// After a fault in our own code, makes the state again from the retained rows as far as they allow.
     fn recover(&mut self, error: Error, round: &Round<'_>) -> Vec<Batch> {
-        tracing::error!(relation = self.definition.name, "{error}");
+        let (relation, code) = (self.definition.full_name(), error.code.as_str());
+        tracing::error!(
+            relation,
+            code,
+            cause = error.for_log(),
+            "the state of a stream or a window is being made again"
+        );
         let (root, plan) = (Arc::new(round.root.clone()), self.pipeline.plan().clone());
         let empty = || Pipeline::new(plan.clone(), Vec::new(), timed_output(&self.definition));
         let warmed = guard(|| {

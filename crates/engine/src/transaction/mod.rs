@@ -25,6 +25,7 @@ use self::permits::Permits;
 use self::reads::{Learned, Reads};
 use crate::Canceller;
 use crate::committer::{Head, Receipt};
+use crate::limits::Weight;
 use crate::root::Root;
 use crate::work::{offload, perform};
 
@@ -43,6 +44,8 @@ pub(crate) struct Transaction {
     used: BTreeSet<TableId>,
     permits: Permits,
     deferred: Deferred,
+    /// That of what statements have written. A source's rows do not count, for it has no way to send fewer.
+    pub weight: Weight,
     /// The value of `now()`.
     pub began: i64,
     /// The rows that a rule runs on, if it is a rule's.
@@ -61,14 +64,15 @@ pub(crate) struct Mark {
     root: Arc<Root>,
     /// How many changes each table had.
     changes: BTreeMap<TableId, usize>,
+    weight: Weight,
     deferred: Deferred,
 }
 
 impl Transaction {
     /// For a root that cannot be overtaken: the locked head, or one that will only be read.
     pub fn new(root: Arc<Root>, began: i64) -> Self {
-        let (written, used, permits, deferred) = Default::default();
-        Self { base: root.clone(), root, written, reads: None, used, permits, deferred, began, arrived: None }
+        let (written, used, permits, deferred, weight) = Default::default();
+        Self { base: root.clone(), root, written, reads: None, used, permits, deferred, weight, began, arrived: None }
     }
 
     pub fn optimistic(root: Arc<Root>, began: i64) -> Self {
@@ -126,13 +130,14 @@ impl Transaction {
 
     pub fn mark(&self) -> Mark {
         let changes = self.written.iter().map(|(&id, it)| (id, it.changes.len())).collect();
-        Mark { root: self.root.clone(), changes, deferred: self.deferred.clone() }
+        Mark { root: self.root.clone(), changes, weight: self.weight, deferred: self.deferred.clone() }
     }
 
     /// Undoes what was done since a mark, or since the start. What was read meanwhile has still been read.
     pub fn roll_back(&mut self, mark: Option<&Mark>) {
         self.root = mark.map_or(&self.base, |mark| &mark.root).clone();
         self.deferred = mark.map(|mark| mark.deferred.clone()).unwrap_or_default();
+        self.weight = mark.map(|mark| mark.weight).unwrap_or_default();
         self.written.retain(|id, written| {
             mark.and_then(|mark| mark.changes.get(id)).inspect(|&&kept| written.changes.truncate(kept)).is_some()
         });

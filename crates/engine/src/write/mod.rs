@@ -37,6 +37,18 @@ pub(crate) fn run(
     batches: impl Iterator<Item = Result<Batch>>,
     transaction: &mut Transaction,
 ) -> Result<Reply> {
+    let mut weight = transaction.weight;
+    let reply = change(write, target, target.weighed(batches, &mut weight), transaction);
+    transaction.weight = weight;
+    reply
+}
+
+fn change(
+    write: &Write,
+    target: &Target<'_>,
+    batches: impl Iterator<Item = Result<Batch>>,
+    transaction: &mut Transaction,
+) -> Result<Reply> {
     let mut returning =
         write.returning.as_ref().map(|it| (Evaluator::new(&it.outputs, target, transaction), &it.fields));
     let mut admission = Admission::new(write.admission.as_ref(), target, transaction);

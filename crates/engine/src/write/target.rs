@@ -8,7 +8,9 @@ use tidewatch_types::time::Schedule;
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Expr, Result, Row, Value, Zone, row};
 
 use super::constraints;
+use crate::Limits;
 use crate::job::Caller;
+use crate::limits::Weight;
 use crate::transaction::Transaction;
 use crate::work::Canceller;
 
@@ -26,6 +28,8 @@ pub(crate) struct Target<'a> {
 pub(crate) trait Author {
     fn canceller(&self) -> &Canceller;
 
+    fn limits(&self) -> &Limits;
+
     /// Reserves keys for `count` rows of a table that has no primary key, and returns the first.
     fn reserve_row_ids(&self, count: usize) -> i64;
 }
@@ -33,6 +37,10 @@ pub(crate) trait Author {
 impl Author for Caller {
     fn canceller(&self) -> &Canceller {
         &self.canceller
+    }
+
+    fn limits(&self) -> &Limits {
+        self.database.limits()
     }
 
     fn reserve_row_ids(&self, count: usize) -> i64 {
@@ -54,6 +62,16 @@ pub(crate) type Placed<T> = Result<T, (usize, Error)>;
 impl<'a> Target<'a> {
     pub fn table(&self) -> &'a Definition {
         &self.rules.table
+    }
+
+    /// Counts each batch as it passes, so that a query with no end is stopped in time.
+    pub fn weighed(
+        &self,
+        batches: impl Iterator<Item = Result<Batch>>,
+        weight: &mut Weight,
+    ) -> impl Iterator<Item = Result<Batch>> {
+        let (is_stream, limits) = (self.table().as_stream().is_some(), self.caller.limits());
+        batches.map(move |batch| batch.and_then(|batch| weight.add_rows(&batch, is_stream, limits).map(|()| batch)))
     }
 
     pub fn new_rows(&self, batches: impl Iterator<Item = Result<Batch>>) -> Result<Vec<Row>> {

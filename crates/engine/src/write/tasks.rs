@@ -47,7 +47,10 @@ impl Worker<'_> {
 
     fn fill(&self, rules: &Rules, query: &Query, transaction: &mut Transaction) -> Result<usize> {
         let plan = plan_once(query, self.context, self.before.root());
-        self.load(rules, run_once(&plan, self.before.clone(), self.context.clone()), transaction)
+        let (batches, mut weight) = (run_once(&plan, self.before.clone(), self.context.clone()), transaction.weight);
+        let count = self.load(rules, self.target(rules).weighed(batches, &mut weight), transaction);
+        transaction.weight = weight;
+        count
     }
 
     fn rewrite(&self, from: &Definition, row: &[Expr], rules: &Rules, transaction: &mut Transaction) -> Result<()> {

@@ -95,7 +95,7 @@ impl Market {
             clock.tick().await;
             let Err(error) = self.step().await else { continue };
             if error.code != SqlState::ADMIN_SHUTDOWN && reported.replace(error.code) != Some(error.code) {
-                tracing::warn!("the demo could not report a price: {error}");
+                tracing::warn!(%error, "the demo could not report a price");
             }
         }
     }

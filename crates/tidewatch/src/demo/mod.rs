@@ -23,6 +23,8 @@ pub struct Options {
     file: Option<PathBuf>,
     #[command(flatten)]
     listen: ListenOptions,
+    #[command(flatten)]
+    pub log: crate::log::Options,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -54,8 +56,8 @@ pub async fn run(options: Options) -> Outcome {
     }
     let entrance = options.listen.bind()?;
     let database = Database::open(Default::default()).await?;
-    let _sources = tidewatch_connect::start(&database)?;
-    let start = || Started::new(database.clone(), entrance, Keeping::Demo);
+    let connectors = tidewatch_connect::start(&database)?;
+    let start = || Started::new(database.clone(), connectors, entrance, Keeping::Demo);
     match options.example {
         Example::Trading => {
             serve::apply(&database, trading::SCHEMA, "trading.sql".as_ref()).await?;

@@ -71,7 +71,7 @@ impl Warehouse {
             second += 1;
             let Err(error) = self.session.execute(READ, &[second.into(), second.into()]).await else { continue };
             if error.code != SqlState::ADMIN_SHUTDOWN && reported.replace(error.code) != Some(error.code) {
-                tracing::warn!("the demo could not report its readings: {error}");
+                tracing::warn!(%error, "the demo could not report its readings");
             }
         }
     }

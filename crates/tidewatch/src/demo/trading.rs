@@ -99,7 +99,7 @@ impl Market {
             let _ = self.session.execute("ROLLBACK", &[]).await;
             let is_expected = matches!(error.code, SqlState::SERIALIZATION_FAILURE | SqlState::ADMIN_SHUTDOWN);
             if !is_expected && reported.replace(error.code) != Some(error.code) {
-                tracing::warn!("the demo could not trade: {error}");
+                tracing::warn!(%error, "the demo could not trade");
             }
         }
     }

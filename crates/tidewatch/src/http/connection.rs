@@ -9,6 +9,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::header::EXPECT;
+use futures_util::TryFutureExt;
 use http_body_util::BodyExt;
 use hyper::Request;
 use hyper::body::{Frame, Incoming, SizeHint};
@@ -16,10 +17,12 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tidewatch_types::Error;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::problem::{Problem, malformed};
+use crate::door::Visitor;
 use crate::server::{Protocol, SIGN_IN_DEADLINE, Server};
 use crate::tls::{self, Stream};
 
@@ -27,14 +30,18 @@ const MAX_HEAD: usize = 64 << 10;
 /// For how long the rest of a refused request is read.
 const DRAIN: Duration = Duration::from_secs(5);
 
-pub async fn serve(stream: TcpStream, server: Arc<Server>, routes: Router) {
+pub async fn serve(stream: TcpStream, visitor: Arc<Visitor>, server: Arc<Server>, routes: Router) {
     let Ok(Ok((stream, routes))) = timeout(SIGN_IN_DEADLINE, encrypt(stream, &server, routes)).await else { return };
     let (mut http, mut shift, routes) =
         (http1::Builder::new(), server.shift(Protocol::Http), TowerToHyperService::new(routes));
     http.timer(TokioTimer::new()).header_read_timeout(SIGN_IN_DEADLINE).max_buf_size(MAX_HEAD);
-    let service = service_fn(move |request: Request<Incoming>| {
-        let is_coming = !request.headers().contains_key(EXPECT);
-        routes.call(request.map(|body| Drained { body: Body::new(body), is_coming }))
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        let (is_coming, visitor) = (!request.headers().contains_key(EXPECT), visitor.clone());
+        request.extensions_mut().insert(visitor.clone());
+        let answer = routes.call(request.map(|body| Drained { body: Body::new(body), is_coming }));
+        answer.inspect_ok(move |response| {
+            response.extensions().get::<Error>().into_iter().for_each(|it| visitor.note(it))
+        })
     });
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
     // An error here is one client's broken request or lost connection.

@@ -6,6 +6,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
@@ -25,6 +26,7 @@ use super::json::{Columns, Json, Snapshot, Subject, flatten};
 use super::options::{self, parameter};
 use super::problem::{Answer, malformed};
 use super::request::{Credentials, Name, query};
+use crate::door::Visitor;
 use crate::server::{Protocol, Server, Shift};
 use crate::sign_in::{Pass, expired};
 
@@ -57,34 +59,52 @@ struct Options {
     ("params" = Option<String>, Query, description = "A JSON array of values for $1, $2 and so on"),
     Options,
 ), responses((status = OK, description = "The result, then its changes", content_type = "text/event-stream", body = String)))]
-pub async fn subscribe(State(server): State<Arc<Server>>, uri: Uri, headers: HeaderMap) -> Answer<Response> {
+pub async fn subscribe(
+    State(server): State<Arc<Server>>,
+    Extension(visitor): Extension<Arc<Visitor>>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Answer<Response> {
     let mut options: Options = query(&uri)?;
     let sql = options.sql.take().ok_or_else(|| malformed("missing parameter `sql`"))?;
-    respond(&server, &headers, &sql, options).await
+    respond(&server, visitor, &headers, &sql, options).await
 }
 
 /// Follow a stream
 #[utoipa::path(get, path = "/v1/streams/{name}", operation_id = "follow", params(Name, Options),
     responses((status = OK, description = "Its rows, as they are published", content_type = "text/event-stream", body = String)))]
-pub async fn follow(State(server): State<Arc<Server>>, name: Name, uri: Uri, headers: HeaderMap) -> Answer<Response> {
+pub async fn follow(
+    State(server): State<Arc<Server>>,
+    Extension(visitor): Extension<Arc<Visitor>>,
+    name: Name,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Answer<Response> {
     let options: Options = query(&uri)?;
     if options.sql.is_some() || options.params.is_some() {
         return Err(malformed("a stream's route takes no query").with_hint("Use /v1/subscribe.").into());
     }
     let sql = format!("SELECT STREAM * FROM {}", quote_name(&name.name)?);
     // The client never saw that text.
-    respond(&server, &headers, &sql, options).await.map_err(|mut problem| {
+    respond(&server, visitor, &headers, &sql, options).await.map_err(|mut problem| {
         problem.1 = problem.1.with_position(None);
         problem
     })
 }
 
-async fn respond(server: &Server, headers: &HeaderMap, sql: &str, options: Options) -> Answer<Response> {
+async fn respond(
+    server: &Server,
+    visitor: Arc<Visitor>,
+    headers: &HeaderMap,
+    sql: &str,
+    options: Options,
+) -> Answer<Response> {
     let pass = match &options.token {
         Some(token) if !headers.contains_key(AUTHORIZATION) => server.gate.by_token(token)?,
         Some(_) => return Err(malformed("there is both a token and an Authorization header").into()),
         None => Credentials::of(headers)?.prove(server).await?,
     };
+    visitor.admit(&pass.identity)?;
     let params: Vec<&RawValue> = serde_json::from_str(options.params.as_deref().unwrap_or("[]"))
         .map_err(|cause| malformed(format_args!("params must be a JSON array: {cause}")))?;
     let params = params.into_iter().map(parameter).collect::<Result<Vec<_>>>()?;
@@ -93,7 +113,7 @@ async fn respond(server: &Server, headers: &HeaderMap, sql: &str, options: Optio
     feed.subscribe(format::utf8(sql.as_bytes())?, &params, start(headers, &options)?).await?;
 
     let (shift, (columns, snapshot, told, out)) = (server.shift(Protocol::Events), Default::default());
-    let mut events = Events { feed, pass, shift, columns, snapshot, told, out, is_over: false };
+    let mut events = Events { feed, pass, visitor, shift, columns, snapshot, told, out, is_over: false };
     // An `EventSource` stops at a bad status, where it would try again after an event.
     match timeout(HEARTBEAT, events.feed.next()).await {
         Ok(Event::Ended { error, .. }) => return Err(error.into()),
@@ -119,6 +139,7 @@ fn start(headers: &HeaderMap, options: &Options) -> Result<SubscribeOptions> {
 struct Events {
     feed: Feed,
     pass: Pass,
+    visitor: Arc<Visitor>,
     shift: Shift,
     columns: Columns,
     /// One whose event has begun and not ended.
@@ -201,6 +222,7 @@ impl Events {
     }
 
     fn fail(&mut self, error: &Error) {
+        self.visitor.note(error);
         let json = &mut Json(&mut self.out);
         if let Some(unfinished) = self.snapshot.take() {
             unfinished.end(true, json);

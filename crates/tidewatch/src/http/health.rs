@@ -19,7 +19,7 @@ use crate::server::Server;
 pub struct Health {
     /// `ok` or `unwell`.
     status: &'static str,
-    /// What has failed. An administrator also gets each one's error.
+    /// What has failed or piled up. An administrator also gets each one's error.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     causes: Vec<String>,
@@ -28,13 +28,13 @@ pub struct Health {
 /// Check the server's health
 #[utoipa::path(get, path = "/healthz", operation_id = "health", security((), ("basic" = []), ("bearer" = [])), responses(
     (status = OK, description = "All is well", body = Health),
-    (status = SERVICE_UNAVAILABLE, description = "Writes have stopped, or something has failed and waits", body = Health),
+    (status = SERVICE_UNAVAILABLE, description = "Writes have stopped, or something has failed or piled up", body = Health),
 ))]
 pub async fn check(State(server): State<Arc<Server>>, headers: HeaderMap) -> Answer<(StatusCode, Json<Health>)> {
     let is_administrator = headers.contains_key(AUTHORIZATION)
         && server.database.is_administrator(&Credentials::of(&headers)?.prove(&server).await?.identity);
     let tell = |(what, why)| format!("{what}: {}", if is_administrator { why } else { "failed".to_owned() });
-    let causes: Vec<_> = troubles(&server).map(tell).collect();
+    let causes: Vec<_> = troubles(&server).map(tell).chain(server.database.backlogs()).collect();
     let (code, status) =
         if causes.is_empty() { (StatusCode::OK, "ok") } else { (StatusCode::SERVICE_UNAVAILABLE, "unwell") };
     Ok((code, Json(Health { status, causes })))

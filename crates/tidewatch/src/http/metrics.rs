@@ -127,7 +127,8 @@ pub async fn report(State(server): State<Arc<Server>>, pass: Pass) -> Answer<Res
     if !database.is_administrator(&pass.identity) {
         return Err(Error::new(SqlState::INSUFFICIENT_PRIVILEGE, "only an administrator may read the metrics").into());
     }
-    registry.register("troubles", "How many causes /healthz gives", ConstGauge::new(troubles(&server).count() as i64));
+    let causes = troubles(&server).count() + database.backlogs().len();
+    registry.register("troubles", "How many causes /healthz gives", ConstGauge::new(causes as i64));
     registry.register("last_commit", "The number of the last commit", ConstGauge::new(database.last_commit() as i64));
     registry.register("connections", "Open connections", metrics.connections.clone());
     registry.register("http_requests", "Requests that were answered", metrics.requests.clone());

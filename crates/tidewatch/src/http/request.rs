@@ -13,10 +13,13 @@ use base64::engine::general_purpose::STANDARD;
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tidewatch_engine::Size;
+use tidewatch_engine::limits::too_large;
 use tidewatch_types::{Error, Result, SqlState};
 use utoipa::IntoParams;
 
 use super::problem::{Answer, Problem, malformed};
+use crate::door::Visitor;
 use crate::server::Server;
 use crate::sign_in::{Pass, refusal};
 
@@ -60,7 +63,9 @@ impl FromRequestParts<Arc<Server>> for Pass {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, server: &Arc<Server>) -> Answer<Self> {
-        Ok(Credentials::of(&request.headers)?.prove(server).await?)
+        let pass = Credentials::of(&request.headers)?.prove(server).await?;
+        request.extensions.get::<Arc<Visitor>>().expect("each request has its connection").admit(&pass.identity)?;
+        Ok(pass)
     }
 }
 
@@ -88,20 +93,22 @@ pub fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
 /// A request's body, read a piece at a time.
 pub struct Upload {
     body: Body,
-    limit: usize,
+    limit: Size,
+    /// That which sets the limit, if any does.
+    flag: Option<&'static str>,
     taken: usize,
 }
 
 impl Upload {
-    pub fn new(headers: &HeaderMap, body: Body, limit: usize) -> Answer<Self> {
+    pub fn new(headers: &HeaderMap, body: Body, limit: Size, flag: Option<&'static str>) -> Answer<Self> {
         if headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
             return Err(Problem(StatusCode::UNSUPPORTED_MEDIA_TYPE, Error::unsupported("a Content-Encoding")));
         }
-        let upload = Self { body, limit, taken: 0 };
+        let upload = Self { body, limit, flag, taken: 0 };
         upload.check(upload.body.size_hint().lower()).map(|()| upload)
     }
 
-    pub async fn next(&mut self) -> Answer<Option<Bytes>> {
+    async fn next(&mut self) -> Answer<Option<Bytes>> {
         let stalled = |_| Problem(StatusCode::REQUEST_TIMEOUT, malformed("the body stopped coming"));
         let Some(frame) = tokio::time::timeout(PATIENCE, self.body.frame()).await.map_err(stalled)? else {
             return Ok(None);
@@ -111,19 +118,30 @@ impl Upload {
         self.check(self.taken as u64).map(|()| Some(piece))
     }
 
-    pub async fn whole(mut self) -> Answer<Vec<u8>> {
-        let mut whole = Vec::with_capacity(self.body.size_hint().lower() as usize);
-        while let Some(piece) = self.next().await? {
-            whole.extend_from_slice(&piece);
+    pub async fn whole(mut self, server: &Server) -> Answer<Vec<u8>> {
+        let read = async {
+            let mut whole = Vec::with_capacity(self.body.size_hint().lower() as usize);
+            while let Some(piece) = self.next().await? {
+                whole.extend_from_slice(&piece);
+            }
+            Ok(whole)
+        };
+        tokio::select! {
+            biased;
+            whole = read => whole,
+            reason = server.stop() => Err(reason.into()),
         }
-        Ok(whole)
     }
 
     fn check(&self, size: u64) -> Answer<()> {
-        if size <= self.limit as u64 {
+        if size <= self.limit.0 as u64 {
             return Ok(());
         }
-        let error = Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the request's body is too large");
-        Err(Problem(StatusCode::PAYLOAD_TOO_LARGE, error.with_detail(format!("The limit is {} bytes.", self.limit))))
+        let message = "the request's body is too large";
+        let error = match self.flag {
+            Some(flag) => too_large(message, self.limit, "Send it in parts", flag),
+            None => Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message),
+        };
+        Err(Problem(StatusCode::PAYLOAD_TOO_LARGE, error))
     }
 }

@@ -18,7 +18,6 @@ use super::request::Upload;
 use crate::server::Server;
 use crate::sign_in::Pass;
 
-const MAX_BODY: usize = 16 << 20;
 /// An answer is held whole, since its status depends on its last row.
 const MAX_ROWS_BYTES: usize = 256 << 20;
 
@@ -68,17 +67,27 @@ pub async fn run(
     headers: HeaderMap,
     body: Body,
 ) -> Answer<axum::Json<Outcome>> {
-    let statement: Statement = object(&Upload::new(&headers, body, MAX_BODY)?.whole().await?)?;
+    let upload = Upload::new(&headers, body, server.limits.max_request_size, Some("--max-request-size"))?;
+    let statement: Statement = object(&upload.whole(&server).await?)?;
     let mut session = server.database.session_as(&pass.identity);
-    let _watch = Watch(session.canceller());
+    let (watch, database) = (Watch(session.canceller()), server.database.clone());
     // In a task of its own, it leaves this one free to notice the client go.
-    let running = tokio::spawn(async move {
+    let mut running = tokio::spawn(async move {
         let (columns, rows, Tag { command, rows: count }) = execute(&mut session, statement).await?;
         let notices = session.take_notices().iter().map(Notice::from).collect();
         let rows = RawValue::from_string(String::from_utf8(rows).map_err(internal)?).map_err(internal)?;
-        Result::Ok(Outcome { columns, rows, command, count, commit: server.database.last_commit(), notices })
+        Result::Ok(Outcome { columns, rows, command, count, commit: database.last_commit(), notices })
     });
-    Ok(axum::Json(running.await.map_err(internal).flatten()?))
+    let outcome = tokio::select! {
+        biased;
+        outcome = &mut running => outcome,
+        _ = server.stop() => {
+            // It may be committing, so only its own answer is the truth.
+            watch.0.terminate();
+            running.await
+        }
+    };
+    Ok(axum::Json(outcome.map_err(internal).flatten()?))
 }
 
 type Written = (Vec<Column>, Vec<u8>, Tag);

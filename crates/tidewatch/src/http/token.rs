@@ -7,6 +7,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use serde::Deserialize;
+use tidewatch_engine::Size;
 use utoipa::ToSchema;
 
 use super::options::object;
@@ -15,7 +16,7 @@ use super::request::{Credentials, Upload};
 use crate::server::Server;
 use crate::sign_in::{Grant, refusal};
 
-const MAX_BODY: usize = 1 << 10;
+const MAX_BODY: Size = Size(1 << 10);
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,7 +31,7 @@ pub struct Exchange {
 #[utoipa::path(post, path = "/v1/token", operation_id = "token", security(("basic" = []), ()),
     request_body = Option<Exchange>, responses((status = OK, description = "The token", body = Grant)))]
 pub async fn grant(State(server): State<Arc<Server>>, headers: HeaderMap, body: Body) -> Answer<Json<Grant>> {
-    let (body, gate) = (Upload::new(&headers, body, MAX_BODY)?.whole().await?, &server.gate);
+    let (body, gate) = (Upload::new(&headers, body, MAX_BODY, None)?.whole(&server).await?, &server.gate);
     let exchange = if body.is_empty() { Exchange::default() } else { object(&body)? };
     if let Some(code) = exchange.code {
         return Ok(Json(gate.tokens.redeem(&code, &gate.passwords)?));

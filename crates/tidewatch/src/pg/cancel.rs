@@ -28,6 +28,10 @@ impl Backends {
         Registration { backends: self, key }
     }
 
+    pub fn terminate_all(&self) {
+        self.0.lock().values().for_each(Canceller::terminate);
+    }
+
     pub fn cancel(&self, request: &CancelRequest) {
         if let Some(secret) = request.secret_key.as_i32()
             && let Some(canceller) = self.0.lock().get(&(request.pid, secret))

@@ -8,14 +8,16 @@ use pgwire::messages::PgWireFrontendMessage as Request;
 use pgwire::messages::response::{EmptyQueryResponse, ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::ParameterStatus;
 use tidewatch_engine::{Prepared, Reply, Rows, Session, Status, Tag};
-use tidewatch_types::Error;
+use tidewatch_types::{Error, SqlState};
 
 use super::extended::{Portal, no_statement};
 use super::rows::{self, Formats};
 use super::wire::{Step, Stop, Wire, violation};
+use crate::door::Visitor;
 
 pub struct Connection<'a> {
     pub(super) wire: &'a mut Wire,
+    visitor: &'a Visitor,
     pub(super) session: Session,
     /// The unnamed statement and the unnamed portal are under the empty name.
     pub(super) statements: HashMap<String, Prepared>,
@@ -25,13 +27,14 @@ pub struct Connection<'a> {
 }
 
 impl<'a> Connection<'a> {
-    pub fn new(wire: &'a mut Wire, session: Session) -> Self {
-        Self { wire, session, statements: HashMap::new(), portals: HashMap::new(), is_skipping: false }
+    pub fn new(wire: &'a mut Wire, visitor: &'a Visitor, session: Session) -> Self {
+        Self { wire, visitor, session, statements: HashMap::new(), portals: HashMap::new(), is_skipping: false }
     }
 
     pub async fn run(mut self) -> Step<Infallible> {
         self.ready();
         loop {
+            self.wire.vigil.patience = self.session.patience(false);
             let (tag, request) = self.wire.receive_tagged().await?;
             if self.is_skipping && !matches!(tag, b'S' | b'X') {
                 continue;
@@ -42,7 +45,7 @@ impl<'a> Connection<'a> {
             };
             match step {
                 Ok(()) => {}
-                Err(Stop::Failed(error)) => self.fail(&error),
+                Err(Stop::Failed(error)) if error.code != SqlState::ADMIN_SHUTDOWN => self.fail(&error),
                 Err(stop) => return Err(stop),
             }
             if matches!(tag, b'Q' | b'S') {
@@ -59,7 +62,7 @@ impl<'a> Connection<'a> {
             Request::Describe(describe) => Ok(self.describe(describe)?),
             Request::Execute(execute) => self.execute(execute).await,
             Request::Close(close) => Ok(self.close(close)?),
-            Request::Flush(_) => Ok(self.wire.socket.flush().await?),
+            Request::Flush(_) => self.wire.flush().await,
             Request::Sync(_) => Ok(self.session.sync().await?),
             // What is left of a COPY that failed.
             Request::CopyData(_) | Request::CopyDone(_) | Request::CopyFail(_) => Ok(()),
@@ -72,8 +75,8 @@ impl<'a> Connection<'a> {
         self.statements.remove("");
         self.portals.remove("");
         let mut script = self.session.script(sql);
-        let mut is_empty = true;
-        while let Some(reply) = self.session.next_reply(&mut script).await {
+        let (mut is_empty, may_wait) = (true, script.may_wait());
+        while let Some(reply) = self.wire.unless_gone(may_wait, self.session.next_reply(&mut script)).await? {
             is_empty = false;
             if let Some(mut rows) = self.answer(reply?).await? {
                 let formats = Formats::default();
@@ -103,6 +106,11 @@ impl<'a> Connection<'a> {
         Ok(None)
     }
 
+    /// A subscription pins nothing while its reader dawdles, and has its own limit on that.
+    pub(super) fn begin_transfer(&mut self, is_subscription: bool) {
+        self.wire.vigil.patience = self.session.patience(true).filter(|_| !is_subscription);
+    }
+
     pub(super) fn complete(&mut self, tag: Tag) {
         self.wire.write(b'C', |out| drop(write!(out, "{tag}\0")));
     }
@@ -122,6 +130,7 @@ impl<'a> Connection<'a> {
     }
 
     fn fail(&mut self, error: &Error) {
+        self.visitor.note(error);
         self.session.fail();
         self.send_notices();
         self.wire.send_error("ERROR", error);

@@ -11,6 +11,7 @@ use super::wire::{Step, Stop, violation};
 impl Connection<'_> {
     pub(super) async fn copy_in(&mut self, mut copy: CopyIn) -> Step {
         let (is_binary, width) = (copy.is_binary(), copy.width());
+        self.begin_transfer(false);
         self.wire.send(CopyInResponse::new(is_binary.into(), width as i16, vec![is_binary.into(); width]));
         loop {
             match self.wire.receive_copy_data(|data| copy.write(data)).await? {
@@ -31,6 +32,7 @@ impl Connection<'_> {
 
     pub(super) async fn copy_out(&mut self, mut copy: CopyOut) -> Step {
         let (is_binary, width) = (copy.is_binary(), copy.width());
+        self.begin_transfer(copy.is_endless());
         self.wire.send(CopyOutResponse::new(is_binary.into(), width as i16, vec![is_binary.into(); width]));
         loop {
             let lines = match copy.try_next()? {
@@ -40,7 +42,7 @@ impl Connection<'_> {
             };
             let Some(lines) = lines else { break };
             lines.iter().for_each(|line| self.wire.write(b'd', |out| out.extend_from_slice(line)));
-            self.wire.socket.flush_if_full().await?;
+            self.wire.flush_if_full().await?;
         }
         self.wire.send(CopyDone::new());
         self.complete(copy.tag());

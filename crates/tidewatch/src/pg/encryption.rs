@@ -5,7 +5,7 @@ use std::io;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::wire::Wire;
+use crate::socket::Socket;
 use crate::tls::{self, Stream, Tls};
 
 /// Each is its length and a code.
@@ -13,7 +13,7 @@ const TLS_REQUEST: [u8; 8] = (8 << 32 | 80_877_103_u64).to_be_bytes();
 const GSS_REQUEST: [u8; 8] = (8 << 32 | 80_877_104_u64).to_be_bytes();
 
 /// No more than a request is read, so nothing that came in the clear can pass for encrypted.
-pub async fn negotiate(mut stream: TcpStream, tls: &Tls) -> io::Result<Wire> {
+pub async fn negotiate(mut stream: TcpStream, tls: &Tls) -> io::Result<Socket<Stream>> {
     while !tls::is_handshake(&stream).await? {
         let mut request = [0; 8];
         stream.read_exact(&mut request).await?;
@@ -24,11 +24,11 @@ pub async fn negotiate(mut stream: TcpStream, tls: &Tls) -> io::Result<Wire> {
             }
             GSS_REQUEST => stream.write_all(b"N").await?,
             start => {
-                let mut wire = Wire::new(Stream::Left(stream));
-                wire.socket.input.extend_from_slice(&start);
-                return Ok(wire);
+                let mut socket = Socket::new(Stream::Left(stream));
+                socket.input.extend_from_slice(&start);
+                return Ok(socket);
             }
         }
     }
-    Ok(Wire::new(tls::accept(&tls.sql, stream).await?))
+    Ok(Socket::new(tls::accept(&tls.sql, stream).await?))
 }

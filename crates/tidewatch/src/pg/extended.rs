@@ -1,5 +1,6 @@
 //! The extended protocol: named statements, and portals that hold their parameters and unsent rows.
 
+use hashbrown::HashMap;
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
     Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete, TARGET_TYPE_BYTE_PORTAL,
@@ -38,6 +39,8 @@ impl Connection<'_> {
         } else if self.statements.contains_key(&name) {
             let message = format!("prepared statement \"{name}\" already exists");
             return Err(Error::new(SqlState::DUPLICATE_PREPARED_STATEMENT, message));
+        } else {
+            self.session.limits().check_prepared_statements(named(&self.statements))?;
         }
         let types: Vec<_> = parse.type_oids.into_iter().map(declared_type).collect::<Result<_>>()?;
         self.statements.insert(name, self.session.prepare(&parse.query, &types)?);
@@ -50,6 +53,9 @@ impl Connection<'_> {
         let prepared = self.statements.get(&statement).ok_or_else(|| no_statement(&statement))?.clone();
         if !name.is_empty() && self.portals.contains_key(&name) {
             return Err(Error::new(SqlState::DUPLICATE_CURSOR, format!("cursor \"{name}\" already exists")));
+        }
+        if !name.is_empty() {
+            self.session.limits().check_cursors(named(&self.portals))?;
         }
         let (given, needed) = (bind.parameters.len(), prepared.parameters().len());
         if given != needed {
@@ -113,7 +119,8 @@ impl Connection<'_> {
         let mut rows = match std::mem::replace(&mut portal.progress, Progress::Spent) {
             Progress::Bound(parameters) => {
                 let then = if self.wire.sync_is_next().await? { Then::Sync } else { Then::More };
-                let reply = self.session.run(&portal.prepared, parameters, then).await?;
+                let running = self.session.run(&portal.prepared, parameters, then);
+                let reply = self.wire.unless_gone(portal.prepared.may_wait(), running).await??;
                 let Some(rows) = self.answer(reply).await? else { return Ok(()) };
                 rows
             }
@@ -121,7 +128,10 @@ impl Connection<'_> {
                 let message = "current transaction is aborted, commands ignored until end of transaction block";
                 return Err(Error::new(SqlState::IN_FAILED_SQL_TRANSACTION, message).into());
             }
-            Progress::Suspended(rows) => rows,
+            Progress::Suspended(rows) => {
+                self.session.resume(&rows);
+                rows
+            }
             Progress::Drained(tag) => {
                 portal.progress = Progress::Drained(tag);
                 self.complete(rows::counting(tag, 0));
@@ -147,6 +157,10 @@ impl Connection<'_> {
         self.wire.send(CloseComplete::new());
         Ok(())
     }
+}
+
+fn named<T>(all: &HashMap<String, T>) -> usize {
+    all.len() - usize::from(all.contains_key(""))
 }
 
 fn declared_type(oid: u32) -> Result<Option<Type>> {

@@ -63,6 +63,7 @@ impl Connection<'_> {
     ///
     /// Drivers take a short batch for the end, so a subscription waits for its next change rather than suspend early.
     pub(super) async fn send_rows(&mut self, rows: &mut Rows, formats: &Formats, limit: usize) -> Step<Option<Tag>> {
+        self.begin_transfer(rows.is_endless());
         let mut sent = 0;
         while sent < limit {
             let batch = match rows.try_next(limit - sent)? {
@@ -76,7 +77,7 @@ impl Connection<'_> {
             };
             for row in 0..batch.rows {
                 self.wire.write(b'D', |out| write_row(&batch, row, rows.columns(), formats, self.session.zone(), out));
-                self.wire.socket.flush_if_full().await?;
+                self.wire.flush_if_full().await?;
             }
             sent += batch.rows;
         }

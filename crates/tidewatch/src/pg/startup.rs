@@ -11,11 +11,12 @@ use tidewatch_engine::Identity;
 use tidewatch_types::{Error, Result, SqlState};
 
 use super::wire::{Step, Stop, Wire, violation};
+use crate::door::Visitor;
 use crate::server::{DATABASE, Server};
 use crate::sign_in::{refusal, wrong_password};
 
 /// Returns who the client is, and the settings that it asked for, in the order in which to apply them.
-pub async fn sign_in(wire: &mut Wire, server: &Server) -> Step<(Identity, Vec<(String, String)>)> {
+pub async fn sign_in(wire: &mut Wire, visitor: &Visitor, server: &Server) -> Step<(Identity, Vec<(String, String)>)> {
     let mut parameters = greet(wire, server).await?;
     if server.tls.is_some() && !wire.is_encrypted() {
         return Err(refusal("the server requires TLS").with_hint("Connect with sslmode=verify-full.").into());
@@ -24,7 +25,8 @@ pub async fn sign_in(wire: &mut Wire, server: &Server) -> Step<(Identity, Vec<(S
     let user = parameters.get("user").ok_or_else(no_user)?;
     authenticate(wire, server, user).await?;
     let identity = server.database.identity(user, None)?;
-    wire.trust();
+    visitor.admit(&identity)?;
+    wire.trust(server.limits.max_message_size);
 
     if let Some(name) = parameters.remove("database").filter(|name| !name.is_empty() && name != DATABASE) {
         let error = Error::new(SqlState::INVALID_CATALOG_NAME, format!("database \"{name}\" does not exist"));

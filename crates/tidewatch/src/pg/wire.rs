@@ -5,12 +5,15 @@ use std::io;
 use bytes::{Buf, BytesMut};
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage as Request, ProtocolVersion};
+use tidewatch_engine::Size;
+use tidewatch_engine::limits::too_large;
 use tidewatch_types::{Error, SqlState, format};
 
+use super::vigil::Vigil;
+use crate::server::Shift;
 use crate::socket::Socket;
 use crate::tls::Stream;
 
-const MAX_MESSAGE: usize = 256 << 20;
 /// The limit before a client has signed in.
 const MAX_GREETING: usize = 10_000;
 
@@ -45,22 +48,24 @@ pub fn violation(message: impl ToString) -> Error {
 pub struct Wire {
     pub socket: Socket<Stream>,
     pub context: DecodeContext,
-    max_message: usize,
+    pub vigil: Vigil,
+    /// None until the client has signed in.
+    max_message: Option<Size>,
     scratch: BytesMut,
 }
 
 impl Wire {
-    pub fn new(stream: Stream) -> Self {
+    pub fn new(socket: Socket<Stream>, shift: Shift) -> Self {
         let context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
-        Self { socket: Socket::new(stream), context, max_message: MAX_GREETING, scratch: BytesMut::new() }
+        Self { socket, context, vigil: Vigil::new(shift), max_message: None, scratch: BytesMut::new() }
     }
 
     pub fn is_encrypted(&self) -> bool {
         matches!(self.socket.stream(), Stream::Right(_))
     }
 
-    pub fn trust(&mut self) {
-        self.max_message = MAX_MESSAGE;
+    pub fn trust(&mut self, max_message: Size) {
+        self.max_message = Some(max_message);
         self.socket.trust();
     }
 
@@ -73,7 +78,7 @@ impl Wire {
     /// Replies go out only when there is no more to do, so a batch of requests costs one read and one write.
     pub async fn receive_tagged(&mut self) -> Step<(u8, Result<Request, Error>)> {
         loop {
-            self.socket.flush_if_full().await?;
+            self.flush_if_full().await?;
             if let Some(request) = self.decode()? {
                 return Ok(request);
             }
@@ -83,22 +88,20 @@ impl Wire {
 
     /// Gives `take` the data of CopyData messages as it arrives, and returns the first message of another kind.
     pub async fn receive_copy_data(&mut self, mut take: impl FnMut(&[u8]) -> Result<(), Error>) -> Step<Request> {
-        self.socket.flush().await?;
+        self.flush().await?;
         loop {
             while self.socket.input.len() < 5 {
-                self.socket.read_in_bulk().await?;
+                self.vigil.wait(self.socket.read_in_bulk()).await?;
             }
             let length = self.socket.input.strip_prefix(b"d").and_then(length_of);
-            let Some(mut left) = length.filter(|&length| length <= self.max_message).and_then(|it| it.checked_sub(4))
-            else {
-                return self.receive().await;
-            };
+            // It is never held whole, so it may be of any length.
+            let Some(mut left) = length.and_then(|it| it.checked_sub(4)) else { return self.receive().await };
             self.socket.input.advance(5);
             // A message is read to its end even after an error, so that the next can be found.
             let mut taken = Ok(());
             while left > 0 {
                 if self.socket.input.is_empty() {
-                    self.socket.read_in_bulk().await?;
+                    self.vigil.wait(self.socket.read_in_bulk()).await?;
                 }
                 let length = left.min(self.socket.input.len());
                 taken = taken.and_then(|()| take(&self.socket.input[..length]));
@@ -114,7 +117,7 @@ impl Wire {
     /// This waits to see it, which holds nothing up: a client must send Sync or Flush to be owed a reply.
     pub async fn sync_is_next(&mut self) -> Step<bool> {
         while self.socket.input.is_empty() {
-            self.socket.read().await?;
+            self.vigil.wait(self.socket.read()).await?;
         }
         let mut rest = &self.socket.input[..];
         while let [b'H' | b'C', body @ ..] = rest {
@@ -125,13 +128,26 @@ impl Wire {
 
     /// Sends what is owed, then waits for `work` unless the client goes away first.
     pub async fn wait_for<T>(&mut self, work: impl Future<Output = Result<T, Error>>) -> Step<T> {
-        self.socket.flush().await?;
+        self.flush().await?;
         self.socket.trim();
+        Ok(self.unless_gone(true, work).await??)
+    }
+
+    /// Waits for `work`. If it `may_never_end`, it is dropped when the client goes away.
+    pub async fn unless_gone<T>(&mut self, may_never_end: bool, work: impl Future<Output = T>) -> Step<T> {
         tokio::select! {
             biased;
-            done = work => Ok(done?),
-            _ = self.socket.closed() => Err(Stop::Gone),
+            done = work => Ok(done),
+            _ = self.socket.closed(), if may_never_end => Err(Stop::Gone),
         }
+    }
+
+    pub async fn flush(&mut self) -> Step {
+        self.vigil.wait(self.socket.flush()).await
+    }
+
+    pub async fn flush_if_full(&mut self) -> Step {
+        if self.socket.is_full() { self.flush().await } else { Ok(()) }
     }
 
     /// Sends a message whose body is written in place.
@@ -157,21 +173,23 @@ impl Wire {
         self.send(NoticeResponse::new(fields(severity, notice)));
     }
 
-    async fn wait_for_input(&mut self) -> io::Result<()> {
+    async fn wait_for_input(&mut self) -> Step {
         let held = self.socket.input.len();
-        self.socket.flush().await?;
+        self.flush().await?;
         self.socket.trim();
         // A flush that was held up may have read ahead.
-        if self.socket.input.len() == held { self.socket.read().await } else { Ok(()) }
+        if self.socket.input.len() == held { self.vigil.wait(self.socket.read()).await } else { Ok(()) }
     }
 
     fn decode(&mut self) -> Step<Option<(u8, Result<Request, Error>)>> {
         let input = &mut self.socket.input;
         let is_tagged = !self.context.awaiting_frontend_startup;
         let Some(length) = input.get(usize::from(is_tagged)..).and_then(length_of) else { return Ok(None) };
-        if length > self.max_message {
-            let limit = format!("The limit is {} bytes.", self.max_message);
-            return Err(Stop::Fatal(violation("invalid message length").with_detail(limit)));
+        if length > self.max_message.map_or(MAX_GREETING, |most| most.0) {
+            return Err(Stop::Fatal(match self.max_message {
+                Some(most) => too_large("the message is too long", most, "Send data by COPY", "--max-message-size"),
+                None => violation("invalid message length").with_detail(format!("The limit is {MAX_GREETING} bytes.")),
+            }));
         }
         if input.len() < usize::from(is_tagged) + length {
             return Ok(None);

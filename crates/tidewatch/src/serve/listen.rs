@@ -9,6 +9,8 @@ use axum::http::HeaderValue;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
+use super::ListenerLimits;
+use crate::door::{Door, Visitor};
 use crate::failure::{Failure, Outcome};
 use crate::home::{Addresses, DEFAULT_ADDRESSES};
 use crate::server::Server;
@@ -40,6 +42,8 @@ pub struct Options {
     /// Allow listening beyond this machine without TLS
     #[arg(long)]
     insecure: bool,
+    #[command(flatten)]
+    limits: ListenerLimits,
 }
 
 /// Where clients come in, and on what terms.
@@ -49,11 +53,13 @@ pub struct Entrance {
     pub allowed_origins: Vec<HeaderValue>,
     pub tls: Option<Tls>,
     pub jwts: Jwts,
+    pub limits: ListenerLimits,
 }
 
 pub struct Listeners {
     sql: TcpListener,
     http: TcpListener,
+    pub door: Arc<Door>,
 }
 
 impl Options {
@@ -61,17 +67,20 @@ impl Options {
         let (tls, jwts) = (self.tls.load()?, self.jwt.load()?);
         // Each connection is a file, and many systems allow only 1,024 until a process asks for more.
         if let Err(cause) = rlimit::increase_nofile_limit(u64::MAX) {
-            tracing::warn!("could not raise the limit on open files: {cause}");
+            tracing::warn!(%cause, "could not raise the limit on open files");
         }
+        let files = usize::try_from(rlimit::Resource::NOFILE.get_soft()?).unwrap_or(usize::MAX);
+        let door = Door::new(self.limits.max_connections, self.limits.max_user_connections, files);
         let listen = |flag, address| self.listen(flag, address, tls.is_some());
         let (sql, http) = (listen("--sql", self.sql)?, listen("--http", self.http)?);
         let addresses = Addresses { sql: sql.local_addr()?, http: http.local_addr()? };
         Ok(Entrance {
-            listeners: Listeners { sql, http },
+            listeners: Listeners { sql, http, door },
             addresses,
             allowed_origins: self.allow_origin.clone(),
             tls,
             jwts,
+            limits: self.limits,
         })
     }
 
@@ -97,8 +106,12 @@ impl Listeners {
     pub fn accept(self, server: &Arc<Server>) -> JoinSet<()> {
         let (for_sql, for_http, routes) = (server.clone(), server.clone(), http::routes(server));
         let mut tasks = JoinSet::new();
-        tasks.spawn(accept(self.sql, move |stream| pg::serve(stream, for_sql.clone())));
-        tasks.spawn(accept(self.http, move |stream| http::serve(stream, for_http.clone(), routes.clone())));
+        tasks.spawn(accept(self.sql, self.door.clone(), move |stream, visitor| {
+            pg::serve(stream, visitor, for_sql.clone())
+        }));
+        tasks.spawn(accept(self.http, self.door, move |stream, visitor| {
+            http::serve(stream, visitor, for_http.clone(), routes.clone())
+        }));
         tasks
     }
 }
@@ -112,15 +125,20 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-async fn accept<F: Future<Output = ()> + Send + 'static>(listener: TcpListener, serve: impl Fn(TcpStream) -> F) {
+async fn accept<F: Future<Output = ()> + Send + 'static>(
+    listener: TcpListener,
+    door: Arc<Door>,
+    serve: impl Fn(TcpStream, Arc<Visitor>) -> F,
+) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => {
+            Ok((stream, address)) => {
                 let _ = stream.set_nodelay(true);
-                tokio::spawn(serve(stream));
+                let visitor = door.enter(address.ip().to_canonical());
+                visitor.spawn(serve(stream, visitor.clone()));
             }
             Err(cause) => {
-                tracing::warn!("could not accept a connection: {cause}");
+                tracing::warn!(%cause, "could not accept a connection");
                 tokio::time::sleep(ACCEPT_PAUSE).await;
             }
         }

@@ -135,3 +135,18 @@ fn tags_fall_silent_and_return_in_the_rfid_demo() {
         awaited.retain(|op| change["op"] != *op);
     }
 }
+
+#[test]
+fn bash_completes_commands_flags_and_values() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = output(tidewatch(folder.path()).args(["completions", "bash"]));
+    fs::write(folder.path().join("completions"), script).unwrap();
+    let complete = |words: &str| {
+        let program = format!(
+            "source ./completions; COMP_WORDS=(tidewatch {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+             _tidewatch tidewatch \"${{COMP_WORDS[COMP_CWORD]}}\" \"${{COMP_WORDS[COMP_CWORD - 1]}}\"; echo \"${{COMPREPLY[@]}}\""
+        );
+        output(std::process::Command::new("bash").args(["-c", &program]).current_dir(folder.path()))
+    };
+    assert_eq!(["ser", "serve --log-f", "serve --log-format j"].map(complete), ["serve\n", "--log-format\n", "json\n"]);
+}

@@ -7,7 +7,9 @@ mod exactly_once;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod faults;
 mod http;
+mod limits;
 mod load;
+mod log;
 mod manual;
 mod notified_once;
 mod polls;
@@ -18,6 +20,7 @@ mod reading;
 mod receivers;
 mod serve;
 mod sources;
+mod stop;
 #[path = "../support/mod.rs"]
 mod support;
 mod tls;

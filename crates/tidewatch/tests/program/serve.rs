@@ -3,7 +3,6 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::raw::{Raw, query};
 use crate::support::{PASSWORD, Server, connect, rows, tidewatch};
 use crate::{ORDERS, complaint, output};
 
@@ -49,19 +48,5 @@ async fn init_runs_once_and_again_only_if_it_failed() {
 
     fs::write(&file, ORDERS).unwrap();
     let server = Server::start_with(folder, |command| command.args(["serve", "--init", "app.sql"])).restart();
-    assert_eq!(rows(&server.connect().await, "SELECT count(*) FROM orders").await, ["2"]);
-}
-
-#[tokio::test]
-async fn a_stopping_server_tells_its_clients_and_keeps_its_data() {
-    let mut server = Server::start(&["serve"]);
-    let mut raw = Raw::connect(&server).await;
-    raw.exchange([query(ORDERS)]).await;
-    raw.send([query("SUBSCRIBE orders")]).await;
-    raw.until("columns").await;
-    assert!(server.process.signal("TERM").success());
-    assert!(raw.until("closed").await.ends_with("57P01, closed"));
-
-    let server = server.restart();
     assert_eq!(rows(&server.connect().await, "SELECT count(*) FROM orders").await, ["2"]);
 }

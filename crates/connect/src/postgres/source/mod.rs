@@ -13,7 +13,7 @@ mod survey;
 
 use std::time::Duration;
 
-use tidewatch_engine::sources::{Connector, Publication, Shape, Status, explain};
+use tidewatch_engine::sources::{Connector, Publication, Shape, Status};
 use tidewatch_types::{Error, Result, SqlState};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -63,7 +63,8 @@ pub async fn follow(link: &mut Link, publication: &Publication) -> Result<()> {
         let Some(began) = follower.copying.take().filter(|_| error.code != SqlState::CONNECTION_FAILURE) else {
             return Err(error);
         };
-        follower.complain(explain(&error)).await?;
+        let cause = follower.link.explain(error);
+        follower.complain(cause).await?;
         sleep(RETRY.max(began.elapsed() * REST)).await;
     }
 }

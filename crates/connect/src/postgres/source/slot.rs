@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidewatch_engine::sources::{Abandoned, Publication, explain};
+use tidewatch_engine::sources::{Abandoned, Publication};
 use tidewatch_types::{Error, Result, SqlState};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
@@ -94,10 +94,11 @@ async fn give_up(Publication { server, slot, .. }: &Publication) {
     };
     let Err(error) = attempt().await else { return };
     tracing::warn!(
-        "a dropped source may have left its slot: {}. To drop that by hand, run \
-         SELECT pg_drop_replication_slot('{slot}') on {}",
-        explain(&error),
-        server.host
+        slot,
+        host = server.host,
+        code = error.code.as_str(),
+        cause = error.for_log(),
+        "a dropped source may have left its slot, which pg_drop_replication_slot drops by hand"
     );
     let mut backoff = Backoff::default();
     // A server that turns us away would do so for good.

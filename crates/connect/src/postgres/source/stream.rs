@@ -206,7 +206,9 @@ impl<'a> Stream<'a> {
             return Ok(Next::Message);
         }
         let table = self.position.tables.get_mut(&oid).expect("the decoder found it there");
-        tracing::info!("source {} will copy {} again: {cause}", self.link.intake.source().name(), table.origin);
+        let source = self.link.intake.source().name();
+        tracing::info!(source, table = %table.origin, "a source will copy a table again");
+        tracing::debug!(source, cause, "why the table could not follow");
         table.is_astray = true;
         self.link.intake.settle().await?;
         self.link.deliver_status(vec![table_part(table)], self.link.intake.status()).await.map(|()| Next::Copy)

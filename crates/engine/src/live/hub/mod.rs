@@ -147,7 +147,8 @@ impl Hub {
 
     fn drop_broken(&mut self, report: &Report) {
         for (template, error) in &report.broken {
-            tracing::error!(template = template.0, "{error}");
+            let (code, cause) = (error.code.as_str(), error.for_log());
+            tracing::error!(template = template.0, code, cause, "a template was dropped");
             self.drop_template(*template, error);
         }
         self.forget_dropped();

@@ -24,6 +24,8 @@ pub(super) struct Books {
     /// The same, for each notification, by when they close.
     pub closings: BTreeMap<(TableId, Closing), Timeline>,
     pub expiries: Timeline,
+    /// How many messages of each notification are pending.
+    pub pending: BTreeMap<TableId, usize>,
     /// For each way of finishing.
     pub finished: [Timeline; 5],
 }
@@ -62,6 +64,8 @@ impl Books {
         if status != Status::Pending {
             return mark(&mut self.finished[status as usize], delivery.finished.unwrap_or_default());
         }
+        let pending = self.pending.entry(delivery.stream()).or_default();
+        *pending = if is_there { *pending + 1 } else { *pending - 1 };
         delivery.expires.into_iter().for_each(|expires| mark(&mut self.expiries, expires));
         let Some(due) = delivery.due.filter(|_| delivery.collecting) else { return };
         let (closing, at) = delivery.batch.map_or((Closing::Time, due), |commit| (Closing::Commit, commit));

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use tidewatch_sql::catalog::{DELIVERIES, NOTIFICATIONS, THROTTLES};
+use tidewatch_types::time::SECOND;
 use tidewatch_types::{Error, Result, SqlState, TableId, Value};
 use tokio::sync::oneshot;
 
@@ -94,7 +95,7 @@ impl Clerk {
                 Ok(next) => (REST, time_until(&committer.clock, next)),
                 Err(_) if committer.health().is_err() => (REST, None),
                 Err(error) => {
-                    tracing::error!("the outbox is held up: {}", error.message);
+                    tracing::error!(code = error.code.as_str(), cause = error.for_log(), "the outbox is held up");
                     (REST_AFTER_ERROR, Some(REST))
                 }
             };
@@ -135,7 +136,7 @@ impl Clerk {
             *self = Self::default();
             return Ok(Left { done: root.commit, next: None });
         }
-        let (mut transaction, left) = perform(false, || self.prepare(&root, now, reports))?;
+        let (mut transaction, left) = perform(false, || self.prepare(committer, &root, now, reports))?;
         if transaction.has_written() {
             let head = committer.lock().await?;
             transaction.rebase(head.root())?;
@@ -144,21 +145,33 @@ impl Clerk {
         Ok(left)
     }
 
-    fn prepare(&mut self, root: &Arc<Root>, now: i64, reports: &[(i64, Report)]) -> Result<(Transaction, Left)> {
+    fn prepare(
+        &mut self,
+        committer: &Committer,
+        root: &Arc<Root>,
+        now: i64,
+        reports: &[(i64, Report)],
+    ) -> Result<(Transaction, Left)> {
         let mut draft = Draft::new(root, now, &mut self.books);
         draft.settle(reports);
         let (mut reaches, mut readers) = (BTreeMap::new(), std::mem::take(&mut self.readers));
         for (notification, progress) in ledger::notifications(root) {
             let id = notification.id;
-            let (reach, reader) = draft.read(notification, progress, readers.remove(&id))?;
+            let (reach, reader) =
+                draft.read(notification, progress, readers.remove(&id), committer.limits.pending_messages)?;
             self.readers.extend(reader.map(|reader| (id, reader)));
             reaches.insert(id, reach);
         }
         let is_on_time = draft.keep_time(&reaches);
-        let least = reaches.values().map(|reach: &Reach| reach.commit).min().unwrap_or(root.commit);
+        let (held, free): (Vec<(TableId, Reach)>, _) = reaches.into_iter().partition(|(_, reach)| reach.is_held);
+        let least = free.iter().map(|(_, reach)| reach.commit).min().unwrap_or(root.commit);
+        // A throttle outlasts its time while rows are held, and must not keep the clerk spinning.
+        let soonest = if held.is_empty() { i64::MIN } else { now.saturating_add(SECOND) };
+        committer.office().note_held(held.into_iter().map(|(id, _)| id).collect(), root);
+        let next_time = draft.next_time().map(|time| time.max(soonest));
         let left = Left {
             done: if is_on_time { least } else { 0 },
-            next: if is_on_time && least >= root.commit { draft.next_time() } else { Some(i64::MIN) },
+            next: if is_on_time && least >= root.commit { next_time } else { Some(i64::MIN) },
         };
         Ok((draft.into_transaction()?, left))
     }

@@ -21,6 +21,8 @@ pub(super) struct Reader {
 pub(super) struct Reach {
     pub commit: u64,
     pub time: i64,
+    /// Whether they wait because too many messages are pending. Nothing may then wait for them in turn.
+    pub is_held: bool,
 }
 
 impl Reader {
@@ -39,18 +41,21 @@ impl<'a> Draft<'a> {
         &mut self,
         notification: &'a Definition,
         mut progress: Progress,
-        reader: Option<Reader>,
+        mut left: Option<Reader>,
+        most_pending: usize,
     ) -> Result<(Reach, Option<Reader>)> {
-        let (stream, mut left) = (&self.base.streams[&notification.id], None);
-        if progress.taken < stream.appended() {
-            let reader = reader.unwrap_or_else(|| Reader::new(notification, stream, progress.commit));
-            left = self.take_rows(notification, &mut progress, reader)?;
+        let stream = &self.base.streams[&notification.id];
+        let room = most_pending.saturating_sub(self.books.pending.get(&notification.id).copied().unwrap_or(0));
+        if progress.taken < stream.appended() && room > 0 {
+            let reader = left.unwrap_or_else(|| Reader::new(notification, stream, progress.commit));
+            left = self.take_rows(notification, &mut progress, reader, room.min(STEP_ROWS))?;
             let stored = self.progress(notification.id);
             *stored = Progress { totals: stored.totals, ..progress };
         }
+        let time = progress.time.unwrap_or(i64::MIN).min(self.now);
         Ok(match progress.taken < stream.appended() {
-            true => (Reach { commit: progress.commit, time: progress.time.unwrap_or(i64::MIN).min(self.now) }, left),
-            false => (Reach { commit: self.base.commit, time: self.now }, None),
+            true => (Reach { commit: progress.commit, time, is_held: room == 0 }, left),
+            false => (Reach { commit: self.base.commit, time: self.now, is_held: false }, None),
         })
     }
 
@@ -59,9 +64,10 @@ impl<'a> Draft<'a> {
         notification: &'a Definition,
         progress: &mut Progress,
         mut reader: Reader,
+        most: usize,
     ) -> Result<Option<Reader>> {
         let (mut expander, rowtime, mut work) = (Expander::new(self, notification), notification.columns.len(), 0);
-        while work < STEP_ROWS && progress.taken < reader.end.0 {
+        while work < most && progress.taken < reader.end.0 {
             let Some(Replayed { commit, batch, .. }) = reader.commits.next().transpose()? else {
                 progress.taken = reader.end.0;
                 break;

@@ -93,11 +93,16 @@ impl<'a> Draft<'a> {
             .min()
     }
 
-    /// A digest closes only once every row that could belong to it has been read.
+    /// A digest closes only once every row that could belong to it has been read, unless those rows wait for it to go.
     fn close_digests(&mut self, reaches: &BTreeMap<TableId, Reach>) -> bool {
         self.books.closings.retain(|_, line| !line.is_empty());
         let closing = self.books.closings.iter().flat_map(|((notification, by), line)| {
-            let reached = |reach: &Reach| if *by == Closing::Time { reach.time } else { reach.commit as i64 };
+            let reached = |reach: &Reach| match (by, reach.is_held) {
+                (Closing::Time, false) => reach.time,
+                (Closing::Time, true) => self.now,
+                (Closing::Commit, false) => reach.commit as i64,
+                (Closing::Commit, true) => i64::MAX,
+            };
             up_to(line, reaches.get(notification).map_or(i64::MAX, reached))
         });
         self.for_step(closing.take(STEP_ROWS).collect(), |draft, id| {

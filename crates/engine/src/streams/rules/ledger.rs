@@ -8,6 +8,7 @@ use tidewatch_store::RowChange;
 use tidewatch_types::key::{self, KeyRange};
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Interval, Row, TableId, Value, row};
 
+use crate::limits::ROW_OVERHEAD;
 use crate::root::Root;
 use crate::transaction::Transaction;
 
@@ -78,8 +79,8 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// Puts this commit's batch behind those that wait.
-    pub fn add_batch(&mut self, batches: &[Batch]) {
+    /// Puts this commit's batch behind those that wait, and gives the bytes that it takes.
+    pub fn add_batch(&mut self, batches: &[Batch]) -> usize {
         let (id, commit) = (self.id, self.transaction.root().commit as i64);
         let stored = find(self.transaction.root(), RULE_BATCHES, &[id, commit]).count();
         let mut rows = batches.iter().flat_map(|batch| (0..batch.rows).map(move |row| (batch, row))).peekable();
@@ -94,8 +95,10 @@ impl<'a> Ledger<'a> {
             let part = numbers.into_iter().chain([Value::Bytes(std::mem::take(&mut data).into())]);
             parts.push(RowChange::insert(part.collect()));
         }
+        let bytes = parts.iter().flat_map(|part| &part.new).map(part_bytes).sum();
         self.change(RULE_BATCHES, parts);
         self.update(i64::from(stored == 0), None);
+        bytes
     }
 
     /// The batch that has waited longest, with the commit that made it.
@@ -163,6 +166,14 @@ impl<'a> Ledger<'a> {
 /// How many batches wait for a rule.
 pub(super) fn waiting(root: &Root, rule: TableId) -> i64 {
     find(root, RULES, &[rule.0.into()]).next().map_or(0, |row| integer(row, WAITING))
+}
+
+pub(super) fn waiting_bytes(root: &Root, rule: TableId) -> usize {
+    find(root, RULE_BATCHES, &[rule.0.into()]).map(part_bytes).sum()
+}
+
+fn part_bytes(part: &Row) -> usize {
+    part.len() + ROW_OVERHEAD
 }
 
 pub(super) fn last_run(root: &Root, rule: TableId) -> i64 {

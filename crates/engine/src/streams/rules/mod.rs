@@ -13,7 +13,7 @@ mod turn;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tidewatch_sql::catalog::{Definition, Kind, Remedy, Watermark};
+use tidewatch_sql::catalog::{Definition, FIRST_USER_ID, Kind, Remedy, Watermark};
 use tidewatch_sql::{Catalog, Causes};
 use tidewatch_types::{Batch, Error, Result, SqlState, TableId};
 
@@ -22,10 +22,11 @@ pub(crate) use self::explain::explain_rule;
 use self::ledger::Ledger;
 use self::program::Program;
 use super::round::Round;
-use crate::Database;
+use crate::limits::too_many;
 use crate::root::Root;
 use crate::session::Scope;
 use crate::work::guard;
+use crate::{Database, Size};
 
 /// Scheduled rules, each with the rows that are due, whose [types](tidewatch_sql::catalog::Trigger::types) its trigger gives.
 pub(crate) type Due = Vec<(TableId, Vec<Batch>)>;
@@ -43,6 +44,8 @@ struct Rule {
     program: Program,
     /// The number of its last run.
     runs: i64,
+    /// Those of the batches that wait for it.
+    waiting_bytes: usize,
 }
 
 /// A rule or a stream, with all that can lead to it within a commit.
@@ -76,7 +79,8 @@ impl Rules {
         let mut effect = |id| guard(|| Ok(Effect { id, causes: causes.of(id)?.into_keys().collect() }));
         let rule = |program: Program| {
             let id = program.definition.id;
-            Ok(Rule { effect: effect(id)?, program, runs: ledger::last_run(root, id) })
+            let (runs, waiting_bytes) = (ledger::last_run(root, id), ledger::waiting_bytes(root, id));
+            Ok(Rule { effect: effect(id)?, program, runs, waiting_bytes })
         };
         let all = programs.into_iter().map(rule).collect::<Result<Vec<_>>>()?;
 
@@ -101,6 +105,15 @@ impl Rules {
         for (at, rule) in self.all.iter().enumerate().filter(|(_, it)| !it.program.rule().remedies.is_empty()) {
             agenda.add_remedies(at, take_remedies(Arc::make_mut(&mut round.root.catalog), &rule.program.definition));
         }
+    }
+
+    /// Refuses a write that could add to a backlog which is full. The server's own writes must go on.
+    pub fn check_room(&self, written: impl Iterator<Item = TableId>, most: Size) -> Result<()> {
+        let is_full = |rule: &&Rule| rule.waiting_bytes >= most.0 && rule.program.rule().is_enabled;
+        let fed = |id| self.all.iter().filter(is_full).find(|rule| rule.effect.causes.contains(&id));
+        let Some(rule) = written.filter(|&id| id >= FIRST_USER_ID).find_map(fed) else { return Ok(()) };
+        let message = format!("too much is waiting for failed rule \"{}\"", rule.program.definition.full_name());
+        Err(too_many(&message, most, "Use ALTER RULE … RETRY, SKIP or DISABLE", "--max-rule-backlog"))
     }
 
     pub fn indexes(&self) -> impl Iterator<Item = (TableId, Vec<usize>)> {

@@ -10,9 +10,8 @@ use tidewatch_sql::statement::{RuleBody, Write};
 use tidewatch_sql::{Catalog, bind_rule};
 use tidewatch_types::expr::Context;
 use tidewatch_types::function::Sequences;
-use tidewatch_types::{Batch, Result, TableId, Zone};
+use tidewatch_types::{Batch, Error, Result, SqlState, TableId, Zone};
 
-use crate::Reply;
 use crate::committer::Committer;
 use crate::compiled::SIZE_DRIFT;
 use crate::root::Root;
@@ -23,6 +22,7 @@ use crate::streams::BRIEF_ROWS;
 use crate::transaction::Transaction;
 use crate::work::{Canceller, guard, perform};
 use crate::write::{self, Author, Origin, Target};
+use crate::{Limits, Reply};
 
 /// A run holds up every writer, and no one can cancel it. So it fails once it has taken this long.
 const LONGEST_RUN: Duration = Duration::from_secs(120);
@@ -96,7 +96,7 @@ impl Program {
             let (rules, zone) = (&write.rules, &self.scope.zone);
             let target = Target { rules, origin: Origin::New, context: &context, zone, caller: &server };
             let count = perform(planned.only_looks_up, || planned.run(write, &target, transaction));
-            written += count.map_err(|error| error.with_context(format!("statement {}", at + 1)))?;
+            written += count.map_err(|error| as_rules(error).with_context(format!("statement {}", at + 1)))?;
         }
         transaction.check_deferred().map(|()| written)
     }
@@ -150,6 +150,14 @@ impl Planned {
     }
 }
 
+/// No setting gives a rule more time.
+fn as_rules(error: Error) -> Error {
+    if error.code != SqlState::QUERY_CANCELED {
+        return error;
+    }
+    Error::new(error.code, format!("the rule ran for more than {} seconds", LONGEST_RUN.as_secs()))
+}
+
 fn size(root: &Root, table: TableId) -> usize {
     root.rows(table).max(SMALL_TABLE)
 }
@@ -157,6 +165,10 @@ fn size(root: &Root, table: TableId) -> usize {
 impl Author for Server<'_> {
     fn canceller(&self) -> &Canceller {
         self.canceller
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.committer.limits
     }
 
     fn reserve_row_ids(&self, count: usize) -> i64 {

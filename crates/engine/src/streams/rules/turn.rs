@@ -63,7 +63,7 @@ impl Runner<'_> {
     /// Runs a new batch, or leaves it to wait.
     fn take(&mut self, rows: Arc<[Batch]>) {
         if self.has_waiting() || !self.run(self.transaction.root().commit, rows.clone()) {
-            self.ledger().add_batch(&rows);
+            self.rule.waiting_bytes += self.ledger().add_batch(&rows);
         }
     }
 
@@ -78,10 +78,11 @@ impl Runner<'_> {
         }
         while let Some((commit, rows)) = self.ledger().first_batch() {
             if !self.run(commit, rows.into()) {
-                return;
+                break;
             }
             self.ledger().remove_first_batch();
         }
+        self.rule.waiting_bytes = ledger::waiting_bytes(self.transaction.root(), self.rule.effect.id);
     }
 
     /// Says whether it went well. If not, nothing has been written but the ledger.
@@ -101,8 +102,9 @@ impl Runner<'_> {
     }
 
     fn report(&mut self, error: &Error) {
-        let message = format!("rule \"{}\" failed: {}", self.rule.program.definition.full_name(), explain(error));
-        tracing::warn!("{message}");
+        let rule = self.rule.program.definition.full_name();
+        tracing::warn!(rule, code = error.code.as_str(), cause = error.for_log(), "a rule has failed");
+        let message = format!("rule \"{rule}\" failed: {}", explain(error));
         let warning = Error::new(SqlState::WARNING, message)
             .with_detail("Its writes were undone. This batch and later ones will wait.")
             .with_hint("Mend the cause and use ALTER RULE … RETRY, or use ALTER RULE … SKIP.");

@@ -34,7 +34,7 @@ pub async fn show(sql: &str, mut events: mpsc::Receiver<Event>) -> Outcome {
     loop {
         tokio::select! {
             biased;
-            () = stop.wait() => return Ok(()),
+            _ = stop.wait() => return Ok(()),
             _ = frames.tick() => {
                 if screen.read_keys()? == Wish::Quit {
                     return Ok(());

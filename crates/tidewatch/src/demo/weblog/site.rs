@@ -67,7 +67,7 @@ impl Site {
         loop {
             tokio::time::sleep(Duration::from_millis(250)).await;
             if let Err(cause) = self.log_until_now() {
-                tracing::warn!("the demo could not write its log, and has stopped: {cause}");
+                tracing::warn!(%cause, "the demo could not write its log, and has stopped");
                 return std::future::pending().await;
             }
         }

@@ -8,6 +8,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use bytes::Buf;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
+use tidewatch_engine::Size;
+use tidewatch_engine::limits::too_large;
 use tidewatch_types::{Error, Result, SqlState};
 use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
@@ -17,7 +19,6 @@ use tokio_tungstenite::tungstenite::{self, Bytes, Message};
 use crate::http::json::Json;
 use crate::socket::Socket;
 
-const MAX_MESSAGE: usize = 16 << 20;
 /// The limit before a client has signed in.
 const MAX_GREETING: usize = 16 << 10;
 /// Every socket keeps this for good. It is filled from memory, so being small costs no system calls.
@@ -33,19 +34,22 @@ pub enum Incoming {
 pub struct Frames {
     pub socket: Socket<TokioIo<Upgraded>>,
     protocol: WebSocketContext,
+    /// None until the client has signed in.
+    max_message: Option<Size>,
 }
 
 impl Frames {
     pub fn new(stream: Upgraded) -> Self {
         let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER).write_buffer_size(0);
         let protocol = WebSocketContext::new(Role::Server, Some(config));
-        let mut frames = Self { socket: Socket::new(TokioIo::new(stream)), protocol };
+        let mut frames = Self { socket: Socket::new(TokioIo::new(stream)), protocol, max_message: None };
         frames.limit(MAX_GREETING);
         frames
     }
 
-    pub fn trust(&mut self) {
-        self.limit(MAX_MESSAGE);
+    pub fn trust(&mut self, max_message: Size) {
+        self.max_message = Some(max_message);
+        self.limit(max_message.0);
         self.socket.trust();
     }
 
@@ -59,7 +63,10 @@ impl Frames {
                 Ok(_) => {}
                 Err(tungstenite::Error::Io(_)) => return Ok(Incoming::Nothing),
                 Err(cause @ tungstenite::Error::Capacity(_)) => {
-                    return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, cause.to_string()));
+                    return Err(match self.max_message {
+                        Some(most) => too_large("the message is too long", most, "Send less", "--max-request-size"),
+                        None => Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, cause.to_string()),
+                    });
                 }
                 Err(cause) => return Err(Error::new(SqlState::PROTOCOL_VIOLATION, cause.to_string())),
             }

@@ -10,6 +10,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
@@ -27,6 +28,7 @@ use self::request::{Auth, Query, Request};
 use super::HEARTBEAT;
 use super::json::{Columns, Json, Snapshot, Subject, flatten};
 use super::problem::{Answer, malformed};
+use crate::door::Visitor;
 use crate::server::{Protocol, SIGN_IN_DEADLINE, Server, sign_in_timed_out};
 use crate::sign_in::{Pass, expired};
 
@@ -59,34 +61,40 @@ impl From<Error> for End {
 #[utoipa::path(get, path = "/v1/live", operation_id = "live", security(()), responses(
     (status = 101, description = "The connection is now a WebSocket"),
 ))]
-pub async fn upgrade(State(server): State<Arc<Server>>, request: axum::extract::Request) -> Answer<Response> {
+pub async fn upgrade(
+    State(server): State<Arc<Server>>,
+    Extension(visitor): Extension<Arc<Visitor>>,
+    request: axum::extract::Request,
+) -> Answer<Response> {
     let response =
         create_response_with_body(&request, Body::empty).map_err(|_| malformed("/v1/live is a WebSocket"))?;
     let upgrading = hyper::upgrade::on(request);
-    tokio::spawn(async move {
+    visitor.clone().spawn(async move {
         if let Ok(stream) = upgrading.await {
-            serve(stream, server).await;
+            serve(stream, &visitor, server).await;
         }
     });
     Ok(response)
 }
 
-async fn serve(stream: Upgraded, server: Arc<Server>) {
+async fn serve(stream: Upgraded, visitor: &Visitor, server: Arc<Server>) {
     let (mut frames, mut shift) = (Frames::new(stream), server.shift(Protocol::WebSocket));
     let (end, code) = tokio::select! {
         biased;
-        Err(end) = converse(&mut frames, &server) => (end, CloseCode::Policy),
+        Err(end) = converse(&mut frames, visitor, &server) => (end, CloseCode::Policy),
         reason = shift.over() => (End::Refused(reason), CloseCode::Away),
     };
     if let End::Refused(error) = end {
+        visitor.note(&error);
         message(&mut frames.socket.output, |json| json.error(&[], &error));
     }
     frames.close(code);
     frames.socket.finish().await;
 }
 
-async fn converse(frames: &mut Frames, server: &Server) -> Result<std::convert::Infallible, End> {
-    let mut live = timeout(SIGN_IN_DEADLINE, sign_in(frames, server)).await.map_err(|_| sign_in_timed_out())??;
+async fn converse(frames: &mut Frames, visitor: &Visitor, server: &Server) -> Result<std::convert::Infallible, End> {
+    let mut live =
+        timeout(SIGN_IN_DEADLINE, sign_in(frames, visitor, server)).await.map_err(|_| sign_in_timed_out())??;
     let mut heartbeat = pin!(sleep(HEARTBEAT));
     loop {
         let more_requests = live.take_requests().await?;
@@ -99,7 +107,7 @@ async fn converse(frames: &mut Frames, server: &Server) -> Result<std::convert::
     }
 }
 
-async fn sign_in<'a>(frames: &'a mut Frames, server: &'a Server) -> Result<Live<'a>, End> {
+async fn sign_in<'a>(frames: &'a mut Frames, visitor: &'a Visitor, server: &'a Server) -> Result<Live<'a>, End> {
     let auth = loop {
         match frames.next()? {
             Incoming::Message(message) => break Auth::first(&message)?,
@@ -109,15 +117,17 @@ async fn sign_in<'a>(frames: &'a mut Frames, server: &'a Server) -> Result<Live<
         frames.socket.read().await?;
     };
     let (pass, conflate) = (auth.prove(&server.gate).await?, auth.conflate()?.flatten());
+    visitor.admit(&pass.identity)?;
     let feed = server.feed(&pass, conflate);
-    frames.trust();
+    frames.trust(server.limits.max_request_size);
     message(&mut frames.socket.output, |json| json.welcome());
     let (names, columns, id, told) = Default::default();
-    Ok(Live { frames, server, pass: Some(pass), conflate, feed, names, columns, id, told })
+    Ok(Live { frames, visitor, server, pass: Some(pass), conflate, feed, names, columns, id, told })
 }
 
 struct Live<'a> {
     frames: &'a mut Frames,
+    visitor: &'a Visitor,
     server: &'a Server,
     /// None from when it expires until the client signs in again.
     pass: Option<Pass>,
@@ -144,6 +154,7 @@ impl Live<'_> {
                         Err(error) => Err(error),
                     };
                     if let Err(error) = obeyed {
+                        self.visitor.note(&error);
                         message(&mut self.frames.socket.output, |json| json.error(&self.id, &error));
                     }
                 }
@@ -265,6 +276,7 @@ impl Live<'_> {
     }
 
     fn end(&mut self, subscription: SubscriptionId, error: &Error) {
+        self.visitor.note(error);
         message(&mut self.frames.socket.output, |json| json.error(self.names.get(subscription), error));
         self.forget(subscription);
     }

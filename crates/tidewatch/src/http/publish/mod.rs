@@ -22,7 +22,6 @@ use super::request::{Name, Upload, query};
 use crate::server::Server;
 use crate::sign_in::Pass;
 
-const MAX_BODY: usize = 64 << 20;
 const MAX_KEY: usize = 256;
 /// A body that is read sooner than another thread could take over this one's connections.
 const BRIEF_BYTES: usize = 64 << 10;
@@ -61,10 +60,10 @@ pub async fn publish(
     body: Body,
 ) -> Answer<Response> {
     let (reading, is_document) = how_to_read(&uri, &headers)?;
-    let upload = Upload::new(&headers, body, MAX_BODY)?;
+    let upload = Upload::new(&headers, body, server.limits.max_publish_size, Some("--max-publish-size"))?;
     // A caller who may not publish is refused before the body is taken.
     let mut publication = Publication::begin(server.database.session_as(&pass.identity), &name.name).await?;
-    let body = upload.whole().await?;
+    let body = upload.whole(&server).await?;
     let mut prepare = || -> Result<_> {
         let attempt = attempt(&headers, &pass, &uri, &body)?;
         // The first answer stands, even if the body could not be stored now.

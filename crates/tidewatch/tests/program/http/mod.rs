@@ -3,7 +3,7 @@
 mod console;
 pub mod events;
 mod jwts;
-mod publish;
+pub mod publish;
 mod rights;
 mod sql;
 mod tokens;

@@ -45,7 +45,7 @@ impl Default for Limits {
             transaction_size: Size(4 << 30),
             subscriptions: 20_000_000,
             user_subscriptions: 100_000,
-            cursors: 100_000,
+            cursors: 1_000_000,
             prepared_statements: 10_000,
             rule_backlog: Size(1 << 30),
             pending_messages: 2_000_000,

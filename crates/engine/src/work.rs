@@ -44,6 +44,7 @@ pub struct Canceller(Arc<Request>);
 struct Request {
     pending: AtomicBool,
     is_terminated: AtomicBool,
+    is_displaced: AtomicBool,
     made: Notify,
     /// In microseconds from [`EPOCH`], or zero for none.
     deadline: AtomicU64,
@@ -69,6 +70,15 @@ impl Canceller {
         self.allow(None);
     }
 
+    /// Fails the work that holds the committer's lock. The client never sees that, for the work is begun again.
+    pub(crate) fn displace(&self) {
+        self.0.is_displaced.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn take_displacement(&self) -> bool {
+        self.0.is_displaced.swap(false, Ordering::Relaxed)
+    }
+
     /// Sets how long the statement that starts now may take.
     pub(crate) fn allow(&self, time: Option<Duration>) {
         let deadline = time.map_or(0, |time| (EPOCH.elapsed() + time).as_micros() as u64);
@@ -84,7 +94,7 @@ impl Canceller {
         if self.0.is_terminated.load(Ordering::SeqCst) {
             return Err(terminated());
         }
-        if self.0.pending.load(Ordering::SeqCst) {
+        if self.0.pending.load(Ordering::SeqCst) || self.0.is_displaced.load(Ordering::Relaxed) {
             return Err(Error::new(SqlState::QUERY_CANCELED, "canceling statement due to user request"));
         }
         if self.time_left() == Some(Duration::ZERO) {

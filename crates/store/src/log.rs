@@ -92,7 +92,9 @@ fn run<T: Logged>(mut disk: Disk, queue: &Queue<T>, mut synced: impl FnMut(Vec<T
             catch_unwind(AssertUnwindSafe(|| write(&mut disk, &commits)))
                 .unwrap_or_else(|_| Err(Error::new(SqlState::INTERNAL_ERROR, "the log's thread panicked")))
                 .map_err(with_remedy)
-                .inspect_err(|cause| tracing::error!("writes have stopped: {cause}"))
+                .inspect_err(|cause| {
+                    tracing::error!(code = cause.code.as_str(), cause = cause.message, "writes have stopped")
+                })
         });
         synced(commits, health.clone());
     }

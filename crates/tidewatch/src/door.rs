@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
+use futures_util::future::join_all;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use parking_lot::Mutex;
 use tidewatch_engine::Identity;
 use tidewatch_engine::limits::exceeded;
 use tidewatch_types::{Error, Result, SqlState};
-use tokio::task::AbortHandle;
+use tokio::task::JoinHandle;
 
 /// How many more connections superusers may make when the server is full.
 const RESERVED: usize = 16;
@@ -36,7 +37,7 @@ pub struct Door {
 struct Inside {
     arrivals: u64,
     /// By order of arrival, with the tasks that serve each.
-    strangers: BTreeMap<u64, Vec<AbortHandle>>,
+    strangers: BTreeMap<u64, (IpAddr, Vec<JoinHandle<()>>)>,
     signed_in: usize,
     users: HashMap<User, usize>,
 }
@@ -58,28 +59,32 @@ impl Door {
         Arc::new(Self { most, most_for_user, inside: Mutex::default() })
     }
 
-    pub fn enter(self: &Arc<Self>, address: IpAddr) -> Arc<Visitor> {
-        let mut inside = self.inside.lock();
-        let room = (self.most + RESERVED + FEWEST_STRANGERS - inside.signed_in).min(MOST_STRANGERS);
-        let oldest = if inside.strangers.len() >= room { inside.strangers.pop_first() } else { None };
-        let number = inside.arrivals;
-        inside.arrivals += 1;
-        inside.strangers.insert(number, Vec::new());
-        drop(inside);
-        if let Some((_, tasks)) = oldest {
-            tasks.iter().for_each(AbortHandle::abort);
-            tracing::warn!(room, "too many connections have yet to sign in, so the oldest was closed");
+    /// If it has to make room, it returns once the other connection's file is closed.
+    pub async fn enter(self: &Arc<Self>, address: IpAddr) -> Arc<Visitor> {
+        let (number, oldest) = {
+            let inside = &mut *self.inside.lock();
+            let room = (self.most + RESERVED + FEWEST_STRANGERS - inside.signed_in).min(MOST_STRANGERS);
+            let oldest = if inside.strangers.len() >= room { inside.strangers.pop_first() } else { None };
+            inside.arrivals += 1;
+            inside.strangers.insert(inside.arrivals, (address, Vec::new()));
+            (inside.arrivals, oldest)
+        };
+        let visitor = Arc::new(Visitor { door: self.clone(), number, address, user: OnceLock::new() });
+        if let Some((_, (client, tasks))) = oldest {
+            tracing::warn!(%client, "too many connections have yet to sign in, so the oldest was closed");
+            tasks.iter().for_each(JoinHandle::abort);
+            join_all(tasks).await;
         }
-        Arc::new(Visitor { door: self.clone(), number, address, user: OnceLock::new() })
+        visitor
     }
 }
 
 impl Visitor {
     /// Runs a task that serves it, and that ends if it has to make room before it has signed in.
     pub fn spawn(&self, serve: impl Future<Output = ()> + Send + 'static) {
-        let task = tokio::spawn(serve).abort_handle();
+        let task = tokio::spawn(serve);
         let mut inside = self.door.inside.lock();
-        if let Some(tasks) = inside.strangers.get_mut(&self.number) {
+        if let Some((_, tasks)) = inside.strangers.get_mut(&self.number) {
             tasks.push(task);
         } else if self.user.get().is_none() {
             drop(inside);
@@ -135,8 +140,8 @@ impl Drop for Visitor {
     fn drop(&mut self) {
         let mut inside = self.door.inside.lock();
         let Some(user) = self.user.take() else {
-            let _tasks = inside.strangers.remove(&self.number);
-            return drop(inside);
+            inside.strangers.remove(&self.number);
+            return;
         };
         inside.signed_in -= 1;
         if let Entry::Occupied(open) = inside.users.entry(user) {

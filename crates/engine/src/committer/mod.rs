@@ -7,6 +7,7 @@
 mod leases;
 mod publisher;
 mod stored;
+mod turns;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -21,6 +22,7 @@ pub(crate) use leases::IndexLease;
 
 use self::leases::Leases;
 use self::publisher::{Entry, Publisher};
+use self::turns::Holder;
 use crate::clock::Clock;
 use crate::live::Live;
 use crate::outbox::{self, Office};
@@ -40,6 +42,7 @@ pub(crate) struct Committer {
     pub sources: Registry,
     pub slots: Slots,
     head: Mutex<Arc<Root>>,
+    holder: Holder,
     publisher: Arc<Publisher>,
     /// With no log, a commit is published at once.
     log: Option<Log<Entry>>,
@@ -98,9 +101,9 @@ impl Committer {
         let log = disk.map(|disk| Log::start(disk, move |entries, outcome| synced.publish(entries, &outcome)));
         let row_id = AtomicI64::new(last_row_id(&root) + 1);
         let (head, log, sources, leases) = (Mutex::new(root), log.transpose()?, Registry::default(), Leases::default());
-        let limits = options.limits;
+        let (limits, holder) = (options.limits, Holder::default());
         let committer =
-            Self { clock, limits, streams, schedules, sources, slots, head, publisher, log, leases, row_id };
+            Self { clock, limits, streams, schedules, sources, slots, head, holder, publisher, log, leases, row_id };
         committer.await_sources();
         Ok(committer)
     }
@@ -136,7 +139,8 @@ impl Committer {
         self.row_id.fetch_add(count as i64, Ordering::Relaxed)
     }
 
-    pub async fn lock(&self) -> Result<Head<'_>> {
+    /// Like [`lock`](Self::lock), but it [displaces](turns) nobody. It is for looking whether there is anything to do.
+    pub async fn lock_patiently(&self) -> Result<Head<'_>> {
         let root = self.head.lock().await;
         self.health().map(|()| Head { committer: self, root, now: self.clock.now(), log: self.log.as_ref() })
     }

@@ -131,7 +131,10 @@ impl Session {
     /// Runs a job that changes the transaction, which in a read-only one is `SET CONSTRAINTS`.
     pub(super) async fn change(&mut self, job: Job) -> Result<Reply> {
         if self.block == Block::None {
-            return self.write_alone(&job).await;
+            match self.write_alone(&job).await? {
+                Some(reply) => return Ok(reply),
+                None => self.block = Block::Implicit,
+            }
         }
         let mut reply = self.perform_in_block(&job)?;
         if self.block == Block::Implicit {
@@ -148,19 +151,24 @@ impl Session {
         }
     }
 
-    async fn write_alone(&mut self, job: &Job) -> Result<Reply> {
+    /// Gives no reply if it took so long that it had to make way for other writers, and has done nothing.
+    async fn write_alone(&mut self, job: &Job) -> Result<Option<Reply>> {
         let caller = &self.caller;
         let head = caller.canceller.unless_cancelled(caller.database.committer().lock()).await?;
         // So `now()` is the time of the commit, and the ROWTIME that the statement is shown is the one that is stored.
         let (mut transaction, mut notices) = (Transaction::new(head.root().clone(), head.now()), Vec::new());
-        let reply = job.perform(caller, &mut transaction, &mut notices);
+        let mut perform = || job.perform(caller, &mut transaction, &mut notices);
+        // A `COPY` has all its rows already, and so an end.
+        let reply =
+            if matches!(job, Job::Copy(_)) { Some(perform()) } else { head.take_turn(&caller.canceller, perform) };
+        let Some(reply) = reply else { return head.release().synced().await.map(|()| None) };
         let reply = reply.and_then(|reply| transaction.check_deferred().map(|()| reply));
         let mut receipt = if reply.is_ok() { transaction.commit(head) } else { head.release() };
         let warnings = std::mem::take(&mut receipt.warnings);
         receipt.synced().await?;
         notices.into_iter().for_each(|notice| self.notify("NOTICE", notice));
         warnings.into_iter().for_each(|warning| self.notify("WARNING", warning));
-        reply
+        reply.map(Some)
     }
 
     fn perform_in_block(&mut self, job: &Job) -> Result<Reply> {

@@ -39,7 +39,7 @@ impl Committer {
 
     /// Returns once that has been published. Says whether anything was due, and when something next is.
     pub async fn move_watermarks(&self, sweep: Sweep<'_>) -> Result<(bool, Option<i64>)> {
-        let head = self.lock().await?;
+        let head = self.lock_patiently().await?;
         let (mut root, now) = (Root::clone(head.root()), head.now());
         let next = {
             let state = &mut *self.streams.state.lock();
@@ -68,7 +68,7 @@ impl Committer {
 
     /// Whether the changes of a view are followed, and depend on the time.
     pub async fn follows_clock(&self) -> Result<bool> {
-        self.lock().await.map(|_head| self.streams.state.lock().followers.read_clock())
+        self.lock_patiently().await.map(|_head| self.streams.state.lock().followers.read_clock())
     }
 }
 

@@ -234,3 +234,19 @@ async fn a_stream_goes_on_from_its_position_and_retention_waits() {
     client.ask("DROP SINK out").await;
     assert_eq!(client.ask("SELECT n, (SELECT count(*) FROM tidewatch.sink_positions) FROM s").await, "25|0");
 }
+
+#[tokio::test]
+async fn winding_down_stores_how_far_a_stream_has_been_sent() {
+    let setup = format!("CREATE STREAM s (n int); CREATE SINK out FROM s WITH ({PEER}); INSERT INTO s VALUES (7)");
+    let (database, mut client) = start(&setup).await;
+    let mut sinks = database.sinks().unwrap();
+    let mut export = open(&mut sinks);
+    assert_eq!(take(&mut export).await, "0:7");
+    export.acknowledge();
+    client.ask("INSERT INTO s VALUES (8)").await;
+    sinks.wind_down();
+    assert_eq!(next(&mut export).await.unwrap_err().code.as_str(), "57P01");
+
+    drop((export, sinks));
+    assert_eq!(take(&mut open(&mut database.sinks().unwrap())).await, "1:8");
+}

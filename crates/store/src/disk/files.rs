@@ -57,7 +57,7 @@ impl DataFile {
 
 /// The reader who gets the error may be a user, and it is the operator who must act.
 fn logged(error: Error) -> Error {
-    tracing::error!("{error}");
+    tracing::error!(code = error.code.as_str(), cause = error.message, "could not read a stream");
     error
 }
 
@@ -222,7 +222,7 @@ impl Files {
                 if let Err(cause) = fs::remove_file(&path)
                     && cause.kind() != ErrorKind::NotFound
                 {
-                    tracing::warn!("could not delete file \"{}\": {cause}", path.display());
+                    tracing::warn!(file = %path.display(), %cause, "could not delete a file");
                 }
             }
         };

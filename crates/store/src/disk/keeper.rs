@@ -25,7 +25,7 @@ impl Keeper {
         let ((give, given), (give_back, returns)) = (mpsc::channel(), mpsc::channel());
         let work = move || {
             if let Err(cause) = keep(&checkpoint, dropped, &given, &give_back) {
-                tracing::error!("checkpoints have stopped: {cause}");
+                tracing::error!(code = cause.code.as_str(), cause = cause.message, "checkpoints have stopped");
                 give_back.send(Err(cause)).ok();
             }
         };

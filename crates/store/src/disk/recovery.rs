@@ -20,7 +20,7 @@ pub(super) fn recover(
     let judge = |loss: Option<Error>| match loss {
         Some(loss) if last_synced.is_some() => Err(synced.offer(loss)),
         Some(loss) => {
-            tracing::warn!("starting with what could be read: {loss}. {}", loss.detail.as_deref().unwrap_or_default());
+            tracing::warn!(cause = loss.message, detail = loss.detail.as_deref(), "starting with what could be read");
             Ok(())
         }
         None => Ok(()),

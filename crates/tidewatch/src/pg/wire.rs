@@ -3,6 +3,7 @@
 use std::io;
 
 use bytes::{Buf, BytesMut};
+use pgwire::messages::copy::CopyData;
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage as Request, ProtocolVersion};
 use tidewatch_engine::Size;
@@ -73,12 +74,22 @@ impl Wire {
         Ok(self.receive_tagged().await?.1?)
     }
 
-    /// The next message's first byte, and the message unless its text is not UTF-8.
+    /// The next message's first byte, and the message unless it is too long or its text is not UTF-8.
     ///
     /// Replies go out only when there is no more to do, so a batch of requests costs one read and one write.
     pub async fn receive_tagged(&mut self) -> Step<(u8, Result<Request, Error>)> {
         loop {
             self.flush_if_full().await?;
+            if let (Some(most), [tag, rest @ ..]) = (self.max_message, &self.socket.input[..])
+                && let Some(length) = length_of(rest).filter(|&length| length > most.0)
+            {
+                // A client reads no answer until it has sent it all.
+                let tag = *tag;
+                Box::pin(self.pass_on(1 + length, |_| Ok(()))).await?;
+                let error = too_large("the message is too long", most, "Send data by COPY", "--max-message-size");
+                // What is left of a COPY that failed is not wanted anyway.
+                return Ok((tag, if tag == b'd' { Ok(Request::CopyData(CopyData::default())) } else { Err(error) }));
+            }
             if let Some(request) = self.decode()? {
                 return Ok(request);
             }
@@ -95,21 +106,26 @@ impl Wire {
             }
             let length = self.socket.input.strip_prefix(b"d").and_then(length_of);
             // It is never held whole, so it may be of any length.
-            let Some(mut left) = length.and_then(|it| it.checked_sub(4)) else { return self.receive().await };
+            let Some(left) = length.and_then(|it| it.checked_sub(4)) else { return self.receive().await };
             self.socket.input.advance(5);
-            // A message is read to its end even after an error, so that the next can be found.
-            let mut taken = Ok(());
-            while left > 0 {
-                if self.socket.input.is_empty() {
-                    self.vigil.wait(self.socket.read_in_bulk()).await?;
-                }
-                let length = left.min(self.socket.input.len());
-                taken = taken.and_then(|()| take(&self.socket.input[..length]));
-                self.socket.input.advance(length);
-                left -= length;
-            }
-            taken?;
+            self.pass_on(left, &mut take).await?;
         }
+    }
+
+    /// Gives `take` the next `left` bytes as they arrive. They are all read even after an error, so that the next
+    /// message can be found.
+    async fn pass_on(&mut self, mut left: usize, mut take: impl FnMut(&[u8]) -> Result<(), Error>) -> Step {
+        let mut taken = Ok(());
+        while left > 0 {
+            if self.socket.input.is_empty() {
+                self.vigil.wait(self.socket.read_in_bulk()).await?;
+            }
+            let length = left.min(self.socket.input.len());
+            taken = taken.and_then(|()| take(&self.socket.input[..length]));
+            self.socket.input.advance(length);
+            left -= length;
+        }
+        Ok(taken?)
     }
 
     /// Whether the next message that matters is a Sync.
@@ -185,11 +201,9 @@ impl Wire {
         let input = &mut self.socket.input;
         let is_tagged = !self.context.awaiting_frontend_startup;
         let Some(length) = input.get(usize::from(is_tagged)..).and_then(length_of) else { return Ok(None) };
-        if length > self.max_message.map_or(MAX_GREETING, |most| most.0) {
-            return Err(Stop::Fatal(match self.max_message {
-                Some(most) => too_large("the message is too long", most, "Send data by COPY", "--max-message-size"),
-                None => violation("invalid message length").with_detail(format!("The limit is {MAX_GREETING} bytes.")),
-            }));
+        if self.max_message.is_none() && length > MAX_GREETING {
+            let limit = format!("The limit is {MAX_GREETING} bytes.");
+            return Err(Stop::Fatal(violation("invalid message length").with_detail(limit)));
         }
         if input.len() < usize::from(is_tagged) + length {
             return Ok(None);

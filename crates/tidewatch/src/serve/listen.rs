@@ -134,7 +134,7 @@ async fn accept<F: Future<Output = ()> + Send + 'static>(
         match listener.accept().await {
             Ok((stream, address)) => {
                 let _ = stream.set_nodelay(true);
-                let visitor = door.enter(address.ip().to_canonical());
+                let visitor = door.enter(address.ip().to_canonical()).await;
                 visitor.spawn(serve(stream, visitor.clone()));
             }
             Err(cause) => {

@@ -33,7 +33,7 @@ fn what_stands_in_the_way_of_starting_is_named() {
     let taken = server.http.to_string();
     let said = start(&["--sql", "127.0.0.1:0", "--http", &taken]);
     assert!(said.starts_with(&format!("error: {taken} is already in use\nhint: ")) && said.contains("--http"));
-    assert!(start(&ANY_PORTS).starts_with("error: tidewatch-data is locked by another server\nhint: "));
+    assert!(start(&ANY_PORTS).contains("\nerror: tidewatch-data is locked by another server\nhint: "));
     assert!(start(&["--sql", "0.0.0.0:0"]).contains("--insecure"));
     assert!(!server.banner.contains(PASSWORD));
 }

@@ -112,8 +112,8 @@ impl Follower {
     pub async fn run(mut self) {
         loop {
             let Err(failure) = self.follow().await;
-            // Waiting cures a lost connection, a server that is stopping, and having fallen behind.
-            if self.reached.is_some() && matches!(failure.code.as_deref(), None | Some("57P01" | "53000")) {
+            // Waiting cures a lost connection, a server that is stopping or full, and having fallen behind.
+            if self.reached.is_some() && matches!(failure.code.as_deref(), None | Some("57P01" | "53300" | "53000")) {
                 self.tell(Event::Reconnecting).await;
                 sleep(RETRY).await;
             } else {

@@ -37,7 +37,7 @@ impl Damage {
     }
 
     pub fn assert_named_in(&self, message: &str) {
-        let is_named = ['"', ':'].iter().any(|end| message.contains(&format!("{}{end}", self.name)));
+        let is_named = ['"', '\\', ':'].iter().any(|end| message.contains(&format!("{}{end}", self.name)));
         assert!(is_named, "{} is not named in: {message}", self.name);
     }
 

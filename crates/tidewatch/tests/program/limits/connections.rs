@@ -1,12 +1,17 @@
 //! How many may connect and subscribe, and how large their messages may be.
 
+use std::process::Command;
+
 use serde_json::json;
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
 
 use super::{Trial, eventually, refusal, refusal_in};
 use crate::http::Call;
 use crate::http::publish::publish;
 use crate::raw::{Raw, query};
-use crate::support::rows;
+use crate::soon;
+use crate::support::{PASSWORD, Process, connect, rows};
 use crate::websocket::subscribe;
 
 #[tokio::test]
@@ -43,6 +48,30 @@ async fn a_client_that_leaves_during_a_fetch_frees_its_place() {
 }
 
 #[tokio::test]
+async fn silent_sockets_neither_keep_anyone_out_nor_use_up_the_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new("sh");
+    let script = r#"ulimit -n 400 && exec "$0" serve --sql 127.0.0.1:0 --http 127.0.0.1:0 2>log"#;
+    command.args(["-c", script, env!("CARGO_BIN_EXE_tidewatch")]).env("TIDEWATCH_PASSWORD", PASSWORD);
+    let mut process = Process::spawn(command.current_dir(folder.path()));
+    let mut address =
+        |label| process.lines.find_map(|line| Some(line.ok()?.trim().strip_prefix(label)?.trim().to_owned()));
+    let (sql, http) = (address("sql").unwrap(), address("http").unwrap());
+
+    let mut silent = Vec::new();
+    for address in [&sql, &http].into_iter().cycle().take(420) {
+        silent.push(TcpStream::connect(address).await.unwrap());
+    }
+    // One that had only run out of time would be told so.
+    assert_eq!(soon(silent[0].read(&mut [0])).await.unwrap(), 0);
+    let mut config: tokio_postgres::Config = format!("postgresql://admin@{sql}/tidewatch").parse().unwrap();
+    let client = soon(connect(config.password(PASSWORD))).await.unwrap();
+    assert_eq!(rows(&client, "CREATE STREAM s (n int); INSERT INTO s VALUES (1); SELECT n FROM s").await, ["1"]);
+    let log = std::fs::read_to_string(folder.path().join("log")).unwrap();
+    assert!(log.contains("the oldest was closed") && !log.contains("could not accept"), "{log}");
+}
+
+#[tokio::test]
 async fn subscriptions_are_counted_for_each_user_and_in_all() {
     let trial = Trial::with("--max-subscriptions 3 --max-user-subscriptions 2").await;
     let ((mut ann, _), bob) = (trial.socket("ann").await, trial.connect("bob").await.unwrap());
@@ -70,8 +99,10 @@ async fn a_message_or_a_body_that_is_too_long_is_refused() {
     let trial = Trial::with("--max-message-size 8kB --max-request-size 4kB --max-publish-size 6kB").await;
     let (ann, (mut socket, _)) = (trial.connect("ann").await.unwrap(), trial.socket("ann").await);
     let length = async |bytes| ann.query("SELECT length($1::text)", &[&"x".repeat(bytes)]).await;
+    for bytes in [9000, 20 << 20] {
+        assert_eq!(refusal(length(bytes).await), "54000 --max-message-size");
+    }
     length(8000).await.unwrap();
-    assert_eq!(refusal(length(9000).await), "54000 --max-message-size");
 
     let select = |bytes| format!("SELECT length('{}')", "x".repeat(bytes));
     assert_eq!(socket.ask(subscribe(1, &select(4000))).await["type"], "snapshot");

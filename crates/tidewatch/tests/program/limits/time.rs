@@ -1,13 +1,17 @@
 //! How long a statement may run, and a transaction stand idle.
 
+use std::time::Duration;
+
 use pgwire::messages::PgWireFrontendMessage as Request;
 use pgwire::messages::copy::{CopyData, CopyDone};
+use tokio::time::timeout;
+use tokio_postgres::NoTls;
 
 use super::{Trial, eventually, refusal, refusal_in};
 use crate::http::Call;
 use crate::raw::{Raw, bind, execute, parse, query, sync};
-use crate::soon;
 use crate::support::rows;
+use crate::{code, soon};
 
 const ENDLESS: &str = "SELECT count(*) FROM generate_series(1, 1000000000000)";
 const TIMED_OUT: &str = "57014 --statement-timeout";
@@ -89,4 +93,35 @@ async fn so_is_one_that_stops_reading_a_result() {
     let mut raw = Raw::connect(&trial.server).await;
     raw.send([query("SELECT repeat('x', 1000) FROM generate_series(1, 1000000000)")]).await;
     eventually(async || trial.connect("ann").await.ok()).await;
+}
+
+#[tokio::test]
+async fn a_runaway_write_makes_way_for_other_writers() {
+    let trial = Trial::with("--statement-timeout 0").await;
+    let ann = trial.connect("ann").await.unwrap();
+    let (cancel, write) = (ann.cancel_token(), format!("INSERT INTO t {ENDLESS}"));
+    let others = async {
+        // A write that has to wait for a second shows that the runaway has the lock.
+        while let Ok(done) = timeout(Duration::from_secs(1), trial.other.batch_execute("DELETE FROM others")).await {
+            done.unwrap();
+        }
+        trial.others_go_on().await;
+        cancel.cancel_query(NoTls).await.unwrap();
+    };
+    assert_eq!(code(soon(async { tokio::join!(ann.batch_execute(&write), others).0 }).await), "57014");
+}
+
+#[tokio::test]
+async fn a_write_that_has_made_way_still_happens_once() {
+    let trial = Trial::with("--statement-timeout 0").await;
+    let client = trial.server.connect().await;
+    rows(&client, "CREATE SEQUENCE tries").await;
+    // Only its first try has no end.
+    let write = "INSERT INTO t SELECT count(*)
+        FROM generate_series(1, (SELECT CASE WHEN nextval('tries') = 1 THEN 1000000000000 ELSE 5 END)) RETURNING n";
+    tokio::select! {
+        returned = soon(rows(&client, write)) => assert_eq!(returned, ["5"]),
+        _ = async { loop { trial.others_go_on().await } } => {}
+    }
+    assert_eq!(rows(&trial.other, "SELECT n FROM t").await, ["5"]);
 }

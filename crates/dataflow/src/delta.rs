@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tidewatch_plan::LivePlan;
 use tidewatch_types::{Batch, key, row};
 
@@ -53,6 +54,18 @@ impl Delta {
 
     pub fn size(&self) -> usize {
         self.0.len()
+    }
+}
+
+impl Serialize for Delta {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Delta {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(input).map(|bytes| Self(bytes.into()))
     }
 }
 

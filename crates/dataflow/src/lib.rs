@@ -22,8 +22,8 @@ mod tables;
 pub use delta::{Change, Changes as DeltaChanges, Delta, DeltaBuilder};
 pub use live::{
     BindingChange, BindingId, Control, Dataflow, Fault, Local, Published, Report, RowChange, Step, StreamChange,
-    TemplateId, Work, Workers,
+    TemplateId, Work,
 };
 pub use once::{Batches, run_once, snapshot};
-pub use stream::{Arrival, Moment, Pipeline, Rejected};
+pub use stream::{Arrival, Moment, PackedPipeline, Pipeline, Rejected};
 pub use tables::{Columns, Retained, Tables};

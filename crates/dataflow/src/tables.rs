@@ -1,6 +1,7 @@
 //! What operators need from whoever holds the tables.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Batch, Key, Result, Row, TableId, Type};
@@ -35,6 +36,16 @@ pub trait Tables: Send + Sync {
 
     /// The key that `row` has, or would have, in that index.
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key;
+
+    /// Likewise for many rows, which tables in another process answer in one go.
+    fn entry_keys(&self, table: TableId, index: &[usize], rows: Vec<Row>) -> Vec<Key> {
+        rows.iter().map(|row| self.entry_key(table, index, row)).collect()
+    }
+
+    /// If the tables are in another process, a copy of them that has fetched the start of all these ranges in one go.
+    fn prefetch(&self, _: TableId, _index: &[usize], _: &mut dyn Iterator<Item = KeyRange>) -> Option<Arc<dyn Tables>> {
+        None
+    }
 
     /// Asked between batches. An error stops the query.
     fn check_cancelled(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use tidewatch_cluster::Peers;
 use tidewatch_sql::{Catalog, Environment, Source};
 use tidewatch_store::Disk;
 use tidewatch_types::{Result, Value};
@@ -26,6 +27,8 @@ pub struct Options {
     pub journal_bytes: u64,
     /// The number of threads that keep live queries current.
     pub workers: usize,
+    /// Processes that share that work, each with as many threads.
+    pub peers: Option<Peers>,
     /// How far a subscriber may fall behind before it is ended with `53000`.
     pub backlog_bytes: usize,
     /// A `timestamptz` at which to stop the clock. Only `ADVANCE CLOCK` then moves it.
@@ -36,7 +39,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let (journal_bytes, limits) = (Disk::JOURNAL_BYTES, Limits::default());
-        Self { data: None, journal_bytes, workers: 1, backlog_bytes: 64 << 20, clock: None, limits }
+        Self { data: None, journal_bytes, workers: 1, peers: None, backlog_bytes: 64 << 20, clock: None, limits }
     }
 }
 
@@ -82,6 +85,11 @@ impl Database {
     /// Fails with the cause once writes have stopped, because the disk failed or the database was closed.
     pub fn health(&self) -> Result<()> {
         self.committer().health()
+    }
+
+    /// The peers that have no part in the cluster just now, and why.
+    pub fn absent_workers(&self) -> Vec<(String, String)> {
+        self.live().roll.workers().filter_map(|worker| Some((worker.address, worker.absence?))).collect()
     }
 
     pub fn session(&self) -> Session {

@@ -63,6 +63,7 @@ pub use live::{Event, Feed, SubscribeOptions, SubscriptionId};
 pub use reply::{Notice, Outcome, Reply, Tag};
 pub use rows::{Next, Rows};
 pub use session::{Prepared, Script, Session, Status, Then, Timeout};
+pub use tidewatch_cluster::{Peers, Secret};
 pub use tidewatch_dataflow::{Change, Delta};
 pub use tidewatch_sql::catalog::kafka;
 pub use tidewatch_sql::parse_size;

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tidewatch_types::{Expr, Row, Type};
 
 use crate::SortKey;
 
 /// In a plan, each of its expressions is a plain column.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Aggregate {
     pub function: AggregateFunction,
     /// `count(*)` counts a constant.
@@ -21,7 +22,7 @@ pub struct Aggregate {
     pub ty: Type,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AggregateFunction {
     Count,
     Sum,
@@ -54,7 +55,7 @@ pub enum AggregateFunction {
     User(Arc<UserAggregate>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Spread {
     /// Whether the rows are a sample, rather than the whole population.
     pub sample: bool,
@@ -62,7 +63,7 @@ pub struct Spread {
     pub root: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Regression {
     Count,
     AvgX,
@@ -79,7 +80,7 @@ pub enum Regression {
 }
 
 /// What `CREATE AGGREGATE` defines. Its expressions have no parameters, and do not read the clock.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct UserAggregate {
     pub name: String,
     /// `INITCOND`, `SFUNC` and `FINALFUNC`. It has no inverse.
@@ -89,7 +90,7 @@ pub struct UserAggregate {
 }
 
 /// One way to compute a [`UserAggregate`]. In its expressions column 0 is the state, and the arguments follow.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fold {
     /// A row of one value, which may be NULL.
     pub initial: Row,

@@ -18,6 +18,7 @@ mod joins;
 mod opaque;
 mod plan;
 mod planner;
+mod portable;
 mod pushdown;
 mod query;
 mod rewrite;

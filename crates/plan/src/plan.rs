@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tidewatch_types::key::Direction;
 use tidewatch_types::{Expr, TableId, Type};
 
@@ -21,7 +22,7 @@ pub struct Node {
     pub bound: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Operator {
     /// One row with no columns.
     Unit,
@@ -53,20 +54,20 @@ impl Operator {
 }
 
 /// Keeps the rows that pass each filter in turn, and computes `outputs` from them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Map {
     pub filters: Vec<Expr>,
     pub outputs: Vec<Expr>,
 }
 
 /// Makes any number of rows from each input row: its columns `keep`, then the generated ones.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Expand {
     pub keep: Vec<usize>,
     pub generator: Generator,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Generator {
     Values(Vec<Vec<Expr>>),
     /// The arguments of `generate_series`. If a second column is generated, it is the value's place from 1.
@@ -80,7 +81,7 @@ pub enum Generator {
 /// Joins the input to a table: the input's columns `keep`, then the table's `columns`.
 ///
 /// An input row finds its table rows in `index`. A changed table row finds its input rows in the match index.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Match {
     pub table: TableId,
     /// The index's columns. With none, the table is scanned.
@@ -102,7 +103,7 @@ pub struct Match {
 
 /// Narrows a join to about the rows whose `column` lies between two columns of the left input. A filter after the
 /// join makes it exact.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Range {
     pub column: usize,
     pub lower: Option<usize>,
@@ -110,7 +111,7 @@ pub struct Range {
 }
 
 /// Joins two inputs: the columns `keep[0]` of the left, then `keep[1]` of the right.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Join {
     /// The columns of each side that must be equal, and not NULL.
     pub keys: [Vec<usize>; 2],
@@ -126,14 +127,14 @@ pub struct Join {
 /// Groups the input by its first `group` columns: those, then a column for each aggregate.
 ///
 /// A second input, if there is one, lists groups that exist even when they have no rows.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Grouping {
     pub group: usize,
     pub aggregates: Vec<Aggregate>,
 }
 
 /// Sorts the rows that agree in their first `partition` columns, and keeps a stretch of them.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Top {
     pub partition: usize,
     pub order: Vec<(usize, Direction)>,
@@ -143,7 +144,7 @@ pub struct Top {
 }
 
 /// Sorts the rows that agree in their first `partition` columns, and adds a column for each call.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Windowing {
     pub partition: usize,
     /// Rows that agree in these are peers.
@@ -157,14 +158,14 @@ pub struct Windowing {
 }
 
 /// The rows of the first input, and of the second, which is computed from `working` and has its columns.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Recursion {
     pub working: Plan,
     pub distinct: bool,
 }
 
 /// A template's plan. Its rows are a binding's id, the query's `outputs` columns, and then hidden ones.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct LivePlan {
     pub root: Plan,
     /// The types of a binding's id and constants.
@@ -181,7 +182,7 @@ pub struct LivePlan {
 }
 
 /// How a template runs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum TemplatePlan {
     Live(Arc<LivePlan>),
     Stream(Arc<crate::StreamPlan>),

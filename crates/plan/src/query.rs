@@ -12,6 +12,7 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use tidewatch_types::expr::Op;
 use tidewatch_types::key::Direction;
 use tidewatch_types::{Expr, TableId, Type};
@@ -111,7 +112,7 @@ pub enum Relation {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SortKey {
     pub expr: Expr,
     pub direction: Direction,

@@ -1,11 +1,12 @@
 //! Calls of window functions.
 
+use serde::{Deserialize, Serialize};
 use tidewatch_types::{Expr, Type};
 
 use crate::Aggregate;
 
 /// In a plan, each of its expressions is a plain column.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct WindowCall {
     pub function: WindowFunction,
     /// An aggregate has its own instead.
@@ -14,7 +15,7 @@ pub struct WindowCall {
     pub ty: Type,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum WindowFunction {
     RowNumber,
     Rank,
@@ -38,7 +39,7 @@ pub enum WindowFunction {
 }
 
 /// The rows around a row from which its value is computed. Its expressions are the same in all of a partition's rows.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Frame {
     pub units: FrameUnits,
     pub start: FrameBound,
@@ -48,7 +49,7 @@ pub struct Frame {
     pub zone: Option<Expr>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FrameUnits {
     Rows,
     /// With an offset, the window is ordered by one key: a number, a timestamp, a time or an interval.
@@ -56,7 +57,7 @@ pub enum FrameUnits {
     Groups,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FrameBound {
     Unbounded,
     Preceding(Expr),
@@ -64,7 +65,7 @@ pub enum FrameBound {
     Following(Expr),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Exclusion {
     NoOthers,
     CurrentRow,

@@ -1,6 +1,7 @@
 //! The `tidewatch` program: the server, with its two protocols, and the commands that talk to it.
 
 mod client;
+mod cluster;
 mod compile;
 mod demo;
 mod door;
@@ -39,6 +40,8 @@ const STACK_BYTES: usize = 16 << 20;
 enum Command {
     /// Run the server
     Serve(Box<serve::Options>),
+    /// Run a further process of a cluster, for a server that names it in --peers
+    Worker(cluster::WorkerOptions),
     /// Run a server in memory, with an example application that never stops changing
     Demo(demo::Options),
     /// Run SQL: in a shell, from a file or from the command line
@@ -56,6 +59,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Serve(options) => as_server(options.log, serve::run(*options)),
+        Command::Worker(options) => as_server(options.log, cluster::work(options)),
         Command::Demo(options) => as_server(options.log, demo::run(options)),
         Command::Sql(options) => as_client(client::shell::run(options)),
         Command::Watch(options) => as_client(client::watch::run(options)),

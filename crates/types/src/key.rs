@@ -8,6 +8,8 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
+use serde::{Deserialize, Serialize};
+
 use crate::json::Jsonb;
 use crate::{Numeric, Value, row};
 
@@ -18,7 +20,7 @@ pub const PAST: u8 = 0xff;
 const PRESENT: u8 = 0x01;
 const ZERO: u8 = 0x80;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Direction {
     pub descending: bool,
     pub nulls_first: bool,
@@ -208,7 +210,7 @@ impl Hash for Key {
 }
 
 /// The keys from `start` up to, and not including, `end`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeyRange {
     pub start: Key,
     pub end: Key,

@@ -25,6 +25,7 @@ pub mod key;
 mod modifier;
 mod numeric;
 mod picture;
+mod portable;
 mod reg;
 mod regex;
 pub mod row;

@@ -50,7 +50,7 @@ pub enum Type {
 }
 
 /// Which variant of [`Value`](crate::Value) and [`Column`](crate::Column) holds a type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Layout {
     Bool,
     Int,

@@ -5,9 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
 use tidewatch_plan::{Expand, Operator, Plan, TemplatePlan};
 use tidewatch_types::expr::Context;
-use tidewatch_types::{Batch, Error, Result, SqlState, Value, key};
+use tidewatch_types::{Batch, Error, Result, SqlState};
 
 use super::matcher::Matcher;
 use super::parcel::{Parcel, owner};
@@ -23,7 +24,7 @@ use crate::operators::map;
 const MOST_GENERATED_ROWS: usize = 20_000_000;
 
 /// An operator of a template. Within a template, inputs come first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Address {
     pub template: TemplateId,
     pub node: u16,
@@ -184,11 +185,7 @@ impl Graph {
     }
 
     fn owns(&self, template: TemplateId, binding: BindingId) -> bool {
-        let by_id = || {
-            let mut encoded = Vec::new();
-            key::encode(&Value::Int(binding.0.into()), &mut encoded);
-            owner(&encoded, self.workers)
-        };
+        let by_id = || binding.owner(self.workers);
         self.workers == 1
             || self.templates.get(&template).and_then(|it| it.serial.as_ref()).map_or_else(by_id, |it| it.worker)
                 == self.worker

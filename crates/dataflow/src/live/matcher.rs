@@ -36,6 +36,8 @@ use crate::span::{self, Span};
 const SLICE_ROWS: usize = 16 << 10;
 /// How much of that one new binding may take, so that it does not hold up the small ones behind it.
 const FIRST_SLICE_ROWS: usize = 512;
+/// How many loads fetch their next rows together, if the tables are in another process.
+const LOADS_AT_ONCE: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Matcher {
@@ -190,14 +192,16 @@ impl Matcher {
         let mut scratch = Vec::new();
         for load in self.loads.iter().filter(|load| self.readers[&load.reader].spec.table == table) {
             let reader = &self.readers[&load.reader];
-            for (row, stamp) in changes.iter().flat_map(RowChange::versions) {
+            let is_sought = |(row, _): &(&Row, Stamp)| {
                 let point = reader.shape.locate(&row::cells(row).collect::<Vec<_>>(), &mut scratch);
-                if point.is_some_and(|point| point.key == load.search.key && load.span.contains(&point.rank))
-                    && load.search.is_before(&reader.spec, &*step.tables, row)
-                {
-                    let out = outputs.entry(load.reader).or_insert_with(|| Output::new(&reader.plan));
-                    out.push(row::cells(&load.row).chain(reader.columns(row)), stamp.times(-load.weight));
-                }
+                point.is_some_and(|point| point.key == load.search.key && load.span.contains(&point.rank))
+            };
+            let sought = Vec::from_iter(changes.iter().flat_map(RowChange::versions).filter(is_sought));
+            let rows = sought.iter().map(|(row, _)| Row::clone(row)).collect();
+            let is_unread = load.search.is_before(&reader.spec, &*step.tables, rows);
+            for ((row, stamp), _) in sought.into_iter().zip(is_unread).filter(|(_, is_unread)| *is_unread) {
+                let out = outputs.entry(load.reader).or_insert_with(|| Output::new(&reader.plan));
+                out.push(row::cells(&load.row).chain(reader.columns(row)), stamp.times(-load.weight));
             }
         }
     }
@@ -205,12 +209,18 @@ impl Matcher {
     /// Loads take turns, so that a small one is not stuck behind a large one.
     fn load(&mut self, step: &Step, outputs: &mut HashMap<Address, Output>) {
         let mut budget = SLICE_ROWS;
-        while let Some(mut load) = self.loads.pop_front_if(|_| budget > 0) {
-            let (reader, stamp) = (&self.readers[&load.reader], Stamp { commit: step.commit, weight: load.weight });
-            let out = outputs.entry(load.reader).or_insert_with(|| Output::new(&reader.plan));
-            let mut found = |found: &Row| out.push(row::cells(&load.row).chain(reader.columns(found)), stamp);
-            if !load.search.read(&reader.spec, &*step.tables, &mut budget, &mut found) {
-                self.loads.push_back(load);
+        while let Some(address) = self.loads.front().map(|load| load.reader).filter(|_| budget > 0) {
+            let reader = &self.readers[&address];
+            let out = outputs.entry(address).or_insert_with(|| Output::new(&reader.plan));
+            let count = self.loads.iter().take(LOADS_AT_ONCE).take_while(|load| load.reader == address).count();
+            let near = Search::prefetch(&reader.spec, &*step.tables, self.loads.range(..count).map(|it| &it.search));
+            for _ in 0..count {
+                let Some(mut load) = self.loads.pop_front_if(|_| budget > 0) else { return };
+                let stamp = Stamp { commit: step.commit, weight: load.weight };
+                let mut found = |found: &Row| out.push(row::cells(&load.row).chain(reader.columns(found)), stamp);
+                if !load.search.read(&reader.spec, near.as_deref().unwrap_or(&*step.tables), &mut budget, &mut found) {
+                    self.loads.push_back(load);
+                }
             }
         }
     }
@@ -230,8 +240,12 @@ impl Matcher {
             }),
             Work::Control(_) | Work::Published(_) | Work::Remove(_) => &[],
         };
-        let (mut pairs, mut row) = (Pairs::new(&plan, &spec, input.rows()), Vec::new());
+        let (mut pairs, mut row, mut near) = (Pairs::new(&plan, &spec, input.rows()), Vec::new(), None);
         for (source, &stamp) in input.stamps.iter().enumerate() {
+            if source % BATCH_ROWS == 0 && out.is_some() {
+                let searches = Search::each(&spec, &input.batch, source..input.rows().min(source + BATCH_ROWS));
+                near = Search::prefetch(&spec, &*step.tables, searches);
+            }
             let span = spec.range.map_or(Some(0..=0), |range| span::of_row(&range, &input.batch, source));
             let Some((span, mut search)) = span.zip(Search::new(&spec, &input.batch, source, &mut row)) else {
                 continue;
@@ -250,8 +264,8 @@ impl Matcher {
                 pairs.push(source, &other.row, Stamp { commit, ..stamp.times(other.stamp.weight) });
             }
             let allowed = if reader.at_seed { self.budget.min(FIRST_SLICE_ROWS) } else { usize::MAX };
-            let mut budget = allowed;
-            if !search.read(&spec, &*step.tables, &mut budget, &mut |found| pairs.push(source, found, stamp)) {
+            let (mut budget, tables) = (allowed, near.as_deref().unwrap_or(&*step.tables));
+            if !search.read(&spec, tables, &mut budget, &mut |found| pairs.push(source, found, stamp)) {
                 self.loads.push_back(Load { reader: address, row: row.clone(), weight: stamp.weight, span, search });
             }
             self.budget -= if reader.at_seed { allowed - budget } else { 0 };

@@ -13,18 +13,28 @@ mod template;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-pub use runtime::{Dataflow, Local, Workers};
+pub use runtime::{Dataflow, Local};
+use serde::{Deserialize, Serialize};
 use tidewatch_plan::{LivePlan, TemplatePlan};
-use tidewatch_types::{Batch, BatchBuilder, Error, Row, TableId, Value};
+use tidewatch_types::{Batch, BatchBuilder, Error, Row, TableId, Value, key};
 
 use crate::{Arrival, Delta, Pipeline, Tables};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TemplateId(pub u32);
 
 /// Unique among all templates' bindings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct BindingId(pub u32);
+
+impl BindingId {
+    /// Which of `workers` has it, unless its template is recursive. An exchange by id sends its rows to the same one.
+    pub fn owner(self, workers: usize) -> usize {
+        let mut encoded = Vec::new();
+        key::encode(&Value::Int(self.0.into()), &mut encoded);
+        parcel::owner(&encoded, workers)
+    }
+}
 
 pub struct Step {
     /// The tables before the step, and the commit that they are as of.
@@ -44,6 +54,7 @@ pub enum Work {
     Remove(Vec<TemplateId>),
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct RowChange {
     pub commit: u64,
     pub old: Option<Row>,
@@ -51,6 +62,7 @@ pub struct RowChange {
 }
 
 /// What one commit did to a stream.
+#[derive(Serialize, Deserialize)]
 pub struct StreamChange {
     pub commit: u64,
     /// The number of the first new row.
@@ -73,7 +85,7 @@ pub struct Published {
 }
 
 /// Done in the order of its fields. Every control step also reads the next slice for whatever is still loading.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Control {
     pub install: Vec<(TemplateId, TemplatePlan)>,
     /// A binding is not removed, nor its id used again, while it is loading.
@@ -84,17 +96,19 @@ pub struct Control {
     pub measure: Vec<TemplateId>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct BindingChange {
     pub template: TemplateId,
     pub binding: BindingId,
     pub constants: Row,
     pub added: bool,
     /// What a streaming template that has state starts from. The worker that owns the binding takes it.
+    #[serde(skip)]
     pub pipeline: Mutex<Option<Box<Pipeline>>>,
 }
 
 /// What came of a step, from all workers and in no order.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Report {
     /// A commit, a binding whose result it changed, and how. A control step has none.
     pub deltas: Vec<(u64, BindingId, Delta)>,
@@ -112,7 +126,7 @@ pub struct Report {
 }
 
 /// A change to the number of a result's rows that fail with an error. Faults of one commit may cancel.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Fault {
     pub commit: u64,
     pub template: TemplateId,

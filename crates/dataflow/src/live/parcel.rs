@@ -1,17 +1,18 @@
 //! Rows on their way from one worker to another.
 
-use std::hash::BuildHasher;
+use std::cell::OnceCell;
 use std::io::Write;
 
+use serde::{Deserialize, Serialize};
+use tidewatch_types::Batch;
 use timely::Accountable;
 use timely::communication::Push;
 use timely::dataflow::channels::pushers::exchange::Distributor;
 use timely::dataflow::channels::{ContainerBytes, Message};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::graph::Address;
-use crate::bag::{put_varint, take_varint};
 use crate::changes::{Changes, Stamp};
-use tidewatch_types::{Batch, ColumnBuilder, Layout, row};
 
 #[derive(Clone, Default)]
 pub(super) struct Parcel {
@@ -21,77 +22,84 @@ pub(super) struct Parcel {
     pub changes: Changes,
 }
 
-/// Which of `workers` holds the state for an encoded key.
+/// A parcel as timely carries it, which asks for the length of its bytes before it asks for them.
+#[derive(Clone, Default)]
+pub(super) struct Posted(pub Parcel, OnceCell<Vec<u8>>);
+
+impl From<Parcel> for Posted {
+    fn from(parcel: Parcel) -> Self {
+        Self(parcel, OnceCell::new())
+    }
+}
+
+/// Which of `workers` holds the state for an encoded key. The hash is the same on every kind of machine.
 pub(super) fn owner(key: &[u8], workers: usize) -> usize {
-    ((u128::from(foldhash::quality::FixedState::default().hash_one(key)) * workers as u128) >> 64) as usize
+    ((u128::from(xxh3_64(key)) * workers as u128) >> 64) as usize
 }
 
 /// Sends each parcel to the worker that it names.
 pub(super) struct Courier;
 
-impl Distributor<Parcel> for Courier {
-    fn partition<T: Clone, P: Push<Message<T, Parcel>>>(
+impl Distributor<Posted> for Courier {
+    fn partition<T: Clone, P: Push<Message<T, Posted>>>(
         &mut self,
-        parcel: &mut Parcel,
+        parcel: &mut Posted,
         stamp: &timely::progress::Stamp<T>,
         pushers: &mut [P],
     ) {
-        let pusher = &mut pushers[parcel.worker];
+        let pusher = &mut pushers[parcel.0.worker];
         Message::push_at(parcel, stamp.clone(), pusher);
     }
 
-    fn flush<T: Clone, P: Push<Message<T, Parcel>>>(&mut self, _: &timely::progress::Stamp<T>, _: &mut [P]) {}
+    fn flush<T: Clone, P: Push<Message<T, Posted>>>(&mut self, _: &timely::progress::Stamp<T>, _: &mut [P]) {}
 }
 
-impl Accountable for Parcel {
+impl Accountable for Posted {
     fn record_count(&self) -> i64 {
-        self.changes.rows() as i64
+        self.0.changes.rows() as i64
     }
 }
 
 /// The form between processes. Threads of one process pass a parcel as it is.
-impl ContainerBytes for Parcel {
+impl ContainerBytes for Posted {
     fn from_bytes(bytes: timely::bytes::arc::Bytes) -> Self {
-        Self::decode(&bytes)
+        Parcel::decode(&bytes).into()
     }
 
     fn length_in_bytes(&self) -> usize {
-        self.encode().len()
+        self.1.get_or_init(|| self.0.encode()).len()
     }
 
     fn into_bytes<W: Write>(&self, writer: &mut W) {
-        writer.write_all(&self.encode()).expect("timely made room for the parcel");
+        writer.write_all(self.1.get_or_init(|| self.0.encode())).expect("timely made room for the parcel");
     }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Packed {
+    worker: usize,
+    to: Address,
+    port: usize,
+    batch: Batch,
+    /// A commit, and the weights of a run of its rows.
+    runs: Vec<(u64, Vec<i64>)>,
 }
 
 impl Parcel {
     fn encode(&self) -> Vec<u8> {
-        let Changes { batch, stamps } = &self.changes;
-        let header = [self.worker, self.to.template.0 as usize, self.to.node.into(), self.port, batch.rows];
-        let layouts = batch.columns.iter().map(|column| column.layout() as usize);
-        let counts = header.into_iter().chain([batch.columns.len()]).chain(layouts).map(|count| count as u64);
-        let mut bytes = Vec::new();
-        counts.chain(stamps.iter().flat_map(|s| [s.commit, s.weight as u64])).for_each(|n| put_varint(n, &mut bytes));
-        for column in &batch.columns {
-            (0..batch.rows).for_each(|at| row::pack(&column.get(at), &mut bytes));
-        }
+        let Self { worker, to, port, ref changes } = *self;
+        let runs = changes.stamps.chunk_by(|a, b| a.commit == b.commit);
+        let runs = runs.map(|run| (run[0].commit, run.iter().map(|stamp| stamp.weight).collect())).collect();
+        let packed = Packed { worker, to, port, batch: changes.batch.clone(), runs };
+        let mut bytes = postcard::to_stdvec(&packed).expect("a parcel is plain data");
         bytes.resize(bytes.len().next_multiple_of(8), 0);
         bytes
     }
 
-    fn decode(mut bytes: &[u8]) -> Self {
-        let mut number = || take_varint(&mut bytes);
-        let [worker, template, node, port, rows, width] = [(); 6].map(|()| number() as usize);
-        let layouts: Vec<_> = (0..width).map(|_| Layout::ALL[number() as usize]).collect();
-        let stamps = (0..rows).map(|_| Stamp { commit: number(), weight: number() as i64 }).collect();
-        let mut cells = row::cells(bytes);
-        let column = |layout| {
-            let mut column = ColumnBuilder::new(layout, rows);
-            cells.by_ref().take(rows).for_each(|cell| column.push_cell(cell));
-            column.finish()
-        };
-        let changes = Changes { batch: Batch { columns: layouts.into_iter().map(column).collect(), rows }, stamps };
-        Self { worker, to: Address { template: super::TemplateId(template as u32), node: node as u16 }, port, changes }
+    fn decode(bytes: &[u8]) -> Self {
+        let Packed { worker, to, port, batch, runs } = postcard::from_bytes(bytes).expect("a worker sent it");
+        let stamps = runs.iter().flat_map(|(commit, run)| run.iter().map(|&weight| Stamp { commit: *commit, weight }));
+        Self { worker, to, port, changes: Changes { batch, stamps: stamps.collect() } }
     }
 }
 

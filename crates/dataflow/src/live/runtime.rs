@@ -5,23 +5,26 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
 
 use tidewatch_types::{Error, Result, SqlState};
-use timely::communication::{Allocator, Config, WorkerGuards, initialize};
+use timely::communication::allocator::{ProcessBuilder, Thread};
+use timely::communication::{Allocator, Hooks};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::channels::pact::{DistributorPact, Pipeline};
 use timely::dataflow::operators::{Capability, ConnectLoop, Feedback, Operator, Probe};
 use timely::dataflow::{InputHandleVec, ProbeHandle};
 
 use super::graph::Graph;
-use super::parcel::{Courier, Parcel};
+use super::parcel::{Courier, Posted};
 use super::{Report, Step};
 
 /// Times in one step. A plan has fewer operators than this, and so fewer stages.
 const STAGES: u64 = 1 << 16;
 
-/// Lives on the first worker's thread, so that a step costs one worker no hand-over at all.
+/// One process's workers. The first runs on the caller's thread, so that a step costs one worker no hand-over at all.
 pub struct Dataflow {
     first: Worker,
     others: Vec<Other>,
@@ -30,48 +33,61 @@ pub struct Dataflow {
 struct Other {
     steps: mpsc::Sender<Arc<Step>>,
     reports: mpsc::Receiver<Report>,
-}
-
-/// The workers' threads. They stop once the [`Dataflow`] is dropped.
-pub struct Workers(WorkerGuards<()>);
-
-impl Workers {
-    pub fn join(self) {
-        self.0.join();
-    }
+    thread: JoinHandle<()>,
 }
 
 impl Dataflow {
-    /// Starts `count` workers, of which the first runs `drive`.
-    pub fn start(count: usize, drive: impl FnOnce(Self) + Send + 'static) -> Result<Workers> {
-        type Job = Box<dyn FnOnce(Worker) + Send>;
-        let mut jobs: Vec<Option<Job>> = vec![None];
-        let mut others = Vec::new();
-        for _ in 1..count {
-            let ((steps, inbox), (outbox, reports)) = (mpsc::channel(), mpsc::channel());
-            others.push(Other { steps, reports });
-            jobs.push(Some(Box::new(move |mut worker| {
-                _ = inbox.iter().try_for_each(|step| outbox.send(worker.step(step)).ok());
-            })));
+    /// Starts `count` workers, all in this process.
+    pub fn new(count: usize) -> Result<Self> {
+        if count <= 1 {
+            return Self::among([|| Allocator::Thread(Thread::default())], &Arc::default());
         }
-        jobs[0] = Some(Box::new(move |first| drive(Self { first, others })));
+        let channels = ProcessBuilder::new_typed_vector(count, Hooks::default().refill, None);
+        Self::among(channels.into_iter().map(|it| || Allocator::Process(it.build())), &Arc::default())
+    }
 
-        let jobs = Mutex::new(jobs);
-        let workers = initialize(if count > 1 { Config::Process(count) } else { Config::Thread }, move |channels| {
-            let job = jobs.lock().ok().and_then(|mut jobs| jobs[channels.index()].take());
-            job.expect("each worker has a job")(Worker::new(channels));
+    /// Starts a worker on each of `channels`, which may lead to other processes. Those must be given the same steps.
+    /// Once one is lost, `is_halted` must be set and the channels closed, which wakes the workers.
+    pub fn among(
+        channels: impl IntoIterator<Item: FnOnce() -> Allocator + Send + 'static>,
+        is_halted: &Arc<AtomicBool>,
+    ) -> Result<Self> {
+        let mut channels = channels.into_iter();
+        let first = channels.next().expect("a process has a worker");
+        let others = channels.map(|channels| {
+            let ((steps, inbox), (outbox, reports), is_halted) = (mpsc::channel(), mpsc::channel(), is_halted.clone());
+            let thread = thread::Builder::new().name("worker".into()).spawn(move || {
+                let mut worker = Worker::new(channels(), is_halted);
+                _ = inbox.iter().try_for_each(|step| outbox.send(worker.step(step)?).ok());
+            });
+            Ok(Other { steps, reports, thread: thread.map_err(not_started)? })
         });
-        let failed = |cause| Error::new(SqlState::INSUFFICIENT_RESOURCES, format!("could not start workers: {cause}"));
-        workers.map(Workers).map_err(failed)
+        let others = others.collect::<Result<_>>()?;
+        Ok(Self { first: Worker::new(first(), is_halted.clone()), others })
     }
 
-    pub fn step(&mut self, step: Step) -> Report {
-        let step = Arc::new(step);
-        self.others.iter().for_each(|other| other.steps.send(step.clone()).expect("workers outlive the dataflow"));
-        let mut report = self.first.step(step);
-        self.others.iter().for_each(|other| report.absorb(other.reports.recv().expect("a worker ends every step")));
-        report
+    /// What came of a step in this process. None if the dataflow has been halted, after which it is of no use.
+    pub fn step(&mut self, step: Arc<Step>) -> Option<Report> {
+        self.others.iter().for_each(|other| _ = other.steps.send(step.clone()));
+        let mut report = self.first.step(step)?;
+        for other in &self.others {
+            report.absorb(other.reports.recv().ok()?);
+        }
+        Some(report)
     }
+}
+
+/// Returns once all the state has been freed.
+impl Drop for Dataflow {
+    fn drop(&mut self) {
+        let threads: Vec<_> = self.others.drain(..).map(|other| other.thread).collect();
+        // After a panic the others may be waiting for this worker.
+        threads.into_iter().filter(|_| !thread::panicking()).for_each(|thread| _ = thread.join());
+    }
+}
+
+fn not_started(cause: impl std::fmt::Display) -> Error {
+    Error::new(SqlState::INSUFFICIENT_RESOURCES, format!("could not start workers: {cause}"))
 }
 
 /// The same operators, all on the caller's thread.
@@ -99,6 +115,7 @@ struct Worker {
     starts: InputHandleVec<u64, ()>,
     done: ProbeHandle<u64>,
     shared: Rc<RefCell<Shared>>,
+    is_halted: Arc<AtomicBool>,
 }
 
 struct Shared {
@@ -107,15 +124,15 @@ struct Shared {
 }
 
 impl Worker {
-    fn new(channels: Allocator) -> Self {
+    fn new(channels: Allocator, is_halted: Arc<AtomicBool>) -> Self {
         let mut timely = timely::worker::Worker::new(timely::WorkerConfig::default(), channels, None);
         let shared = Rc::new(RefCell::new(Shared { graph: Graph::new(timely.index(), timely.peers()), step: None }));
         let (mut starts, done) = (InputHandleVec::new(), ProbeHandle::new());
         timely.dataflow::<u64, _, _>(|scope| {
-            let (next_stage, parcels) = scope.feedback::<Parcel>(1);
-            let (shared, mut held) = (shared.clone(), None::<Capability<u64>>);
+            let (next_stage, parcels) = scope.feedback::<Posted>(1);
+            let (shared, is_halted, mut held) = (shared.clone(), is_halted.clone(), None::<Capability<u64>>);
             let exchange = DistributorPact(|_| Courier);
-            let stages = starts.to_stream(scope).binary_frontier::<_, CapacityContainerBuilder<Parcel>, _, _, _, _>(
+            let stages = starts.to_stream(scope).binary_frontier::<_, CapacityContainerBuilder<Posted>, _, _, _, _>(
                 parcels,
                 Pipeline,
                 exchange,
@@ -129,19 +146,20 @@ impl Worker {
                         starts.for_each(|time, _| hold(time.retain_least(0)));
                         parcels.for_each(|time, parcel| {
                             hold(time.retain_least(0));
-                            graph.receive(std::mem::take(parcel));
+                            graph.receive(std::mem::take(parcel).0);
                         });
                         while let Some(capability) = &mut held {
                             let at = |stage: u32| *capability.time() / STAGES * STAGES + u64::from(stage);
-                            for (stage, mut parcel) in graph.outbox.drain(..) {
-                                output.session(&capability.delayed(&at(stage - 1))).give_container(&mut parcel);
+                            for (stage, parcel) in graph.outbox.drain(..) {
+                                let time = capability.delayed(&at(stage - 1));
+                                output.session(&time).give_container(&mut Posted::from(parcel));
                             }
                             let Some((stage, time)) = graph.next_stage().map(|stage| (stage, at(stage))) else {
                                 return held = None;
                             };
                             capability.downgrade(&time);
-                            // Nothing is sent to the first stage.
-                            if stage > 0 && arrived.less_equal(&time) {
+                            // Nothing is sent to the first stage. After a halt, a stage's input may be incomplete.
+                            if stage > 0 && arrived.less_equal(&time) || is_halted.load(Ordering::Acquire) {
                                 return;
                             }
                             graph.run(stage, step);
@@ -151,10 +169,12 @@ impl Worker {
             );
             stages.probe_with(&done).connect_loop(next_stage);
         });
-        Self { timely, starts, done, shared }
+        Self { timely, starts, done, shared, is_halted }
     }
 
-    fn step(&mut self, step: Arc<Step>) -> Report {
+    fn step(&mut self, step: Arc<Step>) -> Option<Report> {
+        let is_running = || !self.is_halted.load(Ordering::Acquire);
+        is_running().then_some(())?;
         {
             let mut shared = self.shared.borrow_mut();
             shared.graph.begin(&step);
@@ -163,9 +183,9 @@ impl Worker {
         let next = self.starts.time() + STAGES;
         self.starts.send(());
         self.starts.advance_to(next);
-        self.timely.step_or_park_while(None, || self.done.less_than(&next));
+        self.timely.step_or_park_while(None, || self.done.less_than(&next) && is_running());
         let mut shared = self.shared.borrow_mut();
         shared.step = None;
-        shared.graph.end(&step)
+        is_running().then(|| shared.graph.end(&step))
     }
 }

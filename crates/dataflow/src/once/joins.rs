@@ -67,14 +67,17 @@ impl Run {
         let (mut changes, mut row, mut search, mut scratch) = (Changes::default(), 0, None, Vec::new());
         // Reading starts small, for a `LIMIT` above may want only a few rows.
         let mut allowance = BATCH_ROWS / 16;
-        let mut is_matched = false;
+        let (mut is_matched, mut near) = (false, None);
         Box::new(move || {
             loop {
                 if row == changes.rows() {
                     let Some(next) = input()? else { return Ok(None) };
                     (changes, row) = (next, 0);
+                    near =
+                        Search::prefetch(&spec, &*self.tables, Search::each(&spec, &changes.batch, 0..changes.rows()));
                 }
                 self.tables.check_cancelled()?;
+                let tables = near.as_deref().unwrap_or(&*self.tables);
                 let mut budget = allowance.max(changes.rows());
                 let expected = if search.is_some() { budget } else { changes.rows() };
                 let mut pairs = Pairs::new(&plan, &spec, expected);
@@ -84,7 +87,7 @@ impl Run {
                         pairs.push(row, found, changes.stamps[row]);
                         is_matched = true;
                     };
-                    if search.as_mut().is_some_and(|s| !s.read(&spec, &*self.tables, &mut budget, &mut found)) {
+                    if search.as_mut().is_some_and(|s| !s.read(&spec, tables, &mut budget, &mut found)) {
                         allowance = BATCH_ROWS;
                         break;
                     }

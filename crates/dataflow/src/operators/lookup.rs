@@ -1,5 +1,9 @@
 //! The half of a match in which an input row finds its rows in a table.
 
+use std::borrow::Borrow;
+use std::ops::Range;
+use std::sync::Arc;
+
 use tidewatch_plan::{Match, Plan};
 use tidewatch_types::key::{self, KeyRange};
 use tidewatch_types::row::pick;
@@ -104,9 +108,25 @@ impl Search {
         resume.map(|start| self.way.range.start = start).is_none()
     }
 
-    /// Whether the search has yet to pass the place of `row`.
-    pub fn is_before(&self, spec: &Match, tables: &dyn Tables, row: &Row) -> bool {
-        tables.entry_key(spec.table, self.index(spec), row) >= self.way.range.start
+    /// For each of `rows`, whether the search has yet to pass its place.
+    pub fn is_before(&self, spec: &Match, tables: &dyn Tables, rows: Vec<Row>) -> impl Iterator<Item = bool> {
+        tables.entry_keys(spec.table, self.index(spec), rows).into_iter().map(|key| key >= self.way.range.start)
+    }
+
+    /// [Prefetches](Tables::prefetch) what `searches` will read next.
+    pub fn prefetch(
+        spec: &Match,
+        tables: &dyn Tables,
+        searches: impl Iterator<Item: Borrow<Self>>,
+    ) -> Option<Arc<dyn Tables>> {
+        let range = |way: &Way| matches!(way.order, Order::Index).then(|| way.range.clone());
+        tables.prefetch(spec.table, &spec.index, &mut searches.filter_map(|search| range(&search.borrow().way)))
+    }
+
+    /// The searches of some of a batch's rows.
+    pub fn each(spec: &Match, input: &Batch, rows: Range<usize>) -> impl Iterator<Item = Self> {
+        let mut scratch = Vec::new();
+        rows.filter_map(move |row| Self::new(spec, input, row, &mut scratch))
     }
 
     fn index<'a>(&self, spec: &'a Match) -> &'a [usize] {

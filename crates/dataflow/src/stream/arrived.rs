@@ -40,6 +40,15 @@ impl Tables for WithArrived {
         self.tables.entry_key(table, index, row)
     }
 
+    fn prefetch(
+        &self,
+        table: TableId,
+        index: &[usize],
+        ranges: &mut dyn Iterator<Item = KeyRange>,
+    ) -> Option<Arc<dyn Tables>> {
+        self.tables.prefetch(table, index, ranges)
+    }
+
     fn check_cancelled(&self) -> Result<()> {
         self.tables.check_cancelled()
     }

@@ -8,15 +8,34 @@
 //! | snapshot | the plan's outline, then for each timed stage its gates' state and its operator's |
 //! | record | any number of: a timed stage's place among them, and for each input its rows and its two frontiers |
 
+use serde::{Deserialize, Serialize};
 use tidewatch_plan::{Timed, Work};
-use tidewatch_types::{Batch, Error, Result, SqlState};
+use tidewatch_types::{Batch, Error, Result, SqlState, TableId};
 
 use super::Pipeline;
 use super::timed::Given;
 use super::timed::saved::{Reader, damaged, put_batch, put_bytes, put_count, put_int, put_number};
 use crate::changes::Output;
 
+/// A pipeline's state on its way to another process.
+#[derive(Serialize, Deserialize)]
+pub struct Packed {
+    snapshot: Vec<u8>,
+    watermarks: Vec<(TableId, i64)>,
+}
+
 impl Pipeline {
+    pub fn pack(mut self) -> Packed {
+        Packed { snapshot: self.snapshot(), watermarks: self.watermarks }
+    }
+
+    /// Has a new pipeline go on from where one of the same plan was packed.
+    pub fn unpack(mut self, Packed { snapshot, watermarks }: Packed) -> Result<Self> {
+        self.restore(&snapshot, &[])?;
+        self.watermarks = watermarks;
+        Ok(self)
+    }
+
     fn timed_stages(&self) -> impl Iterator<Item = usize> + use<'_> {
         (0..self.gated.len()).filter(|&stage| self.gated[stage].is_some())
     }

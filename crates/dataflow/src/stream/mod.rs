@@ -9,7 +9,9 @@ pub(crate) mod timed;
 
 use std::sync::Arc;
 
+pub use durable::Packed as PackedPipeline;
 pub use pipeline::{Pipeline, Rejected};
+use serde::{Deserialize, Serialize};
 use tidewatch_plan::Source;
 use tidewatch_types::{Batch, Column, Layout, TableId, Value};
 
@@ -26,7 +28,7 @@ pub struct Moment<'a> {
 }
 
 /// The rows that one commit added to a stream.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Arrival {
     pub stream: TableId,
     /// The number of the first row.

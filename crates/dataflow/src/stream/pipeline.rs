@@ -23,7 +23,7 @@ pub struct Pipeline {
     /// One for each stage, or none at all if the plan has no state.
     pub(super) gated: Vec<Option<Gated>>,
     /// As the last step left them.
-    watermarks: Vec<(TableId, i64)>,
+    pub(super) watermarks: Vec<(TableId, i64)>,
     /// If set, a row that cannot be computed is added here. Otherwise it fails the step, and the pipeline is of no more use.
     pub rejected: Option<Vec<Rejected>>,
     /// If set, each step adds what [`restore`](Self::restore) needs to redo it.

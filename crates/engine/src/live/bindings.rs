@@ -197,6 +197,7 @@ impl Bindings {
             self.free.push(id);
         }
         self.control.snapshots.retain(|(other, _)| *other != template);
+        self.control.measure.retain(|other| *other != template);
         self.loading.retain(|(other, _)| *other != template);
         self.free.extend(self.leaving.extract_if(.., |(other, _)| *other == template).map(|(_, id)| id));
         self.removed.push(template);
@@ -212,6 +213,19 @@ impl Bindings {
                 self.remove(template);
             }
         }
+    }
+
+    /// Forgets all that a dataflow which is gone has said, or was to be told of templates and bindings.
+    pub fn forget_dataflow(&mut self) {
+        self.stepped(Vec::new());
+        self.removed.clear();
+        self.control.install.clear();
+        self.control.bindings.clear();
+        self.templates.values_mut().for_each(|running| running.errors.clear());
+    }
+
+    pub fn is_any_loading(&self) -> bool {
+        !self.loading.is_empty()
     }
 
     pub fn is_loading(&self, id: BindingId) -> bool {

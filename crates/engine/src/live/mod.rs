@@ -22,15 +22,16 @@ mod snapshots;
 mod template;
 mod views;
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
 
 pub use feed::{Event, Feed, SubscribeOptions, SubscriptionId};
 use parking_lot::Mutex;
 pub(crate) use rows::ChangeRows;
 pub(crate) use template::explain_subscribe;
-use tidewatch_dataflow::{Dataflow, Workers};
+use tidewatch_cluster::{Crew, Roll};
 use tidewatch_plan::CLOCK;
-use tidewatch_types::{Error, Result, SqlState};
+use tidewatch_types::{Error, Result, Row, SqlState, Value};
 use tokio::sync::oneshot;
 pub(crate) use views::root_with_views;
 
@@ -52,21 +53,35 @@ pub(crate) struct Live {
     templates: Templates,
     accounts: Accounts,
     refreshers: Refreshers,
-    workers: Mutex<Option<Workers>>,
+    pub roll: Arc<Roll>,
+    hub: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Live {
     pub fn start(root: Arc<Root>, alarm: Arc<Alarm>, options: &Options) -> Result<Self> {
         let queue = Arc::new(Queue::new(root.clone()));
-        let (shared, max_lag) = (queue.clone(), options.backlog_bytes);
-        let workers =
-            Dataflow::start(options.workers, move |dataflow| Hub::new(dataflow, root, shared, alarm, max_lag).run())?;
+        let roll = Arc::new(Roll::of(options.peers.as_ref()));
+        let (started, outcome) = mpsc::channel();
+        let (shared, told, listed, options) = (queue.clone(), queue.clone(), roll.clone(), options.clone());
+        let hub = thread::Builder::new().name("hub".into()).spawn(move || {
+            match Crew::start(options.workers, options.peers, listed, move || _ = told.push(Command::Regroup)) {
+                Ok(crew) => {
+                    _ = started.send(Ok(()));
+                    Hub::new(crew, root, shared, alarm, options.backlog_bytes).run();
+                }
+                Err(error) => _ = started.send(Err(error)),
+            }
+        });
+        let failed = |cause| Error::new(SqlState::INSUFFICIENT_RESOURCES, format!("could not start a thread: {cause}"));
+        let hub = hub.map_err(failed)?;
+        outcome.recv().map_err(|_| closed())??;
         Ok(Self {
             queue,
             templates: Templates::default(),
             accounts: Accounts::default(),
             refreshers: Refreshers::default(),
-            workers: Mutex::new(Some(workers)),
+            roll,
+            hub: Mutex::new(Some(hub)),
         })
     }
 
@@ -78,7 +93,17 @@ impl Live {
     /// Ends all subscriptions.
     pub fn close(&self) {
         self.queue.close();
-        self.workers.lock().take().into_iter().for_each(Workers::join);
+        self.hub.lock().take().into_iter().for_each(|hub| _ = hub.join());
+    }
+
+    /// The rows of `tidewatch.processes`.
+    fn processes(&self) -> Vec<Row> {
+        let row = |address: String, absence: Option<String>, sent: u64| {
+            let (joined, error) = (Value::Bool(absence.is_none()), absence.map_or(Value::Null, Value::from));
+            Row::from_iter([address.into(), joined, error, Value::Int(sent as i64)])
+        };
+        let workers = self.roll.workers().map(|it| row(it.address, it.absence, it.bytes_sent));
+        workers.chain([row("server".into(), None, self.roll.bytes_sent())]).collect()
     }
 
     async fn ask<T>(&self, command: impl FnOnce(oneshot::Sender<T>) -> Command) -> Result<T> {

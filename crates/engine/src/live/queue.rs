@@ -22,6 +22,8 @@ use crate::work::offload;
 const MOST_COMMITS: usize = 8192;
 /// Or this many of streams' rows, which nothing else need keep in memory.
 const MOST_ROWS: usize = 512 << 10;
+/// While the hub builds its state again, it may fall this many times as far behind.
+const GRACE: usize = 16;
 
 pub(super) enum Command {
     Subscribe(Request),
@@ -35,6 +37,8 @@ pub(super) enum Command {
     Views(Vec<(TableId, Arc<Template>)>, RootReply),
     /// Answers with the rows of `tidewatch.templates`.
     Describe(oneshot::Sender<Vec<Row>>),
+    /// A worker process may have come or gone.
+    Regroup,
 }
 
 pub(super) type RootReply = oneshot::Sender<Result<Arc<Root>>>;
@@ -100,7 +104,15 @@ struct Waiting {
     commands: Vec<Command>,
     /// While nothing is live, commits need not wake the hub, and only the last root is kept for it.
     asleep: bool,
+    recovering: bool,
     closed: bool,
+}
+
+impl Waiting {
+    fn is_full(&self) -> bool {
+        let grace = if self.recovering { GRACE } else { 1 };
+        self.commits >= grace * MOST_COMMITS || self.rows >= grace * MOST_ROWS
+    }
 }
 
 impl Queue {
@@ -143,8 +155,8 @@ impl Queue {
             waiting.groups.push(Group { root, commits: Vec::new() });
             return drop(waiting);
         }
-        if waiting.commits >= MOST_COMMITS || waiting.rows >= MOST_ROWS {
-            offload(|| self.taken.wait_while(&mut waiting, |waiting| waiting.commits > 0 && !waiting.closed));
+        if waiting.is_full() {
+            offload(|| self.taken.wait_while(&mut waiting, |waiting| waiting.is_full() && !waiting.closed));
         }
         let batches = commits.iter().flat_map(|commit| &commit.appends).flat_map(|(_, append)| &append.batches);
         waiting.rows += batches.map(|batch| batch.rows).sum::<usize>();
@@ -170,9 +182,19 @@ impl Queue {
             }
             None => {}
         }
-        (waiting.commits, waiting.rows) = (0, 0);
+        (waiting.commits, waiting.rows, waiting.recovering) = (0, 0, false);
         self.taken.notify_all();
         (!waiting.closed).then(|| (std::mem::take(&mut waiting.groups), std::mem::take(&mut waiting.commands)))
+    }
+
+    /// Lets writers run further ahead, until the hub next takes what is waiting.
+    pub fn begin_recovery(&self) {
+        self.waiting.lock().recovering = true;
+        self.taken.notify_all();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.waiting.lock().closed
     }
 
     /// Refuses further commands, and ends the subscriptions that were still to start.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidewatch_plan::CLOCK;
-use tidewatch_sql::catalog::{COLUMNS, DEPENDENCIES, OBJECTS, SINKS, STREAMS, TEMPLATES};
+use tidewatch_sql::catalog::{COLUMNS, DEPENDENCIES, OBJECTS, PROCESSES, SINKS, STREAMS, TEMPLATES};
 use tidewatch_types::{Result, TableId};
 use tokio::time::Instant;
 
@@ -18,11 +18,12 @@ use crate::streams::Sweep;
 
 pub(super) const TICK: Duration = Duration::from_millis(100);
 const SLOW_TICK: Duration = Duration::from_millis(500);
-const REFRESHED: [(TableId, Duration); 7] = [
+const REFRESHED: [(TableId, Duration); 8] = [
     (CLOCK, TICK),
     (TEMPLATES, SLOW_TICK),
     (STREAMS, SLOW_TICK),
     (SINKS, SLOW_TICK),
+    (PROCESSES, SLOW_TICK),
     (OBJECTS, SLOW_TICK),
     (COLUMNS, SLOW_TICK),
     (DEPENDENCIES, SLOW_TICK),
@@ -81,6 +82,7 @@ pub(super) async fn refresh(committer: &Committer, table: TableId) -> Result<()>
             committer.replace_rows(STREAMS, |root| committer.streams.describe(root, committer.clock.now())).await
         }
         SINKS => committer.replace_rows(SINKS, |root| crate::sinks::describe(committer, root)).await,
+        PROCESSES => committer.replace_rows(PROCESSES, |_| committer.live().processes()).await,
         OBJECTS | COLUMNS | DEPENDENCIES => inventory::refresh(committer, table).await,
         _ => Ok(()),
     }

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tidewatch_types::key::Direction;
 use tidewatch_types::{Expr, TableId};
 
@@ -14,7 +15,7 @@ use crate::{Grouping, Plan, Windowing};
 pub const ARRIVED: TableId = TableId(3);
 
 /// Parameters stay parameters in it, so one plan serves all of a template's bindings.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct StreamPlan {
     /// Each after its inputs, and read by exactly one later stage. The last has the query's outputs.
     pub stages: Vec<Stage>,
@@ -22,7 +23,7 @@ pub struct StreamPlan {
     pub frontiers: Vec<Option<Frontier>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Stage {
     /// Places in the list of stages.
     pub inputs: Vec<usize>,
@@ -31,7 +32,7 @@ pub struct Stage {
     pub output: Plan,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Work {
     Source(Source),
     /// Runs a plan on each batch of its input, which the plan reads as [`Operator::Input`](crate::Operator::Input).
@@ -45,7 +46,7 @@ pub enum Work {
 }
 
 /// The rows that are added to a stream.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Source {
     pub stream: TableId,
     /// Ascending positions in the stream.
@@ -54,7 +55,7 @@ pub struct Source {
 }
 
 /// What a source's rows must have if they are to pass the filter after it. Each expression is of the parameters alone.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Interest {
     /// Positions in the stream, each with the value that it must have.
     pub equal: Vec<(usize, Expr)>,
@@ -65,7 +66,7 @@ pub struct Interest {
 }
 
 /// A value that a column is never again below, except in late rows. It is made from watermarks, and never goes back.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Frontier {
     Watermark(TableId),
     /// Of an expression that does not fall as its column 0 rises, but for changes of a time zone's offset.
@@ -88,7 +89,7 @@ pub enum Frontier {
 }
 
 /// Tells a timed operator when it is done with the rows of one input.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Gate {
     /// It is done with a row once `frontier` is above the row's value in `column`.
     pub column: usize,
@@ -101,7 +102,7 @@ pub struct Gate {
 
 /// An operator with state. *Passed* below is the value of an input's [`Gate::frontier`]. A column called a time has
 /// integers, and no NULL unless it says so. An expression is of the parameters alone, unless it says otherwise.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Timed {
     /// Gives its rows once `time` is below passed, sorted by `time`, then by `order`, then as they came.
     Hold {
@@ -146,7 +147,7 @@ pub enum Timed {
 /// Two rows are partners if their `keys` are equal and not NULL, and each one's `time` is at most the other's
 /// `deadline`, or below it if that is `strict`. A row is let go once its deadline is below its input's passed. A deadline
 /// may be NULL: such a row has no partner, and is let go at once.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TimedJoin {
     pub kind: JoinKind,
     pub keys: [Vec<usize>; 2],
@@ -159,7 +160,7 @@ pub struct TimedJoin {
     pub filters: Vec<Expr>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JoinKind {
     /// Gives a pair when both of its rows are in.
     Inner,

@@ -21,6 +21,17 @@ impl StreamPlan {
         self.stages.iter().any(|stage| matches!(stage.work, Work::Timed(..)))
     }
 
+    /// Whether its state follows from its streams' history alone: not from a relation's changes, which are not retained,
+    /// nor from tables as they once were.
+    pub fn is_replayable(&self) -> bool {
+        let last = self.stages.iter().rposition(|stage| matches!(stage.work, Work::Timed(..)));
+        self.stages[..last.unwrap_or(0)].iter().all(|stage| match &stage.work {
+            Work::Source(source) => source.stream.changed().is_none(),
+            Work::Each(plan) | Work::Together(plan) => plan.tables().iter().all(|&table| table == crate::ARRIVED),
+            Work::Union | Work::Timed(..) => true,
+        })
+    }
+
     pub fn has_sessions(&self) -> bool {
         self.stages.iter().any(|stage| matches!(stage.work, Work::Timed(Timed::Sessions { .. }, _)))
     }

@@ -43,6 +43,8 @@ pub const SINK_POSITIONS: TableId = TableId(61);
 /// `tidewatch.idempotency_keys (hour bigint, relation bigint, key bytea, request bytea, rows bigint, commit bigint,
 /// PRIMARY KEY (hour, relation, key))`.
 pub const IDEMPOTENCY_KEYS: TableId = TableId(40);
+/// `tidewatch.processes (address text PRIMARY KEY, joined boolean, error text, bytes_sent bigint)`.
+pub const PROCESSES: TableId = TableId(70);
 
 /// Those whose rows are written to disk.
 pub(super) const DURABLE_TABLES: &[TableId] = &[
@@ -188,6 +190,11 @@ pub(super) fn definitions() -> Vec<Definition> {
                 ("rows", Int8),
                 ("commit", Int8),
             ],
+        ),
+        table(
+            PROCESSES,
+            "processes",
+            &[("address", Text), ("joined", Type::Bool), ("error", Text), ("bytes_sent", Int8)],
         ),
         stream(
             LATE_ROWS,

@@ -51,5 +51,6 @@ pub fn troubles(server: &Server) -> impl Iterator<Item = (String, String)> {
         .into_iter()
         .chain(each("source", database.failing_sources()))
         .chain(each("sink", database.failing_sinks()))
+        .chain(each("worker", database.absent_workers()))
         .chain(each("rule", database.failed_rules()))
 }

@@ -46,6 +46,8 @@ pub struct Options {
     /// Threads that keep live queries current [default: half the cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     workers: Option<u16>,
+    #[command(flatten)]
+    cluster: crate::cluster::Options,
     /// SQL to apply, in one transaction, if the database is new
     #[arg(long, value_name = "FILE")]
     init: Option<PathBuf>,
@@ -65,13 +67,14 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Outcome {
-    let entrance = options.listen.bind()?;
+    let (peers, entrance) = (options.cluster.peers()?, options.listen.bind()?);
     let data = (!options.memory).then_some(options.data);
     let workers = options.workers.map_or_else(default_workers, usize::from);
     let database = open(tidewatch_engine::Options {
         data: data.clone(),
         journal_bytes: options.journal_size.0 as u64,
         workers,
+        peers,
         backlog_bytes: options.max_lag.0,
         clock: options.clock,
         limits: options.limits.into(),

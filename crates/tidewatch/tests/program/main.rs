@@ -1,6 +1,7 @@
 //! The `tidewatch` program as its users meet it: over its sockets and on its command line.
 
 mod channels;
+mod cluster;
 mod commands;
 mod compile;
 mod exactly_once;

@@ -1,5 +1,7 @@
 //! Starts the real `tidewatch` program for a test, on free ports and in a temporary folder.
 
+pub mod workers;
+
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Lines};
 use std::net::SocketAddr;
@@ -30,9 +32,14 @@ impl Process {
         Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
 
-    /// Sends a signal, such as `TERM`, and waits for the process to end.
-    pub fn signal(&mut self, name: &str) -> ExitStatus {
+    /// Sends a signal, such as `TERM`.
+    pub fn send(&self, name: &str) {
         Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.child.id())).status().unwrap();
+    }
+
+    /// Likewise, and waits for the process to end.
+    pub fn signal(&mut self, name: &str) -> ExitStatus {
+        self.send(name);
         self.child.wait().unwrap()
     }
 }
@@ -74,6 +81,11 @@ impl Server {
     pub fn restart(self) -> Self {
         drop(self.process);
         Self::launch(self.command, self.folder)
+    }
+
+    /// Kills it, and keeps its folder for another.
+    pub fn into_folder(self) -> TempDir {
+        self.folder
     }
 
     fn launch(mut command: Command, folder: TempDir) -> Self {

@@ -10,17 +10,18 @@ mod rows;
 pub(crate) use datum::{Datum, Operand};
 pub(crate) use evaluate::Call;
 use rows::Rows;
+use serde::{Deserialize, Serialize};
 
 use crate::{Function, Modifier, Row, Type, Value};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Expr {
     pub ty: Type,
     pub op: Op,
     pub args: Vec<Expr>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     /// In a query, a column's id. In a plan, its position in the input.
     Column(usize),
@@ -67,14 +68,14 @@ pub enum Op {
 }
 
 /// Which of a statement's literals a constant was read from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Origin {
     pub literal: usize,
     pub negated: bool,
 }
 
 /// Both sides have the same layout, and compare as their keys do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Comparison {
     Eq,
     Ne,

@@ -179,6 +179,11 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
     BY_NAME.values().flatten()
 }
 
+/// The functions of one name, in an order that is the same in every process.
+pub(crate) fn namesakes(name: &str) -> impl Iterator<Item = &'static Function> {
+    overloads(name).iter().chain(server::CALLS.iter().filter(move |call| call.name == name))
+}
+
 fn overloads(name: &str) -> &'static [Function] {
     BY_NAME.get(name).map_or(&[], Vec::as_slice)
 }

@@ -15,7 +15,7 @@ pub trait Server: Debug + Send + Sync {
 }
 
 /// A call that only reads, and one that has an effect.
-static CALLS: LazyLock<[Function; 2]> = LazyLock::new(|| {
+pub(super) static CALLS: LazyLock<[Function; 2]> = LazyLock::new(|| {
     let kernel: Kernel = kernel!(call (function: Int4, arguments: Variadic<Any>) -> Result<Inferred> =
         answer(call, function, arguments.map(|argument| argument.value).collect()));
     let reading =

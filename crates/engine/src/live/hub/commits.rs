@@ -8,13 +8,15 @@ use tidewatch_sql::catalog::Definition;
 use tidewatch_store::Append;
 use tidewatch_types::{Error, SqlState};
 
-use super::Hub;
+use super::{Hub, step_from};
 use crate::live::bindings::Binding;
 use crate::live::queue::Group;
 use crate::root::{Commit, Root};
 
 /// A step takes all waiting commits, unless steps have been longer than this. Its memory grows with its length.
 const STEP_TIME: Duration = Duration::from_millis(4);
+/// Among processes even a small step takes some round trips, which only a longer stride can make up for.
+const SPREAD_STEP_TIME: Duration = Duration::from_millis(100);
 const LONGEST_STRIDE: usize = 256;
 
 impl Hub {
@@ -33,7 +35,7 @@ impl Hub {
             }
             let full = step.len() == self.stride;
             self.step(step);
-            if began.elapsed() > STEP_TIME {
+            if began.elapsed() > if self.crew.is_spread() { SPREAD_STEP_TIME } else { STEP_TIME } {
                 self.stride = self.stride.div_ceil(2);
             } else if full {
                 self.stride = LONGEST_STRIDE.min(self.stride * 2);
@@ -81,12 +83,16 @@ impl Hub {
         }
         let has_changes = !tables.is_empty() || !streams.is_empty();
         if has_changes && !self.bindings.templates.is_empty() {
-            let mut report = self.work(before.clone(), Work::Commits(tables, streams));
-            if !published.is_empty() && self.bindings.streaming > 0 {
-                self.drop_broken(&report);
-                report.absorb(self.work(before, Work::Published(published)));
-            }
-            self.drop_broken(&report);
+            let live = step_from(&before, Work::Commits(tables, streams));
+            let streaming = (!published.is_empty()).then(|| step_from(&before, Work::Published(published)));
+            let report = self.surely(&before, |hub| {
+                let mut report = hub.work(&live)?;
+                if let Some(streaming) = streaming.as_ref().filter(|_| hub.bindings.streaming > 0) {
+                    hub.drop_broken(&report)?;
+                    report.absorb(hub.work(streaming)?);
+                }
+                hub.drop_broken(&report).map(|()| report)
+            });
             self.distribute(report);
         }
         self.queue.set_delivered(self.root.commit);

@@ -5,6 +5,7 @@
 
 mod audit;
 mod commits;
+mod recovery;
 mod rights;
 mod starts;
 mod streams;
@@ -13,7 +14,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
-use tidewatch_dataflow::{BindingId, Dataflow, Report, Step, TemplateId, Work};
+use tidewatch_cluster::Crew;
+use tidewatch_dataflow::{BindingId, Report, Step, TemplateId, Work};
 use tidewatch_sql::system::is_listed;
 use tidewatch_types::{Error, Row, Value};
 use tokio::sync::oneshot;
@@ -30,7 +32,7 @@ use crate::root::Root;
 use crate::streams::Alarm;
 
 pub(super) struct Hub {
-    dataflow: Dataflow,
+    crew: Crew,
     /// The tables as of the last commit that has been through the dataflow.
     root: Arc<Root>,
     queue: Arc<Queue>,
@@ -48,10 +50,10 @@ pub(super) struct Hub {
 }
 
 impl Hub {
-    pub fn new(dataflow: Dataflow, root: Arc<Root>, queue: Arc<Queue>, alarm: Arc<Alarm>, max_lag: usize) -> Self {
+    pub fn new(crew: Crew, root: Arc<Root>, queue: Arc<Queue>, alarm: Arc<Alarm>, max_lag: usize) -> Self {
         let (bindings, history, past_rights, audits, views, starting) = Default::default();
         Self {
-            dataflow,
+            crew,
             root,
             queue,
             alarm,
@@ -99,13 +101,14 @@ impl Hub {
                 Command::Flush(done) => flushes.push(done),
                 Command::Views(views, reply) => self.views.request(&mut self.bindings, &self.root, views, reply),
                 Command::Describe(reply) => describes.push(reply),
+                Command::Regroup => self.regroup(),
             }
         }
         if !describes.is_empty() {
             self.bindings.control.measure = self.bindings.templates.keys().copied().collect();
         }
         let audit = self.begin_audit(!flushes.is_empty());
-        let report = self.control();
+        let report = self.surely(&self.root.clone(), Self::control);
         let snapshots = report.snapshots.into_iter().collect();
         self.start(&snapshots);
         self.views.fill(&mut self.bindings, &snapshots);
@@ -122,36 +125,45 @@ impl Hub {
     }
 
     /// Tells the dataflow what has been asked and what no longer is, and lets it load for a while.
-    fn control(&mut self) -> Report {
+    fn control(&mut self) -> Option<Report> {
         if !self.bindings.has_work() {
-            return Report::default();
+            return Some(Report::default());
         }
         let control = &mut self.bindings.control;
         control.snapshots.sort_unstable();
         control.snapshots.dedup();
-        let work = Work::Control(std::mem::take(control));
-        let mut report = self.work(self.root.clone(), work);
+        let step = step_from(&self.root, Work::Control(std::mem::take(control)));
+        self.take_control(&step).or_else(|| {
+            self.ask_again(&step);
+            None
+        })
+    }
+
+    fn take_control(&mut self, step: &Arc<Step>) -> Option<Report> {
+        let mut report = self.work(step)?;
         self.bindings.stepped(std::mem::take(&mut report.loading));
         report.faults.iter().for_each(|fault| self.bindings.count(fault));
-        self.drop_broken(&report);
-        report
+        self.drop_broken(&report)?;
+        Some(report)
     }
 
-    /// Takes a step that starts from `before`.
-    fn work(&mut self, before: Arc<Root>, work: Work) -> Report {
-        let mut report = self.dataflow.step(Step { commit: before.commit, tables: before, work });
-        report.wakes.sort_unstable();
-        self.alarm.want(std::mem::take(&mut report.wakes));
-        report
+    /// None, here and from all that call it, if the dataflow has been lost. See [`surely`](Self::surely).
+    fn work(&mut self, step: &Arc<Step>) -> Option<Report> {
+        let mut report = self.crew.step(step)?;
+        if !matches!(step.work, Work::Commits(..)) {
+            report.wakes.sort_unstable();
+            self.alarm.want(std::mem::take(&mut report.wakes));
+        }
+        Some(report)
     }
 
-    fn drop_broken(&mut self, report: &Report) {
+    fn drop_broken(&mut self, report: &Report) -> Option<()> {
         for (template, error) in &report.broken {
             let (code, cause) = (error.code.as_str(), error.for_log());
             tracing::error!(template = template.0, code, cause, "a template was dropped");
             self.drop_template(*template, error);
         }
-        self.forget_dropped();
+        self.remove_dropped()
     }
 
     /// Ends a template's subscriptions. [`forget_dropped`](Self::forget_dropped) must follow.
@@ -169,10 +181,20 @@ impl Hub {
 
     /// Takes dropped templates out of the dataflow, before their bindings' ids are used again.
     fn forget_dropped(&mut self) {
+        self.surely(&self.root.clone(), Self::remove_dropped);
+    }
+
+    fn remove_dropped(&mut self) -> Option<()> {
         let remove = std::mem::take(&mut self.bindings.removed);
         if !remove.is_empty() {
-            let work = Work::Remove(remove);
-            self.work(self.root.clone(), work);
+            self.work(&step_from(&self.root, Work::Remove(remove)))?;
+        }
+        Some(())
+    }
+
+    fn drop_all(&mut self) {
+        for template in self.bindings.templates.keys().copied().collect::<Vec<_>>() {
+            self.drop_template(template, &closed());
         }
     }
 
@@ -198,8 +220,10 @@ impl Drop for Hub {
     fn drop(&mut self) {
         self.queue.close();
         *self.queue.with_views.write() = None;
-        for template in self.bindings.templates.keys().copied().collect::<Vec<_>>() {
-            self.drop_template(template, &closed());
-        }
+        self.drop_all();
     }
+}
+
+fn step_from(before: &Arc<Root>, work: Work) -> Arc<Step> {
+    Arc::new(Step { commit: before.commit, tables: before.clone(), work })
 }

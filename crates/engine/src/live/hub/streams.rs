@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use tidewatch_dataflow::{Arrival, BindingId, Delta, Pipeline, Published};
 use tidewatch_plan::StreamPlan;
-use tidewatch_types::{Result, Value};
+use tidewatch_types::{Result, Row, Value};
 
 use super::Hub;
 use crate::live::queue::{Request, Start};
-use crate::root::Commit;
+use crate::root::{Commit, Root};
 use crate::streams::{Begin, Replay};
 use crate::work::guard;
 
@@ -19,9 +19,7 @@ impl Hub {
         let is_running = self.knows(template.id, &constants, Start::Now, None);
         if request.replay.is_none() && plan.has_state() && !is_running {
             // It was running a moment ago, when the feed asked.
-            let pipeline = Pipeline::new(plan.clone(), constants.values().map(Value::into_owned).collect(), None)?;
-            request.replay =
-                Some(Box::new(Replay::new(pipeline, &self.root, Begin::Now, tidewatch_types::time::now())?));
+            request.replay = Some(Box::new(replay_until_now(plan, &constants, &self.root)?));
         }
         let pipeline = self.catch_up(request)?.filter(|_| plan.has_state());
         let has_failed = !is_running && self.bindings.find(template.id, &constants).is_some();
@@ -42,6 +40,12 @@ impl Hub {
         }
         Ok(Some(replay.pipeline))
     }
+}
+
+/// A replay that gives no rows, and leaves its pipeline as one that had always been running would be at `root`.
+pub(super) fn replay_until_now(plan: &Arc<StreamPlan>, constants: &Row, root: &Arc<Root>) -> Result<Replay> {
+    let pipeline = Pipeline::new(plan.clone(), constants.values().map(Value::into_owned).collect(), None)?;
+    Replay::new(pipeline, root, Begin::Now, tidewatch_types::time::now())
 }
 
 /// A commit as streaming templates see it, if it reached any stream.

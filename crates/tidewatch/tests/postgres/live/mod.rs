@@ -1,6 +1,7 @@
 //! A live result is the query's result: at every commit, each subscriber holds what PostgreSQL answers there.
 //!
-//! A round is a random [`Scenario`], played first on PostgreSQL and then on a server of one worker and one of three.
+//! A round is a random [`Scenario`], played first on PostgreSQL and then on a server of one worker, one of three, and a
+//! cluster of three processes whose workers are killed and started again as it runs.
 //! `TIDEWATCH_SEED` is the first round's seed, and `TIDEWATCH_ROUNDS` the number of rounds. A seed fixes all that the
 //! clients do, but not how the server's threads interleave.
 
@@ -14,7 +15,8 @@ use self::scenario::Scenario;
 use crate::cluster::Cluster;
 use crate::generate::policies;
 use crate::generate::streams::Streams;
-use crate::support::setting;
+use crate::support::workers::Workers;
+use crate::support::{Server, setting};
 
 #[test]
 fn subscribers_hold_the_answer_at_every_commit() {
@@ -38,9 +40,14 @@ fn play_rounds(choose: fn(&mut Rng) -> Streams, policies: fn(&mut Rng) -> Vec<St
     postgres.rows(policies::READER);
     for seed in first..first + rounds {
         let scenario = Scenario::new(seed, choose, policies, &mut postgres);
-        for workers in [1, 3] {
+        for workers in ["1", "3"] {
             println!("TIDEWATCH_SEED={seed}, {workers} workers");
-            play::play(&scenario, workers);
+            play::play(&scenario, &Server::start(&["serve", "--memory", "--workers", workers]), |_| {});
         }
+        println!("TIDEWATCH_SEED={seed}, a cluster");
+        let mut workers = Workers::start(2);
+        let server = workers.serve(&["--memory", "--workers", &(1 + seed % 2).to_string()]);
+        play::play(&scenario, &server, |random| workers.upset(random.usize(..2)));
+        workers.check_logs(&server);
     }
 }

@@ -26,9 +26,9 @@ struct Play<'a> {
     open: Vec<usize>,
 }
 
-pub fn play(scenario: &Scenario, workers: usize) {
-    let server = Server::start(&["serve", "--memory", "--workers", &workers.to_string()]);
-    let (mut writer, mut reader) = (Client::of(&server), Client::of(&server));
+/// `upset` is called in the middle of every third burst.
+pub fn play(scenario: &Scenario, server: &Server, mut upset: impl FnMut(&mut Rng)) {
+    let (mut writer, mut reader) = (Client::of(server), Client::of(server));
     writer.rows(READER);
     for sql in scenario.setup.iter().cloned().chain(scenario.views.iter().map(|view| scenario.create(view))) {
         writer.rows(&sql);
@@ -41,21 +41,26 @@ pub fn play(scenario: &Scenario, workers: usize) {
     scenario.questions.iter().step_by(3).for_each(|question| play.join(question, Start::Snapshot));
 
     let mut rest = &scenario.transactions[..];
+    let mut bursts = 0;
     while !rest.is_empty() {
+        bursts += 1;
         let length = play.random.usize(1..=LONGEST_BURST).min(rest.len());
-        play.burst(rest.split_off(..length).unwrap());
+        play.burst(rest.split_off(..length).unwrap(), (bursts % 3 == 0).then_some(&mut upset));
     }
     play.finish();
 }
 
 impl<'a> Play<'a> {
-    fn burst(&mut self, transactions: &[Transaction]) {
+    fn burst(&mut self, transactions: &[Transaction], mut upset: Option<impl FnMut(&mut Rng)>) {
         let last_tick = self.tick + transactions.iter().filter(|transaction| transaction.outcome.is_ok()).count();
         let (mut unsent, mut acts) = (transactions, ACTS_IN_A_BURST);
         while !unsent.is_empty() || acts > 0 {
             // Some together and some between acts, since the writer is the faster.
             let together = if self.random.u8(..6) == 0 { self.random.usize(..=unsent.len()) } else { 0 };
             unsent.split_off(..together).unwrap().iter().for_each(|transaction| self.writer.send(&transaction.sql));
+            if let Some(mut upset) = upset.take_if(|_| acts == ACTS_IN_A_BURST / 2) {
+                upset(&mut self.random);
+            }
             if acts > 0 {
                 self.act(last_tick);
                 acts -= 1;

@@ -2,7 +2,8 @@
 //!
 //! A round is a random [`History`] and every [`Case`]. It is played unbroken on one server, and held against
 //! PostgreSQL. On a second, queries start at any tick, the server is killed, and they resume; they must get what the
-//! first gave. One server has one worker, and the other three.
+//! first gave. One server has one worker, and the other three. A cluster, whose workers are killed and started again,
+//! must give what the first gave too.
 //!
 //! `TIDEWATCH_SEED` is the first round's seed, and `TIDEWATCH_ROUNDS` the number of rounds. `TIDEWATCH_COMPOSITIONS` is
 //! how many random queries each has, and `TIDEWATCH_CASES` keeps only the cases that contain some text.
@@ -22,6 +23,7 @@ use self::history::History;
 use self::play::{Play, Timeline};
 use crate::client::{Client, Failure, Row};
 use crate::cluster::Cluster;
+use crate::support::workers::Workers;
 use crate::support::{Server, setting};
 
 const TICKS_UNREAD: usize = 16;
@@ -98,8 +100,11 @@ fn play_rounds(rows: Rows) {
         let (mut random, before) = (Rng::with_seed(seed), faults.found.len());
         let history = History::new(&mut random, rows == Rows::Late);
         let round = Round { cases: Case::all(&mut random, &history, &mut postgres), history, rows };
-        let [one, other] = if seed % 2 == 0 { [1, 3] } else { [3, 1] };
+        let [one, other] = if seed % 2 == 0 { ["1", "3"] } else { ["3", "1"] };
         let timelines = round.play_unbroken(one, &mut faults);
+        if matches!(rows, Rows::OnTime | Rows::Late) {
+            round.play_clustered(&timelines, &mut random, &mut faults);
+        }
         if rows != Rows::Confined {
             round.play_broken(other, &timelines, &mut random, &mut faults);
         }
@@ -111,8 +116,11 @@ fn play_rounds(rows: Rows) {
 
 impl Round {
     /// Gives what each case emitted.
-    fn play_unbroken(&self, workers: usize, faults: &mut Faults) -> Vec<Timeline> {
-        let (mut play, mut timelines) = (Play::new(&self.history, workers, false), vec![Vec::new(); self.cases.len()]);
+    fn play_unbroken(&self, workers: &str, faults: &mut Faults) -> Vec<Timeline> {
+        let (mut play, mut timelines) = (
+            Play::new(&self.history, Server::start(&["serve", "--workers", workers]), false),
+            vec![Vec::new(); self.cases.len()],
+        );
         if self.rows == Rows::Confined {
             play.confine();
         }
@@ -147,9 +155,37 @@ impl Round {
         timelines
     }
 
-    fn play_broken(&self, workers: usize, timelines: &[Timeline], random: &mut Rng, faults: &mut Faults) {
-        let (mut play, ticks) =
-            (Play::new(&self.history, workers, self.rows == Rows::Expiring), self.history.ticks.len());
+    fn play_clustered(&self, timelines: &[Timeline], random: &mut Rng, faults: &mut Faults) {
+        let (mut workers, ticks) = (Workers::start(2), self.history.ticks.len());
+        let mut play = Play::new(&self.history, workers.serve(&[]), false);
+        let upsets = [(); 4].map(|()| random.usize(1..ticks));
+        while play.tick() < ticks {
+            // Half start with a state that the server makes and hands over.
+            for (at, case) in
+                self.cases.iter().enumerate().filter(|(at, _)| play.tick() == at % 2 * ticks / 4).collect::<Vec<_>>()
+            {
+                faults.ok(case, "subscribing", play.subscribe(&format!("c{at}"), case, ""));
+            }
+            upsets.iter().filter(|&&tick| tick == play.tick()).for_each(|_| workers.upset(random.usize(..2)));
+            play.step();
+        }
+        for (at, (case, timeline)) in self.cases.iter().zip(timelines).enumerate() {
+            let (read, start) = (play.read(&format!("c{at}")), at % 2 * ticks / 4);
+            // One that joins a table before it holds rows is ended, and told where to resume.
+            let is_told =
+                |failure: &Failure| failure.hint.as_ref().is_some_and(|hint| hint.contains("again with after"));
+            if !read.as_ref().is_err_and(is_told) {
+                faults.compare(case, "in a cluster", read, &between(timeline, start, ticks));
+            }
+        }
+        workers.check_logs(&play.server);
+    }
+
+    fn play_broken(&self, workers: &str, timelines: &[Timeline], random: &mut Rng, faults: &mut Faults) {
+        let (mut play, ticks) = (
+            Play::new(&self.history, Server::start(&["serve", "--workers", workers]), self.rows == Rows::Expiring),
+            self.history.ticks.len(),
+        );
         let kill = random.usize(ticks / 2..ticks - 3);
         let starts = Vec::from_iter(self.cases.iter().map(|_| [kill, ticks].map(|end| random.usize(..end))));
         // Each definition costs time for all that there are, so a round derives a stream from only one case in five.

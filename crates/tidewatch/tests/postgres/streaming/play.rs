@@ -14,15 +14,14 @@ const SEATS: &str = "CREATE STREAM moves (who int, seat text);
 
 pub struct Play<'a> {
     history: &'a History,
-    server: Server,
+    pub server: Server,
     pub client: Client,
     /// Of each tick so far, from tick 0.
     pub commits: Vec<u64>,
 }
 
 impl<'a> Play<'a> {
-    pub fn new(history: &'a History, workers: usize, expires: bool) -> Self {
-        let server = Server::start(&["serve", "--workers", &workers.to_string()]);
+    pub fn new(history: &'a History, server: Server, expires: bool) -> Self {
         let mut client = Client::of(&server);
         let retention = if expires { ", retention = '150 minutes'" } else { "" };
         for stream in STREAMS {

@@ -38,6 +38,10 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn program(&self) -> std::io::Result<PathBuf> {
+        self.server.clone().map_or_else(|| Ok(std::env::current_exe()?.with_file_name("tidewatch")), Ok)
+    }
+
     /// A number of things, given how many there are at scale 1.
     pub fn count(&self, full: usize) -> usize {
         (full as f64 * self.scale).ceil() as usize

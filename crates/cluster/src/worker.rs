@@ -6,7 +6,7 @@ use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -20,8 +20,6 @@ use crate::tables::Line;
 
 /// How many connections may be yet to prove themselves. More are closed.
 const MOST_STRANGERS: usize = 256;
-/// Refusals are logged no more often than this.
-const QUIET: Duration = Duration::from_secs(10);
 /// Accepting fails for want of file descriptors, and trying again at once would only spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 /// The server invites those who have answered once it has given up on the rest, and then the rest dial in.
@@ -32,13 +30,12 @@ struct Worker {
     /// For each formation that is being linked, where the links of the other processes go, with their places.
     forming: Mutex<HashMap<FormationId, mpsc::Sender<(usize, Link)>>>,
     strangers: AtomicUsize,
-    last_refusal: Mutex<Option<Instant>>,
 }
 
 /// Works for whichever servers connect and have the secret.
 pub fn work(listener: &TcpListener, secret: Secret) -> ! {
-    let (sent, forming, strangers, last_refusal) = Default::default();
-    let worker = Arc::new(Worker { linker: Linker { secret, sent }, forming, strangers, last_refusal });
+    let (sent, forming, strangers) = Default::default();
+    let worker = Arc::new(Worker { linker: Linker { secret, sent }, forming, strangers });
     loop {
         let Ok((socket, from)) = listener.accept() else {
             std::thread::sleep(ACCEPT_PAUSE);
@@ -64,13 +61,7 @@ impl Worker {
                     _ = waiting.send((place, link));
                 }
             }
-            Err(cause) => {
-                let mut last = self.last_refusal.lock();
-                if last.is_none_or(|last| last.elapsed() > QUIET) {
-                    tracing::warn!(from, %cause, "refused a connection");
-                    *last = Some(Instant::now());
-                }
-            }
+            Err(cause) => tracing::warn!(client = from, %cause, "refused a connection"),
         }
     }
 

@@ -51,8 +51,8 @@ pub async fn work(WorkerOptions { listen, .. }: WorkerOptions) -> Outcome {
         listener.local_addr()?
     );
     std::thread::Builder::new().name("listener".into()).spawn(move || tidewatch_cluster::work(&listener, secret))?;
-    signals.wait().await;
-    tracing::info!("stopping");
+    let signal = signals.wait().await;
+    tracing::info!(signal, "stopping");
     Ok(())
 }
 

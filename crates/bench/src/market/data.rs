@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use bytes::Bytes;
+use anyhow::Result;
 use fastrand::Rng;
+use tokio_postgres::Client;
 
 use crate::settings::Settings;
 use crate::sql;
 
-pub const SCHEMA: &str = "
+const SCHEMA: &str = "
     CREATE TABLE orders (
         id int PRIMARY KEY, trader text NOT NULL, symbol text NOT NULL,
         qty int NOT NULL, px numeric(12,2) NOT NULL, status text NOT NULL);
@@ -58,16 +59,15 @@ impl Data {
         Self { traders, orders: (0..traders * 10).map(order).collect(), bids }
     }
 
-    /// The name and the CSV of each table.
-    pub fn tables(&self) -> [(&'static str, Bytes); 2] {
+    /// Makes the tables, and fills them.
+    pub async fn load(&self, client: &Client) -> Result<()> {
         let order = |(id, order): (usize, &Order)| {
             format!("{id},{},{},{},{},{}", order.trader, order.symbol, order.qty, order.px, order.status)
         };
         let quote = |(symbol, bid): (usize, &Price)| format!("{},{bid},{}", Symbol(symbol), Price(bid.0 + 5));
-        [
-            ("orders", sql::csv(self.orders.iter().enumerate().map(order))),
-            ("quotes", sql::csv(self.bids.iter().enumerate().map(quote))),
-        ]
+        client.batch_execute(SCHEMA).await?;
+        sql::copy(client, "orders", &sql::csv(self.orders.iter().enumerate().map(order))).await?;
+        sql::copy(client, "quotes", &sql::csv(self.bids.iter().enumerate().map(quote))).await
     }
 
     pub fn order_ids(&self, wanted: impl Fn(&Order) -> bool) -> Vec<usize> {

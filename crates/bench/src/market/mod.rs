@@ -7,14 +7,12 @@ mod writer;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio_postgres::Client;
 
 pub use self::data::{Data, MAX_QTY, Order, Price, STATUSES, Symbol, Trader};
 use self::writer::Moves;
 pub use self::writer::{Target, Writer};
 use crate::servers::{Postgres, Servers};
 use crate::settings::Settings;
-use crate::sql;
 use crate::subscriber::Subscriber;
 use crate::timing::timed;
 
@@ -32,20 +30,12 @@ impl Market {
     pub async fn open(settings: &Settings, peer_indexes: &[&str]) -> Result<Self> {
         let (data, mut servers) = (Data::new(settings), Servers::start(settings).await?);
         eprintln!("  loading {} orders and {} quotes", data.orders.len(), data.bids.len());
-        let tables = data.tables();
-        let load = async |client: &Client| {
-            client.batch_execute(data::SCHEMA).await?;
-            for (table, csv) in &tables {
-                sql::copy(client, table, csv).await?;
-            }
-            anyhow::Ok(())
-        };
-        load(&servers.ours.client).await?;
+        data.load(&servers.ours.client).await?;
         if settings.policies {
             servers.ours.confine(&[("orders", "status"), ("quotes", "symbol")]).await?;
         }
         let peer_indexing = servers.with_peer(async |peer| {
-            load(&peer.client).await?;
+            data.load(&peer.client).await?;
             let create: String =
                 peer_indexes.iter().map(|index| format!("CREATE INDEX ON orders ({index});")).collect();
             let ((), time) = timed(async { Ok(peer.client.batch_execute(&create).await?) }).await?;

@@ -3,6 +3,7 @@
 mod postgres;
 mod process;
 mod tidewatch;
+mod workers;
 
 use std::net::{Ipv4Addr, TcpListener};
 
@@ -11,6 +12,7 @@ use anyhow::Result;
 pub use self::postgres::{Postgres, tool};
 pub use self::process::Process;
 pub use self::tidewatch::Tidewatch;
+pub use self::workers::start_workers;
 use crate::settings::Settings;
 
 pub struct Servers {
@@ -32,6 +34,10 @@ impl Servers {
             None => Ok(None),
         }
     }
+}
+
+fn invent_secret() -> String {
+    std::iter::repeat_with(fastrand::alphanumeric).take(32).collect()
 }
 
 /// Ports that differ, and that were free a moment ago.

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 use tokio_postgres::Client;
 
-use super::{Process, free_ports};
+use super::workers::SECRET;
+use super::{Process, free_ports, invent_secret};
 use crate::settings::Settings;
 use crate::sql;
 
@@ -40,18 +41,17 @@ impl Tidewatch {
     }
 
     async fn launch(settings: &Settings, home: Option<TempDir>, arguments: &[String]) -> Result<Self> {
-        let beside = std::env::current_exe()?.with_file_name("tidewatch");
         let [sql, http] = free_ports()?.map(|port| format!("127.0.0.1:{port}"));
-        let password: String = std::iter::repeat_with(fastrand::alphanumeric).take(20).collect();
+        let password = invent_secret();
 
-        let mut command = Command::new(settings.server.as_ref().unwrap_or(&beside));
+        let mut command = Command::new(settings.program()?);
         command.args(["serve", "--sql", &sql, "--http", &http]).args(arguments);
         match &home {
             Some(home) => command.arg("--data").arg(home.path().join("data")),
             None => command.arg("--memory"),
         };
         command.args(settings.workers.map(|workers| format!("--workers={workers}")));
-        let process = Process::spawn(command.env("TIDEWATCH_PASSWORD", &password));
+        let process = Process::spawn(command.env("TIDEWATCH_PASSWORD", &password).env(SECRET.0, &SECRET.1));
         let mut process = process.context("no server to measure: build the workspace, or give --server")?;
 
         let (url, live_url) =

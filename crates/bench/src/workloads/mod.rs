@@ -2,6 +2,7 @@
 
 mod alerts;
 mod blotters;
+mod cluster;
 mod deliveries;
 mod fanout;
 mod kafka;
@@ -39,6 +40,8 @@ pub enum Workload {
     Users,
     /// Ten thousand WebSockets that all connect at once
     Reconnects,
+    /// Memory and network traffic on clusters of 3 and 16 processes
+    Cluster,
     /// Publishing over HTTP, beside COPY
     Publishing,
     /// Updates and selects by key, from pgbench
@@ -106,6 +109,7 @@ impl Workload {
             (Self::Views, _) => views::run(settings, report).await,
             (Self::Users, _) => users::run(settings, report).await,
             (Self::Reconnects, _) => reconnects::run(settings, report).await,
+            (Self::Cluster, _) => cluster::run(settings, report).await,
             (Self::Publishing, _) => publishing::run(settings, report).await,
             (Self::Writes, _) => writes::run(settings, report).await,
             (Self::Snapshots, _) => snapshots::run(settings, report).await,

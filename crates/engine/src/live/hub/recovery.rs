@@ -65,8 +65,11 @@ impl Hub {
             let bindings = some.iter().filter_map(|id| self.readmit(*id, root, awaited.contains(id))).collect();
             self.load(root, Control { bindings, ..Control::default() })?;
         }
-        let milliseconds = began.elapsed().as_millis();
-        tracing::info!(bindings = all.len(), milliseconds, "live queries are shared out again");
+        tracing::info!(
+            bindings = all.len(),
+            ms = began.elapsed().as_millis() as u64,
+            "live queries are shared out again"
+        );
         Some(())
     }
 

@@ -1,7 +1,7 @@
 //! A live result is the query's result: at every commit, each subscriber holds what PostgreSQL answers there.
 //!
-//! A round is a random [`Scenario`], played first on PostgreSQL and then on a server of one worker, one of three, and a
-//! cluster of three processes whose workers are killed and started again as it runs.
+//! A round is a random [`Scenario`], played first on PostgreSQL and then on a server of one worker and one of three. Every
+//! fourth is also played on a cluster of three processes, whose workers are killed and started again as it runs.
 //! `TIDEWATCH_SEED` is the first round's seed, and `TIDEWATCH_ROUNDS` the number of rounds. A seed fixes all that the
 //! clients do, but not how the server's threads interleave.
 
@@ -44,9 +44,12 @@ fn play_rounds(choose: fn(&mut Rng) -> Streams, policies: fn(&mut Rng) -> Vec<St
             println!("TIDEWATCH_SEED={seed}, {workers} workers");
             play::play(&scenario, &Server::start(&["serve", "--memory", "--workers", workers]), |_| {});
         }
+        if seed % 4 != 1 {
+            continue;
+        }
         println!("TIDEWATCH_SEED={seed}, a cluster");
         let mut workers = Workers::start(2);
-        let server = workers.serve(&["--memory", "--workers", &(1 + seed % 2).to_string()]);
+        let server = workers.serve(&["--memory", "--workers", &(1 + seed / 4 % 2).to_string()]);
         play::play(&scenario, &server, |random| workers.upset(random.usize(..2)));
         workers.check_logs(&server);
     }

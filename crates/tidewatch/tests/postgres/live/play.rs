@@ -26,7 +26,7 @@ struct Play<'a> {
     open: Vec<usize>,
 }
 
-/// `upset` is called in the middle of every third burst.
+/// `upset` is called in the middle of every second burst.
 pub fn play(scenario: &Scenario, server: &Server, mut upset: impl FnMut(&mut Rng)) {
     let (mut writer, mut reader) = (Client::of(server), Client::of(server));
     writer.rows(READER);
@@ -45,7 +45,7 @@ pub fn play(scenario: &Scenario, server: &Server, mut upset: impl FnMut(&mut Rng
     while !rest.is_empty() {
         bursts += 1;
         let length = play.random.usize(1..=LONGEST_BURST).min(rest.len());
-        play.burst(rest.split_off(..length).unwrap(), (bursts % 3 == 0).then_some(&mut upset));
+        play.burst(rest.split_off(..length).unwrap(), (bursts % 2 == 0).then_some(&mut upset));
     }
     play.finish();
 }

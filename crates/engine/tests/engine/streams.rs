@@ -66,6 +66,29 @@ async fn a_period_is_given_when_the_watermark_reaches_its_end() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_period_of_a_shifted_time_gets_the_rows_from_both_sides_of_a_fall() {
+    // Each has the times that come before the query starts, and those that come after.
+    for (shift, before, after, wanted) in [
+        ("1 day", "", "04-03 02:10-05, 04-03 02:50-05, 04-03 03:10-05", "03:00:00|2, 03:30:00|1"),
+        ("1 day", "10-31 01:40-04, 10-31 01:35-05", "", "01:30:00|2"),
+        ("1 month", "01-28 12:00-05, 01-31 11:00-05", "", "11:00:00|1, 12:00:00|1"),
+    ] {
+        let (_database, mut client) = open(None, &CLICKS.replace("10 seconds", "0 s")).await;
+        let publish = |times: &str| {
+            let times = times.split(", ").filter(|time| !time.is_empty());
+            String::from_iter(times.map(|time| format!("INSERT INTO clicks VALUES ('1999-{time}'); FLUSH;")))
+        };
+        client.ask(&format!("{} SET TIME ZONE 'America/New_York'", publish(before))).await;
+        let bin = format!("date_bin('30 min', at + INTERVAL '{shift}', 'epoch')");
+        client.follow("c", &format!("SELECT STREAM {bin}::time, count(*) FROM clicks GROUP BY {bin}")).await;
+        for insert in publish(after).split_inclusive("FLUSH;").chain(["ADVANCE STREAM clicks TO '2000-01-01'"]) {
+            client.ask(insert).await;
+        }
+        assert_eq!(client.news("c").await, wanted, "{before} {after}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_late_row_is_stored_listed_and_left_out_only_of_what_was_final() {
     let (_database, mut client) = open(None, CLICKS).await;
     client.follow("minutes", PER_MINUTE).await;

@@ -6,8 +6,12 @@ use tidewatch_types::{Batch, Column, Expr, Layout, TableId, Type, Value};
 
 use super::Frontier;
 
-/// No zone's offset, and no month's length, changes twice in this long.
-const STEADY: i64 = DAY + 2 * HOUR;
+/// What a curve adds to a time is taken to change once at most in this long. Adding a day, it changes twice in 23 hours.
+const STEADY: i64 = 6 * HOUR;
+/// A curve that falls is back where it was within this long: it falls by a day and an hour at most.
+const RECOVERY: i64 = DAY + STEADY;
+/// Likewise, after falls that follow one another: a month on from each of the last four days of January is one day.
+const LONG_RECOVERY: i64 = 3 * DAY + RECOVERY;
 
 impl Frontier {
     /// `leaf` gives the value of a watermark, or of what a stage holds.
@@ -148,11 +152,13 @@ impl Curve<'_> {
             return time;
         }
         let value = self.at(time);
-        let has_fallen = |later| self.shift(later) < value.saturating_sub(time);
-        match time.checked_add(STEADY).filter(|&end| self.can_fall() && has_fallen(end)) {
-            Some(end) => value.min(self.at(first(time, end, has_fallen))),
-            None => value,
-        }
+        let Some(last) = time.checked_add(RECOVERY).filter(|_| self.can_fall()) else { return value };
+        let after_fall = |start: i64| {
+            let (shift, end) = (self.shift(start), start + STEADY);
+            let has_fallen = |later| self.shift(later) < shift;
+            has_fallen(end).then(|| self.at(first(start, end, has_fallen)))
+        };
+        (time..last).step_by(STEADY as usize).filter_map(after_fall).fold(value, i64::min)
     }
 
     /// The least time from which it is never below `target`.
@@ -169,8 +175,11 @@ impl Curve<'_> {
         if time == i64::MIN || !self.can_fall() {
             return time;
         }
-        let earlier = target.saturating_sub(self.shift(time - STEADY));
-        if self.at(earlier) >= target { earlier.min(time) } else { time }
+        let shifts = (time - LONG_RECOVERY..time).step_by(STEADY as usize).map(|earlier| self.shift(earlier));
+        shifts
+            .map(|shift| target.saturating_sub(shift))
+            .filter(|&earlier| self.at(earlier) >= target)
+            .fold(time, i64::min)
     }
 }
 

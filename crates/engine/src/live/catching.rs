@@ -119,6 +119,11 @@ impl Catching {
         self.requests.is_empty() && self.ready.is_empty() && Arc::strong_count(&self.handed) == 1
     }
 
+    /// An event that has been replayed and not yet given. It comes before all that the hub has sent since.
+    pub fn take_replayed(&mut self) -> Option<Event> {
+        self.ready.pop_front()
+    }
+
     pub fn next(&mut self, queue: &Queue) -> Option<Event> {
         while self.ready.is_empty() {
             let mut behind = self.requests.pop_front()?;

@@ -323,6 +323,9 @@ impl Feed {
                 return Some(event);
             }
             self.reading = None;
+            if let Some(event) = self.catching.take_replayed() {
+                return Some(event);
+            }
             let Some(item) = self.inbox.pop() else { return self.catching.next(&self.database.live().queue) };
             match item {
                 Item::Event(event) => return Some(event),

@@ -237,6 +237,21 @@ async fn a_replay_meets_the_present_with_no_gap_and_no_repeat() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_slow_reader_gets_the_end_of_its_replay_before_what_came_later() {
+    let (database, mut client) = client::start("CREATE STREAM pings (n bigint); INSERT INTO pings VALUES (1)").await;
+    let (mut feed, options) =
+        (Feed::new(&database, None), SubscribeOptions { since: Some(i64::MIN), ..<_>::default() });
+    feed.subscribe("SELECT STREAM n FROM pings", &[], options).await.unwrap();
+    assert!(matches!(feed.next().await, Event::Snapshot { .. }));
+    client.ask("INSERT INTO pings VALUES (2)").await;
+    client.ask("FLUSH").await;
+    for n in [1, 2] {
+        let Event::Commit { changes, .. } = feed.next().await else { panic!("expected a commit") };
+        assert!(row::values(changes[0].1.changes().next().unwrap().new.unwrap()).eq([Value::Int(n)]));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn streaming_queries_share_a_template_and_an_error_ends_only_its_own() {
     let (_database, mut client) = open(None, "CREATE STREAM pings (host text, n int)").await;
     for host in 0..10 {

@@ -45,3 +45,10 @@ mod tests;
 mod tls;
 
 pub use running::{Running, start};
+
+/// What reads other servers' bytes, for the fuzz targets. It is no part of the API.
+#[doc(hidden)]
+pub mod decoders {
+    pub use crate::kafka::Fetched;
+    pub use crate::postgres::{Decoder, Position};
+}

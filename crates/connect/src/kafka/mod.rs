@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use tidewatch_types::Result;
 
+pub use self::client::Fetched;
 pub(crate) use self::sink::send;
 pub(crate) use self::source::follow;
 

@@ -7,4 +7,4 @@ mod tls;
 mod wire;
 
 pub use self::sink::send;
-pub use self::source::{Slots, follow, shapes};
+pub use self::source::{Decoder, Position, Slots, follow, shapes};

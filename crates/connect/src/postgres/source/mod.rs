@@ -18,7 +18,9 @@ use tidewatch_types::{Error, Result, SqlState};
 use tokio::time::{Instant, sleep, timeout};
 
 use self::copy::Copier;
-use self::position::{Position, lsn_part};
+pub use self::pgoutput::Decoder;
+pub use self::position::Position;
+use self::position::lsn_part;
 use self::slot::Slot;
 pub use self::slot::Slots;
 use self::stream::Stream;

@@ -69,7 +69,8 @@ impl Stylesheet {
         }))
     }
 
-    fn apply<'a>(&self, notifications: impl Iterator<Item = Vec<(&'a str, String)>>) -> Result<String> {
+    /// Each notification is given as its columns' names and texts.
+    pub fn apply<'a>(&self, notifications: impl Iterator<Item = Vec<(&'a str, String)>>) -> Result<String> {
         let package = Package::new();
         let input = package.as_document();
         let all = input.create_element("notifications");

@@ -73,7 +73,7 @@ impl Batch {
 }
 
 impl Fetched {
-    pub(super) fn new(partition: usize, from: i64, answer: PartitionData) -> Result<Self> {
+    pub fn new(partition: usize, from: i64, answer: PartitionData) -> Result<Self> {
         let (mut log, mut batches) = (answer.records.unwrap_or_default(), Vec::new());
         // The broker cuts the log at a size, so the last batch may be torn.
         while log.len() > MAGIC {

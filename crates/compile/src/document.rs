@@ -235,7 +235,8 @@ impl Parameters {
     fn expand(&self, text: &str, reads_environment: bool) -> (String, Option<String>) {
         let (mut done, mut rest, mut missing, mut allowance) =
             (String::new(), text.to_owned(), None, MAX_SUBSTITUTIONS);
-        while let Some((before, after)) = rest.split_once('%') {
+        let mut at = 0;
+        while let Some((before, after)) = rest[at..].split_once('%') {
             done += before;
             let is_name = |name: &str| name.chars().all(|c| c.is_alphanumeric() || c == '_');
             let named = after.split_once('%').filter(|(name, _)| is_name(name));
@@ -243,20 +244,22 @@ impl Parameters {
                 let defined = self.0.borrow().get(&name.to_lowercase()).cloned();
                 defined.or_else(|| std::env::var(name).ok().filter(|_| reads_environment))
             };
-            rest = if let Some(("", tail)) = named {
+            let left = if let Some(("", tail)) = named {
                 done.push('%');
-                tail.into()
+                tail.len()
             } else if let Some((value, tail)) =
                 named.filter(|_| allowance > 0).and_then(|it| Some((value(it.0)?, it.1)))
             {
                 allowance -= 1;
-                value + tail
+                rest = value + tail;
+                rest.len()
             } else {
                 missing = missing.or(named.map(|(name, _)| name.into()));
                 done.push('%');
-                after.into()
+                after.len()
             };
+            at = rest.len() - left;
         }
-        (done + &rest, missing)
+        (done + &rest[at..], missing)
     }
 }

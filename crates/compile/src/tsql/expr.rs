@@ -52,7 +52,7 @@ impl Translator {
         self.depth += 1;
         let outcome = self.value(expr);
         self.depth -= 1;
-        outcome
+        outcome.and_then(|value| self.spend(value.sql.len()).map(|()| value))
     }
 
     pub(super) fn exprs<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Vec<Typed>> {

@@ -25,6 +25,9 @@ use crate::text::same;
 /// A chain of operators is a tree as deep as it is long, which is translated and freed by recursion.
 const MAX_TOKENS: usize = 20_000;
 const MAX_DEPTH: usize = 200;
+/// Some translations use an operand twice, so nested ones double with each level. The SQL of all expressions, in which
+/// an inner one counts again for each around it, may be this many times as long as the T-SQL.
+const MAX_GROWTH: usize = 1000;
 
 type Result<T> = std::result::Result<T, Fault>;
 
@@ -69,6 +72,8 @@ pub struct Translator {
     scopes: Vec<Vec<Relation>>,
     /// How many expressions enclose the one in hand.
     depth: usize,
+    /// How many more bytes may be made.
+    room: usize,
 }
 
 impl Translator {
@@ -90,7 +95,7 @@ impl Translator {
 
     /// An expression over a row of some columns.
     pub fn formula(&mut self, text: &str, columns: &[Column]) -> Result<Typed> {
-        let mut parser = parser(text)?;
+        let mut parser = self.parser(text)?;
         let expr = parser.parse_expr()?;
         parser.expect_token(&Token::EOF)?;
         let row = Relation { name: String::new(), columns: columns.into(), role: Role::Table };
@@ -110,7 +115,7 @@ impl Translator {
         text: &str,
         mut each: impl FnMut(&mut Self, &mut Parser<'_>) -> Result<Option<String>>,
     ) -> Result<Vec<String>> {
-        let (mut parser, mut statements) = (parser(text)?, Vec::new());
+        let (mut parser, mut statements) = (self.parser(text)?, Vec::new());
         while parser.peek_token_ref().token != Token::EOF {
             let line = parser.peek_token_ref().span.start.line;
             let is_idle = ["BEGIN", "END", "SET NOCOUNT ON", "SET NOCOUNT OFF"].iter().any(|it| eat(&mut parser, it));
@@ -122,18 +127,32 @@ impl Translator {
         Ok(statements)
     }
 
+    fn parser(&mut self, text: &str) -> Result<Parser<'static>> {
+        let tokens = Tokenizer::new(&MsSqlDialect {}, text).tokenize_with_location().map_err(ParserError::from)?;
+        if tokens.iter().filter(|it| !matches!(it.token, Token::Whitespace(_))).count() > MAX_TOKENS {
+            return Err(Fault::new(format!("the T-SQL has more than {MAX_TOKENS} words and signs")));
+        }
+        // The library's own limit covers only some of its rules.
+        let deepen = |depth: usize, token: &Token| match token {
+            Token::LParen => (depth < MAX_DEPTH).then_some(depth + 1),
+            Token::RParen => Some(depth.saturating_sub(1)),
+            _ => Some(depth),
+        };
+        tokens.iter().map(|it| &it.token).try_fold(0, deepen).ok_or(ParserError::RecursionLimitExceeded)?;
+        self.room = self.room.max(MAX_GROWTH * text.len().max(1000));
+        Ok(Parser::new(&MsSqlDialect {}).with_tokens_with_locations(tokens))
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        let too_long = || Fault::new("the T-SQL is nested so that its translation would be too long".into());
+        self.room = self.room.checked_sub(bytes).ok_or_else(too_long)?;
+        Ok(())
+    }
+
     fn known(&self, name: &ObjectName) -> Result<&Relation> {
         let name = unqualified(name)?;
         self.relation(&name.value).ok_or_else(|| Fault::at(name, format!("no class or chronicle is named {name}")))
     }
-}
-
-fn parser(text: &str) -> Result<Parser<'static>> {
-    let tokens = Tokenizer::new(&MsSqlDialect {}, text).tokenize_with_location().map_err(ParserError::from)?;
-    if tokens.iter().filter(|it| !matches!(it.token, Token::Whitespace(_))).count() > MAX_TOKENS {
-        return Err(Fault::new(format!("the T-SQL has more than {MAX_TOKENS} words and signs")));
-    }
-    Ok(Parser::new(&MsSqlDialect {}).with_tokens_with_locations(tokens))
 }
 
 /// Takes these words, if they come next.

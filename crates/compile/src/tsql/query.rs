@@ -125,7 +125,7 @@ impl Translator {
         Ok((outputs, columns))
     }
 
-    fn wildcard(&self, item: &SelectItem, columns: &mut Vec<Column>) -> Result<String> {
+    fn wildcard(&mut self, item: &SelectItem, columns: &mut Vec<Column>) -> Result<String> {
         let table = match item {
             SelectItem::Wildcard(_) => None,
             SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), _) => {
@@ -135,7 +135,9 @@ impl Translator {
         };
         let ranges =
             self.scopes.last().into_iter().flatten().filter(|it| table.is_none_or(|table| same(table, &it.name)));
-        columns.extend(ranges.flat_map(|range| range.columns.clone()));
+        let found: Vec<_> = ranges.flat_map(|range| range.columns.clone()).collect();
+        self.spend(found.iter().map(|column| size_of::<Column>() + column.name.len()).sum())?;
+        columns.extend(found);
         Ok(table.map_or("*".into(), |table| name(table) + ".*"))
     }
 

@@ -6,13 +6,13 @@ use sqlparser::tokenizer::Token;
 
 use super::convert::data_type;
 use super::{Column, Relation, Result, Role, Translator, Typed};
-use super::{eat, parenthesized_names, parser, unqualified, unsupported, unsupported_statement};
+use super::{eat, parenthesized_names, unqualified, unsupported, unsupported_statement};
 use crate::text::{block, name};
 
 impl Translator {
     /// A field's type and what follows it, such as `money NOT NULL`.
     pub fn field(&mut self, text: &str) -> Result<Typed> {
-        let (mut parser, mut keys) = (parser(text)?, Vec::new());
+        let (mut parser, mut keys) = (self.parser(text)?, Vec::new());
         let column = self.column_type(&mut parser, &mut keys)?;
         parser.expect_token(&Token::EOF)?;
         if keys.is_empty() { Ok(column) } else { unsupported("a key of several fields") }

@@ -1,5 +1,8 @@
 //! XPath expressions, with what XSLT adds to them: patterns, templates in attributes, and some functions.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use sxd_xpath::context::Evaluation;
 use sxd_xpath::function::{self, Function};
 use sxd_xpath::{Factory, Value, XPath};
@@ -10,6 +13,10 @@ use super::Result;
 const MAX_BYTES: usize = 1000;
 const MAX_DEPTH: usize = 16;
 
+const MAX_STEPS: usize = 1_000_000;
+/// Making or copying this much text counts as a step.
+const STEP_BYTES: usize = 256;
+
 /// The words that may stand before a parenthesis.
 const FUNCTIONS: &str = "and boolean ceiling comment concat contains count current div false floor format-number last \
     local-name mod name node normalize-space not number or position round starts-with string string-length substring \
@@ -19,6 +26,8 @@ const FUNCTIONS: &str = "and boolean ceiling comment concat contains count curre
 pub const POSITION: &str = "xslt.position";
 pub const LAST: &str = "xslt.last";
 pub const CURRENT: &str = "xslt.current";
+/// The function that counts a step, and is true.
+pub const STEP: &str = "xslt.step";
 
 /// Part of the value of a literal element's attribute.
 pub enum Piece<'a> {
@@ -49,6 +58,11 @@ pub fn compile(text: &str) -> Result<XPath> {
             return Err(format!("an expression is over {MAX_BYTES} bytes long, or nested over {MAX_DEPTH} deep"));
         } else if c == ':' && !text[..at].ends_with(':') && !text[at..].starts_with("::") {
             return Err(format!("the prefix in \"{text}\" is not supported"));
+        } else if c == '[' && predicates > 1 {
+            // Predicates within predicates multiply the work, so each node that one tests is counted.
+            rewritten += &format!("{}[{STEP}()]", &text[copied..at]);
+            copied = at;
+            continue;
         } else if c != '(' {
             continue;
         }
@@ -101,6 +115,28 @@ pub fn pieces(mut value: &str) -> Result<Vec<Piece<'_>>> {
     }
     pieces.push(Piece::Text(value));
     Ok(pieces)
+}
+
+/// The work that a stylesheet has done. Clones count together.
+#[derive(Clone, Default)]
+pub struct Steps(Rc<Cell<usize>>);
+
+impl Steps {
+    /// Counts one, and more for the bytes of text that it handles.
+    pub fn take(&self, bytes: usize) -> Result {
+        self.0.set(self.0.get() + 1 + bytes / STEP_BYTES);
+        if self.0.get() > MAX_STEPS { Err(format!("the stylesheet took over {MAX_STEPS} steps")) } else { Ok(()) }
+    }
+}
+
+impl Function for Steps {
+    fn evaluate<'d>(
+        &self,
+        _: &Evaluation<'_, 'd>,
+        _: Vec<Value<'d>>,
+    ) -> std::result::Result<Value<'d>, function::Error> {
+        self.take(0).map(|()| true.into()).map_err(function::Error::Other)
+    }
 }
 
 pub struct FormatNumber;

@@ -8,11 +8,10 @@ use sxd_xpath::nodeset::{Node, Nodeset};
 use sxd_xpath::{Context, Value, XPath};
 
 use super::output::{Method, Output};
-use super::path::{self, Piece};
+use super::path::{self, Piece, Steps};
 use super::{Result, instruction};
 
 const MAX_DEPTH: usize = 200;
-const MAX_STEPS: usize = 1_000_000;
 
 /// A node of the stylesheet, where a `Node` is one of the input.
 type Style<'s> = roxmltree::Node<'s, 's>;
@@ -30,7 +29,7 @@ struct Run<'s, 'd> {
     arguments: Bindings<'s, 'd>,
     output: Output,
     depth: usize,
-    steps: usize,
+    steps: Steps,
 }
 
 /// The current node, and its place among those that were selected with it.
@@ -51,6 +50,7 @@ pub fn transform(sheet: Style<'_>, root: Node<'_>) -> Result<String> {
     let output = Output::new(method);
     let mut run = Run { sheet, rules, paths, context, globals, locals, arguments, output, depth, steps };
     run.context.set_function("format-number", path::FormatNumber);
+    run.context.set_function(path::STEP, run.steps.clone());
     run.prepare(Focus { node: root, position: 1, last: 1 })?;
     run.apply(vec![root], None, &Vec::new()).map(|()| run.output.finish())
 }
@@ -93,9 +93,10 @@ impl<'s, 'd> Run<'s, 'd> {
 
     fn body(&mut self, parent: Style<'s>, focus: Focus<'d>) -> Result {
         let outer = self.locals.len();
-        (self.depth, self.steps) = (self.depth + 1, self.steps + 1);
-        if self.depth > MAX_DEPTH || self.steps > MAX_STEPS {
-            return Err(format!("the stylesheet went over {MAX_DEPTH} deep, or took over {MAX_STEPS} steps"));
+        self.steps.take(0)?;
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(format!("the stylesheet went over {MAX_DEPTH} deep"));
         }
         for child in parent.children() {
             match (instruction(child), child.text()) {
@@ -170,7 +171,9 @@ impl<'s, 'd> Run<'s, 'd> {
 
     fn captured(&mut self, element: Style<'s>, focus: Focus<'d>) -> Result<String> {
         let outer = std::mem::replace(&mut self.output, Output::new(Some(Method::Text)));
-        self.body(element, focus).map(|()| std::mem::replace(&mut self.output, outer).finish())
+        self.body(element, focus)?;
+        let text = std::mem::replace(&mut self.output, outer).finish();
+        self.steps.take(text.len()).map(|()| text)
     }
 
     fn binding(&mut self, element: Style<'s>, focus: Focus<'d>) -> Result<(&'s str, Value<'d>)> {
@@ -218,10 +221,15 @@ impl<'s, 'd> Run<'s, 'd> {
     }
 
     fn evaluate(&mut self, text: &str, focus: Focus<'d>) -> Result<Value<'d>> {
-        self.steps += 1;
+        self.steps.take(0)?;
         if text.contains('$') {
-            let bindings = self.globals.iter().chain(&self.locals).filter(|(name, _)| text.contains(name));
-            bindings.for_each(|(name, value)| self.context.set_variable(*name, value.clone()));
+            for (name, value) in self.globals.iter().chain(&self.locals).filter(|(name, _)| text.contains(name)) {
+                // Each use is a copy, so a text could otherwise double with every call.
+                if let Value::String(held) = value {
+                    self.steps.take(held.len() * text.matches(&format!("${name}")).count())?;
+                }
+                self.context.set_variable(*name, value.clone());
+            }
         }
         self.context.set_variable(path::POSITION, focus.position as f64);
         self.context.set_variable(path::LAST, focus.last as f64);

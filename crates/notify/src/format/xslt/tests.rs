@@ -28,6 +28,7 @@ fn instructions_and_expressions() {
     for (body, expected) in [
         ("<x:value-of select='notification[last()]/Symbol'/><b/>", "c<b/>"),
         ("<x:value-of select='format-number(sum(//Price), \"$#,##0.00\")'/>", "$1,280.50"),
+        ("<x:value-of select='*[*[2][. = current()/*[last()]/Price]]/Symbol'/>", "c"),
         ("<x:value-of select='format-number(-0.125, \"#.#%;(#.#%)\")'/>", "(12.5%)"),
         ("<x:variable name='n' select='count(*)'/><x:if test='$n = 2'>two</x:if><x:if test='no'>no</x:if>", "two"),
         (
@@ -42,6 +43,16 @@ fn instructions_and_expressions() {
         ),
     ] {
         assert_eq!(at_top(body).as_deref(), Ok(expected), "{body}");
+    }
+}
+
+#[test]
+fn work_that_multiplies_is_refused() {
+    let doubling = "<x:template match='/' name='t'><x:param name='a' select='1'/>
+        <x:call-template name='t'><x:with-param name='a' select='concat($a, $a)'/></x:call-template></x:template>";
+    let predicates = format!("<x:value-of select='{}1{}'/>", "/*/*/*[".repeat(15), "]".repeat(15));
+    for outcome in [apply(doubling), at_top(&predicates)] {
+        assert!(outcome.as_ref().is_err_and(|error| error.contains("took over 1000000 steps")), "{outcome:?}");
     }
 }
 

@@ -146,6 +146,8 @@ async fn expressions_keep_their_meaning() {
 
 #[test]
 fn what_cannot_be_translated_is_named_with_its_line() {
+    let nested =
+        |start: &str, open: &str, core, close: &str| [start, &open.repeat(22), core, &close.repeat(22)].concat();
     let folder = tempfile::tempdir().unwrap();
     for (action, expected) in [
         ("\nDECLARE @n int", "application.xml:43: <Action>: a statement that begins with DECLARE cannot be translated"),
@@ -155,6 +157,13 @@ fn what_cannot_be_translated_is_named_with_its_line() {
         ("DELETE Other.dbo.Peaks", "is in another database"),
         ("SELECT dbo.ReachedNotify('ann')", "is given 1 values for 6 fields"),
         (&format!("DELETE Peaks WHERE Peak = 1{}", "+1".repeat(5000)), "more than 200 operators deep"),
+        (&nested("DELETE Peaks WHERE Peak = ", "DATEPART(week, ", "Peak", ")"), "translation would be too long"),
+        (&nested("DELETE Peaks WHERE Ticker = ", "NULLIF(", "Ticker", ", '')"), "translation would be too long"),
+        (&nested("INSERT Peaks SELECT * FROM ", "(SELECT *, *, * FROM ", "Peaks", ") p"), "would be too long"),
+        (
+            &format!("DELETE Peaks FROM JSON_TABLE('', '' COLUMNS ({}", "NESTED PATH '' COLUMNS (".repeat(3900)),
+            "too deeply",
+        ),
         ("DELETE Peaks]]></Action>\n<Novelty>1</Novelty><Action><![CDATA[", ":43: <Novelty>: it cannot be translated"),
     ] {
         define(folder.path(), action);

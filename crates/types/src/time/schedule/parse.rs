@@ -162,7 +162,11 @@ fn recurrence(text: &str, start: &Moment) -> Parsed<(Recurrence, Option<Moment>)
     }
     rule.weekdays.sort_unstable();
     rule.weekdays.dedup();
-    conflict(&rule, &seen).map_or_else(|| Ok((rule.completed(), until)), |conflict| Err(conflict.into()))
+    let rule = conflict(&rule, &seen).map_or_else(|| Ok(rule.completed()), Err)?;
+    if rule.is_too_sparse() {
+        return Err("its times are too far apart for this FREQ and COUNT. Give a longer FREQ, or UNTIL".into());
+    }
+    Ok((rule, until))
 }
 
 /// What the standard forbids of a rule that has these parts.

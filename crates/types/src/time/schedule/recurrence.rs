@@ -3,7 +3,7 @@
 //! Time is cut into *periods* of the rule's frequency. A period's number and its times are both computed, so a search
 //! begins where it is asked to, however long ago the rule began.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use crate::time::calendar::{CYCLE_DAYS, Date, weekday};
@@ -15,6 +15,8 @@ const CLOCK: [(i64, i64); 3] = [(3600, 24), (60, 60), (1, 60)];
 const END: i64 = 20 * CYCLE_DAYS * DAY;
 /// A search ends after this many days, or shorter periods, with nothing in them. By then the calendar has repeated.
 const LONGEST_SEARCH: i64 = CYCLE_DAYS;
+/// How many periods of less than a day may be looked at to find where a count runs out. The calendar bounds longer ones.
+const LONGEST_COUNT: i64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Frequency {
@@ -49,6 +51,8 @@ pub(super) struct Recurrence {
     pub positions: Vec<i64>,
     /// The time at which `count` runs out.
     pub last: OnceCell<i64>,
+    /// How many periods of less than a day have been looked at.
+    pub looked_at: Cell<i64>,
 }
 
 impl Frequency {
@@ -88,10 +92,21 @@ impl Recurrence {
 
     /// Its times from `from` on, in order.
     pub fn times_from(&self, from: i64) -> impl Iterator<Item = i64> {
-        let last = *self
-            .last
-            .get_or_init(|| self.count.and_then(|count| self.uncounted(self.start).nth(count - 1)).unwrap_or(END - 1));
+        let last = self.last();
         self.uncounted(from.clamp(self.start, END)).take_while(move |&time| time <= last)
+    }
+
+    /// Whether a new rule's times lie too far apart, for its frequency, to be counted.
+    pub fn is_too_sparse(&self) -> bool {
+        if self.frequency < Frequency::Daily {
+            self.last();
+        }
+        self.looked_at.get() > LONGEST_COUNT
+    }
+
+    fn last(&self) -> i64 {
+        let nth = |n| self.uncounted(self.start).take_while(|_| self.looked_at.get() <= LONGEST_COUNT).nth(n);
+        *self.last.get_or_init(|| self.count.and_then(|count| nth(count - 1)).unwrap_or(END - 1))
     }
 
     fn uncounted(&self, from: i64) -> impl Iterator<Item = i64> {
@@ -110,6 +125,7 @@ impl Recurrence {
                 break;
             }
             searched += (end - start) / step;
+            self.looked_at.set(self.looked_at.get() + i64::from(step < DAY));
             from = end;
             if let Some(later) = self.barred_until(start) {
                 from = later;

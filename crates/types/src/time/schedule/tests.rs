@@ -129,6 +129,7 @@ fn a_bad_schedule_says_why() {
         (rule("FREQ=DAILY;COUNT=2;UNTIL=20270101"), "cannot both"),
         (rule("FREQ=WEEKLY;BYDAY=1MO"), "a numbered BYDAY"),
         (rule("FREQ=WEEKLY;BYDAY=MON"), "not one of MO"),
+        (rule("FREQ=SECONDLY;INTERVAL=3601;BYMINUTE=1;BYSECOND=1;COUNT=100000"), "too far apart"),
         (rule("FREQ=YEARLY;BYEASTER=0"), "not a part of an RRULE"),
     ] {
         let error = Schedule::parse(&text, &Zone::utc()).unwrap_err();

@@ -42,7 +42,7 @@ fn describe(plan: &Plan, names: &dyn Names, shared: &mut Vec<(Plan, Vec<String>)
         Operator::Map(map) => {
             let filters: Vec<_> = map.filters.iter().map(show).collect();
             let title = (!filters.is_empty()).then(|| format!("Filter: {}", filters.join(" AND ")));
-            (title, map.outputs.iter().map(show).collect())
+            (title, map.outputs.iter().map(show).map(abridged).collect())
         }
         Operator::Expand(expand) => {
             let (title, name) = match &expand.generator {
@@ -76,7 +76,7 @@ fn describe(plan: &Plan, names: &dyn Names, shared: &mut Vec<(Plan, Vec<String>)
             let call = |call: &Aggregate| {
                 format!("{}({})", call.function.name(), call.arguments.iter().map(show).collect::<Vec<_>>().join(", "))
             };
-            let calls: Vec<_> = grouping.aggregates.iter().map(call).collect();
+            let calls: Vec<_> = grouping.aggregates.iter().map(call).map(abridged).collect();
             (Some(format!("Aggregate{}{}", listed(": ", &calls), listed(" by ", group))), [group, &calls].concat())
         }
         Operator::Top(top) => {
@@ -133,6 +133,12 @@ fn match_title(spec: &Match, input: &[String], names: &dyn Names) -> String {
     let columns: Vec<_> = spec.index.iter().copied().map(column).collect();
     let kind = if spec.outer { "Outer match" } else { "Match" };
     format!("{kind} {table}{on}, using {index} ({})", columns.join(", "))
+}
+
+/// A computed column is called by its expression, which may name another twice, and so double at every level.
+fn abridged(name: String) -> String {
+    const LONGEST: usize = 500;
+    if name.len() > LONGEST { format!("{}…", &name[..name.floor_char_boundary(LONGEST)]) } else { name }
 }
 
 fn bounds(range: Range, column: &str, input: &[String]) -> String {

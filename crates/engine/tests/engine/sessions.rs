@@ -120,3 +120,11 @@ async fn a_write_is_explained_and_not_done() {
     }
     assert_eq!(client.ask("TABLE t").await, "1");
 }
+
+#[tokio::test]
+async fn explain_abridges_a_column_whose_expression_doubles_at_every_level() {
+    let (_, mut client) = start("CREATE TABLE t (n int)").await;
+    let doubled = format!("{}t{}", "(SELECT n + n AS n FROM ".repeat(40), ") s".repeat(40));
+    let plan = client.ask(&format!("EXPLAIN SUBSCRIBE SELECT * FROM {doubled} WHERE n > 1")).await;
+    assert!(plan.contains('…') && plan.len() < 10_000, "{plan}");
+}

@@ -34,6 +34,8 @@ enum Class {
 struct Awaited {
     by_conjuncts: Columns,
     by_inputs: Columns,
+    /// Those whose values a table could be read by.
+    as_keys: Columns,
 }
 
 impl<'q> Joiner<'_, '_, 'q> {
@@ -54,6 +56,7 @@ impl<'q> Joiner<'_, '_, 'q> {
         let awaited = Awaited {
             by_conjuncts: self.block.sources(&columns_of(&self.block.conjuncts)),
             by_inputs: self.block.sources(&self.block.inputs.iter().flat_map(|input| input.free_columns()).collect()),
+            as_keys: self.keys(),
         };
         let costs = self.block.inputs.iter().map(|input| self.cost(input, &awaited)).enumerate();
         let (at, (class, _)) = costs.min_by(|(_, a), (_, b)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
@@ -82,12 +85,13 @@ impl<'q> Joiner<'_, '_, 'q> {
         }
         let (tested, feeds) = (!awaited.by_conjuncts.is_disjoint(&columns), !awaited.by_inputs.is_disjoint(&columns));
         let is_lookup = input.is_single_row() || matches!(input, Relation::Optional(_));
+        let is_key = || !awaited.as_keys.is_disjoint(&columns) && input.tables() != [CLOCK];
         match input {
-            _ if input.is_single_row() && uses.is_subset(&seeded) && self.is_key(input, &columns) => {
+            _ if input.is_single_row() && uses.is_subset(&seeded) && is_key() => {
                 return (Class::Key, 1.0);
             }
             // Rows of a commit are few, and what each finds here may bound its search of a large table.
-            _ if self.planner.standing && is_lookup && !self.at_seed && self.is_key(input, &columns) => {
+            _ if self.planner.standing && is_lookup && !self.at_seed && is_key() => {
                 return (Class::Key, 1.0);
             }
             Relation::Optional(_) if (tested || feeds) && !uses.is_subset(&seeded) => return (Class::Lateral, 1.0),
@@ -125,21 +129,16 @@ impl<'q> Joiner<'_, '_, 'q> {
         }
     }
 
-    /// Whether a table should be read by the value of this one-row input. Live, a moving bound is better joined last,
-    /// where a move touches only the rows that it passes.
-    fn is_key(&self, input: &Relation, columns: &Columns) -> bool {
-        let is_table_column = |id| {
-            self.block
-                .inputs
-                .iter()
-                .any(|other| matches!(other, Relation::Table { .. }) && other.columns().contains(&id))
-        };
-        input.tables() != [CLOCK]
-            && self.block.conjuncts.iter().flat_map(comparisons).any(|(column, comparison, value)| {
-                (comparison == Comparison::Eq || !self.planner.live)
-                    && column.as_column().is_some_and(is_table_column)
-                    && !self.block.sources(&columns_of([value])).is_disjoint(columns)
-            })
+    /// The columns by whose values a table should be read, if a one-row input gives them. Live, a moving bound is better
+    /// joined last, where a move touches only the rows that it passes.
+    fn keys(&self) -> Columns {
+        let tables = self.block.inputs.iter().filter(|input| matches!(input, Relation::Table { .. }));
+        let of_tables: Columns = tables.flat_map(|table| table.columns()).collect();
+        let narrowing = self.block.conjuncts.iter().flat_map(comparisons).filter(|(column, comparison, _)| {
+            (*comparison == Comparison::Eq || !self.planner.live)
+                && column.as_column().is_some_and(|id| of_tables.contains(&id))
+        });
+        self.block.sources(&columns_of(narrowing.map(|(.., value)| value)))
     }
 
     /// Whether these columns give the second bound of another input's column, whose first is at hand.

@@ -15,6 +15,7 @@ mod tokens;
 mod write;
 
 use sqlparser::ast::{Expr, Ident, ObjectName, Query};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::ParserError;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 use tidewatch_types::{Error, Result, SqlState};
@@ -36,6 +37,12 @@ const MAX_LINKS: usize = 2_000_000;
 const STACK_BYTES: usize = 32 << 20;
 const STACK_BYTES_PER_LINK: usize = 256;
 
+/// The tree takes some 15 kB for each `SELECT` or `JOIN`, so far more of them than can be bound are not parsed.
+const MAX_SELECTS_AND_JOINS: usize = 2000;
+/// sqlparser reads `a JOIN b JOIN c ON … ON …` by a recursion that it neither limits nor finds room for.
+const FEW_JOINS: usize = 10;
+const STACK_BYTES_PER_JOIN: usize = 128 << 10;
+
 /// Parses the whole of `source` by `rule`, and hands the tree to `then`. It must not be kept, as it may be too deep to
 /// drop anywhere else.
 pub fn parse<S, T>(
@@ -49,6 +56,13 @@ pub fn parse<S, T>(
         !matches!(token.token, Number(..) | SingleQuotedString(_) | Placeholder(_) | Comma | LParen | RParen)
     };
     let links = tokens.iter().filter(is_link).count();
+    let count =
+        |keyword| tokens.iter().filter(|it| matches!(&it.token, Token::Word(word) if word.keyword == keyword)).count();
+    let joins = count(Keyword::JOIN);
+    if joins + count(Keyword::SELECT) > MAX_SELECTS_AND_JOINS {
+        return Err(too_complex(format!("A statement may have at most {MAX_SELECTS_AND_JOINS} queries and joins.")));
+    }
+    check_nesting(&tokens)?;
     let run = || {
         let dialect = Postgres::new(tokens.len());
         let library = sqlparser::parser::Parser::new(&dialect).with_recursion_limit(MAX_NESTING);
@@ -61,10 +75,24 @@ pub fn parse<S, T>(
         then(syntax)
     };
     match links {
-        ..FEW_LINKS => run(),
-        FEW_LINKS..MAX_LINKS => stacker::grow(STACK_BYTES + links * STACK_BYTES_PER_LINK, run),
+        ..FEW_LINKS if joins < FEW_JOINS => run(),
+        ..MAX_LINKS => stacker::grow(STACK_BYTES + links * STACK_BYTES_PER_LINK + joins * STACK_BYTES_PER_JOIN, run),
         _ => Err(too_complex(format!("A statement may have at most {MAX_LINKS} words and operators."))),
     }
+}
+
+/// sqlparser's own limit covers only some of its rules.
+fn check_nesting(tokens: &[TokenWithSpan]) -> Result<()> {
+    let deepen = |depth: usize, token: &TokenWithSpan| match token.token {
+        Token::LParen | Token::LBracket => (depth < MAX_NESTING).then_some(depth + 1),
+        Token::RParen | Token::RBracket => Some(depth.saturating_sub(1)),
+        _ => Some(depth),
+    };
+    tokens.iter().try_fold(0, deepen).map(drop).ok_or_else(too_deep)
+}
+
+fn too_deep() -> Error {
+    too_complex(format!("Parentheses and calls may nest at most {MAX_NESTING} deep."))
 }
 
 pub fn too_complex(limit: String) -> Error {
@@ -100,9 +128,7 @@ impl<'a> Parser<'a> {
         rule: impl FnOnce(&mut sqlparser::parser::Parser<'a>) -> Result<T, ParserError>,
     ) -> Result<T> {
         rule(&mut self.library).map_err(|error| match error {
-            ParserError::RecursionLimitExceeded => {
-                too_complex(format!("Parentheses and calls may nest at most {MAX_NESTING} deep."))
-            }
+            ParserError::RecursionLimitExceeded => too_deep(),
             ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
                 // The library gives the place only in its message, and none for the end of the text.
                 let column = message.rsplit_once("Column: ").and_then(|(_, column)| column.parse::<usize>().ok());

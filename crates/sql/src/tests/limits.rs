@@ -35,6 +35,9 @@ fn deep_statements_are_refused() {
             format!("{sql}, w{} AS (SELECT FROM w{n} a, w{n} b)", n + 1)
         }) + " SELECT 1",
         nest("", "1", " EXCEPT SELECT 1", 400),
+        nest("", "1 FROM log", " JOIN log", 60_000) + &" ON true".repeat(60_000),
+        nest("", "1 FROM log", " JOIN log", 1999) + &" ON true".repeat(1999),
+        format!("SELECT FROM json_table('1', '$' COLUMNS ({}", "NESTED PATH '$' COLUMNS (".repeat(60_000)),
     ];
     for sql in cases {
         assert_eq!(try_bind(&sql, &[]).unwrap_err().code, SqlState::STATEMENT_TOO_COMPLEX, "{sql:.60}");

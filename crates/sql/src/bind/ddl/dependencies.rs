@@ -141,11 +141,9 @@ impl Editor<'_> {
 
     pub(super) fn constraint(&self, table: &Definition, name: &str) -> Option<Item> {
         let index = self.catalog.indexes(table.id).find(|(it, index)| index.constraint && it.name == name);
-        let checks = table.checks().iter().map(|check| &check.name);
-        let mut names = checks.chain(table.foreign_keys().iter().map(|key| &key.name));
-        index
-            .map(|(it, _)| Item::whole(it.id))
-            .or_else(|| names.any(|own| own == name).then(|| Item::constraint(table, name)))
+        let is_own = table.checks().binary_search_by_key(&name, |check| &check.name).is_ok()
+            || table.foreign_keys().iter().any(|key| key.name == name);
+        index.map(|(it, _)| Item::whole(it.id)).or_else(|| is_own.then(|| Item::constraint(table, name)))
     }
 
     /// Changes a constraint's name or comment.

@@ -21,11 +21,15 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 use tidewatch_types::{Error, Result, SqlState};
 
 use crate::Source;
+use crate::text::Lexer;
 use dialect::Postgres;
 pub use dialect::SESSION_WORDS;
 pub use frames::base_and_exclusion;
 pub use streams::{is_streaming, says_stream};
 use syntax::Spanned;
+
+/// A token takes some 500 bytes on its way to a plan, though it may be a single character.
+const MAX_TOKENS: usize = 4_000_000;
 
 /// How deeply sqlparser may recurse.
 const MAX_NESTING: usize = 1000;
@@ -50,6 +54,10 @@ pub fn parse<S, T>(
     rule: impl FnOnce(&mut Parser<'_>) -> Result<S>,
     then: impl FnOnce(S) -> Result<T>,
 ) -> Result<T> {
+    if source.text().len() > MAX_TOKENS && Lexer::new(source.text()).nth(MAX_TOKENS).is_some() {
+        let error = too_complex(format!("A statement may have at most {MAX_TOKENS} words, values and signs."));
+        return Err(error.with_hint("Send data as parameters or by COPY."));
+    }
     let tokens = frames::adapt(tokens::tokenize(source)?);
     let is_link = |token: &&TokenWithSpan| {
         use Token::*;

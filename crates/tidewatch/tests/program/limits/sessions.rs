@@ -35,6 +35,14 @@ async fn a_statement_that_is_too_long_or_too_deep_is_refused_however_it_comes() 
 }
 
 #[tokio::test]
+async fn a_short_statement_that_would_take_gigabytes_to_parse_is_refused() {
+    let trial = Trial::with("--max-statement-size 5MB").await;
+    let sql = format!("INSERT INTO s VALUES {}(1)", "(1),".repeat(1_000_000));
+    assert_eq!(code(trial.other.batch_execute(&sql).await), "54001");
+    trial.others_go_on().await;
+}
+
+#[tokio::test]
 async fn cursors_and_prepared_statements_are_counted_in_each_session() {
     let trial = Trial::with("--max-cursors 1 --max-prepared-statements 1").await;
     let ann = trial.connect("ann").await.unwrap();

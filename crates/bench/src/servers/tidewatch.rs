@@ -72,7 +72,7 @@ impl Tidewatch {
     /// Has questions asked by a role whose policy on each table compares a text column with its name, and hides no row.
     pub async fn confine(&mut self, columns: &[(&str, &str)]) -> Result<()> {
         self.user = "reader";
-        let mut sql = format!("CREATE USER reader PASSWORD '{}';", self.password);
+        let mut sql = format!("CREATE USER reader PASSWORD '{}' SUBSCRIPTION LIMIT 20000000;", self.password);
         for (table, column) in columns {
             sql += &format!(
                 "GRANT ALL ON {table} TO reader; ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;

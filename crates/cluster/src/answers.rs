@@ -93,6 +93,7 @@ impl Answerer {
             Question::EntryKeys { version, table, index, rows } => {
                 return self.member.link.send(&tables(version)?.entry_keys(table, &index, rows));
             }
+            Question::Cancelled => return self.member.link.send(&step.tables.check_cancelled()),
             Question::Open { version, stream, columns, times } => {
                 self.last_cursor += 1;
                 (self.last_cursor, tables(version)?.retained(stream, &columns, times).peekable())

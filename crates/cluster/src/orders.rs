@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tidewatch_dataflow::{
-    Arrival, Control, PackedPipeline, Pipeline, Published, RowChange, Step, StreamChange, Tables, TemplateId, Work,
+    Arrival, Control, Limits, PackedPipeline, Pipeline, Published, RowChange, Step, StreamChange, Tables, TemplateId,
+    Work,
 };
 use tidewatch_plan::{StreamPlan, TemplatePlan};
 use tidewatch_types::{TableId, Value};
@@ -70,7 +71,7 @@ impl Readers {
                 Order::Remove(templates.clone())
             }
         };
-        Some(encode(&(step.commit, order)))
+        Some(encode(&(step.commit, step.limits, order)))
     }
 
     fn moment<'a>(&self, (version, commit): (Version, &'a Published)) -> Moment<&'a Arrival> {
@@ -126,7 +127,8 @@ impl Inbox {
     }
 
     pub fn next(&mut self) -> io::Result<Step> {
-        let (commit, order): (u64, Order<Vec<RowChange>, Vec<StreamChange>, Arrival, Control>) = self.line.receive()?;
+        let (commit, limits, order): (u64, Limits, Order<Vec<RowChange>, Vec<StreamChange>, Arrival, Control>) =
+            self.line.receive()?;
         let work = match order {
             Order::Commits(tables, streams) => {
                 Work::Commits(tables.into_iter().collect(), streams.into_iter().collect())
@@ -138,7 +140,7 @@ impl Inbox {
                 Work::Remove(templates)
             }
         };
-        Ok(Step { tables: self.line.tables(0), commit, work })
+        Ok(Step { tables: self.line.tables(0), commit, work, limits })
     }
 
     fn published(&self, Moment { version, commit, now, watermarks, arrivals }: Moment<Arrival>) -> Published {

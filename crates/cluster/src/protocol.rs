@@ -62,6 +62,8 @@ pub(crate) enum Question {
     Open { version: Version, stream: TableId, columns: Vec<usize>, times: RangeInclusive<i64> },
     /// Gives a cursor's next.
     Next(u64),
+    /// Gives what [`check_cancelled`](tidewatch_dataflow::Tables::check_cancelled) says of the step.
+    Cancelled,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tidewatch_dataflow::{Columns, Report, Retained, Tables};
 use tidewatch_types::key::KeyRange;
-use tidewatch_types::{Batch, Key, Result, Row, TableId, Type};
+use tidewatch_types::{Batch, Key, Result, Row, SqlState, TableId, Type};
 
 use crate::bond::Bond;
 use crate::link::Link;
@@ -117,6 +117,12 @@ impl Tables for Remote {
             return Vec::new();
         }
         self.line.ask(Question::EntryKeys { version: self.version, table, index: index.into(), rows })
+    }
+
+    /// A template that takes long asks the step's own tables. That the server is short of memory is nothing to it.
+    fn check_cancelled(&self) -> Result<()> {
+        let verdict: Result<()> = if self.version == 0 { self.line.ask(Question::Cancelled) } else { Ok(()) };
+        verdict.or_else(|error| if error.code == SqlState::OUT_OF_MEMORY { Ok(()) } else { Err(error) })
     }
 
     fn prefetch(

@@ -3,10 +3,20 @@
 use std::ops::Range;
 
 use tidewatch_plan::Plan;
+use tidewatch_types::budget::{self, Held};
 use tidewatch_types::row::Cell;
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Result, row};
 
 use crate::bag::{Bag, Entry};
+
+/// What a row takes besides its values: its stamp, and its place in whatever sorts or files it.
+const ROW_BYTES: usize = 48;
+
+/// About how many bytes it takes to hold a batch and work on it.
+#[inline]
+pub(crate) fn cost(batch: &Batch) -> usize {
+    batch.size() + batch.rows * ROW_BYTES
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stamp {
@@ -37,6 +47,10 @@ impl Changes {
 
     pub fn rows(&self) -> usize {
         self.batch.rows
+    }
+
+    pub fn cost(&self) -> usize {
+        cost(&self.batch)
     }
 
     pub fn take(&self, rows: Vec<u32>) -> Self {
@@ -76,7 +90,8 @@ pub(crate) struct Run<'a> {
 impl Run<'_> {
     /// The rows of one commit's runs, in an order in which each is there by the time that it is removed.
     pub fn additions_first(runs: &[Self]) -> impl Iterator<Item = (&Self, usize)> {
-        let rows = runs.iter().flat_map(|run| run.rows.clone().map(move |row| (run, row)));
+        let runs = runs.iter().inspect(|run| budget::spend(run.rows.len()));
+        let rows = runs.flat_map(|run| run.rows.clone().map(move |row| (run, row)));
         let is_added = |(run, row): &(&Self, usize)| run.changes.stamps[*row].weight > 0;
         rows.clone().filter(is_added).chain(rows.filter(move |row| !is_added(row)))
     }
@@ -124,17 +139,33 @@ pub(crate) struct Failure {
     pub stamp: Stamp,
 }
 
-/// Collects what one operator makes.
+/// Collects what one operator makes. That counts against the current [budget] until it is taken.
 pub(crate) struct Output {
     plan: Plan,
     open: Option<(BatchBuilder, Vec<Stamp>)>,
     closed: Vec<Changes>,
     pub failures: Vec<Failure>,
+    held: Held,
+    excess: Excess,
+}
+
+/// What becomes of rows that the budget has no room for.
+enum Excess {
+    StopsWork,
+    Shed,
+    /// Some have been, with one failure for them all, and so will the rest be.
+    Shedding,
 }
 
 impl Output {
     pub fn new(plan: &Plan) -> Self {
-        Self { plan: plan.clone(), open: None, closed: Vec::new(), failures: Vec::new() }
+        let (open, closed, failures, held) = Default::default();
+        Self { plan: plan.clone(), open, closed, failures, held, excess: Excess::StopsWork }
+    }
+
+    /// For an operator whose state must outlive a step that makes too much, and so is [exempt](budget::exempt).
+    pub fn shedding(plan: &Plan) -> Self {
+        Self { held: Held::of(budget::current()), excess: Excess::Shed, ..Self::new(plan) }
     }
 
     /// Columns that get no cell are NULL.
@@ -152,12 +183,26 @@ impl Output {
     }
 
     pub fn give(&mut self, changes: Changes) {
-        self.closed.extend((changes.rows() > 0).then_some(changes));
+        match self.excess {
+            _ if changes.rows() == 0 => return,
+            Excess::StopsWork => self.held.add(changes.cost()),
+            Excess::Shedding => return,
+            Excess::Shed => {
+                if let Err(error) = self.held.try_add(changes.cost()) {
+                    self.excess = Excess::Shedding;
+                    return self.failures.push(Failure { binding: None, error, stamp: Stamp::ONCE });
+                }
+            }
+        }
+        self.closed.push(changes);
     }
 
     /// Fails the row whose first columns are packed in `row`.
     pub fn fail(&mut self, row: &[u8], error: Error, stamp: Stamp) {
         let binding = self.plan.bound.then(|| row::cell(row, 0).value().as_int()).flatten();
+        if let Excess::StopsWork = self.excess {
+            self.held.add(size_of::<Failure>() + size_of_val(&*error) + error.message.len());
+        }
         self.failures.push(Failure { binding, error, stamp });
     }
 
@@ -181,11 +226,18 @@ impl Output {
     }
 
     pub fn take(&mut self) -> Vec<Changes> {
-        self.close();
+        // The last few rows are not counted, so this cannot stop the work.
+        let last = self.finish();
+        self.closed.extend(last);
+        self.held.set(0);
         std::mem::take(&mut self.closed)
     }
 
     fn close(&mut self) {
-        self.closed.extend(self.open.take().map(|(builder, stamps)| Changes { batch: builder.finish(), stamps }));
+        self.finish().into_iter().for_each(|changes| self.give(changes));
+    }
+
+    fn finish(&mut self) -> Option<Changes> {
+        self.open.take().map(|(builder, stamps)| Changes { batch: builder.finish(), stamps })
     }
 }

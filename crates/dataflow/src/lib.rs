@@ -11,6 +11,7 @@
 mod bag;
 mod changes;
 mod delta;
+mod limits;
 mod live;
 mod match_index;
 mod once;
@@ -20,10 +21,11 @@ mod stream;
 mod tables;
 
 pub use delta::{Change, Changes as DeltaChanges, Delta, DeltaBuilder};
+pub use limits::{Limits, only_for};
 pub use live::{
     BindingChange, BindingId, Control, Dataflow, Fault, Local, Published, Report, RowChange, Step, StreamChange,
     TemplateId, Work,
 };
-pub use once::{Batches, run_once, snapshot};
+pub use once::{Batches, Profile, analyze, run_once, snapshot};
 pub use stream::{Arrival, Moment, PackedPipeline, Pipeline, Rejected};
 pub use tables::{Columns, Retained, Tables};

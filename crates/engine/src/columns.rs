@@ -44,12 +44,14 @@ struct Stretch {
 }
 
 impl ColumnCache {
-    /// All rows of a large table, in key order. `columns` are ascending positions, with their types.
+    /// All rows of a large table, in key order. `columns` are ascending positions, with their types. Nothing more is
+    /// kept once the cache holds `room` bytes.
     pub fn scan(
         self: &Arc<Self>,
         id: TableId,
         table: &Arc<Table>,
         columns: Vec<(usize, Type)>,
+        room: usize,
     ) -> Option<impl Iterator<Item = Batch> + Send + use<>> {
         let runtime = Handle::try_current().ok().filter(|_| table.len() >= LEAST_ROWS)?;
         let known = self.tables.lock().get(&id).map(|(_, version)| version.clone());
@@ -61,9 +63,15 @@ impl ColumnCache {
         let next = move || {
             let stretch = (rest.start < rest.end).then(|| version.stretch(&rest, &bytes))?;
             rest.start = stretch.range.end.clone();
-            Some(stretch.batch(&version.table, &columns))
+            Some(stretch.batch(&version.table, &columns, room.min(CAPACITY)))
         };
         Some(std::iter::from_fn(next).filter(|batch| batch.rows > 0))
+    }
+
+    /// Lets go of all that no scan is reading, and says whether there was anything.
+    pub fn clear(&self) -> bool {
+        let freed = std::mem::take(&mut *self.tables.lock());
+        !freed.is_empty()
     }
 }
 
@@ -121,7 +129,7 @@ impl Version {
 }
 
 impl Stretch {
-    fn batch(&self, table: &Table, wanted: &[(usize, Type)]) -> Batch {
+    fn batch(&self, table: &Table, wanted: &[(usize, Type)], room: usize) -> Batch {
         let mut held = self.columns.lock();
         // A column's type may have been altered since.
         let find = |&(position, ty): &(usize, Type)| {
@@ -137,7 +145,7 @@ impl Stretch {
             }
         }
         let unpacked = unpacked.finish().columns;
-        if self.bytes.load(Ordering::Relaxed) < CAPACITY {
+        if self.bytes.load(Ordering::Relaxed) < room {
             self.bytes.fetch_add(unpacked.iter().map(size).sum(), Ordering::Relaxed);
             held.extend(missing.iter().map(|(position, _)| *position).zip(unpacked.iter().cloned()));
         }
@@ -181,7 +189,7 @@ mod tests {
             versions.push(Arc::new(table.clone()));
             // Older versions are read too, as transactions do, and some scans stop early.
             let (version, batches) = (&versions[round - random.usize(..=round.min(1))], [2, 99, 99][round % 3]);
-            let scan = cache.scan(TableId(1), version, vec![(0, Type::Int8), (1, Type::Text)]).unwrap();
+            let scan = cache.scan(TableId(1), version, vec![(0, Type::Int8), (1, Type::Text)], CAPACITY).unwrap();
             let rows: Vec<_> =
                 scan.take(batches).flat_map(|batch| (0..batch.rows).map(move |at| batch.row(at))).collect();
             assert!(

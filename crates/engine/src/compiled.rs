@@ -89,9 +89,10 @@ impl Compiled {
 
 fn inner(statement: &Statement) -> &Statement {
     match statement {
-        Statement::Declare { statement, .. } | Statement::CopyTo(statement, _) | Statement::Explain(statement) => {
-            statement
-        }
+        Statement::Declare { statement, .. }
+        | Statement::CopyTo(statement, _)
+        | Statement::Explain(statement)
+        | Statement::Analyze(statement) => statement,
         _ => statement,
     }
 }

@@ -14,7 +14,7 @@ use crate::compiled::Compiled;
 use crate::live::Live;
 use crate::session::Scope;
 use crate::work::offload;
-use crate::{Feed, Identity, Limits, Outcome, Session, SubscribeOptions};
+use crate::{Feed, Identity, Limits, MemoryLimits, Outcome, Session, SubscribeOptions};
 
 const SUBSCRIBE: &str = "SUBSCRIBE ";
 
@@ -34,12 +34,22 @@ pub struct Options {
     /// A `timestamptz` at which to stop the clock. Only `ADVANCE CLOCK` then moves it.
     pub clock: Option<i64>,
     pub limits: Limits,
+    pub memory: MemoryLimits,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let (journal_bytes, limits) = (Disk::JOURNAL_BYTES, Limits::default());
-        Self { data: None, journal_bytes, workers: 1, peers: None, backlog_bytes: 64 << 20, clock: None, limits }
+        Self {
+            data: None,
+            journal_bytes,
+            workers: 1,
+            peers: None,
+            backlog_bytes: 64 << 20,
+            clock: None,
+            limits,
+            memory: MemoryLimits::default(),
+        }
     }
 }
 
@@ -67,6 +77,7 @@ impl Database {
         let committer = Arc::new(offload(|| Committer::open(&options))?);
         committer.start_alarm();
         committer.start_clerk();
+        crate::memory::watch(&committer)?;
         let is_new = options.data.is_none() || committer.published().commit == 0;
         let scope = Arc::new(Scope::new(&options.limits));
         Ok(Self(Arc::new(Shared { committer, cache: Cache::default(), scope, is_new })))
@@ -90,6 +101,11 @@ impl Database {
     /// The peers that have no part in the cluster just now, and why.
     pub fn absent_workers(&self) -> Vec<(String, String)> {
         self.live().roll.workers().filter_map(|worker| Some((worker.address, worker.absence?))).collect()
+    }
+
+    /// Fails with `53200` while the process is at its limit on memory, and so takes in nothing more.
+    pub fn check_room(&self) -> Result<()> {
+        self.committer().memory.check_room()
     }
 
     pub fn session(&self) -> Session {

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tidewatch_dataflow::run_once;
 use tidewatch_sql::catalog::source::Shape;
-use tidewatch_sql::statement::{Ddl, Select, SetConstraints, Write};
+use tidewatch_sql::statement::{Action, Ddl, Select, SetConstraints, Write};
 use tidewatch_sql::{Environment, Statement};
 use tidewatch_types::expr::Context;
 use tidewatch_types::function::Sequences;
-use tidewatch_types::{Error, Result, SqlState, Value};
+use tidewatch_types::{Error, Result, SqlState, Value, budget};
 
 use crate::compiled::Compiled;
 use crate::copy::Loaded;
+use crate::memory::QueryBudget;
 use crate::root::Root;
 use crate::sequences::{Drawer, Drawn};
 use crate::session::Scope;
@@ -68,13 +69,19 @@ impl Call {
         transaction.note_uses(&compiled.bound.reads);
         transaction.note_permit(compiled.bound.permit.as_ref());
         match (&compiled.bound.statement, compiled.select()) {
+            (Statement::Analyze(_), _) => self.analyze(&compiled, caller, transaction),
             (Statement::CopyTo(_, format), Some(select)) => {
                 let rows = self.query(&compiled, select, caller, transaction)?;
                 Ok(Reply::CopyOut(CopyOut::new(rows, format, &self.scope.zone)))
             }
             (_, Some(select)) => self.query(&compiled, select, caller, transaction).map(Reply::Rows),
             (Statement::Write(write), _) => self.write(&compiled, write, caller, transaction),
-            (Statement::Ddl(ddl), _) => perform(false, || self.alter(ddl, &environment, caller, transaction, notices)),
+            (Statement::Ddl(ddl), _) => {
+                let budget = QueryBudget::new(transaction.root(), Some(&caller.canceller));
+                perform(false, || {
+                    budget::within(budget, || self.alter(ddl, &environment, caller, transaction, notices))
+                })
+            }
             (Statement::AdvanceStream(stream, to), _) => {
                 let context = self.context(&compiled, caller, transaction.root(), transaction.began)?;
                 let null = || Error::new(SqlState::NULL_VALUE_NOT_ALLOWED, "a stream cannot advance to NULL");
@@ -89,7 +96,8 @@ impl Call {
         let context = self.context(compiled, caller, transaction.root(), transaction.began)?;
         let planned = compiled.plan(&select.query, &context, transaction.root());
         let batches = run_once(&planned.plan, transaction.reader(&caller.canceller), context);
-        Ok(Rows::of_query(select.fields.clone(), batches, planned.is_brief))
+        let budget = QueryBudget::new(transaction.root(), Some(&caller.canceller));
+        Ok(Rows::of_query(select.fields.clone(), batches, planned.is_brief, budget))
     }
 
     fn write(
@@ -99,17 +107,20 @@ impl Call {
         caller: &Caller,
         transaction: &mut Transaction,
     ) -> Result<Reply> {
+        // A transaction may be long, so this does not wait for its commit to be refused.
+        if matches!(write.action, Action::Insert(None)) {
+            transaction.root().memory.check_room()?;
+        }
         let context = self.context(compiled, caller, transaction.root(), transaction.began)?;
         let planned = compiled.plan(&write.query, &context, transaction.root());
         let batches = run_once(&planned.plan, transaction.reader(&caller.canceller), context.clone());
-        let target = write::Target {
-            rules: &write.rules,
-            origin: write::Origin::New,
-            context: &context,
-            zone: &self.scope.zone,
-            caller,
-        };
-        perform(planned.is_brief, || write::run(write, &target, batches, transaction))
+        let (target, budget) =
+            (self.target(write, &context, caller), QueryBudget::new(transaction.root(), Some(&caller.canceller)));
+        perform(planned.is_brief, || budget::within(budget, || write::run(write, &target, batches, transaction)))
+    }
+
+    pub fn target<'a>(&'a self, write: &'a Write, context: &'a Context, caller: &'a Caller) -> write::Target<'a> {
+        write::Target { rules: &write.rules, origin: write::Origin::New, context, zone: &self.scope.zone, caller }
     }
 
     fn alter(
@@ -120,6 +131,9 @@ impl Call {
         transaction: &mut Transaction,
         notices: &mut Vec<Error>,
     ) -> Result<Reply> {
+        if ddl.tag.starts_with("CREATE") {
+            transaction.root().memory.check_room()?;
+        }
         let (mut alteration, before) = (ddl.apply(environment)?, transaction.reader(&caller.canceller));
         notices.append(&mut alteration.notices);
         if let Some(shapes) = &self.shapes {

@@ -25,6 +25,7 @@
 //! A [`Session`] adds what a connection has: transactions, settings, cursors and prepared statements. It gives each
 //! statement's [`Reply`] in pieces, so that a server can pass it on without knowing any SQL.
 
+mod analyze;
 mod cache;
 mod clock;
 mod columns;
@@ -38,6 +39,7 @@ mod identity;
 mod job;
 pub mod limits;
 mod live;
+mod memory;
 pub mod outbox;
 pub mod publish;
 mod reply;
@@ -60,6 +62,7 @@ pub use database::{Database, Options};
 pub use identity::Identity;
 pub use limits::{Limits, Size};
 pub use live::{Event, Feed, SubscribeOptions, SubscriptionId};
+pub use memory::MemoryLimits;
 pub use reply::{Notice, Outcome, Reply, Tag};
 pub use rows::{Next, Rows};
 pub use session::{Prepared, Script, Session, Status, Then, Timeout};

@@ -15,9 +15,9 @@ use tidewatch_store::{Append, RowChange, Stream, Table};
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Batch, Error, Key, Result, Row, SqlState, TableId, Type, Zone};
 
-use crate::columns::ColumnCache;
 use crate::counters::Counters;
 use crate::derived::Derived;
+use crate::memory::Memory;
 use crate::statistics::Samples;
 use crate::streams::StateWrite;
 use crate::write::constraints;
@@ -40,7 +40,7 @@ pub(crate) struct Root {
     pub mutes_rules: bool,
     pub counters: Counters,
     pub samples: Arc<Samples>,
-    columns: Arc<ColumnCache>,
+    pub memory: Arc<Memory>,
     pub derived: Arc<Derived>,
 }
 
@@ -71,7 +71,7 @@ impl Root {
             mutes_rules: false,
             counters: Counters::default(),
             samples: Arc::default(),
-            columns: Arc::default(),
+            memory: Arc::default(),
             derived: Arc::default(),
         };
         for definition in catalog.definitions() {
@@ -189,7 +189,8 @@ impl Tables for Root {
     }
 
     fn columns(&self, table: TableId, columns: Vec<(usize, Type)>) -> Option<Columns> {
-        Some(Box::new(self.columns.scan(table, self.tables.get(&table)?, columns)?))
+        let rows = self.tables.get(&table).filter(|_| !self.memory.is_pressed())?;
+        Some(Box::new(self.memory.columns.scan(table, rows, columns, self.memory.limits().server / 8)?))
     }
 
     fn retained(&self, stream: TableId, columns: &[usize], times: RangeInclusive<i64>) -> Retained {

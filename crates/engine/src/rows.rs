@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tidewatch_dataflow::Batches;
 use tidewatch_sql::statement::Select;
+use tidewatch_types::budget::{self, Budget, Held};
 use tidewatch_types::{Batch, BatchBuilder, Error, Field, Result, Type, Value};
 
 use crate::live::ChangeRows;
@@ -16,6 +17,8 @@ pub struct Rows {
     columns: Arc<[Field]>,
     /// Taken from the source, and not yet given out.
     ready: VecDeque<Batch>,
+    /// Counts the rows of a query that have been computed ahead of their reader.
+    held: Held,
     source: Source,
     command: &'static str,
     /// How many have been given out, if the command counts them.
@@ -23,7 +26,7 @@ pub struct Rows {
 }
 
 enum Source {
-    Query { batches: Batches, is_brief: bool },
+    Query { batches: Batches, is_brief: bool, budget: Arc<dyn Budget> },
     Subscription(Box<ChangeRows>, Canceller),
     Ended,
     Failed(Error),
@@ -40,11 +43,18 @@ pub enum Next<T = Batch> {
 
 impl Rows {
     fn new(tag: Tag, columns: Arc<[Field]>, source: Source) -> Self {
-        Self { columns, ready: VecDeque::new(), source, command: tag.command, count: tag.rows.map(|_| 0) }
+        Self {
+            columns,
+            ready: VecDeque::new(),
+            held: Held::default(),
+            source,
+            command: tag.command,
+            count: tag.rows.map(|_| 0),
+        }
     }
 
-    pub(crate) fn of_query(columns: Arc<[Field]>, batches: Batches, is_brief: bool) -> Self {
-        Self::new(Tag::counted("SELECT", 0), columns, Source::Query { batches, is_brief })
+    pub(crate) fn of_query(columns: Arc<[Field]>, batches: Batches, is_brief: bool, budget: Arc<dyn Budget>) -> Self {
+        Self::new(Tag::counted("SELECT", 0), columns, Source::Query { batches, is_brief, budget })
     }
 
     pub(crate) fn of_subscription(select: &Select, changes: ChangeRows, canceller: Canceller) -> Self {
@@ -84,6 +94,7 @@ impl Rows {
             canceller.check()?;
         }
         let Some(mut batch) = self.ready.pop_front().map_or_else(|| self.pull(), |batch| Ok(Some(batch)))? else {
+            self.held = Held::default();
             return Ok(if self.is_endless() { Next::Pending } else { Next::End });
         };
         if batch.rows > limit {
@@ -118,7 +129,9 @@ impl Rows {
 
     fn pull(&mut self) -> Result<Option<Batch>> {
         let pulled = match &mut self.source {
-            Source::Query { batches, is_brief } => perform(*is_brief, || batches.next().transpose()),
+            Source::Query { batches, is_brief, budget } => {
+                perform(*is_brief, || budget::within(budget.clone(), || batches.next().transpose()))
+            }
             Source::Subscription(changes, _) => changes.try_next(),
             Source::Ended => return Ok(None),
             Source::Failed(error) => return Err(error.clone()),
@@ -131,9 +144,20 @@ impl Rows {
         pulled
     }
 
+    /// Counts against the query's budget, if it is still being computed.
+    pub(crate) fn hold(&self) -> Held {
+        Held::of(if let Source::Query { budget, .. } = &self.source { Some(budget.clone()) } else { None })
+    }
+
     /// Computes all of a query's rows now.
     pub(crate) fn complete(&mut self) -> Result<()> {
+        if matches!(self.source, Source::Query { .. }) {
+            self.held = self.hold();
+        }
         while let Some(batch) = self.pull()? {
+            self.held.try_add(batch.size()).inspect_err(|error| {
+                (self.source, self.ready) = (Source::Failed(error.clone()), VecDeque::new());
+            })?;
             self.ready.push_back(batch);
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use tidewatch_types::{Error, Result, SqlState};
@@ -21,6 +21,8 @@ pub(crate) fn offload<T>(work: impl FnOnce() -> T) -> T {
 /// Turns a panic into an error. Statements change only their own copy of the database, so none leaves damage behind.
 pub(crate) fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        // That is how a budget stops work.
+        panic.downcast_ref::<Error>().cloned().map_or(Ok(()), Err)?;
         let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Error::new(SqlState::INTERNAL_ERROR, format!("internal error: {}", cause.unwrap_or("panic"))))
     })
@@ -48,7 +50,22 @@ struct Request {
     made: Notify,
     /// In microseconds from [`EPOCH`], or zero for none.
     deadline: AtomicU64,
+    client: OnceLock<Client>,
+    /// Likewise, when the client is next looked for, or zero if the statement has yet to take long.
+    next_look: AtomicU64,
 }
+
+/// Says whether the client has gone.
+struct Client(Box<dyn Fn() -> bool + Send + Sync>);
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Client")
+    }
+}
+
+/// A statement that computes looks for its client after this long, and as often from then on.
+const LOOK_FOR_CLIENT: Duration = Duration::from_secs(1);
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
@@ -65,7 +82,14 @@ impl Canceller {
         self.0.made.notify_waiters();
     }
 
+    /// Has a statement that computes for long ask `is_gone` now and then, and end once that says yes. A caller whose task
+    /// runs the statement has no other way to notice.
+    pub fn watch_client(&self, is_gone: impl Fn() -> bool + Send + Sync + 'static) {
+        self.0.client.get_or_init(|| Client(Box::new(is_gone)));
+    }
+
     pub(crate) fn reset(&self) {
+        self.0.next_look.store(0, Ordering::Relaxed);
         self.0.pending.store(false, Ordering::Relaxed);
         self.allow(None);
     }
@@ -102,6 +126,30 @@ impl Canceller {
                 .with_hint("Raise statement_timeout. Only a superuser can pass the server's --statement-timeout."));
         }
         Ok(())
+    }
+
+    /// Like [`check`](Self::check), for work that is long enough to look for its client.
+    pub(crate) fn check_thoroughly(&self) -> Result<()> {
+        let Some(Client(is_gone)) = self.0.client.get() else { return self.check() };
+        let (now, due) = (EPOCH.elapsed(), Duration::from_micros(self.0.next_look.load(Ordering::Relaxed)));
+        if now >= due {
+            self.0.next_look.store((now + LOOK_FOR_CLIENT).as_micros() as u64, Ordering::Relaxed);
+            if !due.is_zero() && is_gone() {
+                self.cancel();
+            }
+        }
+        self.check()
+    }
+
+    /// Like [`unless_cancelled`](Self::unless_cancelled), for a wait on work that is done for this client alone.
+    pub(crate) async fn unless_abandoned<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut work = pin!(self.unless_cancelled(work));
+        loop {
+            self.check_thoroughly()?;
+            if let Ok(outcome) = tokio::time::timeout(LOOK_FOR_CLIENT, &mut work).await {
+                return outcome;
+            }
+        }
     }
 
     /// Waits for `work`, or drops it when cancelled.

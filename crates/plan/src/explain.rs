@@ -2,28 +2,53 @@
 
 use tidewatch_types::{Expr, Value};
 
-use crate::{Aggregate, Generator, Match, Names, Operator, Plan, Range};
+use crate::{Aggregate, Figures, Generator, Line, Match, Names, Operator, Plan, Range, TemplatePlan};
 
 impl Plan {
     pub fn explain(&self, names: &dyn Names) -> Vec<String> {
-        describe(self, names, &mut Vec::new()).lines
+        self.lines(names, &[]).iter().map(Line::to_string).collect()
+    }
+
+    /// `figures`, if there are any, are in the order of its [nodes](Self::nodes).
+    pub fn lines(&self, names: &dyn Names, figures: &[Figures]) -> Vec<Line> {
+        let known: Vec<_> = self.nodes().into_iter().zip(figures).collect();
+        let figures = |plan: &Plan| known.iter().find(|(node, _)| node.is_same(plan)).map(|(_, figures)| **figures);
+        describe(self, names, &figures, &mut Vec::new()).lines
+    }
+}
+
+impl TemplatePlan {
+    /// A live plan's `figures` end with those of its results. A streaming plan has them for each stage.
+    pub fn lines(&self, names: &dyn Names, figures: &[Figures]) -> Vec<Line> {
+        match (self, figures.split_last()) {
+            (Self::Live(plan), None) => plan.root.lines(names, &[]),
+            (Self::Live(plan), Some((last, rest))) => {
+                Line::above("Results".into(), Some(*last), plan.root.lines(names, rest))
+            }
+            (Self::Stream(plan), _) => plan.lines(names, figures),
+        }
     }
 }
 
 struct Described {
-    lines: Vec<String>,
+    lines: Vec<Line>,
     /// What to call each of the operator's columns.
     columns: Vec<String>,
 }
 
 /// `shared` has the operators that are read more than once, with their columns. Each is spelled out only the first time.
-fn describe(plan: &Plan, names: &dyn Names, shared: &mut Vec<(Plan, Vec<String>)>) -> Described {
+fn describe(
+    plan: &Plan,
+    names: &dyn Names,
+    figures: &dyn Fn(&Plan) -> Option<Figures>,
+    shared: &mut Vec<(Plan, Vec<String>)>,
+) -> Described {
     if let Some(at) = shared.iter().position(|(other, _)| other.is_same(plan)) {
-        return Described { lines: vec![format!("Rows #{}", at + 1)], columns: shared[at].1.clone() };
+        return Described { lines: Line::above(format!("Rows #{}", at + 1), None, []), columns: shared[at].1.clone() };
     }
     let mut inputs: Vec<Described> = Vec::new();
     for input in &plan.inputs {
-        inputs.push(describe(input, names, shared));
+        inputs.push(describe(input, names, figures, shared));
         if let (Operator::Recurse(spec), [base]) = (&plan.operator, &inputs[..]) {
             shared.push((spec.working.clone(), [&base.columns[..], &["depth".into()]].concat()));
         }
@@ -112,11 +137,11 @@ fn describe(plan: &Plan, names: &dyn Names, shared: &mut Vec<(Plan, Vec<String>)
     };
     // An aggregate's second input only repeats the seed.
     let shown = if matches!(plan.operator, Operator::Aggregate(_)) { 1 } else { inputs.len() };
-    let below = inputs.into_iter().take(shown).flat_map(|input| input.lines);
-    let lines = match title {
-        Some(title) => std::iter::once(title).chain(below.map(|line| format!("  {line}"))).collect(),
-        None => below.collect(),
-    };
+    let mut lines: Vec<_> = inputs.into_iter().take(shown).flat_map(|input| input.lines).collect();
+    match title {
+        Some(title) => lines = Line::above(title, figures(plan), lines),
+        None => Line::absorb(&mut lines, figures(plan)),
+    }
     Described { lines, columns }
 }
 

@@ -25,6 +25,8 @@ pub enum Statement {
     CopyTo(Box<Statement>, CopyFormat),
     /// Of a `Select`, a `Subscribe` or a `Write`.
     Explain(Box<Statement>),
+    /// `EXPLAIN ANALYZE`, which runs a query or a write.
+    Analyze(Box<Statement>),
     ExplainRule(TableId),
     Ddl(Ddl),
     /// A cursor for a `Select` or a `Subscribe`. Here and in `Fetch` and `Close`, it is named by [`Source::cursor`].

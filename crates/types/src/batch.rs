@@ -38,6 +38,12 @@ impl Batch {
         columns.into_iter().for_each(|column| key::encode(&self.columns[column].get(row), out));
     }
 
+    /// About how many bytes its values take.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.columns.iter().map(Column::size).sum()
+    }
+
     pub fn take(&self, rows: Vec<u32>) -> Self {
         self.take_only(rows, |_| true)
     }

@@ -9,7 +9,10 @@ use arrow_array::{
 use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer, i256};
 
 use crate::row::Cell;
-use crate::{Interval, Layout, Numeric, Value};
+use crate::{Interval, Layout, Numeric, Value, budget};
+
+/// The size of a `take` is worked out beforehand only if it could be more than this.
+const UNCOUNTED_TAKE: usize = 256 << 20;
 
 #[derive(Clone, Debug)]
 pub enum Column {
@@ -103,7 +106,33 @@ impl Column {
         }
     }
 
+    /// Where each value starts and the last ends, if they vary in length.
+    #[inline]
+    fn offsets(&self) -> Option<&[i64]> {
+        match self {
+            Self::Text(array) => Some(array.value_offsets()),
+            Self::Bytes(array) | Self::Array(array) | Self::Jsonb(array) => Some(array.value_offsets()),
+            _ => None,
+        }
+    }
+
+    /// About how many bytes its values take.
+    #[inline]
+    pub fn size(&self) -> usize {
+        match (self, self.offsets()) {
+            (_, Some(offsets)) => size_of_val(offsets) + (offsets[offsets.len() - 1] - offsets[0]) as usize,
+            (Self::Numeric(array), _) => size_of_val(&array.values()[..]),
+            (Self::Interval(array), _) => size_of_val(&array.values()[..]),
+            _ => on_array!(self, array => array.len() * 8),
+        }
+    }
+
     pub fn take(&self, rows: &UInt32Array) -> Self {
+        // A join may repeat one huge value for a whole batch.
+        if let Some(offsets) = self.offsets().filter(|_| self.size().saturating_mul(rows.len()) > UNCOUNTED_TAKE) {
+            let length = |&row: &u32| (offsets[row as usize + 1] - offsets[row as usize]) as usize;
+            budget::claim(rows.values().iter().map(length).sum());
+        }
         self.like(&arrow_select::take::take(self.array(), rows, None).expect("the rows are in bounds"))
     }
 
@@ -236,6 +265,9 @@ impl ColumnBuilder {
 
 #[inline]
 fn append(ends: &mut Vec<i64>, bytes: &mut Vec<u8>, value: &[u8]) {
+    if bytes.capacity() - bytes.len() < value.len() {
+        budget::claim(2 * bytes.len() + value.len());
+    }
     bytes.extend_from_slice(value);
     ends.push(bytes.len() as i64);
 }

@@ -140,6 +140,12 @@ enum Repr {
 }
 
 impl Key {
+    /// How many bytes it has allocated.
+    #[inline]
+    pub fn allocated(&self) -> usize {
+        if let Repr::Heap(_) = self.0 { self.len() + 2 * size_of::<usize>() } else { 0 }
+    }
+
     #[inline]
     pub fn new(encoded: &[u8]) -> Self {
         if encoded.len() > INLINE {

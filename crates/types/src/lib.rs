@@ -13,6 +13,7 @@
 //! are typed, and an [`Expr`] computes over a batch.
 
 mod batch;
+pub mod budget;
 pub mod cast;
 mod column;
 mod error;

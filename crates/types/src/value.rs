@@ -104,7 +104,7 @@ impl Value<'_> {
 
     /// The bytes of a text, a byte string, an array or a document, and 0 for any other value.
     #[inline]
-    pub(crate) fn variable_length(&self) -> usize {
+    pub fn variable_length(&self) -> usize {
         match self {
             Self::Text(text) => text.len(),
             Self::Bytes(bytes) | Self::Array(bytes) | Self::Jsonb(bytes) => bytes.len(),

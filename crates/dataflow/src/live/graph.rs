@@ -3,19 +3,22 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
-use tidewatch_plan::{Expand, Operator, Plan, TemplatePlan};
+use tidewatch_plan::{Expand, Figures, Operator, Plan, TemplatePlan};
+use tidewatch_types::budget::{self, Held};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Batch, Error, Result, SqlState};
 
 use super::matcher::Matcher;
 use super::parcel::{Parcel, owner};
 use super::streams::Streams;
-use super::template::{State, Template};
+use super::template::{Node, State, Template};
 use super::{BindingId, Control, Fault, Report, Step, TemplateId, Work, binding_rows};
 use crate::changes::{Changes, Failure, Output, Stamp, for_each_commit};
+use crate::limits::Meter;
 use crate::match_index::Owner;
 use crate::operators::expand::Expansion;
 use crate::operators::map;
@@ -54,24 +57,26 @@ pub(super) struct Graph {
     /// Parcels for other workers, each with the stage that takes it.
     pub outbox: Vec<(u32, Parcel)>,
     report: Report,
+    /// How many steps there have been, and the meter of the one that is under way.
+    steps: u64,
+    meter: Option<Arc<Meter>>,
 }
 
 impl Graph {
     pub fn new(worker: usize, workers: usize) -> Self {
         let (templates, matcher, streams, ready, outbox, report) = Default::default();
-        Self { worker, workers, templates, matcher, streams, ready, outbox, report }
+        Self { worker, workers, templates, matcher, streams, ready, outbox, report, steps: 0, meter: None }
     }
 
     /// Feeds a step's changes to the operators that they touch.
     pub fn begin(&mut self, step: &Step) {
+        self.steps += 1;
+        self.meter = Some(Arc::new(Meter::new(step.limits, step.tables.clone())));
         // Every worker must know every template before any can fail, for others will send it their rows.
         if let Work::Control(control) = &step.work {
             control.install.iter().for_each(|(id, plan)| self.install(*id, plan));
         }
-        if let Err(error) = guard(|| {
-            self.feed(step);
-            Ok(())
-        }) {
+        if let Err(error) = guard(|| self.feed(step)) {
             // The match indexes are shared, so no template can be trusted.
             self.report.broken.extend(self.templates.keys().map(|id| (*id, error.clone())));
         }
@@ -87,10 +92,19 @@ impl Graph {
         self.templates.insert(id, template);
     }
 
-    fn feed(&mut self, step: &Step) {
+    fn meter(&self) -> Arc<Meter> {
+        self.meter.clone().expect("a step has begun")
+    }
+
+    fn feed(&mut self, step: &Step) -> Result<()> {
+        let meter = self.meter();
         match &step.work {
             Work::Commits(..) => {}
-            Work::Published(commits) => commits.iter().for_each(|commit| self.streams.step(commit, &mut self.report)),
+            Work::Published(commits) => {
+                for commit in commits {
+                    self.streams.step(commit, &meter, &step.limits, &mut self.report);
+                }
+            }
             Work::Control(control) => self.control(control, Stamp { commit: step.commit, weight: 1 }),
             Work::Remove(templates) => {
                 templates.iter().for_each(|&id| self.streams.uninstall(id));
@@ -98,10 +112,26 @@ impl Graph {
                 self.matcher.remove(removed.iter().flat_map(Template::stateless).map(|(address, _)| address));
             }
         }
-        for (address, out) in self.matcher.begin(step) {
+        meter.turn_to_all();
+        let outputs = budget::within(meter.clone(), || Ok(self.matcher.begin(step)))?;
+        std::mem::take(&mut self.matcher.broken).into_iter().for_each(|(id, error)| self.stop(id, error));
+        // The matches share one probe, so each that got rows is given an equal part of its time.
+        let time = if outputs.is_empty() { Duration::ZERO } else { meter.now() / outputs.len() as u32 };
+        for (address, out) in outputs {
+            self.figures(address).time += time;
             self.emit(address, out);
         }
-        self.report.broken.append(&mut self.matcher.broken);
+        Ok(())
+    }
+
+    /// Runs no more of a template whose state can no longer be trusted, and frees the rows that wait for it.
+    fn stop(&mut self, id: TemplateId, error: Error) {
+        let Some(template) = self.templates.get_mut(&id).filter(|template| !template.is_broken) else { return };
+        template.is_broken = true;
+        template.nodes.iter_mut().flat_map(|node| &mut node.inbox).for_each(Vec::clear);
+        self.ready.retain(|(_, address)| address.template != id);
+        self.outbox.retain(|(_, parcel)| parcel.to.template != id);
+        self.report.broken.push((id, error));
     }
 
     pub fn next_stage(&self) -> Option<u32> {
@@ -110,17 +140,39 @@ impl Graph {
 
     /// Runs a stage. Every parcel for it has been received.
     pub fn run(&mut self, stage: u32, step: &Step) {
+        let meter = self.meter();
+        let mut now = meter.now();
         while self.next_stage() == Some(stage) {
             let (_, address) = self.ready.pop_first().expect("the stage has an operator");
-            if let Err(error) = guard(|| self.run_node(address, step)) {
-                self.ready.retain(|(_, other)| other.template != address.template);
-                self.report.broken.push((address.template, error));
+            if let Err(error) = guard(|| self.run_metered(address, step, &meter, &mut now)) {
+                self.stop(address.template, error);
+                now = meter.now();
             }
         }
     }
 
+    /// Runs an operator within its template's limits. `now` is the time in the step, which it moves on.
+    fn run_metered(&mut self, address: Address, step: &Step, meter: &Arc<Meter>, now: &mut Duration) -> Result<()> {
+        let template = self.templates.get_mut(&address.template).expect("a ready operator is installed");
+        let input = std::mem::take(&mut template.nodes[address.node as usize].waiting);
+        let usage = template.usage.of(self.steps);
+        meter.turn_to(address.template, usage.bytes, usage.time, *now);
+        meter.check(usage.bytes, *now)?;
+        budget::within(meter.clone(), || self.run_node(address, step))?;
+
+        let began = std::mem::replace(now, meter.now());
+        let Template { nodes, usage, gauge, .. } = self.templates.get_mut(&address.template).expect("it has just run");
+        usage.bytes -= input;
+        usage.time += *now - began;
+        nodes[address.node as usize].figures.time += *now - began;
+        step.limits.check_state(gauge.follow(input, || sizes(address.template, nodes, &self.matcher).sum()))
+    }
+
     pub fn receive(&mut self, parcel: Parcel) {
         let template = self.templates.get_mut(&parcel.to.template).expect("all workers have the template");
+        if template.is_broken {
+            return;
+        }
         let sink = template.sink();
         if let Some(serial) = &mut template.serial
             && parcel.changes.stamps.iter().any(|stamp| Some(stamp.commit) != serial.commit)
@@ -137,6 +189,10 @@ impl Graph {
             return parts.into_iter().for_each(|part| self.receive(part));
         }
         let node = &mut template.nodes[parcel.to.node as usize];
+        let cost = parcel.changes.cost();
+        template.usage.of(self.steps).bytes += cost;
+        node.waiting += cost;
+        node.figures.rows_in += parcel.changes.rows() as u64;
         node.inbox[parcel.port].push(parcel.changes);
         self.ready.insert((node.stage, parcel.to));
     }
@@ -144,21 +200,37 @@ impl Graph {
     /// Ends a step, once no worker has anything left to run.
     pub fn end(&mut self, step: &Step) -> Report {
         self.matcher.end();
-        let mut report = std::mem::take(&mut self.report);
         if let Work::Control(control) = &step.work {
-            for &(id, binding) in control.snapshots.iter().filter(|(id, binding)| self.owns(*id, *binding)) {
-                if let Some(State::Sink(sink)) = self.templates[&id].nodes.last().map(|node| &node.state) {
-                    report.snapshots.push((binding, sink.snapshot(binding)));
+            for &(id, binding) in &control.snapshots {
+                if let Err(error) = guard(|| self.snapshot(id, binding)) {
+                    self.stop(id, error);
                 }
             }
-            report.loading.extend(self.matcher.loading());
-            report
-                .sizes
-                .extend(control.measure.iter().filter(|&&id| !self.streams.has(id)).map(|&id| (id, self.size(id))));
-            report.sizes.extend(self.streams.sizes(&control.measure));
+            self.report.loading.extend(self.matcher.loading());
+            for (id, template) in control.measure.iter().filter_map(|id| self.templates.get_key_value(id)) {
+                let sized = template.nodes.iter().zip(sizes(*id, &template.nodes, &self.matcher));
+                let figures: Vec<_> = sized.map(|(node, bytes)| Figures { bytes, ..node.figures }).collect();
+                self.report.sizes.push((*id, figures.iter().map(|figures| figures.bytes).sum()));
+                self.report.figures.push((*id, figures));
+            }
+            self.streams.measure(&control.measure, &mut self.report);
         }
-        report.wakes.extend(self.streams.wakes());
-        report
+        self.report.wakes.extend(self.streams.wakes());
+        self.meter = None;
+        std::mem::take(&mut self.report)
+    }
+
+    /// Reports a binding's kept result, if this worker has it.
+    fn snapshot(&mut self, id: TemplateId, binding: BindingId) -> Result<()> {
+        let (template, meter) = (&self.templates[&id], self.meter());
+        if let Some(State::Sink(sink)) = template.nodes.last().map(|node| &node.state)
+            && !template.is_broken
+            && self.owns(id, binding)
+        {
+            meter.turn_to(id, 0, Duration::ZERO, meter.now());
+            self.report.snapshots.push((binding, budget::within(meter, || Ok(sink.snapshot(binding)))?));
+        }
+        Ok(())
     }
 
     fn control(&mut self, control: &Control, added: Stamp) {
@@ -194,7 +266,10 @@ impl Graph {
     fn seed(&mut self, id: TemplateId, is_seed: fn(&Operator) -> bool, changes: &Changes) {
         let seeds = self.templates[&id].stateless().filter(|(_, plan)| is_seed(&plan.operator));
         let seeds: Vec<_> = seeds.map(|(address, _)| address).collect();
-        seeds.into_iter().for_each(|address| self.route(address, changes.clone()));
+        for address in seeds {
+            self.figures(address).rows_out += changes.rows() as u64;
+            self.route(address, changes.clone());
+        }
     }
 
     /// An error leaves the template's state unusable.
@@ -234,7 +309,8 @@ impl Graph {
             }
             State::Sink(sink) => {
                 let publish = |commit, binding, delta| self.report.deltas.push((commit, binding, delta));
-                sink.step(&inputs[0], committing.then_some(publish));
+                let rows = sink.step(&inputs[0], committing.then_some(publish));
+                node.figures.rows_out += rows as u64;
                 if let Some(serial) = &mut template.serial {
                     let (commit, parcels) = serial.later.pop_first().unzip();
                     serial.commit = commit;
@@ -247,8 +323,16 @@ impl Graph {
         Ok(())
     }
 
+    fn figures(&mut self, address: Address) -> &mut Figures {
+        let template = self.templates.get_mut(&address.template).expect("the operator is installed");
+        &mut template.nodes[address.node as usize].figures
+    }
+
     fn emit(&mut self, from: Address, mut out: Output) {
-        out.take().into_iter().for_each(|changes| self.route(from, changes));
+        for changes in out.take() {
+            self.figures(from).rows_out += changes.rows() as u64;
+            self.route(from, changes);
+        }
         self.report.faults.extend(out.failures.into_iter().map(|Failure { binding, error, stamp }| {
             let binding = binding.map(|id| BindingId(id as u32));
             Fault { commit: stamp.commit, template: from.template, binding, error, weight: stamp.weight }
@@ -280,12 +364,11 @@ impl Graph {
         }
         local.into_iter().for_each(|parcel| self.receive(parcel));
     }
+}
 
-    fn size(&self, id: TemplateId) -> usize {
-        let template = &self.templates[&id];
-        let interests = template.stateless().map(|(address, _)| self.matcher.size(address));
-        template.nodes.iter().map(|node| node.state.size()).chain(interests).sum()
-    }
+/// About how many bytes each of a template's operators holds.
+fn sizes(template: TemplateId, nodes: &[Node], matcher: &Matcher) -> impl Iterator<Item = usize> {
+    (0..).zip(nodes).map(move |(node, Node { state, .. })| state.size() + matcher.size(Address { template, node }))
 }
 
 /// A fault in our own code must end the subscriptions that it touches, and not stop a worker that others wait for.
@@ -309,13 +392,14 @@ fn scatter(changes: &Changes, key: &[usize], workers: usize) -> impl Iterator<It
 fn expand_all(plan: &Plan, spec: &Arc<Expand>, changes: &Changes) -> Result<Vec<Changes>> {
     let context = Context::default();
     let mut expansion = Expansion::new(spec, &plan.types, changes.clone(), &context)?;
-    let (mut all, mut rows) = (Vec::new(), 0);
+    let (mut all, mut rows, mut held) = (Vec::new(), 0, Held::default());
     while let Some(made) = expansion.next_batch(&context)? {
         rows += made.rows();
         if rows > MOST_GENERATED_ROWS {
             let message = format!("a live query may generate at most {MOST_GENERATED_ROWS} rows from one row");
             return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
         }
+        held.add(made.cost());
         all.push(made);
     }
     Ok(all)

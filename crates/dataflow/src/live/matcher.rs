@@ -16,13 +16,14 @@ mod streams;
 #[cfg(test)]
 mod tests;
 
+use std::cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 use tidewatch_plan::{Match, Operator, Plan};
 use tidewatch_types::row::{self, Cell, pick};
-use tidewatch_types::{BATCH_ROWS, Error, Row, TableId};
+use tidewatch_types::{BATCH_ROWS, Error, Row, TableId, budget};
 
 use self::streams::Streams;
 use super::graph::Address;
@@ -49,7 +50,9 @@ pub(super) struct Matcher {
     /// This step's changes, sorted for each shape that has asked.
     changed: HashMap<(TableId, Shape), Vec<Changed>>,
     streams: Streams,
-    /// Templates whose streams could not be read.
+    /// The operator that last got rows from a change, and so is to blame if there are too many.
+    writing: cell::Cell<Option<Address>>,
+    /// Templates whose streams could not be read, or that made too much.
     pub broken: Vec<(TemplateId, Error)>,
 }
 
@@ -141,11 +144,18 @@ impl Matcher {
         let mut outputs = HashMap::new();
         match &step.work {
             Work::Commits(tables, streams) => {
-                for (table, changes) in tables {
-                    self.probe(*table, changes, &mut outputs);
-                    self.take_back(step, *table, changes, &mut outputs);
+                // Probing can be done twice, so it starts again without a template that makes too much.
+                while let Err(error) = budget::attempt(|| {
+                    for (table, changes) in tables {
+                        self.probe(*table, changes, &mut outputs);
+                        self.take_back(step, *table, changes, &mut outputs);
+                    }
+                    streams.iter().for_each(|(stream, all)| self.follow_stream(step, *stream, all, &mut outputs));
+                    Ok(())
+                }) {
+                    outputs.clear();
+                    self.expel(error);
                 }
-                streams.iter().for_each(|(stream, commits)| self.follow_stream(step, *stream, commits, &mut outputs));
             }
             Work::Control(_) => {
                 self.load(step, &mut outputs);
@@ -156,14 +166,33 @@ impl Matcher {
         outputs
     }
 
+    /// Takes away the template that is to blame for an error. If none is, the streams' own rows are too large for any.
+    fn expel(&mut self, error: Error) {
+        let blamed = self.writing.take().map(|address| address.template);
+        let is_blamed = |address: &Address, reader: &Reader| {
+            blamed.map_or(reader.spec.stream.is_some(), |template| address.template == template)
+        };
+        let expelled: Vec<_> = self.readers.iter().filter(|(at, it)| is_blamed(at, it)).map(|(at, _)| *at).collect();
+        assert!(!expelled.is_empty(), "only a reader can be stopped");
+        self.broken.extend(expelled.iter().map(|address| (address.template, error.clone())));
+        self.remove(expelled.into_iter());
+    }
+
     pub fn end(&mut self) {
+        self.writing.set(None);
         self.changed.clear();
     }
 
     fn probe(&self, table: TableId, changes: &[RowChange], outputs: &mut HashMap<Address, Output>) {
         let Some(indexes) = self.indexes.get(&table) else { return };
         let (mut cells, mut scratch) = ([Vec::new(), Vec::new()], Vec::new());
-        let mut hits = Hits { readers: &self.readers, outputs, current: None, rows: [Vec::new(), Vec::new()] };
+        let mut hits = Hits {
+            readers: &self.readers,
+            writing: &self.writing,
+            outputs,
+            current: None,
+            rows: [Vec::new(), Vec::new()],
+        };
         for change in changes {
             let versions = [change.old.as_ref(), change.new.as_ref()];
             for (cells, version) in cells.iter_mut().zip(versions) {
@@ -192,6 +221,7 @@ impl Matcher {
         let mut scratch = Vec::new();
         for load in self.loads.iter().filter(|load| self.readers[&load.reader].spec.table == table) {
             let reader = &self.readers[&load.reader];
+            self.writing.set(Some(load.reader));
             let is_sought = |(row, _): &(&Row, Stamp)| {
                 let point = reader.shape.locate(&row::cells(row).collect::<Vec<_>>(), &mut scratch);
                 point.is_some_and(|point| point.key == load.search.key && load.span.contains(&point.rank))
@@ -218,8 +248,14 @@ impl Matcher {
                 let Some(mut load) = self.loads.pop_front_if(|_| budget > 0) else { return };
                 let stamp = Stamp { commit: step.commit, weight: load.weight };
                 let mut found = |found: &Row| out.push(row::cells(&load.row).chain(reader.columns(found)), stamp);
-                if !load.search.read(&reader.spec, near.as_deref().unwrap_or(&*step.tables), &mut budget, &mut found) {
-                    self.loads.push_back(load);
+                let tables = near.as_deref().unwrap_or(&*step.tables);
+                match budget::attempt(|| Ok(load.search.read(&reader.spec, tables, &mut budget, &mut found))) {
+                    Ok(true) => {}
+                    Ok(false) => self.loads.push_back(load),
+                    Err(error) => {
+                        *out = Output::new(&reader.plan);
+                        self.broken.push((address.template, error));
+                    }
                 }
             }
         }
@@ -240,6 +276,7 @@ impl Matcher {
             }),
             Work::Control(_) | Work::Published(_) | Work::Remove(_) => &[],
         };
+        budget::spend(input.rows());
         let (mut pairs, mut row, mut near) = (Pairs::new(&plan, &spec, input.rows()), Vec::new(), None);
         for (source, &stamp) in input.stamps.iter().enumerate() {
             if source % BATCH_ROWS == 0 && out.is_some() {
@@ -269,6 +306,10 @@ impl Matcher {
                 self.loads.push_back(Load { reader: address, row: row.clone(), weight: stamp.weight, span, search });
             }
             self.budget -= if reader.at_seed { allowed - budget } else { 0 };
+            // A search with no index to serve it may read much, and find nothing.
+            if allowed - budget > pairs.rows() {
+                budget::spend(allowed - budget);
+            }
             if pairs.rows() >= BATCH_ROWS {
                 out.give(std::mem::replace(&mut pairs, Pairs::new(&plan, &spec, BATCH_ROWS)).finish(&input.batch));
             }
@@ -309,6 +350,7 @@ fn sort_changes(shape: &Shape, changes: &[RowChange]) -> Vec<Changed> {
 /// Pairs one changed table row with the interests that it meets. Those of one operator mostly come together.
 struct Hits<'a> {
     readers: &'a HashMap<Address, Reader>,
+    writing: &'a cell::Cell<Option<Address>>,
     outputs: &'a mut HashMap<Address, Output>,
     /// The operator of the last interest. It has no output here if the change is to columns that it does not read.
     current: Option<(Address, Option<Output>)>,
@@ -332,6 +374,7 @@ impl Hits<'_> {
 
     fn open(&mut self, address: Address, versions: [Option<&Row>; 2]) {
         self.close();
+        self.writing.set(Some(address));
         let reader = &self.readers[&address];
         for (packed, version) in self.rows.iter_mut().zip(versions) {
             packed.clear();

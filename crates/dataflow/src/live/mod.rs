@@ -15,10 +15,10 @@ use std::sync::{Arc, Mutex};
 
 pub use runtime::{Dataflow, Local};
 use serde::{Deserialize, Serialize};
-use tidewatch_plan::{LivePlan, TemplatePlan};
+use tidewatch_plan::{Figures, LivePlan, TemplatePlan};
 use tidewatch_types::{Batch, BatchBuilder, Error, Row, TableId, Value, key};
 
-use crate::{Arrival, Delta, Pipeline, Tables};
+use crate::{Arrival, Delta, Limits, Pipeline, Tables};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TemplateId(pub u32);
@@ -41,6 +41,7 @@ pub struct Step {
     pub tables: Arc<dyn Tables>,
     pub commit: u64,
     pub work: Work,
+    pub limits: Limits,
 }
 
 /// In one step either the tables change or the questions do.
@@ -92,7 +93,7 @@ pub struct Control {
     pub bindings: Vec<BindingChange>,
     /// Of templates that keep their results, which are those with no snapshot plan.
     pub snapshots: Vec<(TemplateId, BindingId)>,
-    /// The templates whose sizes are wanted.
+    /// The templates whose sizes and figures are wanted.
     pub measure: Vec<TemplateId>,
 }
 
@@ -121,6 +122,8 @@ pub struct Report {
     pub loading: Vec<(TemplateId, Option<BindingId>)>,
     /// Parts of the measured templates' sizes in bytes.
     pub sizes: Vec<(TemplateId, usize)>,
+    /// Likewise parts of their figures, as [`TemplatePlan::lines`] takes them.
+    pub figures: Vec<(TemplateId, Vec<Figures>)>,
     /// Watermarks that streaming templates are waiting for. Each stream's first is among them.
     pub wakes: Vec<(TableId, i64)>,
 }
@@ -144,6 +147,7 @@ impl Report {
         self.snapshots.extend(other.snapshots);
         self.loading.extend(other.loading);
         self.sizes.extend(other.sizes);
+        self.figures.extend(other.figures);
         self.wakes.extend(other.wakes);
     }
 }

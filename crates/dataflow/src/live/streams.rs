@@ -6,27 +6,38 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
-use tidewatch_plan::{Interest, Source, StreamPlan};
+use tidewatch_plan::{Figures, Interest, Source, StreamPlan};
 use tidewatch_types::expr::Context;
-use tidewatch_types::{Batch, Key, Result, Row, TableId, Value, key, row};
+use tidewatch_types::{Batch, Key, Result, Row, TableId, Value, budget, key, row};
 
 use super::graph::guard;
+use super::template::Usage;
 use super::{BindingId, Fault, Published, Report, TemplateId};
-use crate::Delta;
+use crate::limits::Meter;
 use crate::match_index::{MatchIndex, Owner, Point, Shape};
 use crate::span::{self, Span};
 use crate::stream::{Arrival, Moment, Pipeline, pick};
+use crate::{Delta, Limits};
 
 /// This few sources each filter a whole batch faster than its rows could be matched.
 const FEW_SOURCES: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Streams {
-    plans: HashMap<TemplateId, Arc<StreamPlan>>,
+    templates: HashMap<TemplateId, Template>,
     bindings: HashMap<BindingId, Binding>,
     indexes: HashMap<TableId, Vec<Index>>,
     /// For each stream, the watermarks that bindings wait for.
     wakes: HashMap<TableId, BTreeSet<(i64, BindingId)>>,
+}
+
+struct Template {
+    plan: Arc<StreamPlan>,
+    /// For each stage, of all its bindings.
+    figures: Vec<Figures>,
+    /// What their pipelines are [gauged](Pipeline::gauged) to hold.
+    held: usize,
+    usage: Usage,
 }
 
 struct Binding {
@@ -53,24 +64,26 @@ type Inputs = HashMap<BindingId, Vec<Vec<Batch>>>;
 
 impl Streams {
     pub fn install(&mut self, template: TemplateId, plan: &Arc<StreamPlan>) {
-        self.plans.insert(template, plan.clone());
+        let figures = vec![Figures::default(); plan.stages.len()];
+        self.templates.insert(template, Template { plan: plan.clone(), figures, held: 0, usage: Usage::default() });
     }
 
     pub fn has(&self, template: TemplateId) -> bool {
-        self.plans.contains_key(&template)
+        self.templates.contains_key(&template)
     }
 
     pub fn uninstall(&mut self, template: TemplateId) {
         if self.has(template) {
             let bound = self.bindings.iter().filter(|(_, binding)| binding.template == template);
             bound.map(|(id, _)| *id).collect::<Vec<_>>().into_iter().for_each(|id| self.remove(id));
-            self.plans.remove(&template);
+            self.templates.remove(&template);
         }
     }
 
     /// Starts a binding, or starts it afresh. A plan that has state comes with its `pipeline`.
     pub fn add(&mut self, template: TemplateId, id: BindingId, constants: &Row, pipeline: Option<Box<Pipeline>>) {
         self.remove(id);
+        self.template(template).held += pipeline.as_ref().map_or(0, |pipeline| pipeline.gauged());
         let running = pipeline.map(|pipeline| Box::new(Running { pipeline: *pipeline, wakes: SmallVec::new() }));
         self.file(id, template, constants, 1);
         self.bindings.insert(id, Binding { template, constants: constants.clone(), running });
@@ -80,15 +93,20 @@ impl Streams {
     pub fn remove(&mut self, id: BindingId) {
         let Some(Binding { template, constants, running }) = self.bindings.remove(&id) else { return };
         self.file(id, template, &constants, -1);
+        self.template(template).held -= running.as_ref().map_or(0, |running| running.pipeline.gauged());
         for (stream, due) in running.into_iter().flat_map(|running| running.wakes) {
             self.wakes.entry(stream).or_default().remove(&(due, id));
         }
     }
 
+    fn template(&mut self, id: TemplateId) -> &mut Template {
+        self.templates.get_mut(&id).expect("a binding has a template")
+    }
+
     /// Adds a binding's interests to the indexes, or with a negative `weight` takes them out.
     fn file(&mut self, id: BindingId, template: TemplateId, constants: &Row, weight: i64) {
         let context = Context { parameters: parameters(constants), ..Context::default() };
-        for (number, Source { stream, interest, .. }) in (0..).zip(self.plans[&template].sources()) {
+        for (number, Source { stream, interest, .. }) in (0..).zip(self.templates[&template].plan.sources()) {
             // If a constant fails, all rows go to the filter, and that fails in its turn.
             let (shape, keys, span) =
                 asked(interest, &context).unwrap_or((Shape { equal: Vec::new(), range: None }, Vec::new(), 0..=0));
@@ -124,7 +142,7 @@ impl Streams {
         self.wakes.iter().filter_map(|(stream, wakes)| Some((*stream, wakes.first()?.0)))
     }
 
-    pub fn step(&mut self, published: &Published, report: &mut Report) {
+    pub fn step(&mut self, published: &Published, meter: &Arc<Meter>, limits: &Limits, report: &mut Report) {
         let Published { commit, now, tables, watermarks, arrivals } = published;
         let mut inputs = Inputs::new();
         for arrival in arrivals {
@@ -137,14 +155,23 @@ impl Streams {
             let due = self.wakes.get(&arrival.stream).into_iter().flatten().take_while(|(due, _)| *due <= watermark);
             due.for_each(|(_, id)| _ = inputs.entry(*id).or_default());
         }
+        let mut clock = meter.now();
         for (id, sources) in inputs {
-            let binding = self.bindings.get_mut(&id).expect("only a binding has interests");
+            // It is gone if its template has just outgrown the limit.
+            let Some(binding) = self.bindings.get_mut(&id) else { continue };
             let (template, moment) = (binding.template, Moment { tables, now: *now, watermarks });
-            let made = guard(|| match &mut binding.running {
-                Some(running) => running.pipeline.step(sources, moment),
-                None => Pipeline::new(self.plans[&template].clone(), parameters(&binding.constants), None)?
-                    .step(sources, moment),
-            });
+            let shared = self.templates.get_mut(&template).expect("a binding has a template");
+            let usage = shared.usage.of(*commit);
+            meter.turn_to(template, usage.bytes, usage.time, clock);
+            let made = guard(|| budget::within(meter.clone(), || shared.step(binding, sources, moment)));
+            let began = std::mem::replace(&mut clock, meter.now());
+            shared.usage.time += clock - began;
+            shared.usage.bytes += made.iter().flatten().map(Batch::size).sum::<usize>();
+            if let Err(error) = limits.check_state(shared.held) {
+                report.broken.push((template, error));
+                self.uninstall(template);
+                continue;
+            }
             match made {
                 Ok(rows) => {
                     report.deltas.extend((!rows.is_empty()).then(|| (*commit, id, Delta::of_inserts(&rows))));
@@ -162,7 +189,7 @@ impl Streams {
         let mut give = |owner: Owner, first_row, batch: &Batch, rows| {
             let [a, b, c, d, e, f] = owner;
             let (id, number) = (BindingId(u32::from_be_bytes([a, b, c, d])), usize::from(u16::from_be_bytes([e, f])));
-            let (plan, sources) = (&self.plans[&self.bindings[&id].template], inputs.entry(id).or_default());
+            let (plan, sources) = (&self.templates[&self.bindings[&id].template].plan, inputs.entry(id).or_default());
             sources.resize(sources.len().max(number + 1), Vec::new());
             sources[number].extend(plan.sources().nth(number).map(|source| pick(source, first_row, batch, rows)));
         };
@@ -191,15 +218,39 @@ impl Streams {
         }
     }
 
-    /// About how many bytes the bindings of each of these templates hold.
-    pub fn sizes(&self, templates: &[TemplateId]) -> HashMap<TemplateId, usize> {
-        let mut sizes = HashMap::new();
-        for binding in self.bindings.values().take_while(|_| !templates.is_empty()) {
-            let state = binding.running.as_ref().map_or(0, |running| running.pipeline.size());
-            *sizes.entry(binding.template).or_default() +=
-                size_of::<(BindingId, Binding)>() + size_of::<Owner>() + state;
+    /// Reports the sizes and figures of those of these templates that are streaming.
+    pub fn measure(&self, templates: &[TemplateId], report: &mut Report) {
+        let figures = |id: &TemplateId| Some((*id, (0, self.templates.get(id)?.figures.clone())));
+        let mut measured: HashMap<_, _> = templates.iter().filter_map(figures).collect();
+        let is_wanted = !measured.is_empty();
+        for binding in self.bindings.values().take_while(|_| is_wanted) {
+            let Some((size, figures)) = measured.get_mut(&binding.template) else { continue };
+            *size += size_of::<(BindingId, Binding)>() + size_of::<Owner>();
+            if let Some(running) = &binding.running {
+                *size += size_of::<Running>();
+                figures.iter_mut().zip(running.pipeline.sizes()).for_each(|(figures, bytes)| figures.bytes += bytes);
+            }
         }
-        sizes
+        for (id, (size, figures)) in measured {
+            report.sizes.push((id, size + figures.iter().map(|figures| figures.bytes).sum::<usize>()));
+            report.figures.push((id, figures));
+        }
+    }
+}
+
+impl Template {
+    /// Takes one of its bindings through a commit. The pipeline is lent the figures, and gives them back even if it fails.
+    fn step(&mut self, binding: &mut Binding, sources: Vec<Vec<Batch>>, moment: Moment<'_>) -> Result<Vec<Batch>> {
+        let pipeline = match &mut binding.running {
+            Some(running) => &mut running.pipeline,
+            None => &mut Pipeline::new(self.plan.clone(), parameters(&binding.constants), None)?,
+        };
+        let before = pipeline.gauged();
+        pipeline.figures = std::mem::take(&mut self.figures);
+        let made = guard(|| budget::attempt(|| pipeline.step(sources, moment)));
+        self.figures = std::mem::take(&mut pipeline.figures);
+        self.held = self.held + pipeline.gauged() - before;
+        made
     }
 }
 

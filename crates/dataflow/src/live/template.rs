@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use tidewatch_plan::{LivePlan, Operator, Plan};
+use tidewatch_plan::{Figures, LivePlan, Operator, Plan};
 
 use super::TemplateId;
 use super::graph::Address;
 use super::parcel::Parcel;
 use crate::changes::{Changes, consolidate};
+use crate::limits::Gauge;
 use crate::operators::Stateful;
 use crate::operators::aggregate::Aggregator;
 use crate::operators::join::Joiner;
@@ -26,6 +28,30 @@ pub(super) struct Template {
     pub nodes: Vec<Node>,
     pub plan: Arc<LivePlan>,
     pub serial: Option<Serial>,
+    pub usage: Usage,
+    /// Of all its operators' state.
+    pub gauge: Gauge,
+    /// If so, it takes no more rows, and waits to be removed.
+    pub is_broken: bool,
+}
+
+/// What counts against a template's [limits](crate::Limits) for a step.
+#[derive(Default)]
+pub(super) struct Usage {
+    step: u64,
+    /// Of its rows that are on their way.
+    pub bytes: usize,
+    pub time: Duration,
+}
+
+impl Usage {
+    /// Starts afresh unless it is of this step.
+    pub fn of(&mut self, step: u64) -> &mut Self {
+        if self.step != step {
+            *self = Self { step, ..Self::default() };
+        }
+        self
+    }
 }
 
 /// A recursive template's rows go round many times within a commit. So it runs on one worker, a commit at a time.
@@ -41,6 +67,10 @@ pub(super) struct Node {
     pub state: State,
     pub stage: u32,
     pub inbox: Vec<Vec<Changes>>,
+    /// The cost of all that is in the inbox.
+    pub waiting: usize,
+    /// Without its bytes, which are measured when they are wanted.
+    pub figures: Figures,
     pub routes: Vec<Route>,
     /// Whether anything downstream remembers this operator's output. If not, adding a binding need not compute it.
     pub remembered: bool,
@@ -70,7 +100,8 @@ impl Template {
         let serial = operators.iter().any(|node| matches!(node.operator, Operator::Recurse(_)));
         let serial = serial.then(|| Serial { worker: id.0 as usize % workers, commit: None, later: BTreeMap::new() });
         let spread = workers > 1 && serial.is_none();
-        let mut template = Self { id, nodes: Vec::new(), plan: plan.clone(), serial };
+        let (nodes, usage, gauge) = Default::default();
+        let mut template = Self { id, nodes, plan: plan.clone(), serial, usage, gauge, is_broken: false };
         for operator in operators {
             let key = |port| exchange_key(&operator.operator, port).filter(|_| spread);
             template.add(operator, &operator.inputs, template.state(operator), key);
@@ -104,7 +135,18 @@ impl Template {
             _ => joins,
         };
         let inbox = vec![Vec::new(); inputs.len()];
-        self.nodes.push(Node { plan: plan.clone(), state, stage, inbox, routes: Vec::new(), remembered: false, joins });
+        let (waiting, figures, routes) = Default::default();
+        self.nodes.push(Node {
+            plan: plan.clone(),
+            state,
+            stage,
+            inbox,
+            waiting,
+            figures,
+            routes,
+            remembered: false,
+            joins,
+        });
     }
 
     fn position(&self, plan: &Plan) -> usize {

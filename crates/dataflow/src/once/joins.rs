@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tidewatch_plan::{Join, Match, Plan};
+use tidewatch_types::budget::{self, Held};
 use tidewatch_types::{BATCH_ROWS, Row};
 
 use super::{Run, Source, drain, just};
@@ -18,7 +19,7 @@ impl Run {
         let (mut changes, mut row, mut pairs) = (Changes::default(), 0, just(Changes::default()));
         Box::new(move || {
             loop {
-                self.tables.check_cancelled()?;
+                self.check()?;
                 if let next @ Some(_) = pairs()? {
                     return Ok(next);
                 }
@@ -76,7 +77,7 @@ impl Run {
                     near =
                         Search::prefetch(&spec, &*self.tables, Search::each(&spec, &changes.batch, 0..changes.rows()));
                 }
-                self.tables.check_cancelled()?;
+                self.check()?;
                 let tables = near.as_deref().unwrap_or(&*self.tables);
                 let mut budget = allowance.max(changes.rows());
                 let expected = if search.is_some() { budget } else { changes.rows() };
@@ -111,12 +112,14 @@ impl Run {
         mut right: Source,
     ) -> Source {
         let (mut joiner, mut changes, mut row) = (Joiner::new(spec), Changes::default(), 0);
+        let mut held = Held::default();
         self.pumped(plan, move |out| {
             if row == changes.rows() {
                 let Some(next) = left()? else { return Ok(false) };
                 (changes, row) = (next, 0);
-                while let Some(held) = right()? {
-                    (0..held.rows()).for_each(|row| joiner.hold(&held, row));
+                while let Some(rows) = right()? {
+                    held.add(rows.cost());
+                    (0..rows.rows()).for_each(|row| joiner.hold(&rows, row));
                 }
             }
             while row < changes.rows() && !out.is_full() {
@@ -135,10 +138,10 @@ impl Run {
         mut left: Source,
         mut right: Source,
     ) -> Source {
-        let (mut held, mut probe) = (None::<HashJoin>, None);
+        let (mut held, mut probe, mut bytes) = (None::<HashJoin>, None, Held::default());
         Box::new(move || {
             loop {
-                self.tables.check_cancelled()?;
+                self.check()?;
                 if let next @ Some(_) =
                     held.as_ref().zip(probe.as_mut()).and_then(|(held, probe)| held.pairs(&spec, probe))
                 {
@@ -146,7 +149,10 @@ impl Run {
                 }
                 let Some(changes) = left()? else { return Ok(None) };
                 if held.is_none() {
-                    held = Some(HashJoin::new(&spec, &plan.inputs[1].types, &drain(&mut right)?));
+                    let rows = drain(&mut right, &mut bytes)?;
+                    // They are copied into one batch.
+                    budget::claim(rows.iter().map(|changes| changes.batch.size()).sum());
+                    held = Some(HashJoin::new(&spec, &plan.inputs[1].types, &rows));
                 }
                 probe = Some(HashJoin::probe(&spec, &changes));
             }

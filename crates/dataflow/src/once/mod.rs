@@ -1,25 +1,29 @@
 //! Runs a plan once, on the caller's thread: each operator pulls batches from its inputs as it is asked for its own.
 
 mod joins;
+mod profile;
 mod shared;
 
 use std::iter;
 use std::sync::{Arc, Mutex, Weak};
 
 use tidewatch_plan::{Expand, Grouping, LivePlan, Operator, Plan, Top};
+use tidewatch_types::budget::{self, Held};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{BATCH_ROWS, Batch, Result, Row};
 
+pub use self::profile::Profile;
 use self::shared::{Memo, Round};
 use crate::Tables;
 use crate::changes::{Changes, Output, Stamp};
 use crate::delta::{Delta, DeltaBuilder, Record};
+use crate::limits::Gauge;
 use crate::live::{BindingId, binding_rows};
 use crate::operators::aggregate::Aggregator;
 use crate::operators::expand::Expansion;
 use crate::operators::sort::{self, Sorter};
 use crate::operators::window::Windower;
-use crate::operators::{map, top};
+use crate::operators::{Stateful, map, top};
 
 /// A query's rows, computed as they are asked for. No batch is empty, and nothing follows an error.
 pub struct Batches {
@@ -28,8 +32,15 @@ pub struct Batches {
     unrolling: Option<Changes>,
 }
 
+/// What it holds counts against the [budget] within which its batches are asked for.
 pub fn run_once(plan: &Plan, tables: Arc<dyn Tables>, context: Context) -> Batches {
     Batches::new(plan, Run::new(tables, context, Batch::default()))
+}
+
+/// Like [`run_once`], and keeps each operator's figures. It takes the budget that is current now.
+pub fn analyze(plan: &Plan, tables: Arc<dyn Tables>, context: Context) -> (Batches, Arc<Profile>) {
+    let profile = Arc::new(Profile::new(plan));
+    (Batches::new(plan, Run { profile: Some(profile.clone()), ..Run::new(tables, context, Batch::default()) }), profile)
 }
 
 /// Runs a stage of a streaming plan on some of its input.
@@ -81,6 +92,7 @@ impl Iterator for Batches {
                     return Some(Err(error));
                 }
             };
+        budget::spend(BATCH_ROWS);
         let mut rows = Vec::new();
         for (row, stamp) in changes.stamps.iter_mut().enumerate() {
             let copies = stamp.weight.min((BATCH_ROWS - rows.len()) as i64);
@@ -103,14 +115,29 @@ struct Run {
     bindings: Batch,
     memos: Mutex<Vec<(Plan, Weak<Mutex<Memo>>)>>,
     round: Option<Round>,
+    profile: Option<Arc<Profile>>,
 }
 
 impl Run {
     fn new(tables: Arc<dyn Tables>, context: Context, bindings: Batch) -> Self {
-        Self { tables, context, bindings, memos: Mutex::default(), round: None }
+        Self { tables, context, bindings, memos: Mutex::default(), round: None, profile: None }
+    }
+
+    /// Asked between batches.
+    fn check(&self) -> Result<()> {
+        budget::spend(BATCH_ROWS / 8);
+        self.tables.check_cancelled()
     }
 
     fn open(self: &Arc<Self>, plan: &Plan) -> Source {
+        let source = self.operator(plan);
+        match &self.profile {
+            Some(profile) => profile.watch(plan, source),
+            None => source,
+        }
+    }
+
+    fn operator(self: &Arc<Self>, plan: &Plan) -> Source {
         let (run, input) = (self.clone(), |port: usize| self.open(&plan.inputs[port]));
         match &plan.operator {
             Operator::Unit => just(Changes::all(Batch::unit(), Stamp::ONCE)),
@@ -166,7 +193,7 @@ impl Run {
         let mut expansion: Option<Expansion> = None;
         Box::new(move || {
             loop {
-                self.tables.check_cancelled()?;
+                self.check()?;
                 if let Some(made) = expansion.as_mut().map(|e| e.next_batch(&self.context)).transpose()?.flatten() {
                     return Ok(Some(made));
                 }
@@ -177,12 +204,18 @@ impl Run {
     }
 
     fn aggregate(self: Arc<Self>, plan: &Plan, spec: &Grouping, mut inputs: Vec<Source>) -> Source {
-        let mut aggregator = Aggregator::new(plan, spec, false);
+        let (mut aggregator, mut gauge, mut held) =
+            (Aggregator::new(plan, spec, false), Gauge::default(), Held::default());
+        let is_analyzed = self.profile.is_some();
         self.pumped(plan, move |out| {
             for (port, input) in inputs.iter_mut().enumerate() {
                 while let Some(changes) = input()? {
                     aggregator.add(port, &changes, 0..changes.rows());
+                    held.set(gauge.follow(changes.cost(), || aggregator.size()));
                 }
+            }
+            if is_analyzed {
+                held.set(aggregator.size());
             }
             aggregator.emit(Stamp::ONCE.commit, out);
             Ok(false)
@@ -225,9 +258,10 @@ impl Run {
         mut pump: impl FnMut(&mut Output) -> Result<bool> + Send + 'static,
     ) -> Source {
         let (mut out, mut ready, mut more) = (Output::new(plan), Vec::new().into_iter(), true);
+        let mut held = Held::default();
         Box::new(move || {
             loop {
-                self.tables.check_cancelled()?;
+                self.check()?;
                 if let next @ Some(_) = ready.next() {
                     return Ok(next);
                 }
@@ -239,6 +273,7 @@ impl Run {
                     return Err(failure.error);
                 }
                 ready = out.take().into_iter();
+                held.set(ready.as_slice().iter().map(Changes::cost).sum());
             }
         })
     }
@@ -248,8 +283,8 @@ fn pull(source: &mut Source) -> impl Iterator<Item = Result<Changes>> {
     iter::from_fn(|| source().transpose())
 }
 
-fn drain(source: &mut Source) -> Result<Vec<Changes>> {
-    pull(source).collect()
+fn drain(source: &mut Source, held: &mut Held) -> Result<Vec<Changes>> {
+    pull(source).inspect(|changes| held.add(changes.as_ref().map_or(0, Changes::cost))).collect()
 }
 
 fn just(changes: Changes) -> Source {

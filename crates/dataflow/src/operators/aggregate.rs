@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use tidewatch_plan::{Grouping, Plan};
-use tidewatch_types::{Error, row};
+use tidewatch_types::{Error, budget, row};
 
 use super::Stateful;
 use super::groups::Groups;
@@ -44,6 +44,7 @@ impl Aggregator {
 
     /// Adds rows of the input, or for `port` 1 rows that only make their groups exist.
     pub fn add(&mut self, port: usize, changes: &Changes, rows: Range<usize>) {
+        budget::spend(rows.len());
         let slots = self.groups.find(&changes.batch, rows.clone(), |_, _| ());
         self.is_touched.resize(self.groups.end(), false);
         for &slot in &slots {
@@ -103,6 +104,6 @@ impl Stateful for Aggregator {
     }
 
     fn size(&self) -> usize {
-        self.groups.size() + self.is_touched.len()
+        self.groups.size() + self.is_touched.len() + size_of_val(&self.touched[..])
     }
 }

@@ -5,6 +5,7 @@
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;
+use tidewatch_types::budget::Held;
 use tidewatch_types::key::{self, Direction};
 use tidewatch_types::{Batch, Column, Key};
 
@@ -76,11 +77,17 @@ impl<'a> Contenders<'a> {
         input: impl Iterator<Item = Result<Changes, E>>,
         places: impl Fn(&Batch, usize) -> usize,
     ) -> Result<Vec<Changes>, E> {
-        let (mut kept, mut rows) = (Vec::new(), 0);
+        let (mut kept, mut rows, mut held) = (Vec::new(), 0, Held::default());
         for changes in input {
             let changes = changes?;
             rows += changes.rows();
-            if rows < FEW_ROWS { kept.push(changes) } else { self.enter(changes, &places) }
+            let (cost, before) = (changes.cost(), kept.len() + self.entered.len());
+            if rows < FEW_ROWS {
+                kept.push(changes)
+            } else {
+                self.enter(changes, &places)
+            }
+            held.add(cost * (kept.len() + self.entered.len() - before));
         }
         self.podiums.iter_mut().for_each(|podium| podium.settle(self.dense));
         for (changes, entrants) in self.entered {

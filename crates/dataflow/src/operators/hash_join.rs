@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use tidewatch_plan::Join;
-use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Column, Type};
+use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Column, Type, budget};
 
 use crate::changes::{Changes, Stamp};
 
@@ -79,7 +79,8 @@ impl HashJoin {
         let (keys, hasher) = (Keys::of(&all, &spec.keys[1]), DefaultHashBuilder::default());
         let (mut first, mut next) = (HashTable::<(u32, u32)>::new(), vec![END; weights.len()]);
         // Backwards, so that each key's rows are chained in their own order.
-        for row in (0..weights.len()).rev() {
+        let parts = (0..weights.len()).step_by(BATCH_ROWS).map(|start| start..weights.len().min(start + BATCH_ROWS));
+        for row in parts.rev().inspect(|part| budget::spend(part.len())).flat_map(Iterator::rev) {
             let Some(key) = keys.get(row) else { continue };
             let hash = hasher.hash_one(&key) as u32;
             let same = |&(other, at): &(u32, u32)| other == hash && keys.get(at as usize).as_ref() == Some(&key);

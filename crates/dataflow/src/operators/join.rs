@@ -172,6 +172,7 @@ impl Stateful for Joiner {
     }
 
     fn size(&self) -> usize {
-        self.sides.allocation_size() + self.sides.values().flatten().map(Bag::size).sum::<usize>()
+        let held = self.sides.iter().map(|(key, [left, right])| key.allocated() + left.size() + right.size());
+        self.sides.allocation_size() + held.sum::<usize>()
     }
 }

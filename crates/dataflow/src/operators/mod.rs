@@ -20,7 +20,14 @@ mod testing;
 pub(crate) mod top;
 pub(crate) mod window;
 
+use std::cmp::Ordering;
+
+use tidewatch_types::budget;
+
 use crate::changes::{Changes, Output};
+
+/// More rows than this take too long to sort without a look at the budget.
+const SORTED_AT_ONCE: usize = 1 << 20;
 
 /// An operator that remembers its input.
 ///
@@ -32,4 +39,26 @@ pub(crate) trait Stateful: Send {
 
     /// About how many bytes it holds.
     fn size(&self) -> usize;
+}
+
+/// An unstable sort that can be stopped: a long list is split at its median until the parts are short.
+pub(crate) fn sort_in_parts<T>(rows: &mut [T], order: &impl Fn(&T, &T) -> Ordering) {
+    budget::spend(rows.len());
+    if rows.len() <= SORTED_AT_ONCE {
+        rows.sort_unstable_by(order);
+    } else if !rows.is_sorted_by(|a, b| order(a, b).is_le()) {
+        let (lower, _, upper) = rows.select_nth_unstable_by(rows.len() / 2, order);
+        sort_in_parts(lower, order);
+        sort_in_parts(upper, order);
+    }
+}
+
+/// Grows a buffer that may become huge, having asked first: the old one and the new then exist side by side.
+#[inline]
+pub(crate) fn make_room<T>(buffer: &mut Vec<T>, more: usize) {
+    if buffer.capacity() - buffer.len() < more {
+        let more = more.max(buffer.len() / 2);
+        budget::claim((buffer.len() + more) * size_of::<T>());
+        buffer.reserve_exact(more);
+    }
 }

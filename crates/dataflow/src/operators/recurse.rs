@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
-use tidewatch_types::{Error, Key, Result, SqlState, Value, row};
+use tidewatch_types::{Error, Key, Result, SqlState, Value, budget, row};
 
 use crate::bag::{Bag, Entry};
 use crate::changes::{Changes, Output, Stamp};
@@ -48,6 +48,7 @@ impl Recursor {
 
     /// Takes changes to the base, or to what follows from rows, which end with those rows' depth.
     pub fn add(&mut self, changes: &Changes) {
+        budget::spend(changes.rows());
         let mut bytes = Vec::new();
         for (at, stamp) in changes.stamps.iter().enumerate() {
             let parent = changes.batch.columns.get(self.width).and_then(|depths| depths.get(at).as_int());
@@ -120,10 +121,12 @@ impl Recursor {
     }
 
     pub fn size(&self) -> usize {
-        let held = |support: &Support| support.depths.iter().map(|(_, rows)| rows.size()).sum::<usize>();
-        self.supports
-            .as_ref()
-            .map_or(0, |supports| supports.allocation_size() + supports.values().map(held).sum::<usize>())
+        let held = |(key, Support { depths, shown }): (&Key, &Support)| {
+            let rows = depths.iter().map(|(_, rows)| rows.size()).chain(shown.iter().map(|(_, row)| row.allocated()));
+            key.allocated() + depths.capacity() * size_of::<(i64, Bag)>() + rows.sum::<usize>()
+        };
+        let supports = self.supports.iter().map(|it| it.allocation_size() + it.iter().map(held).sum::<usize>());
+        supports.chain(self.pending.values().map(Bag::size)).sum()
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use tidewatch_plan::LivePlan;
+use tidewatch_types::budget::{self, Held};
 
 use crate::bag::{Bag, Entry};
 use crate::changes::Changes;
@@ -28,6 +29,12 @@ struct Pending {
     weight: i64,
 }
 
+/// A row's weight may be in the billions, and a delta has it once for each copy.
+#[inline]
+fn copies_size(record: usize, weight: i64) -> usize {
+    (record + 4).saturating_mul(weight.unsigned_abs() as usize)
+}
+
 impl Pending {
     fn record<'a>(&self, all: &'a [u8]) -> Record<'a> {
         let bytes = &all[self.start..self.start + self.length as usize];
@@ -40,18 +47,23 @@ impl Sink {
         Self { plan: plan.clone(), results: plan.snapshot.is_none().then(HashMap::new) }
     }
 
-    /// Takes all of a step's changes, and gives `publish` each commit, binding and delta that they come to.
-    pub fn step(&mut self, input: &[Changes], mut publish: Option<impl FnMut(u64, BindingId, Delta)>) {
-        let (all, pending) = self.consolidate(input);
+    /// Takes all of a step's changes, and gives `publish` each commit, binding and delta that they come to. Returns how
+    /// many net changes there were.
+    pub fn step(&mut self, input: &[Changes], mut publish: Option<impl FnMut(u64, BindingId, Delta)>) -> usize {
+        let ((all, pending), mut held) = (self.consolidate(input), Held::default());
         let (mut delta, mut scratch) = (DeltaBuilder::default(), Vec::new());
         for changes in pending.chunk_by(|a, b| (a.commit, a.binding) == (b.commit, b.binding)) {
             self.keep(changes, &all, &mut scratch);
             if let Some(publish) = &mut publish {
+                held.add(
+                    changes.iter().map(|it| copies_size(it.length as usize, it.weight)).fold(0, usize::saturating_add),
+                );
                 let same_row = |a: &Pending, b: &Pending| a.record(&all).key() == b.record(&all).key();
                 changes.chunk_by(same_row).for_each(|versions| self.pair(versions, &all, &mut delta));
                 publish(changes[0].commit, changes[0].binding, delta.finish());
             }
         }
+        pending.len()
     }
 
     /// The net changes, in order of commit and binding, with the versions of a row together.
@@ -59,6 +71,7 @@ impl Sink {
         let rows = input.iter().map(Changes::rows).sum();
         let (mut all, mut pending) = (Vec::with_capacity(rows * 32), Vec::with_capacity(rows));
         for Changes { batch, stamps } in input {
+            budget::spend(batch.rows);
             for (row, stamp) in stamps.iter().enumerate() {
                 let start = all.len();
                 let (key_start, row_start) = Record::encode(&self.plan, batch, row, &mut all);
@@ -124,10 +137,11 @@ impl Sink {
 
     /// A kept result, in order and in at least one part.
     pub fn snapshot(&self, binding: BindingId) -> Vec<Delta> {
-        let (mut parts, mut part) = (Vec::new(), DeltaBuilder::default());
+        let (mut parts, mut part, mut held) = (Vec::new(), DeltaBuilder::default(), Held::default());
         for entry in self.results.iter().filter_map(|results| results.get(&binding)).flat_map(Bag::iter) {
             let (bytes, key_start) = entry.bytes.split_last_chunk().expect("an entry ends with where its key starts");
             let record = Record { bytes, key_start: u32::from_le_bytes(*key_start) as usize, row_start: entry.split };
+            held.add(copies_size(bytes.len(), entry.weight));
             for _ in 0..entry.weight {
                 parts.extend((part.size() >= DeltaBuilder::PART).then(|| part.finish()));
                 part.push(record.insert(&self.plan));

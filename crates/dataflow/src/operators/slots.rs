@@ -21,6 +21,8 @@ pub(crate) struct Slots {
     table: HashTable<u32>,
     hasher: DefaultHashBuilder,
     keys: Vec<Key>,
+    /// What those have allocated.
+    key_bytes: usize,
     free: Vec<u32>,
     scratch: Vec<u8>,
 }
@@ -28,7 +30,7 @@ pub(crate) struct Slots {
 impl Slots {
     pub fn new(columns: Vec<usize>, encoded: bool) -> Self {
         let (table, hasher) = (HashTable::new(), DefaultHashBuilder::default());
-        Self { columns, encoded, table, hasher, keys: Vec::new(), free: Vec::new(), scratch: Vec::new() }
+        Self { columns, encoded, table, hasher, keys: Vec::new(), key_bytes: 0, free: Vec::new(), scratch: Vec::new() }
     }
 
     /// Every slot is below this.
@@ -85,6 +87,7 @@ impl Slots {
 
     fn insert_hashed(&mut self, hash: u64, key: Key) -> u32 {
         let slot = self.free.pop().unwrap_or(self.keys.len() as u32);
+        self.key_bytes += key.allocated();
         match self.keys.get_mut(slot as usize) {
             Some(reused) => *reused = key,
             None => self.keys.push(key),
@@ -102,7 +105,7 @@ impl Slots {
 
     pub fn release(&mut self, slot: u32) {
         self.close(slot);
-        self.keys[slot as usize] = Key::new(&[]);
+        self.key_bytes -= std::mem::replace(&mut self.keys[slot as usize], Key::new(&[])).allocated();
         self.free.push(slot);
     }
 
@@ -113,12 +116,12 @@ impl Slots {
             return None;
         }
         let keys = std::mem::take(&mut self.keys);
-        (self.table, self.free) = (HashTable::with_capacity(self.table.len()), Vec::new());
+        (self.table, self.free, self.key_bytes) = (HashTable::with_capacity(self.table.len()), Vec::new(), 0);
         Some(used.map(|slot| std::mem::replace(slot, self.insert(keys[*slot as usize].clone()))).collect())
     }
 
     pub fn size(&self) -> usize {
-        self.table.allocation_size() + size_of_val(&self.keys[..]) + size_of_val(&self.free[..])
+        self.table.allocation_size() + size_of_val(&self.keys[..]) + self.key_bytes + size_of_val(&self.free[..])
     }
 }
 

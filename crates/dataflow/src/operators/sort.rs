@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use tidewatch_plan::Top;
+use tidewatch_types::budget::Held;
 use tidewatch_types::expr::Context;
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Expr, Result, Type, row};
 
 use super::contenders::Contenders;
 use super::top::{counts, encode_order};
+use super::{make_room, sort_in_parts};
 use crate::changes::{Changes, Output, Stamp};
 
 pub(crate) struct Sorter {
@@ -24,6 +26,7 @@ pub(crate) struct Sorter {
     /// While emitting: the next row, and how many of its partition's rows are still to be skipped and to be taken.
     next: usize,
     left: [i64; 2],
+    held: Held,
 }
 
 #[derive(Clone, Copy)]
@@ -55,8 +58,9 @@ impl Sorter {
         };
         let limited = counts.filter(|&[_, limit]| limit < i64::MAX);
         let needed = limited.and_then(|[offset, limit]| usize::try_from(offset.checked_add(limit)?).ok());
-        let (bytes, rows) = (Vec::new(), Vec::new());
-        let mut sorter = Self { spec: spec.clone(), bytes, rows, counts, needed, cutoff: None, next: 0, left: [0; 2] };
+        let (bytes, rows, held) = Default::default();
+        let mut sorter =
+            Self { spec: spec.clone(), bytes, rows, counts, needed, cutoff: None, next: 0, left: [0; 2], held };
         if let Some(needed) = needed.filter(|_| spec.partition > 0) {
             let kept = Contenders::new(spec.partition, &spec.order, false).sift(input, |_, _| needed)?;
             kept.into_iter().for_each(|changes| sorter.add(&changes));
@@ -70,6 +74,9 @@ impl Sorter {
     }
 
     fn add(&mut self, changes: &Changes) {
+        // A row is there as its key and as its values.
+        make_room(&mut self.bytes, 2 * changes.cost());
+        make_room(&mut self.rows, changes.rows());
         for (row, stamp) in changes.stamps.iter().enumerate() {
             let start = self.bytes.len();
             changes.batch.encode_key(row, 0..self.spec.partition, &mut self.bytes);
@@ -91,11 +98,12 @@ impl Sorter {
         if let Some(needed) = self.needed.filter(is_overfull) {
             self.keep_first(needed);
         }
+        self.held.set(self.bytes.capacity() + self.rows.capacity() * size_of::<Sortable>());
     }
 
     fn sort(&mut self) {
         let all = &self.bytes;
-        self.rows.sort_unstable_by(|a, b| a.lead.cmp(&b.lead).then_with(|| a.bytes(all).cmp(b.bytes(all))));
+        sort_in_parts(&mut self.rows, &|a, b| a.lead.cmp(&b.lead).then_with(|| a.bytes(all).cmp(b.bytes(all))));
     }
 
     fn keep_first(&mut self, needed: usize) {

@@ -1,8 +1,10 @@
 //! Takes each commit's rows through a streaming plan's stages, in order.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use tidewatch_plan::{Frontier, Gate, Plan, Stage, StreamPlan, Timed, Work};
+use tidewatch_plan::{Figures, Frontier, Gate, Plan, Stage, StreamPlan, Timed, Work};
+use tidewatch_types::budget::{self, Held};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Batch, Error, Result, Row, TableId, Type, Value};
 
@@ -11,8 +13,9 @@ use super::arrived::WithArrived;
 use super::gated::Gated;
 use super::timed::Given;
 use crate::Tables;
-use crate::changes::Output;
-use crate::once::run_on;
+use crate::changes::{Output, cost};
+use crate::limits::Gauge;
+use crate::once::{Batches, run_on};
 
 /// A large commit goes through this many batches at a time, so that what lies between stages stays small.
 const SLICE: usize = 16;
@@ -28,6 +31,11 @@ pub struct Pipeline {
     pub rejected: Option<Vec<Rejected>>,
     /// If set, each step adds what [`restore`](Self::restore) needs to redo it.
     pub log: Option<Vec<u8>>,
+    /// If set, rows that the [budget] has no room for are rejected too, and the state stays sound.
+    pub sheds: bool,
+    /// If there is one for each stage, each step adds its rows and time.
+    pub figures: Vec<Figures>,
+    gauge: Gauge,
 }
 
 pub struct Rejected {
@@ -65,7 +73,17 @@ impl Pipeline {
                 }
             });
         }
-        Ok(Self { plan, context, gated, watermarks: Vec::new(), rejected: None, log: None })
+        Ok(Self {
+            plan,
+            context,
+            gated,
+            watermarks: Vec::new(),
+            rejected: None,
+            log: None,
+            sheds: false,
+            figures: Vec::new(),
+            gauge: Gauge::default(),
+        })
     }
 
     pub fn plan(&self) -> &Arc<StreamPlan> {
@@ -94,32 +112,46 @@ impl Pipeline {
         self.context.now = moment.now;
         self.stand_at(|stream| (moment.watermarks)(stream)[0]);
         self.note_lateness(&plan);
+        // What the stages have made of this slice, with the results of those before.
+        let (mut held, mut kept) = (Held::default(), 0);
+        let mut clock = (!self.figures.is_empty()).then(Instant::now);
         for slice in 1..=slices {
             if slice == slices {
                 self.stand_at(|stream| (moment.watermarks)(stream)[1]);
             }
             let (mut made, mut sources) = (Vec::<Made>::with_capacity(stages), sources.iter_mut());
             for (at, stage) in plan.stages[..stages].iter().enumerate() {
+                let rows_in = stage.inputs.iter().map(|&input| count(&made[input].rows)).sum();
                 let mut inputs = stage.inputs.iter().map(|&input| std::mem::take(&mut made[input]));
+                let mut partners = Vec::new();
                 let rows = match &stage.work {
                     Work::Source(_) => sources.next().into_iter().flatten().take(SLICE).collect(),
                     Work::Union => inputs.flat_map(|input| input.rows).collect(),
                     Work::Each(each) => {
                         let types = &plan.stages[stage.inputs[0]].output.types;
-                        self.each(each, types, inputs.next().unwrap_or_default(), moment.tables)?
+                        self.each(each, types, inputs.next().unwrap_or_default(), moment.tables, &mut held)?
                     }
                     Work::Together(whole) => {
-                        self.together(whole, inputs.next().unwrap_or_default().rows, moment.tables)?
+                        self.together(whole, inputs.next().unwrap_or_default().rows, moment.tables, &mut held)?
                     }
                     Work::Timed(_, gates) => {
                         let given = self.timed(at, gates, inputs.map(|input| input.rows).collect())?;
-                        made.push(given);
-                        continue;
+                        partners = given.partners;
+                        given.rows
                     }
                 };
-                made.push(Made { rows, partners: Vec::new() });
+                if let Some(began) = &mut clock {
+                    let now = Instant::now();
+                    let time = now - std::mem::replace(began, now);
+                    self.figures[at] += Figures { rows_in, rows_out: count(&rows), time, bytes: 0 };
+                }
+                made.push(Made { rows, partners });
             }
-            results.extend(made.pop().into_iter().flat_map(|last| last.rows));
+            let rows = made.pop().unwrap_or_default().rows;
+            kept += rows.iter().map(Batch::size).sum::<usize>();
+            results.extend(rows);
+            // Where rows are shed, the next to be made meet the error.
+            held.try_set(kept).or_else(|error| if self.sheds { Ok(()) } else { Err(error) })?;
         }
         Ok(results)
     }
@@ -174,16 +206,27 @@ impl Pipeline {
     }
 
     fn timed(&mut self, stage: usize, gates: &[Gate], mut inputs: Vec<Vec<Batch>>) -> Result<Made> {
-        let mut out = Given { rows: Output::new(&self.plan.stages[stage].output), partners: Vec::new() };
-        for (port, rows) in inputs.iter_mut().enumerate() {
-            self.gated(stage).drop_late(port, &gates[port], rows);
-            self.gated_mut(stage).add(port, &gates[port], rows, &mut out);
+        let (sheds, output) = (self.sheds, &self.plan.stages[stage].output);
+        let rows = if sheds { Output::shedding(output) } else { Output::new(output) };
+        let mut out = Given { rows, partners: Vec::new() };
+        let mut work = || {
+            for (port, rows) in inputs.iter_mut().enumerate() {
+                self.gated(stage).drop_late(port, &gates[port], rows);
+                self.gated_mut(stage).add(port, &gates[port], rows, &mut out);
+            }
+            for (port, gate) in gates.iter().enumerate() {
+                let frontier = self.value(&gate.frontier);
+                self.gated_mut(stage).pass(port, frontier, &mut out);
+            }
+            self.record(stage, &inputs);
+        };
+        if sheds {
+            budget::exempt(work)
+        } else {
+            work()
         }
-        for (port, gate) in gates.iter().enumerate() {
-            let frontier = self.value(&gate.frontier);
-            self.gated_mut(stage).pass(port, frontier, &mut out);
-        }
-        self.record(stage, &inputs);
+        self.gauge
+            .follow(inputs.iter().flatten().map(cost).sum(), || self.gated.iter().flatten().map(Gated::size).sum());
         let rows = out.rows.take().into_iter().map(|changes| changes.batch).collect();
         out.rows.failures.into_iter().try_for_each(|failure| self.reject(failure.error, None))?;
         Ok(Made { rows, partners: out.partners })
@@ -195,6 +238,7 @@ impl Pipeline {
         types: &[Type],
         Made { mut rows, partners }: Made,
         tables: &Arc<dyn Tables>,
+        held: &mut Held,
     ) -> Result<Vec<Batch>> {
         let mut tables = tables.clone();
         if plan.reads_arrived() && !rows.is_empty() {
@@ -205,10 +249,8 @@ impl Pipeline {
         let mut made = Vec::with_capacity(rows.len());
         rows.reverse();
         while let Some(batch) = rows.pop() {
-            let before = made.len();
-            let mut run = run_on(plan, tables.clone(), self.context.clone(), batch.clone());
-            let Err(error) = run.try_for_each(|rows| rows.map(|rows| made.push(rows))) else { continue };
-            made.truncate(before);
+            let run = run_on(plan, tables.clone(), self.context.clone(), batch.clone());
+            let Err(error) = self.collect(run, &mut made, held) else { continue };
             // A kernel fails a whole batch, so one that fails is halved until the rows at fault stand alone.
             match batch.rows / 2 {
                 half @ 1.. if self.rejected.is_some() => {
@@ -220,13 +262,31 @@ impl Pipeline {
         Ok(made)
     }
 
-    fn together(&mut self, plan: &Plan, rows: Vec<Batch>, tables: &Arc<dyn Tables>) -> Result<Vec<Batch>> {
+    fn together(
+        &mut self,
+        plan: &Plan,
+        rows: Vec<Batch>,
+        tables: &Arc<dyn Tables>,
+        held: &mut Held,
+    ) -> Result<Vec<Batch>> {
         if rows.is_empty() {
             return Ok(rows);
         }
         let tables = Arc::new(WithArrived { tables: tables.clone(), rows });
-        let made = run_on(plan, tables, self.context.clone(), Batch::default()).collect::<Result<_>>();
-        made.or_else(|error| self.reject(error, None).map(|()| Vec::new()))
+        let (run, mut made) = (run_on(plan, tables, self.context.clone(), Batch::default()), Vec::new());
+        self.collect(run, &mut made, held).or_else(|error| self.reject(error, None)).map(|()| made)
+    }
+
+    /// Adds all of a run's rows to `made`, or none.
+    fn collect(&self, mut run: Batches, made: &mut Vec<Batch>, held: &mut Held) -> Result<()> {
+        let before = (made.len(), held.bytes());
+        let mut read =
+            || run.try_for_each(|rows| rows.inspect(|rows| held.add(cost(rows))).map(|rows| made.push(rows)));
+        let outcome = if self.sheds { budget::attempt(read) } else { read() };
+        outcome.inspect_err(|_| {
+            made.truncate(before.0);
+            held.set(before.1);
+        })
     }
 
     fn reject(&mut self, error: Error, row: Option<(Vec<Type>, Row)>) -> Result<()> {
@@ -262,8 +322,28 @@ impl Pipeline {
 
     /// About how many bytes it holds.
     pub fn size(&self) -> usize {
-        size_of::<Self>() + self.gated.iter().flatten().map(Gated::size).sum::<usize>()
+        size_of::<Self>() + self.sizes().sum::<usize>()
     }
+
+    /// Likewise for each stage, if it has state.
+    pub fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.gated.iter().map(|gated| gated.as_ref().map_or(0, Gated::size))
+    }
+
+    /// What its state held when that was last measured, which it is whenever it may have grown by much.
+    pub fn gauged(&self) -> usize {
+        self.gauge.bytes
+    }
+
+    /// Measures its state now.
+    pub fn gauge(&mut self) -> usize {
+        self.gauge.bytes = self.sizes().sum();
+        self.gauge.bytes
+    }
+}
+
+fn count(batches: &[Batch]) -> u64 {
+    batches.iter().map(|batch| batch.rows as u64).sum()
 }
 
 /// Each gate, with its stage and its port.

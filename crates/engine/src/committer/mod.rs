@@ -25,6 +25,7 @@ use self::publisher::{Entry, Publisher};
 use self::turns::Holder;
 use crate::clock::Clock;
 use crate::live::Live;
+use crate::memory::Memory;
 use crate::outbox::{self, Office};
 use crate::root::{Commit, Root};
 use crate::schedules::Schedules;
@@ -41,6 +42,7 @@ pub(crate) struct Committer {
     pub schedules: Schedules,
     pub sources: Registry,
     pub slots: Slots,
+    pub memory: Arc<Memory>,
     head: Mutex<Arc<Root>>,
     holder: Holder,
     publisher: Arc<Publisher>,
@@ -94,6 +96,8 @@ impl Committer {
         let clock = Clock::new(options.clock);
         let streams = Streams::open(&mut root, states, clock.now())?;
         let schedules = Schedules::open(&root);
+        let memory = root.memory.clone();
+        memory.enforce(options.memory);
         let root = Arc::new(root);
         let publisher =
             Arc::new(Publisher::new(root.clone(), Live::start(root.clone(), streams.alarm.clone(), options)?));
@@ -102,8 +106,21 @@ impl Committer {
         let row_id = AtomicI64::new(last_row_id(&root) + 1);
         let (head, log, sources, leases) = (Mutex::new(root), log.transpose()?, Registry::default(), Leases::default());
         let (limits, holder) = (options.limits, Holder::default());
-        let committer =
-            Self { clock, limits, streams, schedules, sources, slots, head, holder, publisher, log, leases, row_id };
+        let committer = Self {
+            clock,
+            limits,
+            streams,
+            schedules,
+            sources,
+            slots,
+            memory,
+            head,
+            holder,
+            publisher,
+            log,
+            leases,
+            row_id,
+        };
         committer.await_sources();
         Ok(committer)
     }
@@ -227,6 +244,9 @@ impl Head<'_> {
 
     /// Likewise, and runs scheduled rules within it.
     pub fn commit_due(self, mut root: Root, mut changes: Vec<(TableId, Vec<RowChange>)>, due: Due) -> Receipt {
+        if let Err(refusal) = root.memory.check_commit(&root, &changes) {
+            return Receipt { refusal: Some(refusal), ..self.release() };
+        }
         root.commit = self.root.commit + 1;
         let catalog_before = (!root.has_same_catalog(&self.root)).then(|| self.root.catalog.clone());
         catalog_before.iter().for_each(|before| self.committer.follow_sources(before, &mut root, &mut changes));

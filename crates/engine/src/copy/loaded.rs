@@ -53,6 +53,7 @@ impl Loaded {
         context: &Context,
         caller: &Caller,
     ) -> Result<()> {
+        caller.database.committer().memory.check_room()?;
         let CopyFrom { rules, row, admission, .. } = &*self.statement;
         self.context = admission.as_ref().map(|_| context.clone());
         self.weight.add_rows(records, matches!(self.held, Held::Stream(_)), caller.database.limits())?;

@@ -18,7 +18,7 @@ use super::refresh::{TICK, refresh};
 use super::snapshots::SnapshotReader;
 use super::template::{Shape, Template};
 use crate::compiled::Compiled;
-use crate::{Database, Identity};
+use crate::{Canceller, Database, Identity};
 
 /// How a subscription starts, and how often it is told of changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +76,8 @@ pub struct Feed {
     /// An event that waits behind the conflated changes that came before it.
     held: Option<Event>,
     snapshot_when_too_old: bool,
+    /// That of the session which reads it, if one does.
+    pub(super) canceller: Option<Canceller>,
 }
 
 struct Asked {
@@ -118,6 +120,7 @@ impl Feed {
             conflater: conflate.filter(|interval| !interval.is_zero()).map(Conflater::new),
             held: None,
             snapshot_when_too_old: false,
+            canceller: None,
         }
     }
 
@@ -331,7 +334,7 @@ impl Feed {
                 Item::Event(event) => return Some(event),
                 Item::Snapshots(mut snapshots) => {
                     snapshots.subscriptions.retain(|(subscription, _)| self.is_open(*subscription));
-                    self.reading = Some(SnapshotReader::new(snapshots));
+                    self.reading = Some(SnapshotReader::new(snapshots, self.canceller.clone()));
                 }
                 Item::Released(subscription) => {
                     self.muted -= 1;

@@ -15,6 +15,7 @@ mod hub;
 mod inbox;
 mod indexes;
 mod inventory;
+mod operators;
 mod queue;
 mod refresh;
 mod rows;
@@ -28,7 +29,7 @@ use std::thread::{self, JoinHandle};
 pub use feed::{Event, Feed, SubscribeOptions, SubscriptionId};
 use parking_lot::Mutex;
 pub(crate) use rows::ChangeRows;
-pub(crate) use template::explain_subscribe;
+pub(crate) use template::{analyze_subscribe, explain_subscribe};
 use tidewatch_cluster::{Crew, Roll};
 use tidewatch_plan::CLOCK;
 use tidewatch_types::{Error, Result, Row, SqlState, Value};
@@ -88,6 +89,11 @@ impl Live {
     /// Takes commits that are on disk, in order, and the root after the last of them.
     pub fn committed(&self, root: Arc<Root>, commits: Vec<Commit>) {
         self.queue.push_commits(root, commits);
+    }
+
+    /// Has the templates weighed, and the largest ended if the server has chosen it.
+    pub fn weigh(&self) {
+        _ = self.queue.push(Command::Weigh);
     }
 
     /// Ends all subscriptions.

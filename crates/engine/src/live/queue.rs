@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
+use foldhash::HashSet;
 use parking_lot::{Condvar, Mutex, RwLock};
 use tidewatch_dataflow::TemplateId;
 use tidewatch_sql::Permit;
@@ -12,6 +13,7 @@ use tokio::sync::oneshot;
 
 use super::accounts::Account;
 use super::inbox::Inbox;
+use super::operators::Measured;
 use super::template::Template;
 use super::{SubscriptionId, closed};
 use crate::root::{Commit, Root};
@@ -39,6 +41,9 @@ pub(super) enum Command {
     Describe(oneshot::Sender<Vec<Row>>),
     /// A worker process may have come or gone.
     Regroup,
+    Measure(oneshot::Sender<Measured>),
+    /// Memory is running out, so the server must know which template is the largest.
+    Weigh,
 }
 
 pub(super) type RootReply = oneshot::Sender<Result<Arc<Root>>>;
@@ -210,6 +215,17 @@ impl Queue {
                 request.inbox.end(request.subscription, closed());
             }
         }
+    }
+
+    /// Tells whether a subscription has been given up by a command that the hub has yet to take.
+    pub fn departures(&self) -> impl Fn(&Arc<Inbox>, SubscriptionId) -> bool + use<> {
+        let departure = |command: &Command| match command {
+            Command::Unsubscribe(inbox, id) => Some((Arc::as_ptr(inbox), Some(*id))),
+            Command::Leave(inbox) => Some((Arc::as_ptr(inbox), None)),
+            _ => None,
+        };
+        let departures: HashSet<_> = self.waiting.lock().commands.iter().filter_map(departure).collect();
+        move |inbox, id| [Some(id), None].iter().any(|&id| departures.contains(&(Arc::as_ptr(inbox), id)))
     }
 
     pub fn delivered(&self) -> u64 {

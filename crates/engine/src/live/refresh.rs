@@ -1,4 +1,4 @@
-//! System tables that change with no write: the clock, and the lists of templates, streams, sinks and objects. Each is
+//! System tables that change with no write: the clock, and the lists of templates, operators, streams, sinks and objects. Each is
 //! brought up to date before it is read, and every so often while a live query reads it.
 
 use std::sync::{Arc, Weak};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidewatch_plan::CLOCK;
-use tidewatch_sql::catalog::{COLUMNS, DEPENDENCIES, OBJECTS, PROCESSES, SINKS, STREAMS, TEMPLATES};
+use tidewatch_sql::catalog::{COLUMNS, DEPENDENCIES, OBJECTS, OPERATORS, PROCESSES, SINKS, STREAMS, TEMPLATES};
 use tidewatch_types::{Result, TableId};
 use tokio::time::Instant;
 
@@ -18,9 +18,10 @@ use crate::streams::Sweep;
 
 pub(super) const TICK: Duration = Duration::from_millis(100);
 const SLOW_TICK: Duration = Duration::from_millis(500);
-const REFRESHED: [(TableId, Duration); 8] = [
+const REFRESHED: [(TableId, Duration); 9] = [
     (CLOCK, TICK),
     (TEMPLATES, SLOW_TICK),
+    (OPERATORS, SLOW_TICK),
     (STREAMS, SLOW_TICK),
     (SINKS, SLOW_TICK),
     (PROCESSES, SLOW_TICK),
@@ -77,6 +78,7 @@ pub(super) async fn refresh(committer: &Committer, table: TableId) -> Result<()>
             let rows = committer.live().ask(Command::Describe).await?;
             committer.replace_rows(TEMPLATES, |_| rows).await
         }
+        OPERATORS => super::operators::refresh(committer).await,
         STREAMS => {
             committer.move_watermarks(Sweep::All).await?;
             committer.replace_rows(STREAMS, |root| committer.streams.describe(root, committer.clock.now())).await

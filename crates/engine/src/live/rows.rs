@@ -6,9 +6,10 @@ use tidewatch_dataflow::{Change, Delta};
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Field, Result, Type, Value, row};
 
 use super::{Event, Feed, SubscribeOptions};
+use crate::Identity;
 use crate::compiled::Compiled;
+use crate::job::Caller;
 use crate::streams::{for_each_op, shown_changes};
-use crate::{Database, Identity};
 
 pub(crate) struct ChangeRows {
     feed: Feed,
@@ -34,13 +35,14 @@ struct Unfinished {
 impl ChangeRows {
     /// Returns once the commit at which it starts is fixed.
     pub async fn open(
-        database: &Database,
+        caller: &Caller,
         identity: &Identity,
         statement: &Arc<Compiled>,
         slots: Vec<Value<'static>>,
         options: SubscribeOptions,
     ) -> Result<Self> {
-        let mut feed = Feed::new(database, options.conflate);
+        let mut feed = Feed::new(&caller.database, options.conflate);
+        feed.canceller = Some(caller.canceller.clone());
         feed.sign_in(identity);
         let subscription = feed.start(statement, slots, options).await?;
         feed.started().await?;

@@ -2,16 +2,24 @@
 
 use std::collections::VecDeque;
 use std::iter::Peekable;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tidewatch_dataflow::{Delta, snapshot};
-use tidewatch_types::{Result, Row};
+use tidewatch_types::budget::{self, Budget};
+use tidewatch_types::{Error, Result, Row, SqlState};
 
 use super::inbox::Snapshots;
 use super::{Event, SubscriptionId};
+use crate::Canceller;
+use crate::memory::QueryBudget;
 use crate::work::perform;
 
 /// Snapshots are read together only while they come to less than this.
 const TOGETHER_BYTES: usize = 4 << 20;
+/// A cancelled `FETCH` must not end its subscription, so a cancel waits for a part that takes less than this.
+const USUAL_PART: Duration = Duration::from_secs(1);
 
 type Parts = Box<dyn Iterator<Item = Result<Vec<(usize, Delta)>>> + Send>;
 
@@ -20,14 +28,56 @@ pub(super) struct SnapshotReader {
     /// The subscription whose snapshot is being read on its own.
     current: Option<(SubscriptionId, Peekable<Parts>)>,
     ready: VecDeque<Event>,
+    budget: Arc<Reading>,
+}
+
+/// The budget of one snapshot, or of some that are read together.
+struct Reading {
+    query: Arc<QueryBudget>,
+    /// With none, nobody could stop a part that never comes, so it may take only as long as a step.
+    canceller: Option<Canceller>,
+    step_time: Duration,
+    /// When the next part was asked for.
+    asked: Mutex<Instant>,
+}
+
+impl Reading {
+    fn new(todo: &Snapshots, canceller: Option<Canceller>) -> Arc<Self> {
+        let (query, step_time) = (QueryBudget::new(&todo.root, None), todo.root.memory.limits().step_time);
+        Arc::new(Self { query, canceller, step_time, asked: Mutex::new(Instant::now()) })
+    }
+
+    fn perform<T>(self: Arc<Self>, is_brief: bool, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        *self.asked.lock() = Instant::now();
+        perform(is_brief, || budget::within(self, read))
+    }
+}
+
+impl Budget for Reading {
+    fn resize(&self, from: usize, to: usize) -> Result<()> {
+        self.query.resize(from, to)?;
+        let taken = if to < from { Duration::ZERO } else { self.asked.lock().elapsed() };
+        match &self.canceller {
+            Some(canceller) if taken > USUAL_PART => canceller.check_thoroughly(),
+            None if taken > self.step_time => {
+                Err(Error::new(SqlState::QUERY_CANCELED, "canceling a snapshot that takes too long")
+                    .with_detail(format!("It may take {:?} to find its next rows.", self.step_time))
+                    .with_hint(
+                        "Look for a join that lacks a condition, or start the server with a larger --max-step-time.",
+                    ))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl SnapshotReader {
-    pub fn new(todo: Snapshots) -> Self {
-        let mut reader = Self { todo, current: None, ready: VecDeque::new() };
+    pub fn new(todo: Snapshots, canceller: Option<Canceller>) -> Self {
+        let (budget, is_brief) = (Reading::new(&todo, canceller), todo.template.is_brief);
+        let mut reader = Self { todo, current: None, ready: VecDeque::new(), budget };
         let together = reader.todo.subscriptions.len() > 1;
         // If one is large or fails, each gets a pass of its own.
-        if !together || perform(reader.todo.template.is_brief, || Ok(reader.read_together())) != Ok(Some(())) {
+        if !together || reader.budget.clone().perform(is_brief, || Ok(reader.read_together())) != Ok(Some(())) {
             reader.todo.subscriptions.reverse();
         }
         reader
@@ -76,10 +126,11 @@ impl SnapshotReader {
         if self.ready.is_empty() {
             let (subscription, mut parts) = self.current.take().or_else(|| {
                 let (subscription, constants) = self.todo.subscriptions.pop()?;
+                self.budget = Reading::new(&self.todo, self.budget.canceller.clone());
                 Some((subscription, self.parts(&[constants]).peekable()))
             })?;
             let read = || Ok((parts.next().transpose()?.unwrap_or_default(), parts.peek().is_none()));
-            match perform(self.todo.template.is_brief, read) {
+            match self.budget.clone().perform(self.todo.template.is_brief, read) {
                 Ok((read, last)) => {
                     self.emit(subscription, read, last);
                     self.current = (!last).then_some((subscription, parts));

@@ -6,12 +6,13 @@ use std::sync::{Arc, Weak};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidewatch_dataflow::TemplateId;
-use tidewatch_plan::{LivePlan, Operator, Plan, Query, TemplatePlan, plan_live, plan_stream};
+use tidewatch_plan::{Figures, Line, LivePlan, Operator, Plan, Query, TemplatePlan, plan_live, plan_stream};
 use tidewatch_sql::statement::Select;
 use tidewatch_types::expr::{Context, Op};
 use tidewatch_types::{Error, Result, Row, SqlState, TableId, Type, Value};
 
 use super::indexes::Indexes;
+use super::queue::Command;
 use super::refresh::Interest;
 use crate::Database;
 use crate::committer::Committer;
@@ -97,6 +98,7 @@ impl Templates {
             return Ok(template);
         }
         let committer = database.committer();
+        committer.memory.check_room()?;
         let plan = shape.plan(committer, example)?;
         let indexes = Indexes::lease(committer, &plan.parts()).await?;
         let mut changed = Vec::new();
@@ -149,8 +151,27 @@ impl Template {
     }
 }
 
+/// The lines of `EXPLAIN ANALYZE SUBSCRIBE`: what its template has done since it started, if it is running.
+pub(crate) async fn analyze_subscribe(
+    database: &Database,
+    statement: &Compiled,
+    example: &Context,
+) -> Result<Vec<String>> {
+    let id = database.live().templates.find(&Shape::of(statement)?).map(|template| template.id);
+    let measured = database.live().ask(Command::Measure).await?;
+    let figures = measured.iter().find(|(template, _)| Some(template.id) == id).map(|(_, figures)| &figures[..]);
+    let mut lines = guard(|| explain_subscribe(database, statement, example, figures))?;
+    lines.extend(figures.is_none().then(|| "It has no figures, for nobody has subscribed to it".into()));
+    Ok(lines)
+}
+
 /// The lines of `EXPLAIN SUBSCRIBE`. It starts nothing and builds no index.
-pub(crate) fn explain_subscribe(database: &Database, statement: &Compiled, example: &Context) -> Result<Vec<String>> {
+pub(crate) fn explain_subscribe(
+    database: &Database,
+    statement: &Compiled,
+    example: &Context,
+    figures: Option<&[Figures]>,
+) -> Result<Vec<String>> {
     let shape = Shape::of(statement)?;
     let (plan, sharing) = match database.live().templates.find(&shape) {
         Some(template) => {
@@ -158,24 +179,15 @@ pub(crate) fn explain_subscribe(database: &Database, statement: &Compiled, examp
         }
         None => (shape.plan(database.committer(), example)?, format!("New template: {}", statement.bound.template)),
     };
-    let root = database.committer().published();
-    let plan = match plan {
-        TemplatePlan::Live(plan) => plan,
-        TemplatePlan::Stream(plan) => {
-            return Ok([sharing, "Changes: insert, once a row is final".into()]
-                .into_iter()
-                .chain(plan.explain(&*root))
-                .collect());
-        }
+    let changes = match plan.as_live().map(|plan| &plan.identity) {
+        None => "Changes: insert, once a row is final",
+        Some(Some(_)) => "Changes: insert, update and delete",
+        Some(None) => "Changes: insert and delete, for its rows have no identity",
     };
-    let changes = match plan.identity {
-        Some(_) => "Changes: insert, update and delete",
-        None => "Changes: insert and delete, for its rows have no identity",
-    };
-    let snapshots = match plan.snapshot {
-        Some(_) => "Snapshots: read from the tables",
-        None => "Snapshots: from a result kept for each binding",
-    };
-    let summary = [sharing, changes.into(), snapshots.into()];
-    Ok(summary.into_iter().chain(plan.root.explain(&*root)).collect())
+    let snapshots = plan.as_live().map(|plan| match plan.snapshot {
+        Some(_) => "Snapshots: read from the tables".into(),
+        None => "Snapshots: from a result kept for each binding".into(),
+    });
+    let lines = plan.lines(&*database.committer().published(), figures.unwrap_or_default());
+    Ok([sharing, changes.into()].into_iter().chain(snapshots).chain(lines.iter().map(Line::to_string)).collect())
 }

@@ -110,6 +110,10 @@ impl Views {
         }
     }
 
+    pub fn has(&self, binding: BindingId) -> bool {
+        self.views.contains_key(&binding)
+    }
+
     #[inline]
     pub fn apply(&mut self, binding: BindingId, delta: &Delta) {
         if let Some(view) = self.views.get_mut(&binding).filter(|view| view.filled) {

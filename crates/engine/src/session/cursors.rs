@@ -111,7 +111,7 @@ impl Session {
 
 /// Waits for one row, then takes those that are ready.
 async fn take(rows: &mut Rows, most: usize, timeout: Option<Duration>) -> Result<Vec<Batch>> {
-    let is_endless = rows.is_endless();
+    let (is_endless, mut held) = (rows.is_endless(), rows.hold());
     let first = match (rows.try_next(most)?, timeout) {
         (Next::Batch(batch), _) => Some(batch),
         (Next::End, _) | (Next::Pending, Some(Duration::ZERO)) => None,
@@ -124,6 +124,7 @@ async fn take(rows: &mut Rows, most: usize, timeout: Option<Duration>) -> Result
         match rows.try_next(left) {
             Ok(Next::Batch(batch)) => {
                 left -= batch.rows;
+                held.try_add(batch.size())?;
                 batches.push(batch);
             }
             Err(error) if !is_endless => return Err(error),

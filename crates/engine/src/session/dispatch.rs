@@ -40,6 +40,7 @@ impl Session {
             Statement::Ddl(ddl) => self.write(Job::Statement(call), ddl.tag).await,
             Statement::AdvanceStream(..) => self.write(Job::Statement(call), "ADVANCE STREAM").await,
             Statement::Explain(_) | Statement::ExplainRule(_) => Box::pin(self.explain(call)).await,
+            Statement::Analyze(_) => Box::pin(self.analyze(call, &compiled)).await,
             Statement::Declare { hold, .. } => Box::pin(self.declare(call, &compiled, *hold, then)).await,
             Statement::CopyTo(_, format) if compiled.is_live() => {
                 let rows = Box::pin(self.subscribe(&call, then)).await?;
@@ -222,10 +223,27 @@ impl Session {
                 let heading = format!("{} on {}", write.action.command(), write.rules.table.name);
                 Ok([heading].into_iter().chain(plan(&write.query).iter().map(|line| format!("  {line}"))).collect())
             }
-            _ if compiled.is_live() => live::explain_subscribe(&self.caller.database, &compiled, &example),
+            _ if compiled.is_live() => live::explain_subscribe(&self.caller.database, &compiled, &example, None),
             _ => Ok(plan(&query_of(&compiled).query)),
         })?;
-        Ok(Reply::Rows(Rows::of_text("EXPLAIN", explain_columns(), lines.into_iter().map(|line| vec![line]).collect())))
+        Ok(explanation(lines))
+    }
+
+    /// A query or a write is run. A subscription is not: its template's figures are those of all who share it.
+    async fn analyze(&mut self, call: Call, compiled: &Compiled) -> Result<Reply> {
+        match compiled.write() {
+            Some(write) => return self.write(Job::Statement(call), write.action.command()).await,
+            None if !compiled.is_live() => return self.draw(call, compiled).await,
+            None => {}
+        }
+        let (compiled, root) = (self.recompile(&call)?, self.visible_root());
+        if !root.catalog.is_superuser(call.scope.environment(&root.catalog, true).role) {
+            let error = Error::new(SqlState::INSUFFICIENT_PRIVILEGE, "must be superuser to analyze a subscription");
+            return Err(error.with_detail("The figures count the rows of every user who shares its template."));
+        }
+        let example = Context { parameters: call.arguments(&compiled)?, now: self.began, ..Context::default() };
+        let analysis = live::analyze_subscribe(&self.caller.database, &compiled, &example);
+        self.caller.canceller.unless_cancelled(analysis).await.map(explanation)
     }
 
     /// Live queries see only what is committed. So that a script can write and then watch, its writes are committed.
@@ -280,10 +298,14 @@ impl Session {
             conflate: options.conflate,
         };
         let changes = canceller
-            .unless_cancelled(ChangeRows::open(database, call.scope.identity(), &compiled, slots, options))
+            .unless_abandoned(ChangeRows::open(&self.caller, call.scope.identity(), &compiled, slots, options))
             .await?;
         Ok(Rows::of_subscription(query_of(&compiled), changes, canceller.clone()))
     }
+}
+
+pub(crate) fn explanation(lines: Vec<String>) -> Reply {
+    Reply::Rows(Rows::of_text("EXPLAIN", explain_columns(), lines.into_iter().map(|line| vec![line]).collect()))
 }
 
 fn query_of(compiled: &Compiled) -> &Select {

@@ -30,6 +30,7 @@ use foldhash::HashMap;
 use tidewatch_types::{Error, Field, Result, Zone};
 
 pub(crate) use block::read_only;
+pub(crate) use dispatch::explanation;
 pub use prepared::Prepared;
 pub use script::Script;
 pub(crate) use settings::Scope;

@@ -97,7 +97,7 @@ fn own_columns(statement: &Statement) -> Option<Arc<[Field]>> {
         Statement::Select(select) => Some(select.fields.clone()),
         Statement::Subscribe(select) => Some(subscription_columns(select)),
         Statement::Write(write) => Some(write.returning.as_ref()?.fields.clone()),
-        Statement::Explain(_) | Statement::ExplainRule(_) => Some(explain_columns()),
+        Statement::Explain(_) | Statement::Analyze(_) | Statement::ExplainRule(_) => Some(explain_columns()),
         Statement::Show(name) => Some(settings::columns(name.as_deref())),
         _ => None,
     }

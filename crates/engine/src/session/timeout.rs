@@ -22,7 +22,7 @@ impl Timeout {
         Self(minutes * 60_000)
     }
 
-    fn duration(self) -> Option<Duration> {
+    pub fn duration(self) -> Option<Duration> {
         (self.0 > 0).then(|| Duration::from_millis(self.0))
     }
 }

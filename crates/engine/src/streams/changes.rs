@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
-use tidewatch_dataflow::{BindingChange, BindingId, Control, Local, Rejected, Step, StreamChange, TemplateId, Work};
+use tidewatch_dataflow::{
+    BindingChange, BindingId, Control, Limits, Local, Rejected, Report, Step, StreamChange, TemplateId, Work,
+};
 use tidewatch_plan::{CLOCK, LivePlan, Query, TemplatePlan, plan_live};
 use tidewatch_sql::catalog::Definition;
 use tidewatch_store::{RowChange, Stream};
@@ -15,6 +18,9 @@ use super::logs::list_rejected;
 use super::round::Round;
 use crate::root::Root;
 use crate::work::guard;
+
+/// Loading a view that keeps failing holds up writers for at most one part in this many of the time.
+const REST: u32 = 20;
 
 pub(super) struct ChangeFeed {
     pub definition: Arc<Definition>,
@@ -30,6 +36,8 @@ pub(super) struct View {
     operators: Local,
     /// What they were loaded from, until their first step.
     loaded: Option<Arc<Root>>,
+    /// Why they could not be loaded again after a step failed, and when that is next tried.
+    failure: Option<(Error, Instant)>,
 }
 
 impl ChangeFeed {
@@ -39,7 +47,7 @@ impl ChangeFeed {
         let view = query.map(|query| {
             let plan =
                 guard(|| Ok(Arc::new(plan_live(&query, &[], false, &Context { now, ..Context::default() }, root))))?;
-            Ok::<_, Error>(View { query, plan, operators: Local::default(), loaded: None })
+            Ok::<_, Error>(View { query, plan, operators: Local::default(), loaded: None, failure: None })
         });
         Ok(Self { definition: definition.clone(), reads, view: view.transpose()? })
     }
@@ -65,7 +73,7 @@ impl ChangeFeed {
     pub fn step(&mut self, round: &mut Round<'_>) {
         let (mut rows, mut rejected) = (Rows::new(&self.definition), Vec::new());
         if let Some(view) = &mut self.view {
-            let report = view.step(round);
+            let report = view.step_or_reload(round);
             report
                 .deltas
                 .iter()
@@ -102,9 +110,10 @@ impl View {
             BindingChange { template, binding: BindingId(0), constants, added: true, pipeline: Mutex::default() };
         let install = vec![(template, TemplatePlan::Live(self.plan.clone()))];
         let mut control = Control { install, bindings: vec![binding], ..Control::default() };
+        let limits = root.memory.template_limits();
         loop {
             let work = Work::Control(std::mem::take(&mut control));
-            let mut report = self.operators.step(&Step { tables: root.clone(), commit: 0, work });
+            let mut report = self.operators.step(&Step { tables: root.clone(), commit: 0, work, limits });
             report.broken.pop().map_or(Ok(()), |(_, error)| Err(error))?;
             if report.loading.is_empty() {
                 self.loaded = Some(root);
@@ -118,7 +127,38 @@ impl View {
         self.loaded = None;
     }
 
-    fn step(&mut self, round: &Round<'_>) -> tidewatch_dataflow::Report {
+    /// A step that fails leaves no state to trust. Its changes are then lost, and the view starts again from the round's tables.
+    fn step_or_reload(&mut self, round: &Round<'_>) -> Report {
+        let is_due = |(_, due): &(Error, Instant)| *due <= Instant::now();
+        let error = match &self.failure {
+            None => match self.step(round) {
+                mut report if !report.broken.is_empty() => report.broken.swap_remove(0).1,
+                report => return report,
+            },
+            Some(_) if !self.is_touched(round) => return Report::default(),
+            Some((error, _)) => error.clone(),
+        };
+        if self.failure.as_ref().is_none_or(is_due) {
+            let began = Instant::now();
+            self.operators = Local::default();
+            let mut root = round.root.clone();
+            root.pending.clear();
+            let outcome = self.load(Arc::new(root));
+            self.settle();
+            self.failure = outcome.err().map(|error| (error, began + began.elapsed() * REST));
+            if self.failure.is_some() {
+                self.operators = Local::default();
+            }
+        }
+        Report { broken: vec![(TemplateId(0), error)], ..Report::default() }
+    }
+
+    fn is_touched(&self, round: &Round<'_>) -> bool {
+        let is_changed = |table| !round.changes_of(table).is_empty() || round.appended(table).is_some();
+        self.plan.root.tables().into_iter().any(is_changed)
+    }
+
+    fn step(&mut self, round: &Round<'_>) -> Report {
         let (loaded, commit) = (self.loaded.take(), 1);
         let (mut tables, mut streams) = (HashMap::new(), HashMap::new());
         // It was loaded at the time to which this commit sets the clock.
@@ -140,10 +180,12 @@ impl View {
             }));
         }
         if tables.is_empty() && streams.is_empty() {
-            return tidewatch_dataflow::Report::default();
+            return Report::default();
         }
         let before = loaded.unwrap_or_else(|| round.before.clone());
-        self.operators.step(&Step { tables: before, commit: 0, work: Work::Commits(tables, streams) })
+        // State that grows slowly is left to the server's limit, which refuses writes and so loses nothing.
+        let limits = Limits { state: usize::MAX, ..before.memory.template_limits() };
+        self.operators.step(&Step { tables: before, commit: 0, work: Work::Commits(tables, streams), limits })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
-use tidewatch_plan::{CLOCK, Plan, Query};
+use tidewatch_plan::{CLOCK, Line, Plan, Query};
 use tidewatch_sql::catalog::Definition;
 use tidewatch_sql::{Catalog, bind_standing, bind_view};
 use tidewatch_store::RowChange;
@@ -177,6 +177,42 @@ impl Followers {
             Follower::Changes(feed) => feed.minds(table),
         };
         self.all.iter().any(|follower| changes.iter().any(|(table, _)| minds(follower, *table)))
+    }
+
+    /// Refuses a commit whose new rows could reach a query that holds too much. Dropping its state would lose results.
+    pub fn check_room(&mut self, root: &Root, changes: &[(TableId, Vec<RowChange>)]) -> Result<()> {
+        for at in 0..self.all.len() {
+            let Follower::Standing(standing) = &mut self.all[at] else { continue };
+            if let Err(refusal) = standing.check_room(root)
+                && self.is_fed(at, root, changes)
+            {
+                return Err(refusal);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether new rows could reach a follower, through those before it.
+    fn is_fed(&self, follower: usize, root: &Root, changes: &[(TableId, Vec<RowChange>)]) -> bool {
+        let written = changes.iter().filter(|(_, changes)| changes.iter().any(|change| change.new.is_some()));
+        let mut fed: BTreeSet<_> = root.pending.keys().chain(written.map(|(table, _)| table)).copied().collect();
+        for earlier in &self.all[..=follower] {
+            let reads_fed = match earlier {
+                Follower::Standing(it) => it.pipeline.plan().sources().any(|source| fed.contains(&source.stream)),
+                Follower::Changes(feed) => fed.iter().any(|&table| table != CLOCK && feed.minds(table)),
+            };
+            fed.extend(reads_fed.then(|| earlier.id()));
+        }
+        fed.contains(&self.all[follower].id())
+    }
+
+    /// Each derived stream and window, with the operators of its query.
+    pub fn operators(&self, root: &Root) -> Vec<(Arc<Definition>, Vec<Line>)> {
+        let described = |follower: &Follower| match follower {
+            Follower::Standing(standing) => Some((standing.definition.clone(), standing.lines(root))),
+            Follower::Changes(_) => None,
+        };
+        self.all.iter().filter_map(described).collect()
     }
 
     pub fn read_clock(&self) -> bool {

@@ -26,7 +26,8 @@ pub(crate) use replay::{Begin, Replay};
 pub(crate) use round::add_changes;
 pub(crate) use rules::{Due, explain_rule};
 pub(crate) use standing::StateWrite;
-use tidewatch_sql::catalog::Watermark;
+use tidewatch_plan::Line;
+use tidewatch_sql::catalog::{Definition, Watermark};
 use tidewatch_types::time::{SECOND, is_infinite};
 use tidewatch_types::{Error, Interval, Result, Row, TableId, Value};
 use tokio::sync::Notify;
@@ -80,7 +81,7 @@ impl Streams {
     }
 
     /// Completes a commit, whose `root` is `before` with the commit's changes made. Gives the warnings for its writer.
-    /// If it fails, a follower that it defines could not start or a rule has no room, and nothing has changed.
+    /// If it fails, a new follower could not start, or a follower or a rule has no room, and nothing has changed.
     pub fn complete(
         &self,
         committer: &Committer,
@@ -128,6 +129,10 @@ impl Streams {
         self.state.lock().activity.set_limit(source, stream, limit)
     }
 
+    pub fn operators(&self, root: &Root) -> Vec<(Arc<Definition>, Vec<Line>)> {
+        self.state.lock().followers.operators(root)
+    }
+
     /// The rows of `tidewatch.streams`.
     pub fn describe(&self, root: &Root, now: i64) -> Vec<Row> {
         let state = self.state.lock();
@@ -170,6 +175,9 @@ impl State {
         commit: &mut Commit,
         due: &Due,
     ) -> Result<Vec<Error>> {
+        if root.has_same_catalog(before) {
+            self.followers.check_room(root, &commit.changes)?;
+        }
         if !root.pending.is_empty() && commit.time.saturating_sub(self.last_sweep) >= SWEEP {
             self.last_sweep = commit.time;
             self.activity.touch_all(root, commit.time);

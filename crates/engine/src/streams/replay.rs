@@ -205,7 +205,10 @@ impl Replay {
         marks.for_each(|(stream, mark)| _ = self.marks.insert(stream, mark.max(before[&stream])));
         let (tables, watermarks): (Arc<dyn Tables>, _) =
             (root.clone(), |stream| [before[&stream], self.marks[&stream]]);
-        step(&mut self.pipeline, Moment { tables: &tables, now: self.now, watermarks: &watermarks })
+        let (limits, moment) =
+            (root.memory.template_limits(), Moment { tables: &tables, now: self.now, watermarks: &watermarks });
+        let made = limits.enforce(&tables, || step(&mut self.pipeline, moment))?;
+        limits.check_state(self.pipeline.gauged()).map(|()| made)
     }
 }
 

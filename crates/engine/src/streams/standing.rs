@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use tidewatch_dataflow::{Moment, Pipeline, Rejected, Tables};
-use tidewatch_plan::{Query, plan_stream};
+use tidewatch_plan::{Figures, Line, Query, plan_stream};
 use tidewatch_sql::catalog::{Definition, Watermark};
 use tidewatch_store::RowChange;
+use tidewatch_types::budget::Held;
 use tidewatch_types::expr::Context;
 use tidewatch_types::time::is_infinite;
 use tidewatch_types::{BATCH_ROWS, Batch, Error, Result, SqlState, TableId};
@@ -14,6 +15,7 @@ use super::keep::Keeper;
 use super::logs::list_rejected;
 use super::round::Round;
 use super::{Begin, Replay};
+use crate::memory::QueryBudget;
 use crate::root::Root;
 use crate::work::guard;
 
@@ -91,12 +93,13 @@ impl Standing {
             since.filter(|_| is_new && !(reads_changes && self.keeper.is_some())).map_or(Begin::Now, Begin::Since);
         let root = Arc::new(round.root.clone());
         let mut replay = Replay::new(self.pipeline, &root, begin, round.now)?;
-        let (mut rows, mut is_done) = (0, false);
+        let (mut rows, mut is_done, mut held) = (0, false, Held::of(Some(QueryBudget::new(&root, None))));
         while !is_done {
             let made = replay.next(&root)?;
             is_done = made.is_none();
             for batch in made.into_iter().flat_map(|(_, batches)| batches) {
                 rows += batch.rows;
+                held.try_add(batch.size())?;
                 self.backlog.push(batch);
             }
             if let Some(keeper) = self.keeper.as_mut().filter(|_| rows >= FILLED_AT_ONCE || is_done) {
@@ -105,6 +108,8 @@ impl Standing {
                     keeper.step(round.root, &std::mem::take(&mut self.backlog), watermark.unwrap_or(i64::MIN), &[])?;
                 changes.into_iter().filter(|_| !is_new).for_each(|(table, changes)| round.note_changes(table, changes));
                 rows = 0;
+                held.set(0);
+                root.memory.check_room()?;
             }
         }
         for table in self.definition.tables().filter(|_| is_new) {
@@ -181,8 +186,12 @@ impl Standing {
 
         let tables: Arc<dyn Tables> = Arc::new(round.root.clone());
         let watermarks = |stream| [round.before.watermark(stream), round.root.watermark(stream)];
+        let moment = Moment { tables: &tables, now: round.now, watermarks: &watermarks };
+        // The commit cannot be refused any more, so what passes a limit is listed as rejected.
+        self.pipeline.sheds = true;
+        self.pipeline.figures.resize(plan.stages.len(), Figures::default());
         let made =
-            guard(|| self.pipeline.step(sources, Moment { tables: &tables, now: round.now, watermarks: &watermarks }));
+            guard(|| round.root.memory.template_limits().enforce(&tables, || self.pipeline.step(sources, moment)));
         let made = made.unwrap_or_else(|error| self.recover(error, round));
 
         if let Some(room) = &mut self.log_room {
@@ -240,6 +249,22 @@ impl Standing {
             }
         }
         rows.retain(|batch| batch.rows > 0);
+    }
+
+    /// Fails if its state is over the limit, and so must take no more rows.
+    pub fn check_room(&mut self, root: &Root) -> Result<()> {
+        let limits = root.memory.template_limits();
+        limits.check_state(self.pipeline.gauged()).or_else(|_| limits.check_state(self.pipeline.gauge())).map_err(|error| {
+            let hint = "Free its state with ADVANCE STREAM, drop it, or start the server with a larger --max-template-memory.";
+            error.with_hint(hint).with_context(format!("{} \"{}\"", self.definition.kind.noun(), self.definition.name))
+        })
+    }
+
+    pub fn lines(&self, root: &Root) -> Vec<Line> {
+        let (plan, mut figures) = (self.pipeline.plan(), self.pipeline.figures.clone());
+        figures.resize(plan.stages.len(), Figures::default());
+        figures.iter_mut().zip(self.pipeline.sizes()).for_each(|(figures, bytes)| figures.bytes = bytes);
+        plan.lines(root, &figures)
     }
 
     /// The frontier of its ROWTIME, if that is what its relation keeps time by.

@@ -13,6 +13,7 @@ mod upsert;
 use foldhash::HashSet;
 use tidewatch_sql::statement::{Action, Write};
 use tidewatch_store::{RowChange, Table};
+use tidewatch_types::budget::Held;
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Key, Result, Row};
 
 pub(crate) use admission::Admission;
@@ -38,7 +39,12 @@ pub(crate) fn run(
     transaction: &mut Transaction,
 ) -> Result<Reply> {
     let mut weight = transaction.weight;
-    let reply = change(write, target, target.weighed(batches, &mut weight), transaction);
+    let reply = change(
+        write,
+        target,
+        target.weighed(batches, matches!(write.action, Action::Delete), &mut weight),
+        transaction,
+    );
     transaction.weight = weight;
     reply
 }
@@ -144,6 +150,7 @@ impl Changed {
             joined.iter().for_each(|row| others.push_packed(row));
             evaluator.evaluate(&rows.beside(others.finish()))
         });
-        batches.collect()
+        let mut held = Held::default();
+        batches.inspect(|batch| held.add(batch.as_ref().map_or(0, Batch::size))).collect()
     }
 }

@@ -3,6 +3,7 @@
 use tidewatch_sql::catalog::Definition;
 use tidewatch_sql::statement::Rules;
 use tidewatch_store::{RowChange, Violation};
+use tidewatch_types::budget::Held;
 use tidewatch_types::expr::Context;
 use tidewatch_types::time::Schedule;
 use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Error, Expr, Result, Row, Value, Zone, row};
@@ -64,14 +65,21 @@ impl<'a> Target<'a> {
         &self.rules.table
     }
 
-    /// Counts each batch as it passes, so that a query with no end is stopped in time.
+    /// Counts each batch as it passes, so that a query with no end is stopped in time. Unless the rows are `freed`, they
+    /// count against the statement's budget too.
     pub fn weighed(
         &self,
         batches: impl Iterator<Item = Result<Batch>>,
+        freed: bool,
         weight: &mut Weight,
     ) -> impl Iterator<Item = Result<Batch>> {
         let (is_stream, limits) = (self.table().as_stream().is_some(), self.caller.limits());
-        batches.map(move |batch| batch.and_then(|batch| weight.add_rows(&batch, is_stream, limits).map(|()| batch)))
+        let (before, mut held) = (weight.0, Held::default());
+        batches.map(move |batch| {
+            let batch = batch?;
+            weight.add_rows(&batch, is_stream, limits)?;
+            held.try_set(if freed { 0 } else { weight.0 - before }).map(|()| batch)
+        })
     }
 
     pub fn new_rows(&self, batches: impl Iterator<Item = Result<Batch>>) -> Result<Vec<Row>> {

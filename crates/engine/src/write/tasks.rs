@@ -48,7 +48,7 @@ impl Worker<'_> {
     fn fill(&self, rules: &Rules, query: &Query, transaction: &mut Transaction) -> Result<usize> {
         let plan = plan_once(query, self.context, self.before.root());
         let (batches, mut weight) = (run_once(&plan, self.before.clone(), self.context.clone()), transaction.weight);
-        let count = self.load(rules, self.target(rules).weighed(batches, &mut weight), transaction);
+        let count = self.load(rules, self.target(rules).weighed(batches, false, &mut weight), transaction);
         transaction.weight = weight;
         count
     }

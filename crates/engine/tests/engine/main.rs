@@ -8,6 +8,7 @@ mod cursors;
 mod durability;
 mod inventory;
 mod live;
+mod operators;
 mod outbox;
 mod pipelines;
 mod retained;

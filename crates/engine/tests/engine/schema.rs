@@ -192,7 +192,7 @@ async fn what_is_not_enforced_is_refused() {
         ("CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'DELETE FROM t RETURNING a'", "one query"),
         ("CREATE FUNCTION g() RETURNS int LANGUAGE sql AS 'SELECT g()'", "recursive"),
         ("CREATE OR REPLACE FUNCTION f() RETURNS int RETURN f()", "recursive"),
-        ("EXPLAIN (ANALYZE) SELECT 1", "ANALYZE"),
+        ("EXPLAIN (ANALYZE) RULE r", "ANALYZE"),
         ("SUBSCRIBE SELECT lastval()", "volatile"),
     ] {
         let error = client.error(sql).await;

@@ -1,24 +1,29 @@
 //! A streaming plan as `EXPLAIN` shows it: a stage to a line, above its inputs.
 
 use super::{JoinKind, Source, StreamPlan, Timed, Work};
-use crate::{Grouping, Names};
+use crate::{Figures, Grouping, Line, Names};
 
 impl StreamPlan {
-    pub fn explain(&self, names: &dyn Names) -> Vec<String> {
-        self.describe(self.stages.len() - 1, names)
+    /// `figures`, if there are any, are those of its stages. Each goes on its stage's first line.
+    pub fn lines(&self, names: &dyn Names, figures: &[Figures]) -> Vec<Line> {
+        self.describe(self.stages.len() - 1, names, figures)
     }
 
-    fn describe(&self, stage: usize, names: &dyn Names) -> Vec<String> {
-        let stage = &self.stages[stage];
-        let own = match &stage.work {
-            Work::Source(source) => vec![source_title(source, names)],
-            Work::Each(plan) | Work::Together(plan) => plan.explain(names),
-            Work::Union => vec!["Union".into()],
-            Work::Timed(operator, _) => vec![operator.title()],
+    fn describe(&self, at: usize, names: &dyn Names, figures: &[Figures]) -> Vec<Line> {
+        let (stage, titled) = (&self.stages[at], |title| Line::above(title, None, []));
+        let mut own = match &stage.work {
+            Work::Source(source) => titled(source_title(source, names)),
+            Work::Each(plan) | Work::Together(plan) => plan.lines(names, &[]),
+            Work::Union => titled("Union".into()),
+            Work::Timed(operator, _) => titled(operator.title()),
         };
-        let depth = own.last().map_or(0, |line| line.len() - line.trim_start().len() + 2);
-        let below = stage.inputs.iter().flat_map(|&input| self.describe(input, names));
-        own.iter().cloned().chain(below.map(|line| format!("{:depth$}{line}", ""))).collect()
+        let mut below: Vec<_> = stage.inputs.iter().flat_map(|&input| self.describe(input, names, figures)).collect();
+        match own.first_mut() {
+            Some(first) => first.figures = figures.get(at).copied(),
+            None => Line::absorb(&mut below, figures.get(at).copied()),
+        }
+        let depth = own.last().map_or(0, |line| line.depth + 1);
+        own.into_iter().chain(below.into_iter().map(|line| Line { depth: depth + line.depth, ..line })).collect()
     }
 }
 

@@ -32,6 +32,7 @@ impl Binder<'_> {
             }
             Syntax::CopyTo(read, format) => Statement::CopyTo(Box::new(self.read_statement(&read)?), format),
             Syntax::Explain(explained) => Statement::Explain(Box::new(self.statement(*explained)?)),
+            Syntax::Analyze(analyzed) => Statement::Analyze(Box::new(self.statement(*analyzed)?)),
             Syntax::ExplainRule(name) => self.explain_rule(&name)?,
             Syntax::Declare { read, hold } => {
                 Statement::Declare { statement: Box::new(self.read_statement(&read)?), hold }

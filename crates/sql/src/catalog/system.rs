@@ -7,6 +7,9 @@ use super::{Column, Definition, Kind, PrimaryKey, SYSTEM, Stream, Table, Waterma
 /// `tidewatch.templates (id bigint PRIMARY KEY, sql text, bindings bigint, subscriptions bigint, bytes bigint,
 /// reads text[])`.
 pub const TEMPLATES: TableId = TableId(1);
+/// `tidewatch.operators (kind text, id bigint, position bigint, name text, depth bigint, operator text, rows_in bigint,
+/// rows_out bigint, time interval, bytes bigint, PRIMARY KEY (kind, id, position))`.
+pub const OPERATORS: TableId = TableId(7);
 /// The stream `tidewatch.late_rows (stream text, event_time timestamptz, watermark timestamptz, commit bigint,
 /// data jsonb)`.
 pub const LATE_ROWS: TableId = TableId(4);
@@ -78,6 +81,23 @@ pub(super) fn definitions() -> Vec<Definition> {
                 ("subscriptions", Int8),
                 ("bytes", Int8),
                 ("reads", Text.array()),
+            ],
+        ),
+        keyed_table(
+            OPERATORS,
+            "operators",
+            3,
+            &[
+                ("kind", Text),
+                ("id", Int8),
+                ("position", Int8),
+                ("name", Text),
+                ("depth", Int8),
+                ("operator", Text),
+                ("rows_in", Int8),
+                ("rows_out", Int8),
+                ("time", Type::Interval),
+                ("bytes", Int8),
             ],
         ),
         table(

@@ -127,27 +127,35 @@ impl Parser<'_> {
     }
 
     fn explain(&mut self) -> Result<Syntax> {
-        if self.sees("(") && !QUERY_STARTS.iter().any(|start| self.peek(1).eq_ignore_ascii_case(start)) {
-            self.optional_list(Self::explain_option)?;
+        let mut analyzes = self.eat("ANALYZE") || self.eat("ANALYSE");
+        if !analyzes && self.sees("(") && !QUERY_STARTS.iter().any(|start| self.peek(1).eq_ignore_ascii_case(start)) {
+            analyzes = self.optional_list(Self::explain_option)?.into_iter().flatten().last() == Some(true);
         }
         self.eat("VERBOSE");
-        self.refuse("EXPLAIN", &["ANALYZE", "ANALYSE", "EXECUTE", "DECLARE", "CREATE"])?;
+        self.refuse("EXPLAIN", &["EXECUTE", "DECLARE", "CREATE"])?;
+        if analyzes {
+            self.refuse("EXPLAIN ANALYZE", &["RULE"])?;
+        }
         if self.eat("RULE") {
             return self.qualified_name().map(Syntax::ExplainRule);
         }
         let explained = if self.sees_write() { self.statement()? } else { Syntax::Read(self.read()?) };
-        Ok(Syntax::Explain(Box::new(explained)))
+        Ok(if analyzes { Syntax::Analyze } else { Syntax::Explain }(Box::new(explained)))
     }
 
-    /// Passes an option that only chooses how much of PostgreSQL's own detail is shown, of which a plan here has none.
-    fn explain_option(&mut self) -> Result<()> {
+    /// Gives the value of `ANALYZE`. Passes an option that only chooses how much of PostgreSQL's own detail is shown.
+    fn explain_option(&mut self) -> Result<Option<bool>> {
         let (at, name) = (self.offset(), self.label()?.value);
         let value = if matches!(self.peek(0), "," | ")") { "true".into() } else { self.plain_value()?.to_lowercase() };
         let error = match (name.as_str(), value.as_str()) {
-            ("buffers" | "costs" | "settings" | "summary" | "timing" | "verbose" | "wal", _)
-            | ("analyze" | "analyse", "false" | "off" | "0")
-            | ("format", "text") => return Ok(()),
-            ("analyze" | "analyse", _) => Error::unsupported("EXPLAIN ANALYZE"),
+            ("buffers" | "costs" | "settings" | "summary" | "timing" | "verbose" | "wal", _) | ("format", "text") => {
+                return Ok(None);
+            }
+            ("analyze" | "analyse", "true" | "on" | "1") => return Ok(Some(true)),
+            ("analyze" | "analyse", "false" | "off" | "0") => return Ok(Some(false)),
+            ("analyze" | "analyse", _) => {
+                Error::new(SqlState::SYNTAX_ERROR, format!("{name} requires a Boolean value"))
+            }
             ("format", _) => Error::unsupported(format!("EXPLAIN in format {value}")),
             _ => Error::new(SqlState::SYNTAX_ERROR, format!("unrecognized EXPLAIN option \"{name}\"")),
         };

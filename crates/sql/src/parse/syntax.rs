@@ -24,6 +24,7 @@ pub enum Syntax {
     CopyTo(Read, CopyFormat),
     /// Of a `Read` or a `Write`.
     Explain(Box<Syntax>),
+    Analyze(Box<Syntax>),
     ExplainRule(ObjectName),
     Declare {
         read: Read,

@@ -37,9 +37,10 @@ fn bound(sql: &str) -> Bound {
 fn select(statement: &Statement) -> &Select {
     match statement {
         Statement::Select(select) | Statement::Subscribe(select) => select,
-        Statement::CopyTo(inner, _) | Statement::Explain(inner) | Statement::Declare { statement: inner, .. } => {
-            select(inner)
-        }
+        Statement::CopyTo(inner, _)
+        | Statement::Explain(inner)
+        | Statement::Analyze(inner)
+        | Statement::Declare { statement: inner, .. } => select(inner),
         other => panic!("not a query: {other:?}"),
     }
 }

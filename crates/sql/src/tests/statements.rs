@@ -23,7 +23,7 @@ fn refusals_name_the_construct() {
         ("CREATE INDEX ON log (lower(line))", "expression"),
         ("CREATE TRIGGER t AFTER INSERT ON log", "CREATE TRIGGER"),
         ("COPY log FROM '/etc/passwd'", "file"),
-        ("EXPLAIN ANALYZE SELECT 1", "ANALYZE"),
+        ("EXPLAIN ANALYZE RULE r", "RULE"),
         ("FETCH BACKWARD FROM c", "BACKWARD"),
     ];
     for (sql, construct) in cases {

@@ -47,8 +47,10 @@ pub fn troubles(server: &Server) -> impl Iterator<Item = (String, String)> {
     let each = |kind, failed: Vec<(String, String)>| {
         failed.into_iter().map(move |(name, why)| (format!("{kind} {name}"), why))
     };
+    let full = database.check_room().err().map(|cause| ("memory".into(), cause.message.clone()));
     stopped
         .into_iter()
+        .chain(full)
         .chain(each("source", database.failing_sources()))
         .chain(each("sink", database.failing_sinks()))
         .chain(each("worker", database.absent_workers()))

@@ -68,7 +68,7 @@ impl From<Error> for Problem {
             (_, "42P01" | "3F000") => StatusCode::NOT_FOUND,
             (_, "23505" | "23503" | "40001") => StatusCode::CONFLICT,
             (_, "53000" | "53400") => StatusCode::TOO_MANY_REQUESTS,
-            (_, "53100" | "53300" | "57P01") => StatusCode::SERVICE_UNAVAILABLE,
+            (_, "53100" | "53200" | "53300" | "57P01") => StatusCode::SERVICE_UNAVAILABLE,
             ("58" | "XX", _) => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };

@@ -8,6 +8,7 @@ mod connection;
 mod copy;
 mod encryption;
 mod extended;
+mod hangup;
 mod rows;
 mod startup;
 mod vigil;
@@ -48,6 +49,7 @@ async fn converse(wire: &mut Wire, visitor: &Visitor, server: &Server) -> Step<I
         timeout(SIGN_IN_DEADLINE, startup::sign_in(wire, visitor, server)).await.map_err(|_| sign_in_timed_out())??;
     let mut session = server.database.session_as(&identity);
     settings.into_iter().try_for_each(|(name, value)| session.set(&name, &value))?;
+    session.canceller().watch_client(hangup::probe(wire.socket.stream()));
     let registration = server.backends.register(session.canceller());
     if *server.stopping.borrow() {
         return Err(terminated().into());

@@ -3,6 +3,7 @@
 mod access;
 mod limits;
 mod listen;
+mod memory;
 
 use std::io::{self, IsTerminal, Write};
 use std::num::NonZero;
@@ -21,6 +22,7 @@ use self::limits::EngineLimits;
 pub use self::limits::ListenerLimits;
 pub use self::listen::Options as ListenOptions;
 use self::listen::{Entrance, Listeners};
+use self::memory::MemoryFlags;
 use crate::failure::{Failure, Outcome};
 use crate::home::{Addresses, DEFAULT_DATA, Home};
 use crate::log;
@@ -57,11 +59,13 @@ pub struct Options {
     /// How far a subscriber may fall behind before it is ended
     #[arg(long, value_name = "SIZE", default_value = "64MB", help_heading = "Limits")]
     max_lag: Size,
-    // The heading "Limits" stays in force after each of these two.
+    // The heading "Limits" stays in force after each of these three.
     #[command(flatten)]
     listen: ListenOptions,
     #[command(flatten)]
     limits: EngineLimits,
+    #[command(flatten)]
+    memory_limits: MemoryFlags,
     #[command(flatten)]
     pub log: log::Options,
 }
@@ -78,6 +82,7 @@ pub async fn run(options: Options) -> Outcome {
         backlog_bytes: options.max_lag.0,
         clock: options.clock,
         limits: options.limits.into(),
+        memory: options.memory_limits.into(),
     })
     .await?;
     let connectors = tidewatch_connect::start(&database)?;

@@ -12,6 +12,7 @@ mod limits;
 mod load;
 mod log;
 mod manual;
+mod memory;
 mod notified_once;
 mod polls;
 mod protocol;

@@ -28,7 +28,7 @@ use std::sync::LazyLock;
 
 pub use library::sequence::Sequences;
 pub use resolve::{Resolved, resolve};
-pub use results::check_length;
+pub use results::{MAX_VALUE_BYTES, check_length};
 pub use server::Server;
 
 use crate::expr::{Call, Datum};

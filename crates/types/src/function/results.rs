@@ -15,7 +15,7 @@ use crate::expr::{Call, Datum};
 use crate::{Column, ColumnBuilder, Error, Interval, Numeric, Result, SqlState, Type, Value};
 
 /// The most bytes in one computed value.
-const MAX_VALUE_BYTES: usize = 256 << 20;
+pub const MAX_VALUE_BYTES: usize = 256 << 20;
 /// The most bytes in one computed column, so that a batch of large values cannot exhaust memory either. This is the
 /// one failure that no single row causes.
 const MAX_COLUMN_BYTES: usize = 1 << 30;
@@ -56,7 +56,11 @@ pub(crate) fn compute<'a, R: Output>(body: impl FnOnce() -> R::Item<'a>) -> R::I
 
 /// Refuses a value of this many bytes, before it is made.
 pub fn check_length(bytes: usize) -> Result<()> {
-    if bytes <= MAX_VALUE_BYTES { Ok(()) } else { Err(too_large("A computed value", MAX_VALUE_BYTES)) }
+    if bytes > MAX_VALUE_BYTES {
+        return Err(too_large("A computed value", MAX_VALUE_BYTES));
+    }
+    crate::budget::claim(bytes);
+    Ok(())
 }
 
 fn too_large(what: &str, limit: usize) -> Error {

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use tidewatch_types::{BATCH_ROWS, Batch, Column, Result, TableId};
+use tidewatch_types::{BATCH_ROWS, Batch, Column, Result, TableId, budget};
 
 use super::{Matcher, SLICE_ROWS, shared};
 use crate::changes::{Changes, Output, Stamp};
@@ -108,9 +108,11 @@ impl Matcher {
 
     fn probe_stream(&self, stream: TableId, part: &Part<'_>, outputs: &mut Outputs) {
         let mut give = |address: Address, pairs| {
+            self.writing.set(Some(address));
             outputs.entry(address).or_insert_with(|| Output::new(&self.readers[&address].plan)).give(pairs);
         };
         let reader = |owner| {
+            self.writing.set(Some(Address::from(owner)));
             let reader = &self.readers[&Address::from(owner)];
             (&reader.plan, &*reader.spec)
         };
@@ -136,10 +138,13 @@ impl Matcher {
         let mut budget = SLICE_ROWS;
         while let Some(mut load) = self.streams.loads.pop_front_if(|_| budget > 0) {
             let out = outputs.entry(load.reader).or_insert_with(|| Output::new(&self.readers[&load.reader].plan));
-            match load.read(step.commit, &mut budget, out) {
+            match budget::attempt(|| load.read(step.commit, &mut budget, out)) {
                 Ok(true) => {}
                 Ok(false) => self.streams.loads.push_back(load),
-                Err(error) => self.broken.push((load.reader.template, error)),
+                Err(error) => {
+                    outputs.remove(&load.reader);
+                    self.broken.push((load.reader.template, error));
+                }
             }
         }
     }

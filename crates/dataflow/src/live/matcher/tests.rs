@@ -123,7 +123,12 @@ fn each_binding_ends_with_just_the_retained_rows_that_it_matches() {
 
     for turn in 0..60 {
         let tables = Arc::new(model.clone());
-        let step = Step { tables: tables.clone(), commit, work: Work::Control(Control::default()) };
+        let step = Step {
+            tables: tables.clone(),
+            commit,
+            work: Work::Control(Control::default()),
+            limits: crate::Limits::NONE,
+        };
         apply(matcher.begin(&step).into_values(), &mut held);
         let loading: Vec<_> = matcher.loading().map(|(_, binding)| i64::from(binding.unwrap().0)).collect();
         most_loading = most_loading.max(loading.len());
@@ -143,7 +148,7 @@ fn each_binding_ends_with_just_the_retained_rows_that_it_matches() {
             let counts = [1, 300, 0];
             let commits = (commit + 1..).zip(counts).map(|(commit, count)| model.commit(commit, count, random));
             let work = Work::Commits(HashMap::new(), [(STREAM, commits.collect())].into());
-            apply(matcher.begin(&Step { tables, commit, work }).into_values(), &mut held);
+            apply(matcher.begin(&Step { tables, commit, work, limits: crate::Limits::NONE }).into_values(), &mut held);
             commit += counts.len() as u64;
         }
     }

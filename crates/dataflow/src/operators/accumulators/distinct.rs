@@ -100,11 +100,12 @@ impl Distinct {
     }
 
     pub fn size(&self) -> usize {
-        let bags = match &self.seen {
-            Seen::Spellings(sets) => sets.iter().flat_map(HashMap::values).map(Bag::size).sum(),
-            _ => 0,
+        let rows = match &self.seen {
+            Seen::Ints(_) => 0,
+            Seen::Counts(sets) => sets.iter().flat_map(HashMap::keys).map(Key::allocated).sum(),
+            Seen::Spellings(sets) => sets.iter().flatten().map(|(key, bag)| key.allocated() + bag.size()).sum(),
         };
-        on_sets!(&self.seen, sets => sets.iter().fold(bags, |sum, set| sum + size_of_val(set) + set.allocation_size()))
+        on_sets!(&self.seen, sets => sets.iter().fold(rows, |sum, set| sum + size_of_val(set) + set.allocation_size()))
     }
 }
 

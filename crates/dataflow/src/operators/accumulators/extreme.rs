@@ -83,6 +83,7 @@ impl State for Contenders {
 
     fn allocated(&self) -> usize {
         self.0.capacity() * size_of::<(Value<'_>, i64)>()
+            + self.0.iter().map(|(value, _)| value.variable_length()).sum::<usize>()
     }
 }
 
@@ -117,6 +118,10 @@ impl State for BestValue {
 
     fn finish(&mut self, _: &Aggregate) -> Result<Value<'_>> {
         Ok(self.0.as_ref().map_or(Value::Null, Value::borrowed))
+    }
+
+    fn allocated(&self) -> usize {
+        self.0.as_ref().map_or(0, Value::variable_length)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Aggregates that write their rows one after another: `string_agg`, `array_agg`, `json_agg` and `json_object_agg`.
 
 use tidewatch_plan::{Aggregate, AggregateFunction};
-use tidewatch_types::function::check_length;
-use tidewatch_types::{Error, Layout, Result, SqlState, Value, row};
+use tidewatch_types::function::{MAX_VALUE_BYTES, check_length};
+use tidewatch_types::{Error, Layout, Result, SqlState, Value, budget, row};
 
 use super::State;
 use crate::operators::stored::stored;
@@ -21,6 +21,7 @@ impl List {
     fn append(&mut self, call: &Aggregate, values: &[Value<'_>]) -> Result<()> {
         let is_first = self.bytes.is_none();
         let out = self.bytes.get_or_insert_default();
+        let room = out.capacity().min(MAX_VALUE_BYTES);
         let mut write = |parts: &[&[u8]]| parts.iter().for_each(|part| out.extend_from_slice(part));
         match call.function {
             AggregateFunction::StringAgg => {
@@ -43,7 +44,7 @@ impl List {
             }
             _ => row::pack(&values[0], out),
         }
-        check_length(out.len())
+        if out.len() > room { check_length(out.len()) } else { Ok(()) }
     }
 }
 
@@ -57,7 +58,12 @@ fn contents<'a>(value: &'a Value<'_>, of_null: &'a str) -> &'a [u8] {
 impl State for List {
     fn add(&mut self, call: &Aggregate, values: &[Value<'_>], weight: i64) {
         if self.failure.is_none() {
-            self.failure = (0..weight).try_for_each(|_| self.append(call, values)).err();
+            let mut copies = (0..weight).inspect(|&copy| {
+                if copy > 0 {
+                    budget::spend(1)
+                }
+            });
+            self.failure = copies.try_for_each(|_| self.append(call, values)).err();
         }
     }
 

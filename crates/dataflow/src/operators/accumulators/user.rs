@@ -2,7 +2,7 @@
 
 use tidewatch_plan::{Aggregate, AggregateFunction, Fold};
 use tidewatch_types::expr::Context;
-use tidewatch_types::{BatchBuilder, Error, Expr, Result, SqlState, Value, row};
+use tidewatch_types::{BatchBuilder, Error, Expr, Result, SqlState, Value, budget, row};
 
 use super::State;
 use crate::operators::stored::stored;
@@ -64,6 +64,7 @@ impl<const MOVING: bool> State for Folding<MOVING> {
     fn add(&mut self, call: &Aggregate, values: &[Value<'_>], weight: i64) {
         if !passes_over(Self::definition(call), values) {
             for _ in 0..weight {
+                budget::spend(1);
                 self.state = Some(self.step(call, values));
                 self.rows += 1;
             }
@@ -87,5 +88,9 @@ impl<const MOVING: bool> State for Folding<MOVING> {
         let fold = Self::definition(call);
         let state = self.state.get_or_insert_with(|| Ok(initial(fold))).as_ref().map_err(Error::clone)?;
         fold.finish.as_ref().map_or(Ok(state.borrowed()), |finish| evaluate(finish, call, fold, state, &[]))
+    }
+
+    fn allocated(&self) -> usize {
+        self.state.iter().flatten().map(Value::variable_length).sum()
     }
 }

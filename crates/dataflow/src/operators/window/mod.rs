@@ -20,13 +20,14 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use tidewatch_plan::{Plan, WindowFunction, Windowing};
+use tidewatch_types::budget::{self, Held};
 use tidewatch_types::key::{self, Direction};
 use tidewatch_types::{Batch, Key, Result};
 
 use self::function::Call;
 use self::partition::{Change, Emitter, Partition};
-use super::Stateful;
 use super::contenders::Contenders;
+use super::{Stateful, make_room, sort_in_parts};
 use crate::changes::{Changes, Output, Run, for_each_commit};
 
 pub(crate) struct Windower {
@@ -75,8 +76,11 @@ impl Windower {
 
     /// Takes all the rows of a query that is run once.
     pub fn run_once(&mut self, input: impl Iterator<Item = Result<Changes>>, out: &mut Output) -> Result<()> {
+        let mut held = Held::default();
         let rows = match self.spec.cutoff {
-            None => input.collect::<Result<_>>()?,
+            None => {
+                input.inspect(|changes| held.add(changes.as_ref().map_or(0, Changes::cost))).collect::<Result<_>>()?
+            }
             Some((call, bound)) => {
                 let dense = self.spec.calls[call].function == WindowFunction::DenseRank;
                 let places = |batch: &Batch, row| batch.columns[bound].get(row).as_int().unwrap_or(0).max(0) as usize;
@@ -106,11 +110,13 @@ impl Windower {
     fn sorted(&self, runs: &[Run<'_>]) -> (Vec<Pending>, Vec<u8>) {
         let (mut pending, mut all) = (Vec::with_capacity(runs.iter().map(|run| run.rows.len()).sum()), Vec::new());
         for Run { changes, rows, .. } in runs {
+            budget::spend(rows.len());
+            make_room(&mut all, 2 * changes.cost() / changes.rows() * rows.len());
             pending
                 .extend(rows.clone().map(|row| self.encode(&changes.batch, row, changes.stamps[row].weight, &mut all)));
         }
         let compare = |a: &Pending, b: &Pending| a.lead.cmp(&b.lead).then_with(|| a.bytes(&all).cmp(b.bytes(&all)));
-        pending.sort_unstable_by(compare);
+        sort_in_parts(&mut pending, &compare);
         pending.dedup_by(|later, first| {
             let is_same = compare(later, first).is_eq();
             first.weight += if is_same { later.weight } else { 0 };
@@ -125,11 +131,16 @@ impl Stateful for Windower {
     fn step(&mut self, inputs: Vec<Vec<Changes>>, out: &mut Output) {
         for_each_commit(inputs, |commit, runs| {
             let ((pending, all), mut out) = (self.sorted(runs), Emitter::new(out, commit));
+            let mut held = Held::default();
+            held.set(all.len() + size_of_val(&pending[..]));
             for changes in pending.chunk_by(|a, b| a.partition(&all) == b.partition(&all)) {
                 let (key, mut partition) = self
                     .partitions
                     .remove_entry(changes[0].partition(&all))
                     .unwrap_or_else(|| (Key::new(changes[0].partition(&all)), Partition::default()));
+                // Each copy of a row is held on its own.
+                let size = |it: &Pending| Partition::row_size(it.ends[3]).saturating_mul(it.weight.max(0) as usize);
+                budget::claim(changes.iter().map(size).fold(0, usize::saturating_add));
                 let changes = changes.iter().map(|change| change.change(&all));
                 partition.apply(changes, &self.calls, self.spec.cutoff, &mut out);
                 if self.retracted && !partition.is_empty() {

@@ -75,6 +75,10 @@ impl Partition {
         self.tree.len == 0
     }
 
+    pub fn row_size(bytes: u32) -> usize {
+        bytes as usize + size_of::<Held>()
+    }
+
     pub fn size(&self) -> usize {
         self.bytes + self.tree.len * size_of::<Held>()
     }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use tidewatch_plan::{Aggregate, FrameBound};
-use tidewatch_types::{Result, row};
+use tidewatch_types::{Result, budget, row};
 
 use super::cursor::Cursor;
 use super::tree::{Held, Place, Tree, WIDTH};
@@ -37,6 +37,9 @@ impl Framed {
 
     fn state_of(&self, node: &Tree, parts: &[Range<usize>]) -> Box<dyn State> {
         let mut state = (self.kind.empty)();
+        if self.kind.merge.is_none() {
+            budget::spend(parts.iter().map(Range::len).sum());
+        }
         parts.iter().for_each(|part| self.add_range(&mut *state, node, part.clone()));
         state
     }

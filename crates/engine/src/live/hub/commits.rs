@@ -8,7 +8,7 @@ use tidewatch_sql::catalog::Definition;
 use tidewatch_store::Append;
 use tidewatch_types::{Error, SqlState};
 
-use super::{Hub, step_from};
+use super::Hub;
 use crate::live::bindings::Binding;
 use crate::live::queue::Group;
 use crate::root::{Commit, Root};
@@ -83,8 +83,8 @@ impl Hub {
         }
         let has_changes = !tables.is_empty() || !streams.is_empty();
         if has_changes && !self.bindings.templates.is_empty() {
-            let live = step_from(&before, Work::Commits(tables, streams));
-            let streaming = (!published.is_empty()).then(|| step_from(&before, Work::Published(published)));
+            let live = self.step_from(&before, Work::Commits(tables, streams));
+            let streaming = (!published.is_empty()).then(|| self.step_from(&before, Work::Published(published)));
             let report = self.surely(&before, |hub| {
                 let mut report = hub.work(&live)?;
                 if let Some(streaming) = streaming.as_ref().filter(|_| hub.bindings.streaming > 0) {

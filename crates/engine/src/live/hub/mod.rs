@@ -7,6 +7,7 @@ mod audit;
 mod commits;
 mod recovery;
 mod rights;
+mod runaways;
 mod starts;
 mod streams;
 
@@ -16,16 +17,19 @@ use std::time::Instant;
 use foldhash::{HashMap, HashSet};
 use tidewatch_cluster::Crew;
 use tidewatch_dataflow::{BindingId, Report, Step, TemplateId, Work};
+use tidewatch_plan::Figures;
 use tidewatch_sql::system::is_listed;
 use tidewatch_types::{Error, Row, Value};
 use tokio::sync::oneshot;
 
 use self::audit::Audits;
 use self::rights::PastRights;
+use self::runaways::Runaways;
 use super::audience::Audience;
 use super::bindings::Bindings;
 use super::closed;
 use super::history::History;
+use super::operators::{Measured, summed};
 use super::queue::{Command, Queue, Request};
 use super::views::Views;
 use crate::root::Root;
@@ -42,6 +46,7 @@ pub(super) struct Hub {
     history: History,
     past_rights: PastRights,
     audits: Audits,
+    runaways: Runaways,
     views: Views,
     /// Subscriptions whose bindings are not yet loaded.
     starting: Vec<(BindingId, Request)>,
@@ -62,6 +67,7 @@ impl Hub {
             history,
             past_rights,
             audits,
+            runaways: Runaways::default(),
             views,
             starting,
             stride: 1,
@@ -83,7 +89,7 @@ impl Hub {
     fn obey(&mut self, commands: Vec<Command>) {
         let awaited: HashSet<_> = self.starting.iter().map(|(binding, _)| *binding).collect();
         self.bindings.expire(Instant::now(), |binding| awaited.contains(&binding));
-        let (mut flushes, mut describes) = (Vec::new(), Vec::new());
+        let (mut flushes, mut describes, mut measures, mut weighing) = (Vec::new(), Vec::new(), Vec::new(), None);
         for command in commands {
             match command {
                 Command::Subscribe(request) => self.request(request),
@@ -102,9 +108,11 @@ impl Hub {
                 Command::Views(views, reply) => self.views.request(&mut self.bindings, &self.root, views, reply),
                 Command::Describe(reply) => describes.push(reply),
                 Command::Regroup => self.regroup(),
+                Command::Measure(reply) => measures.push(reply),
+                Command::Weigh => weighing = self.begin_weighing(),
             }
         }
-        if !describes.is_empty() {
+        if !describes.is_empty() || !measures.is_empty() || weighing.is_some() {
             self.bindings.control.measure = self.bindings.templates.keys().copied().collect();
         }
         let audit = self.begin_audit(!flushes.is_empty());
@@ -116,11 +124,14 @@ impl Hub {
         let mut held = HashMap::<TemplateId, usize>::default();
         report.sizes.iter().for_each(|(template, size)| *held.entry(*template).or_default() += size);
         audit.into_iter().for_each(|audit| self.finish_audit(audit, &held));
+        self.drop_forsaken();
+        weighing.into_iter().for_each(|began| self.finish_weighing(began, &held));
         self.audience.wake();
         if self.bindings.templates.is_empty() {
             self.history = History::default();
         }
         self.describe(describes, &held);
+        self.give_figures(measures, report.figures);
         flushes.into_iter().for_each(|done| _ = done.send(()));
     }
 
@@ -132,7 +143,8 @@ impl Hub {
         let control = &mut self.bindings.control;
         control.snapshots.sort_unstable();
         control.snapshots.dedup();
-        let step = step_from(&self.root, Work::Control(std::mem::take(control)));
+        let work = Work::Control(std::mem::take(control));
+        let step = self.step_from(&self.root, work);
         self.take_control(&step).or_else(|| {
             self.ask_again(&step);
             None
@@ -147,6 +159,11 @@ impl Hub {
         Some(report)
     }
 
+    fn step_from(&self, before: &Arc<Root>, work: Work) -> Arc<Step> {
+        let (tables, limits) = (self.step_tables(before.clone(), &work), before.memory.template_limits());
+        Arc::new(Step { commit: before.commit, tables, work, limits })
+    }
+
     /// None, here and from all that call it, if the dataflow has been lost. See [`surely`](Self::surely).
     fn work(&mut self, step: &Arc<Step>) -> Option<Report> {
         let mut report = self.crew.step(step)?;
@@ -159,8 +176,7 @@ impl Hub {
 
     fn drop_broken(&mut self, report: &Report) -> Option<()> {
         for (template, error) in &report.broken {
-            let (code, cause) = (error.code.as_str(), error.for_log());
-            tracing::error!(template = template.0, code, cause, "a template was dropped");
+            self.note_broken(*template, error);
             self.drop_template(*template, error);
         }
         self.remove_dropped()
@@ -187,7 +203,7 @@ impl Hub {
     fn remove_dropped(&mut self) -> Option<()> {
         let remove = std::mem::take(&mut self.bindings.removed);
         if !remove.is_empty() {
-            self.work(&step_from(&self.root, Work::Remove(remove)))?;
+            self.work(&self.step_from(&self.root, Work::Remove(remove)))?;
         }
         Some(())
     }
@@ -196,6 +212,15 @@ impl Hub {
         for template in self.bindings.templates.keys().copied().collect::<Vec<_>>() {
             self.drop_template(template, &closed());
         }
+    }
+
+    fn give_figures(&self, replies: Vec<oneshot::Sender<Measured>>, parts: Vec<(TemplateId, Vec<Figures>)>) {
+        if replies.is_empty() {
+            return;
+        }
+        let running = |(id, figures)| Some((self.bindings.templates.get(&id)?.template.clone(), figures));
+        let measured: Measured = summed(parts).into_iter().filter_map(running).collect();
+        replies.into_iter().for_each(|reply| _ = reply.send(measured.clone()));
     }
 
     fn describe(&self, replies: Vec<oneshot::Sender<Vec<Row>>>, held: &HashMap<TemplateId, usize>) {
@@ -222,8 +247,4 @@ impl Drop for Hub {
         *self.queue.with_views.write() = None;
         self.drop_all();
     }
-}
-
-fn step_from(before: &Arc<Root>, work: Work) -> Arc<Step> {
-    Arc::new(Step { commit: before.commit, tables: before.clone(), work })
 }

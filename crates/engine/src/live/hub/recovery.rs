@@ -11,8 +11,8 @@ use tidewatch_dataflow::{BindingChange, BindingId, Control, Pipeline, Step, Work
 use tidewatch_plan::{StreamPlan, TemplatePlan};
 use tidewatch_types::{Error, Result, Row, SqlState};
 
+use super::Hub;
 use super::streams::replay_until_now;
-use super::{Hub, step_from};
 use crate::live::bindings::Binding;
 use crate::root::Root;
 use crate::work::guard;
@@ -76,7 +76,7 @@ impl Hub {
     /// Takes a control step, and then as many more as its rows take to load.
     fn load(&mut self, root: &Arc<Root>, mut control: Control) -> Option<()> {
         loop {
-            self.take_control(&step_from(root, Work::Control(std::mem::take(&mut control))))?;
+            self.take_control(&self.step_from(root, Work::Control(std::mem::take(&mut control))))?;
             if self.queue.is_closed() {
                 self.drop_all();
             }

@@ -26,6 +26,11 @@ impl Hub {
         if let Err(error) = request.check_rights(&self.root) {
             return request.inbox.end(request.subscription, error);
         }
+        if let Err(error) = self.root.memory.check_room()
+            && self.bindings.find(request.template.id, &request.constants).is_none()
+        {
+            return request.inbox.end(request.subscription, error);
+        }
         if let Start::After { commit, or_snapshot } = request.start
             && !self.knows(request.template.id, &request.constants, request.start, request.permit.as_deref())
         {
@@ -70,7 +75,8 @@ impl Hub {
 
     /// Gives up requests that have not started.
     pub(super) fn forget(&mut self, unwanted: impl Fn(&Request) -> bool) {
-        for (binding, _) in self.starting.extract_if(.., |(_, request)| unwanted(request)) {
+        for (binding, request) in self.starting.extract_if(.., |(_, request)| unwanted(request)) {
+            self.runaways.forsaken.push(request.template.id);
             self.bindings.release(binding);
         }
     }

@@ -10,10 +10,11 @@ use tidewatch_sql::statement::{RuleBody, Write};
 use tidewatch_sql::{Catalog, bind_rule};
 use tidewatch_types::expr::Context;
 use tidewatch_types::function::Sequences;
-use tidewatch_types::{Batch, Error, Result, SqlState, TableId, Zone};
+use tidewatch_types::{Batch, Error, Result, SqlState, TableId, Zone, budget};
 
 use crate::committer::Committer;
 use crate::compiled::SIZE_DRIFT;
+use crate::memory::QueryBudget;
 use crate::root::Root;
 use crate::sequences::Drawer;
 use crate::session::Scope;
@@ -95,7 +96,9 @@ impl Program {
         for (at, (write, planned)) in self.body.writes.iter().zip(&self.plans).enumerate() {
             let (rules, zone) = (&write.rules, &self.scope.zone);
             let target = Target { rules, origin: Origin::New, context: &context, zone, caller: &server };
-            let count = perform(planned.only_looks_up, || planned.run(write, &target, transaction));
+            let budget = QueryBudget::new(transaction.root(), Some(&self.canceller));
+            let count =
+                perform(planned.only_looks_up, || budget::within(budget, || planned.run(write, &target, transaction)));
             written += count.map_err(|error| as_rules(error).with_context(format!("statement {}", at + 1)))?;
         }
         transaction.check_deferred().map(|()| written)

@@ -108,7 +108,8 @@ impl Side {
     }
 
     pub fn size(&self) -> usize {
-        self.keys.allocation_size() + self.queue.len() * size_of::<(i64, Key)>() + self.bytes
+        let keys = self.keys.allocation_size() + self.keys.keys().map(Key::allocated).sum::<usize>();
+        keys + self.queue.len() * size_of::<(i64, Key)>() + self.bytes
     }
 }
 

@@ -11,7 +11,7 @@ use crate::workloads::Workload;
 #[derive(clap::Parser)]
 #[command(version)]
 pub struct Settings {
-    /// What to run [default: all]
+    /// What to run [default: all but `soak`]
     #[arg(value_name = "WORKLOAD")]
     pub workloads: Vec<Workload>,
     /// Multiplies the numbers of rows and queries
@@ -20,6 +20,12 @@ pub struct Settings {
     /// Passed to `tidewatch serve`
     #[arg(long, value_name = "N")]
     pub workers: Option<u16>,
+    /// Another option for `tidewatch serve`, as in --serve=--max-lag=8MB; may be repeated
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+    pub serve: Vec<String>,
+    /// How long subscribers come and go in `soak`, which takes about eight minutes more
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..))]
+    pub minutes: u16,
     /// Leave PostgreSQL, Flink and DuckDB out, and check live results against Tidewatch's own plain queries
     #[arg(long)]
     pub no_peer: bool,
@@ -50,6 +56,10 @@ impl Settings {
     /// How long to keep up a load, given the seconds at scale 1. Small runs are shorter, but large ones are no longer.
     pub fn period(&self, seconds: u64) -> Duration {
         Duration::from_secs(self.count(seconds as usize).min(seconds as usize) as u64)
+    }
+
+    pub fn soak_time(&self) -> Duration {
+        Duration::from_mins(self.minutes.into())
     }
 
     /// After this long a workload is given up.

@@ -1,6 +1,8 @@
 //! The server that is measured: the real program, with its default settings.
 
 use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -23,7 +25,7 @@ pub struct Tidewatch {
     pub password: String,
     pub process: Process,
     command: Command,
-    _home: Option<TempDir>,
+    home: Option<TempDir>,
 }
 
 impl Tidewatch {
@@ -45,7 +47,7 @@ impl Tidewatch {
         let password = invent_secret();
 
         let mut command = Command::new(settings.program()?);
-        command.args(["serve", "--sql", &sql, "--http", &http]).args(arguments);
+        command.args(["serve", "--sql", &sql, "--http", &http]).args(arguments).args(&settings.serve);
         match &home {
             Some(home) => command.arg("--data").arg(home.path().join("data")),
             None => command.arg("--memory"),
@@ -65,7 +67,7 @@ impl Tidewatch {
             password,
             process,
             command,
-            _home: home,
+            home,
         })
     }
 
@@ -90,6 +92,11 @@ impl Tidewatch {
         self.command.get_program()
     }
 
+    /// The space that its data directory takes.
+    pub fn disk_bytes(&self) -> f64 {
+        self.home.as_ref().map_or(0, |home| size_of_files(home.path())) as f64
+    }
+
     /// Kills it, and starts it again on the same data.
     pub async fn restart(&mut self) -> Result<()> {
         self.process.kill();
@@ -107,6 +114,13 @@ impl Tidewatch {
     pub async fn flush(&self) -> Result<()> {
         Ok(self.client.batch_execute("FLUSH").await?)
     }
+}
+
+/// Files that go while they are counted are left out.
+fn size_of_files(folder: &Path) -> u64 {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let sized = entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)));
+    sized.map(|(path, file)| if file.is_dir() { size_of_files(&path) } else { file.blocks() * 512 }).sum()
 }
 
 /// The log goes with the server, so anything alarming in it is shown first.

@@ -17,10 +17,11 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async_with_config};
 
 pub use self::inbox::Inbox;
+pub use self::replica::{Change, Replica};
 use crate::servers::Tidewatch;
 use crate::sql;
 
-type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
+pub type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
 /// How many sockets there are, besides that of the sample.
 const SOCKETS: usize = 16;
@@ -55,14 +56,9 @@ pub struct Subscriber {
 
 impl Subscriber {
     pub async fn connect(server: &Tidewatch) -> Result<Self> {
-        let auth = json!({"type": "auth", "user": server.user, "password": server.password}).to_string();
         let (mut senders, mut receivers) = (Vec::new(), Vec::new());
         for _ in 0..=SOCKETS {
-            let (mut socket, _) = connect_async_with_config(&server.live_url, None, true).await?;
-            socket.send(Message::text(&auth)).await?;
-            let reply = socket.next().await.context("the server closed a new WebSocket")??.into_text()?;
-            ensure!(reply.contains(r#""welcome""#), "cannot sign in: {reply}");
-            let (sender, receiver) = socket.split();
+            let (sender, receiver) = sign_in(server).await?.split();
             senders.push(sender);
             receivers.push(receiver);
         }
@@ -103,6 +99,15 @@ impl Subscriber {
         }
         Ok(())
     }
+}
+
+pub async fn sign_in(server: &Tidewatch) -> Result<Socket> {
+    let auth = json!({"type": "auth", "user": server.user, "password": server.password});
+    let (mut socket, _) = connect_async_with_config(&server.live_url, None, true).await?;
+    socket.send(Message::text(auth.to_string())).await?;
+    let reply = socket.next().await.context("the server closed a new WebSocket")??.into_text()?;
+    ensure!(reply.contains(r#""welcome""#), "cannot sign in: {reply}");
+    Ok(socket)
 }
 
 async fn send(senders: &mut [SplitSink<Socket, Message>], batch: Vec<(usize, Message)>) -> Result<()> {

@@ -46,18 +46,25 @@ impl Replica {
         Ok(())
     }
 
+    pub fn add_row(&mut self, row: Row) {
+        self.rows.push(row);
+    }
+
+    pub fn remove_row(&mut self, row: &[Option<String>]) -> Result<()> {
+        take(&mut self.rows, row)
+            .with_context(|| format!("{}: a change to {row:?}, which is not in the result", self.sql))
+    }
+
     fn add(&mut self, row: &RawValue) -> Result<()> {
-        self.rows.push(parse(row)?);
-        Ok(())
+        parse(row).map(|row| self.add_row(row))
     }
 
     fn remove(&mut self, row: &RawValue) -> Result<()> {
-        let removed = take(&mut self.rows, &parse(row)?);
-        removed.with_context(|| format!("{}: a change to {row}, which is not in the result", self.sql))
+        self.remove_row(&parse(row)?)
     }
 }
 
-fn take(rows: &mut Vec<Row>, row: &Row) -> Option<()> {
+fn take(rows: &mut Vec<Row>, row: &[Option<String>]) -> Option<()> {
     rows.swap_remove(rows.iter().position(|held| held == row)?);
     Some(())
 }

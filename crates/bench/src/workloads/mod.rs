@@ -16,6 +16,7 @@ mod replica;
 mod restart;
 mod sliding;
 mod snapshots;
+mod soak;
 mod users;
 mod views;
 mod writes;
@@ -68,17 +69,25 @@ pub enum Workload {
     Deliveries,
     /// JSON records from librdkafka's mock cluster into a stream, and a stream out to it
     Kafka,
+    /// Memory and disk under a long mixed load, with subscribers coming and going. It runs only when named
+    Soak,
 }
 
 /// Runs the chosen workloads. One that fails does not stop the rest.
 pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
-    let is_chosen = |workload: &&Workload| settings.workloads.is_empty() || settings.workloads.contains(workload);
+    let is_chosen = |workload: &&Workload| {
+        settings.workloads.is_empty() && **workload != Workload::Soak || settings.workloads.contains(workload)
+    };
     let (mut desk, mut failed) = (None, Vec::new());
     for &workload in Workload::value_variants().iter().filter(is_chosen) {
         let name = format!("{workload:?}").to_lowercase();
         eprintln!("{name}");
         report.begin(&name, workload.peer());
-        let limit = settings.time_limit() * if workload == Workload::Nexmark { 3 } else { 1 };
+        let limit = match workload {
+            Workload::Nexmark => settings.time_limit() * 3,
+            Workload::Soak => settings.time_limit() * 2 + settings.soak_time(),
+            _ => settings.time_limit(),
+        };
         let outcome = timeout(limit, workload.run(settings, &mut desk, report)).await;
         if let Err(error) = outcome.context("out of time").flatten() {
             eprintln!("  failed: {error:#}");
@@ -97,6 +106,7 @@ impl Workload {
             Self::Nexmark => "Flink",
             Self::Alerts => "peer",
             Self::Publishing => "COPY",
+            Self::Soak => "",
             _ => "PostgreSQL",
         }
     }
@@ -123,6 +133,7 @@ impl Workload {
             (Self::Alerts, _) => alerts::run(settings, report).await,
             (Self::Deliveries, _) => deliveries::run(settings, report).await,
             (Self::Kafka, _) => kafka::run(settings, report).await,
+            (Self::Soak, _) => soak::run(settings, report).await,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use self::receiver::Receiver;
+pub use self::receiver::Receiver;
 use crate::report::{Measure, Report};
 use crate::servers::Tidewatch;
 use crate::settings::Settings;

@@ -106,6 +106,9 @@ impl MatchIndex {
         bucket.add(entry);
         if bucket.is_empty() {
             self.buckets.remove(key);
+            if self.buckets.capacity() / 8 > self.buckets.len().max(64) {
+                self.buckets.shrink_to(2 * self.buckets.len());
+            }
         }
         entry.size()
     }

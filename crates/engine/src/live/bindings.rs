@@ -3,6 +3,7 @@
 //! A binding outlives its last subscriber by [`LINGER`], so that the subscriber can resume. A template goes with its
 //! last binding. Whatever the dataflow must be told of that is collected in [`Bindings::control`].
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
@@ -56,6 +57,8 @@ pub(super) struct Bindings {
     pub control: Control,
     /// Templates that are gone from here, and not yet from the dataflow.
     pub removed: Vec<TemplateId>,
+    /// The last changes of bindings that are gone from here, and not yet from the history.
+    pub forgotten: Vec<Link>,
     slots: Vec<Option<Binding>>,
     free: Vec<BindingId>,
     hasher: DefaultHashBuilder,
@@ -159,7 +162,9 @@ impl Bindings {
                 self.release(id);
                 continue;
             }
-            let Binding { template, constants, .. } = self.slots[id.0 as usize].take().expect("it was just seen");
+            let Binding { template, constants, latest, .. } =
+                self.slots[id.0 as usize].take().expect("it was just seen");
+            self.forgotten.push(latest);
             let bindings = &mut self.templates.get_mut(&template).expect("a binding has a template").bindings;
             if let Ok(entry) = bindings.find_entry(self.hasher.hash_one(&constants), |&other| other == id) {
                 entry.remove();
@@ -173,6 +178,25 @@ impl Bindings {
             });
             self.leaving.push((template, id));
         }
+    }
+
+    /// Gives back the room that a crowd of bindings needed, once most of them have gone.
+    pub fn shrink(&mut self) {
+        if self.lingering.len() >= self.lingering.capacity() / 4 || self.lingering.capacity() < EXPIRED_AT_ONCE {
+            return;
+        }
+        let Self { slots, hasher, leaving, .. } = self;
+        let leaving = leaving.iter().map(|(_, id)| id.0 as usize).max();
+        let used = slots.iter().rposition(Option::is_some).max(leaving).map_or(0, |last| last + 1);
+        slots.truncate(used);
+        slots.shrink_to_fit();
+        let hash = |id: &BindingId| slots[id.0 as usize].as_ref().map_or(0, |it| hasher.hash_one(&it.constants));
+        self.templates.values_mut().for_each(|running| running.bindings.shrink_to_fit(hash));
+        self.free.retain(|id| (id.0 as usize) < used);
+        // The lowest are used first, so that the highest can go next time.
+        self.free.sort_unstable_by_key(|id| Reverse(id.0));
+        self.free.shrink_to_fit();
+        self.lingering.shrink_to_fit();
     }
 
     /// When there will next be work to do unasked, if anything is running.
@@ -193,7 +217,7 @@ impl Bindings {
         let removed = self.templates.remove(&template);
         self.streaming -= removed.iter().filter(|running| running.template.plan.as_live().is_none()).count();
         for id in removed.into_iter().flat_map(|running| running.bindings) {
-            self.slots[id.0 as usize] = None;
+            self.forgotten.extend(self.slots[id.0 as usize].take().map(|binding| binding.latest));
             self.free.push(id);
         }
         self.control.snapshots.retain(|(other, _)| *other != template);

@@ -127,9 +127,8 @@ impl Hub {
         self.drop_forsaken();
         weighing.into_iter().for_each(|began| self.finish_weighing(began, &held));
         self.audience.wake();
-        if self.bindings.templates.is_empty() {
-            self.history = History::default();
-        }
+        std::mem::take(&mut self.bindings.forgotten).into_iter().for_each(|latest| self.history.forget(latest));
+        self.bindings.shrink();
         self.describe(describes, &held);
         self.give_figures(measures, report.figures);
         flushes.into_iter().for_each(|done| _ = done.send(()));

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use tidewatch_dataflow::run_once;
 use tidewatch_sql::catalog::source::Shape;
 use tidewatch_sql::statement::{Action, Ddl, Select, SetConstraints, Write};
+use tidewatch_sql::system::Asks;
 use tidewatch_sql::{Environment, Statement};
 use tidewatch_types::expr::Context;
 use tidewatch_types::function::Sequences;
@@ -67,6 +68,9 @@ impl Call {
         let environment = self.scope.environment(&catalog, self.inline_views);
         let compiled = self.prepared.compile(caller.database.cache(), &environment)?;
         transaction.note_uses(&compiled.bound.reads);
+        if compiled.bound.asks != Asks::Nothing || matches!(compiled.bound.statement, Statement::Ddl(_)) {
+            transaction.note_catalog_read();
+        }
         transaction.note_permit(compiled.bound.permit.as_ref());
         match (&compiled.bound.statement, compiled.select()) {
             (Statement::Analyze(_), _) => self.analyze(&compiled, caller, transaction),

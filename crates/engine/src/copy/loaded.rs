@@ -88,6 +88,7 @@ impl Loaded {
             }
             Held::Table { rows, lines } => perform(rows.len() <= BRIEF_ROWS, || {
                 transaction.table_mut(table.id)?.insert_all(rows).map_err(|(row, violation)| {
+                    transaction.note_violation(table.id, &violation);
                     self.place(refused(&catalog, table, &violation, &self.zone), lines[row], "")
                 })?;
                 let target =

@@ -50,6 +50,8 @@ impl Session {
         if self.savepoints.is_empty() {
             self.end_block(false);
         }
+        // The client can go on, and the error may have told it of any name or constraint.
+        self.transaction.iter_mut().for_each(Transaction::note_catalog_read);
         if was_explicit {
             self.block = Block::Failed;
         }

@@ -13,7 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tidewatch_sql::Catalog;
-use tidewatch_store::{RowChange, Table};
+use tidewatch_sql::system::is_derived;
+use tidewatch_store::{RowChange, Table, Violation};
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Batch, Error, Result, SqlState, TableId, Zone};
 
@@ -42,6 +43,8 @@ pub(crate) struct Transaction {
     reads: Option<Arc<Reads>>,
     /// Likewise: the objects whose definitions its statements relied on.
     used: BTreeSet<TableId>,
+    /// Whether it has learned something of the catalog that no such definition shows, such as that a name is free.
+    has_read_catalog: bool,
     permits: Permits,
     deferred: Deferred,
     /// That of what statements have written. A source's rows do not count, for it has no way to send fewer.
@@ -72,7 +75,19 @@ impl Transaction {
     /// For a root that cannot be overtaken: the locked head, or one that will only be read.
     pub fn new(root: Arc<Root>, began: i64) -> Self {
         let (written, used, permits, deferred, weight) = Default::default();
-        Self { base: root.clone(), root, written, reads: None, used, permits, deferred, weight, began, arrived: None }
+        Self {
+            base: root.clone(),
+            root,
+            written,
+            reads: None,
+            used,
+            has_read_catalog: false,
+            permits,
+            deferred,
+            weight,
+            began,
+            arrived: None,
+        }
     }
 
     pub fn optimistic(root: Arc<Root>, began: i64) -> Self {
@@ -125,6 +140,18 @@ impl Transaction {
     pub fn note_uses(&mut self, objects: &[TableId]) {
         if self.reads.is_some() {
             self.used.extend(objects);
+            self.has_read_catalog |= objects.iter().any(|&id| is_derived(id));
+        }
+    }
+
+    pub fn note_catalog_read(&mut self) {
+        self.has_read_catalog = true;
+    }
+
+    /// A client that goes on from a savepoint knows that the row's key is taken.
+    pub fn note_violation(&self, table: TableId, violation: &Violation) {
+        if let (Some(reads), Violation::Duplicate { columns, row }) = (&self.reads, violation) {
+            reads.note(table, columns, Table::rival_range(columns, row), Learned::Presence);
         }
     }
 
@@ -241,7 +268,11 @@ impl Transaction {
     /// Whether its statements would mean the same under another catalog, and its rows meet the same constraints.
     fn is_unaffected(&self, now: &Catalog) -> bool {
         let then = &self.base.catalog;
-        self.used.iter().chain(self.written.keys()).all(|&id| then.get(id).is_none_or(|old| Some(old) == now.get(id)))
+        let is_kept = |id| then.get(id).is_none_or(|old| Some(old) == now.get(id));
+        // A unique index may have been why `ON CONFLICT` wrote nothing.
+        let keeps_keys = |id| then.indexes(id).filter(|(_, index)| index.unique).all(|(it, _)| is_kept(it.id));
+        !self.has_read_catalog
+            && self.used.iter().chain(self.written.keys()).all(|&id| is_kept(id) && keeps_keys(id))
             && self.written.keys().all(|&id| {
                 then.referrers(id).map(|(_, key)| key).eq(now.referrers(id).map(|(_, key)| key))
                     && then.partial_keys(id).eq(now.partial_keys(id))

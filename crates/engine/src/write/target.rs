@@ -169,6 +169,7 @@ impl<'a> Target<'a> {
     }
 
     pub fn refusal(&self, transaction: &Transaction, violation: &Violation) -> Error {
+        transaction.note_violation(self.table().id, violation);
         constraints::refused(&transaction.root().catalog, self.table(), violation, self.zone)
     }
 }

@@ -69,7 +69,7 @@ async fn supervise(mut sources: Sources, mut stopped: oneshot::Receiver<()>) {
     while let Ok((defined, abandoned)) = sources.list().await {
         crew.keep_only(&defined).await;
         slots.give_up(abandoned);
-        for source in crew.lacks(defined) {
+        for source in crew.lacks(defined).into_iter().filter(|source| !source.is_paused()) {
             let (link, leash) = Link::new(sources.intake(source.clone()));
             crew.start("source", source.name(), source, leash, move || link.work(follow));
         }

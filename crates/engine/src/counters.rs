@@ -94,6 +94,11 @@ impl Counters {
         Some(self.counters.get(&id)?.lock().mark)
     }
 
+    /// Where each stands now.
+    pub fn positions(&self) -> Vec<(TableId, Position)> {
+        self.counters.iter().map(|(&id, counter)| (id, counter.lock().last)).collect()
+    }
+
     /// The sequences whose marks have moved since this was last asked.
     pub fn take_unwritten(&self) -> BTreeSet<TableId> {
         std::mem::take(&mut self.marks.unwritten.lock())

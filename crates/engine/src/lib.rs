@@ -26,6 +26,7 @@
 //! statement's [`Reply`] in pieces, so that a server can pass it on without knowing any SQL.
 
 mod analyze;
+pub mod backup;
 mod cache;
 mod clock;
 mod columns;

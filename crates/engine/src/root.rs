@@ -26,6 +26,8 @@ use crate::write::constraints;
 #[derive(Clone)]
 pub(crate) struct Root {
     pub commit: u64,
+    /// The commit with which it began again, if it was restored from a backup. No reader resumes from an earlier one.
+    pub restored_at: u64,
     pub catalog: Arc<Catalog>,
     /// A materialized view's rows are here only in a root that was asked for with them.
     pub tables: OrdMap<TableId, Arc<Table>>,
@@ -62,6 +64,7 @@ impl Root {
         let catalog = Arc::new(catalog);
         let mut root = Self {
             commit,
+            restored_at: 0,
             catalog: catalog.clone(),
             tables: OrdMap::new(),
             streams: OrdMap::new(),

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::mpsc::Receiver;
 
 use tidewatch_dataflow::Batches;
 use tidewatch_sql::statement::Select;
@@ -26,8 +27,14 @@ pub struct Rows {
 }
 
 enum Source {
-    Query { batches: Batches, is_brief: bool, budget: Arc<dyn Budget> },
+    Query {
+        batches: Batches,
+        is_brief: bool,
+        budget: Arc<dyn Budget>,
+    },
     Subscription(Box<ChangeRows>, Canceller),
+    /// Made by another thread.
+    Received(Receiver<Result<Batch>>),
     Ended,
     Failed(Error),
 }
@@ -60,6 +67,10 @@ impl Rows {
     pub(crate) fn of_subscription(select: &Select, changes: ChangeRows, canceller: Canceller) -> Self {
         let source = Source::Subscription(Box::new(changes), canceller);
         Self::new(Tag::counted("SELECT", 0), subscription_columns(select), source)
+    }
+
+    pub(crate) fn of_thread(columns: Arc<[Field]>, batches: Receiver<Result<Batch>>) -> Self {
+        Self::new(Tag::counted("SELECT", 0), columns, Source::Received(batches))
     }
 
     /// None of `batches` is empty.
@@ -133,6 +144,7 @@ impl Rows {
                 perform(*is_brief, || budget::within(budget.clone(), || batches.next().transpose()))
             }
             Source::Subscription(changes, _) => changes.try_next(),
+            Source::Received(batches) => perform(false, || batches.recv().ok().transpose()),
             Source::Ended => return Ok(None),
             Source::Failed(error) => return Err(error.clone()),
         };

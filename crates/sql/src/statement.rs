@@ -77,6 +77,8 @@ pub enum Statement {
     DiscardAll,
     DiscardSequences,
     Flush,
+    /// `BACKUP TO STDOUT`.
+    Backup,
     /// To a `timestamptz` that uses no column.
     AdvanceClock(Expr),
     /// Raises a stream's watermark to a value of its ROWTIME's type, which uses no column.

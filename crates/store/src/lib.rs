@@ -3,8 +3,10 @@
 //! A [`Table`] lives in memory, and a clone of it is a snapshot. The [`Disk`] keeps a copy of every table's rows and
 //! of the definitions that give them meaning, and reads it only at start-up. A [`Stream`] has snapshots in the
 //! same way, but keeps only its latest rows in memory, and reads the rest from the disk's files. The [`Log`] is the one
-//! thread that writes to the disk. Nothing here knows of SQL, plans or subscribers.
+//! thread that writes to the disk. An [`Image`] of them all is written as a [`Backup`]. Nothing here knows of SQL, plans
+//! or subscribers.
 
+mod backup;
 mod change;
 mod disk;
 mod index;
@@ -12,8 +14,9 @@ mod log;
 mod stream;
 mod table;
 
+pub use backup::{Backup, Image};
 pub use change::RowChange;
-pub use disk::{Disk, Stored, Writes};
+pub use disk::{Disk, Draft, Stored, Writes};
 pub use index::Index;
 pub use log::{Log, Logged};
 pub use stream::{Append, Replayed, Stream, size_of_rows};

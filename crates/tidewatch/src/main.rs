@@ -10,6 +10,7 @@ mod home;
 mod http;
 mod log;
 mod pg;
+mod restore;
 mod script;
 mod serve;
 mod server;
@@ -50,6 +51,10 @@ enum Command {
     Watch(client::watch::Options),
     /// Load CSV, JSON, XML or log files into a table or a stream
     Load(Box<client::load::Options>),
+    /// Copy a running server to a file, as of one commit
+    Backup(client::backup::Options),
+    /// Make a data directory of a backup
+    Restore(restore::Options),
     /// Print a Notification Services application as Tidewatch SQL
     Compile(compile::Options),
     /// Print a script with which a shell completes these commands
@@ -64,6 +69,8 @@ fn main() -> ExitCode {
         Command::Sql(options) => as_client(client::shell::run(options)),
         Command::Watch(options) => as_client(client::watch::run(options)),
         Command::Load(options) => as_client(client::load::run(*options)),
+        Command::Backup(options) => as_client(client::backup::run(options)),
+        Command::Restore(options) => restore::run(options),
         Command::Compile(options) => compile::run(options),
         Command::Completions { shell } => print_completions(shell),
     };

@@ -6,11 +6,11 @@
 
 mod leases;
 mod publisher;
-mod stored;
+pub mod stored;
 mod turns;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use tidewatch_sql::Catalog;
@@ -44,6 +44,8 @@ pub(crate) struct Committer {
     pub slots: Slots,
     pub memory: Arc<Memory>,
     head: Mutex<Arc<Root>>,
+    /// The head as the last commit left it, once that commit has failed and the head has been taken back.
+    failed_head: OnceLock<Arc<Root>>,
     holder: Holder,
     publisher: Arc<Publisher>,
     /// With no log, a commit is published at once.
@@ -89,8 +91,7 @@ impl Committer {
             }
             None => {
                 // Nothing is remembered, so only the clock can keep a commit's number from being used twice.
-                let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
-                (None, None, Root::new(micros as u64, Catalog::default(), |_| Vec::new())?)
+                (None, None, Root::new(commit_from_clock(), Catalog::default(), |_| Vec::new())?)
             }
         };
         let clock = Clock::new(options.clock);
@@ -115,6 +116,7 @@ impl Committer {
             slots,
             memory,
             head,
+            failed_head: OnceLock::new(),
             holder,
             publisher,
             log,
@@ -173,11 +175,18 @@ impl Committer {
             Err(_) if self.has_failed() => {
                 let mut root = self.head.lock().await;
                 // The commits beyond it have failed.
-                *root = self.published();
+                _ = self.failed_head.set(std::mem::replace(&mut *root, self.published()));
                 Ok(Head { committer: self, root, now: self.clock.now(), log: None })
             }
             head => head,
         }
+    }
+
+    /// Also gives the root that the followers agree with. That is the head's, unless the disk has failed.
+    pub async fn lock_to_copy(&self) -> Result<(Head<'_>, Arc<Root>)> {
+        let head = self.lock_to_rearrange().await?;
+        let root = self.failed_head.get().unwrap_or(head.root()).clone();
+        Ok((head, root))
     }
 
     /// Commits `rows` as the whole contents of a system table.
@@ -212,6 +221,11 @@ impl Committer {
         self.live().close();
         self.office().close();
     }
+}
+
+/// The time in microseconds, which is above any commit that was numbered from 1 or from an earlier time.
+pub(crate) fn commit_from_clock() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
 }
 
 fn closed() -> Error {

@@ -1,12 +1,15 @@
 //! How a root is kept on disk: each definition as JSON under its id, roles and grants, the marks of sequences, the rows of users'
 //! tables, and every stream.
 
+use std::sync::Arc;
+
 use tidewatch_sql::Catalog;
 use tidewatch_sql::catalog::PUBLIC_ID;
-use tidewatch_store::{Logged, Stored, Writes};
+use tidewatch_store::{Disk, Image, Logged, Stored, Writes};
 use tidewatch_types::{Error, Result, SqlState, TableId};
 
 use super::publisher::Entry;
+use crate::counters::Position;
 use crate::root::Root;
 use crate::sources::Slots;
 use crate::streams::StateWrite;
@@ -17,11 +20,12 @@ const NEXT_ID: &[u8] = b"next id";
 const MARK: &[u8] = b"mark of ";
 /// Likewise before the subject of a role, an owner or a grant.
 const ACCESS: &[u8] = b"access to ";
+const RESTORED_AT: &[u8] = b"restored at";
 /// The replication slots that are still to be dropped.
 const SLOTS: &[u8] = b"abandoned slots";
 
 pub(super) fn load(Stored { commit, definitions, mut rows, streams, .. }: Stored) -> Result<Root> {
-    let (mut catalog, mut marks) = (Catalog::default(), Vec::new());
+    let (mut catalog, mut marks, mut restored_at) = (Catalog::default(), Vec::new(), 0);
     if !definitions.is_empty() {
         // It may have been dropped or renamed. If it is there, it is among them.
         catalog.remove(PUBLIC_ID);
@@ -30,6 +34,7 @@ pub(super) fn load(Stored { commit, definitions, mut rows, streams, .. }: Stored
         match &*name {
             NEXT_ID => catalog.reserve_ids(serde_json::from_slice(&json).map_err(unreadable)?),
             SLOTS => {}
+            RESTORED_AT => restored_at = serde_json::from_slice(&json).map_err(unreadable)?,
             _ if name.starts_with(MARK) => marks.push(serde_json::from_slice(&json).map_err(unreadable)?),
             _ if let Some(subject) = name.strip_prefix(ACCESS) => catalog.put(
                 serde_json::from_slice(subject).map_err(unreadable)?,
@@ -40,6 +45,7 @@ pub(super) fn load(Stored { commit, definitions, mut rows, streams, .. }: Stored
     }
     let mut root = Root::new(commit, catalog, |table| rows.remove(&table).unwrap_or_default())?;
     root.streams.extend(streams);
+    root.restored_at = restored_at;
     marks.into_iter().for_each(|(id, mark)| root.counters.start(id, mark));
     Ok(root)
 }
@@ -70,8 +76,7 @@ impl Logged for Entry {
         }
         self.root.counters.take_unwritten().into_iter().for_each(|id| write_mark(id, &self.root, writes));
         for (id, changes) in self.commit.iter().flat_map(|commit| &commit.changes) {
-            // A window's reserve has no definition.
-            if catalog.get(*id).is_none_or(|table| table.is_durable()) {
+            if is_durable(catalog, *id) {
                 writes.change_rows(*id, &tables[id], changes);
             }
         }
@@ -89,27 +94,55 @@ impl Logged for Entry {
 
 fn write_catalog(before: &Catalog, root: &Root, writes: &mut Writes<'_>) {
     let after = &root.catalog;
-    let changed = after.changes(before).filter_map(|[old, new]| new.or(old));
-    for definition in changed.chain(after.get(PUBLIC_ID)) {
-        let (id, new) = (definition.id, after.get(definition.id));
-        writes.define(&id.0.to_be_bytes(), new.map(json).as_deref());
-        if new.is_none() {
-            let reserve = definition.as_window().and_then(|window| window.reserve);
-            reserve.into_iter().chain([id]).for_each(|id| writes.drop_table(id));
+    catalog_entries(before, after).for_each(|(name, entry)| writes.define(&name, entry.as_deref()));
+    for [old, new] in after.changes(before) {
+        if let Some(dropped) = old.filter(|_| new.is_none()) {
+            let reserve = dropped.as_window().and_then(|window| window.reserve);
+            reserve.into_iter().chain([dropped.id]).for_each(|id| writes.drop_table(id));
         }
-        if definition.as_sequence().is_some() {
-            write_mark(id, root, writes);
+        if let Some(sequence) = new.or(old).filter(|it| it.as_sequence().is_some()) {
+            write_mark(sequence.id, root, writes);
         }
     }
-    for (subject, [_, entry]) in after.access_changes(before) {
-        writes.define(&[ACCESS, &json(&subject)].concat(), entry.map(json).as_deref());
-    }
-    writes.define(NEXT_ID, Some(&json(&after.next_id())));
+}
+
+/// The names whose entries differ between two catalogs, each with its new entry.
+fn catalog_entries<'a>(before: &'a Catalog, after: &'a Catalog) -> impl Iterator<Item = (Vec<u8>, Option<Vec<u8>>)> {
+    let changed = after.changes(before).filter_map(|[old, new]| new.or(old)).chain(after.get(PUBLIC_ID));
+    let definitions = changed.map(|it| (it.id.0.to_be_bytes().into(), after.get(it.id).map(json)));
+    let access =
+        after.access_changes(before).map(|(subject, [_, new])| ([ACCESS, &json(&subject)].concat(), new.map(json)));
+    definitions.chain(access).chain([(NEXT_ID.into(), Some(json(&after.next_id())))])
 }
 
 fn write_mark(id: TableId, root: &Root, writes: &mut Writes<'_>) {
-    let mark = root.counters.mark(id).map(|mark| json(&(id, mark)));
-    writes.define(&[MARK, &id.0.to_be_bytes()].concat(), mark.as_deref());
+    writes.define(&mark_name(id), root.counters.mark(id).map(|mark| json(&(id, mark))).as_deref());
+}
+
+fn mark_name(id: TableId) -> Vec<u8> {
+    [MARK, &id.0.to_be_bytes()].concat()
+}
+
+/// A window's reserve has no definition.
+fn is_durable(catalog: &Catalog, table: TableId) -> bool {
+    catalog.get(table).is_none_or(|table| table.is_durable())
+}
+
+/// All that the disk would have of a root, given where its sequences stood and the states of its followers.
+pub fn image(root: Arc<Root>, positions: Vec<(TableId, Position)>, states: Vec<(TableId, Vec<u8>)>) -> Image {
+    let new = Catalog::default();
+    let catalog = catalog_entries(&new, &root.catalog).filter_map(|(name, entry)| Some((name, entry?)));
+    let definitions = catalog.chain(positions.iter().map(|mark| (mark_name(mark.0), json(mark)))).collect();
+    let tables = root.tables.clone().into_iter().filter(|(id, _)| is_durable(&root.catalog, *id)).collect();
+    let streams = root.streams.clone().into_iter().filter(|(id, it)| id.changed().is_none() && it.last_commit() > 0);
+    Image { commit: root.commit, definitions, tables, streams: streams.collect(), states }
+}
+
+/// Has a disk that was filled from a backup go on from `commit`, and closes it.
+pub fn begin_again(mut disk: Disk, commit: u64) -> Result<()> {
+    let mut writes = disk.writes();
+    writes.define(RESTORED_AT, Some(&json(&commit)));
+    writes.sync(commit)
 }
 
 fn json(value: &impl serde::Serialize) -> Vec<u8> {

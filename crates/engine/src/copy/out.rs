@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use tidewatch_sql::statement::{CopyEncoding, CopyFormat};
-use tidewatch_types::{BATCH_ROWS, Batch, Result, Zone, format};
+use tidewatch_types::{BATCH_ROWS, Batch, Result, Type, Zone, format};
 
 use super::{binary, text};
 use crate::{Next, Rows, Tag};
@@ -11,7 +11,8 @@ use crate::{Next, Rows, Tag};
 /// A result, written in a `COPY` format as it is read.
 pub struct CopyOut {
     pub(crate) rows: Rows,
-    format: Box<CopyFormat>,
+    /// With none, the rows' one column holds the data itself.
+    format: Option<Box<CopyFormat>>,
     zone: Zone,
     /// The line of column names, until it is given.
     names: Option<Lines>,
@@ -43,7 +44,12 @@ impl CopyOut {
         let (header, trailer): (&[u8], &[u8]) =
             if format.encoding == CopyEncoding::Binary { (binary::HEADER, &binary::TRAILER) } else { (&[], &[]) };
         let names = format.header.then(|| names(&rows, format));
-        Self { rows, format: Box::new(format.clone()), zone: zone.clone(), names, header, trailer }
+        Self { rows, format: Some(Box::new(format.clone())), zone: zone.clone(), names, header, trailer }
+    }
+
+    /// `rows` have one column, of `bytea`.
+    pub(crate) fn of_bytes(rows: Rows) -> Self {
+        Self { rows, format: None, zone: Zone::utc(), names: None, header: &[], trailer: &[] }
     }
 
     /// Whether it is of a subscription.
@@ -52,7 +58,7 @@ impl CopyOut {
     }
 
     pub fn is_binary(&self) -> bool {
-        self.format.encoding == CopyEncoding::Binary
+        self.format.as_ref().is_none_or(|format| format.encoding == CopyEncoding::Binary)
     }
 
     /// The number of columns in the data.
@@ -94,10 +100,10 @@ impl CopyOut {
     fn write(&mut self, batch: &Batch) -> Lines {
         let (mut lines, mut scratch) = (Lines { bytes: take(&mut self.header).into(), ends: Vec::new() }, Vec::new());
         for row in 0..batch.rows {
-            if self.is_binary() {
-                self.write_binary(batch, row, &mut lines.bytes);
-            } else {
-                self.write_text(batch, row, &mut scratch, &mut lines.bytes);
+            match &self.format {
+                None => format::write_binary(Type::Bytea, &batch.columns[0].get(row), &mut lines.bytes),
+                Some(_) if self.is_binary() => self.write_binary(batch, row, &mut lines.bytes),
+                Some(options) => self.write_text(options, batch, row, &mut scratch, &mut lines.bytes),
             }
             lines.ends.push(lines.bytes.len());
         }
@@ -117,15 +123,15 @@ impl CopyOut {
         }
     }
 
-    fn write_text(&self, batch: &Batch, row: usize, scratch: &mut Vec<u8>, out: &mut Vec<u8>) {
+    fn write_text(&self, options: &CopyFormat, batch: &Batch, row: usize, scratch: &mut Vec<u8>, out: &mut Vec<u8>) {
         for (at, (field, value)) in self.rows.columns().iter().zip(batch.values(row)).enumerate() {
-            out.extend((at > 0).then_some(self.format.delimiter));
+            out.extend((at > 0).then_some(options.delimiter));
             if value.is_null() {
-                out.extend_from_slice(self.format.null.as_bytes());
+                out.extend_from_slice(options.null.as_bytes());
             } else {
                 scratch.clear();
                 format::write_text(field.ty, &value, &self.zone, scratch);
-                text::write_field(scratch, self.width(), &self.format, out);
+                text::write_field(scratch, self.width(), options, out);
             }
         }
         out.push(b'\n');

@@ -99,6 +99,7 @@ fn channel_row(definition: &Definition, _old: Option<&Row>) -> Option<Row> {
         Value::array(retry.iter().copied().map(interval)),
         rate.map(|rate| i64::from(rate.messages)).into(),
         rate.map(|rate| interval(rate.period)).into(),
+        Value::Bool(definition.is_paused),
     ];
     Some(values.into_iter().collect())
 }

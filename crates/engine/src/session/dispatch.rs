@@ -63,6 +63,7 @@ impl Session {
             Statement::Commit => Box::pin(self.end(true)).await,
             Statement::Rollback => Box::pin(self.end(false)).await,
             Statement::AdvanceClock(to) => Box::pin(self.advance_clock(&call, &compiled, to, then)).await,
+            Statement::Backup => Box::pin(self.back_up(&call)).await,
             Statement::Flush => Box::pin(self.flush(then)).await,
             statement => self.control(statement, &call),
         }
@@ -259,6 +260,19 @@ impl Session {
         self.commit_so_far(then).await?;
         let database = &self.caller.database;
         self.caller.canceller.unless_cancelled(live::flush(database.committer())).await.map(|()| Reply::done("FLUSH"))
+    }
+
+    /// It must be alone, for the replies of a block are computed whole before they are given.
+    async fn back_up(&mut self, call: &Call) -> Result<Reply> {
+        if self.block != Block::None {
+            return Err(Error::new(SqlState::ACTIVE_SQL_TRANSACTION, "BACKUP cannot run inside a transaction block"));
+        }
+        // The right to do it may have gone since the statement was prepared.
+        self.recompile(call)?;
+        let (backup, warning) =
+            self.caller.canceller.unless_cancelled(self.caller.database.committer().back_up()).await?;
+        warning.into_iter().for_each(|warning| self.notify("WARNING", warning));
+        Ok(Reply::CopyOut(backup))
     }
 
     async fn advance_clock(&mut self, call: &Call, compiled: &Compiled, to: &Expr, then: Then) -> Result<Reply> {

@@ -93,9 +93,15 @@ impl Export {
         self.stored.state.as_deref()
     }
 
+    /// If that state is from before the database was restored from a backup, how many rows the stream had then. Any later
+    /// rows that the far side got under that state were the original's, whatever their numbers.
+    pub fn restored_rows(&self) -> Option<i64> {
+        self.stored.restored_rows
+    }
+
     /// Keeps some text with the position that has been acknowledged. It goes to disk when that does.
     pub fn set_state(&mut self, state: String) {
-        self.store(Stored { place: self.stored.place, state: Some(state) });
+        self.store(Stored { place: self.stored.place, state: Some(state), restored_rows: None });
     }
 
     /// Returns once the acknowledged position and the state are on disk. Otherwise [`next`](Self::next) sees to that.
@@ -199,7 +205,7 @@ impl Export {
         if let Supply::Stream(reading) = &self.supply
             && reading.place().row != self.stored.place.row
         {
-            self.store(Stored { place: reading.place(), state: self.stored.state.clone() });
+            self.store(Stored { place: reading.place(), ..self.stored.clone() });
         }
     }
 

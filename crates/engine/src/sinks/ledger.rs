@@ -25,6 +25,8 @@ pub(super) struct Stored {
     pub place: Place,
     /// The connector's own.
     pub state: Option<String>,
+    /// How many rows the stream had when it was restored from a backup, if that state is from before then.
+    pub restored_rows: Option<i64>,
 }
 
 impl Place {
@@ -37,25 +39,50 @@ impl Place {
 impl Stored {
     pub fn read(root: &Root, sink: TableId) -> Self {
         let state = find(root, sink).and_then(|row| row::cell(row, 3).value().as_text().map(String::from));
-        Self { place: Place::read(root, sink), state }
+        let restored_rows = find(root, sink).and_then(|row| row::cell(row, 4).value().as_int());
+        Self { place: Place::read(root, sink), state, restored_rows }
+    }
+
+    fn put(&self, sink: TableId, transaction: &mut Transaction) -> Result<()> {
+        let watermark = Some(self.place.watermark).filter(|&watermark| watermark != i64::MIN);
+        let new = [
+            id(sink),
+            self.place.row.into(),
+            watermark.into(),
+            self.state.as_deref().into(),
+            self.restored_rows.into(),
+        ];
+        let change = RowChange { old: find(transaction.root(), sink).cloned(), new: Some(new.into_iter().collect()) };
+        transaction.table_mut(SINK_POSITIONS)?.overwrite(&change);
+        transaction.note_changes(SINK_POSITIONS, Vec::from_iter((change.old != change.new).then_some(change)));
+        Ok(())
     }
 
     /// Returns once it is on disk.
     pub async fn write(&self, committer: &Committer, sink: &Sink) -> Result<()> {
         let head = committer.lock().await?;
         sink.check_is_in(&head.root().catalog)?;
-        let watermark = Some(self.place.watermark).filter(|&watermark| watermark != i64::MIN);
-        let new = [id(sink.id()), self.place.row.into(), watermark.into(), self.state.as_deref().into()];
-        let change = RowChange { old: find(head.root(), sink.id()).cloned(), new: Some(new.into_iter().collect()) };
         let mut transaction = Transaction::new(head.root().clone(), head.now());
-        transaction.table_mut(SINK_POSITIONS)?.overwrite(&change);
-        transaction.note_changes(SINK_POSITIONS, Vec::from_iter((change.old != change.new).then_some(change)));
+        self.put(sink.id(), &mut transaction)?;
         if sink.relation.as_stream().is_some_and(|stream| stream.retention.is_some()) {
             // The rows that were spared for the sink may go now.
             transaction.advance(sink.relation.id, i64::MIN);
         }
         transaction.commit(head).synced().await
     }
+}
+
+/// For a database that has just been restored. The original may have given the numbers of its next rows to others.
+pub(crate) fn note_restored(transaction: &mut Transaction) -> Result<()> {
+    let root = transaction.root().clone();
+    for sink in Sink::all(&root.catalog) {
+        let mut stored = Stored::read(&root, sink.id());
+        if let Some(stream) = root.streams.get(&sink.relation.id).filter(|_| stored.state.is_some()) {
+            stored.restored_rows.get_or_insert(stream.appended());
+            stored.put(sink.id(), transaction)?;
+        }
+    }
+    Ok(())
 }
 
 /// The watermark by which retention must go, so as to spare the rows that a stream's sinks have yet to send.
@@ -112,7 +139,7 @@ pub(crate) fn describe(committer: &Committer, root: &Root) -> Vec<Row> {
         };
         let names = [sink.name(), sink.peer().name().into(), sink.relation.full_name()].map(Value::from);
         let counts = [position.into(), lag.into(), progress.error.into(), Value::Int(progress.rows_written as i64)];
-        [id(sink.id())].into_iter().chain(names).chain(counts).collect()
+        [id(sink.id())].into_iter().chain(names).chain(counts).chain([Value::Bool(sink.definition.is_paused)]).collect()
     };
     Sink::all(&root.catalog).map(row).collect()
 }

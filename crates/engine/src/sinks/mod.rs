@@ -27,7 +27,7 @@ use tidewatch_types::{Error, Result, SqlState, TableId};
 use tokio::sync::watch;
 
 pub use self::export::{Export, Parcel};
-pub(crate) use self::ledger::{describe, forget_dropped, held_watermark, holding_retention};
+pub(crate) use self::ledger::{describe, forget_dropped, held_watermark, holding_retention, note_restored};
 pub use self::stream::Appended;
 use crate::Database;
 use crate::root::Commit;
@@ -107,6 +107,7 @@ impl Database {
         let (root, all) = (self.committer().published(), self.committer().sinks().progress.lock());
         let failure = |(id, progress): (_, &Progress)| Some((progress.error.clone()?, root.catalog.get(id)?));
         let mut failing: Vec<_> = (all.iter().filter_map(|(id, progress)| failure((*id, progress))))
+            .filter(|(_, sink)| !sink.is_paused)
             .map(|(cause, sink)| (sink.full_name(), cause))
             .collect();
         failing.sort();
@@ -115,13 +116,13 @@ impl Database {
 }
 
 impl Sinks {
-    /// The sinks as they are now defined.
+    /// The sinks as they are now defined. Those that are paused are left out.
     pub fn list(&mut self) -> Vec<Sink> {
         let committer = self.right.0.committer();
         self.redefined.mark_unchanged();
         let catalog = committer.published().catalog.clone();
         committer.sinks().progress.lock().retain(|id, _| catalog.get(*id).is_some());
-        Sink::all(&catalog).collect()
+        Sink::all(&catalog).filter(|sink| !sink.definition.is_paused).collect()
     }
 
     /// Waits until the list may differ from the last one that was given.

@@ -15,6 +15,7 @@ const LAG: usize = 5;
 const ERROR: usize = 6;
 const ROWS_READ: usize = 7;
 const ROWS_REJECTED: usize = 8;
+const PAUSED: usize = 9;
 
 /// A named part of a source's position, such as how far it has read one file. Only the source knows what it means.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +52,8 @@ impl Edits {
             if source.target.schema.is_empty() { source.target.name.clone() } else { source.target.full_name() };
         let names = [source.name(), source.connector().name().into(), target].map(Value::from);
         let progress = [kept(POSITION).into(), Value::Null, Value::Null, count(ROWS_READ), count(ROWS_REJECTED)];
-        let new = [id(source.definition.id)].into_iter().chain(names).chain(progress).collect();
+        let paused = [Value::Bool(source.is_paused())];
+        let new = [id(source.definition.id)].into_iter().chain(names).chain(progress).chain(paused).collect();
         self.sources.push(RowChange { old: old.cloned(), new: Some(new) });
     }
 
@@ -64,6 +66,7 @@ impl Edits {
             status.error.as_deref().into(),
             add(ROWS_READ, read),
             add(ROWS_REJECTED, rejected),
+            row::cell(old, PAUSED).value(),
         ];
         self.sources.push(RowChange::update(old.clone(), old.values().take(POSITION).chain(progress).collect()));
     }

@@ -92,6 +92,11 @@ impl Source {
         self.definition.full_name()
     }
 
+    /// One that is paused must not be run.
+    pub fn is_paused(&self) -> bool {
+        self.definition.is_paused
+    }
+
     pub fn connector(&self) -> &Connector {
         &self.defined().connector
     }

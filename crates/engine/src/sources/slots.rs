@@ -60,6 +60,16 @@ impl Slots {
     }
 }
 
+impl Committer {
+    /// For a restored copy, whose sources' old slots are still the original's.
+    pub async fn disown_slots(&self) -> Result<()> {
+        let head = self.lock().await?;
+        self.slots.change(Vec::clear);
+        let root = Root::clone(head.root());
+        head.commit(root, Vec::new()).synced().await
+    }
+}
+
 impl Abandoned {
     /// The caller holds the head.
     pub(super) fn all(committer: &Arc<Committer>) -> Vec<Self> {

@@ -223,6 +223,16 @@ impl Followers {
         self.all.iter().flat_map(Follower::indexes).collect()
     }
 
+    pub fn states(&mut self) -> Vec<(TableId, Vec<u8>)> {
+        let state = |follower: &mut Follower| match follower {
+            Follower::Standing(it) if it.pipeline.plan().has_state() => {
+                Some((it.definition.id, it.pipeline.snapshot()))
+            }
+            _ => None,
+        };
+        self.all.iter_mut().filter_map(state).collect()
+    }
+
     /// About how many bytes the query that writes a relation holds.
     pub fn size(&self, id: TableId) -> usize {
         match self.all.iter().find(|follower| follower.id() == id) {

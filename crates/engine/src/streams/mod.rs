@@ -112,6 +112,11 @@ impl Streams {
         warnings
     }
 
+    /// A snapshot of each follower that has state, as of the head, which the caller holds.
+    pub fn states(&self) -> Vec<(TableId, Vec<u8>)> {
+        self.state.lock().followers.states()
+    }
+
     /// The indexes that followers and rules read.
     pub fn indexes(&self) -> BTreeSet<(TableId, Vec<usize>)> {
         let state = self.state.lock();

@@ -77,6 +77,11 @@ impl Replay {
         }
         let (position, since) = match begin {
             Begin::Now => (root.commit, i64::MAX),
+            Begin::After(commit) if commit < root.restored_at => {
+                return Err(Error::new(SqlState::SNAPSHOT_TOO_OLD, format!("cannot resume after commit {commit}"))
+                    .with_detail("The database has been restored from a backup since then.")
+                    .with_hint("Subscribe with since, to replay from a time."));
+            }
             Begin::After(commit) if commit > root.commit || streams.values().any(|it| it.has_lost_after(commit)) => {
                 return Err(Error::new(SqlState::SNAPSHOT_TOO_OLD, format!("cannot resume after commit {commit}"))
                     .with_detail("A stream can be resumed only as far back as it is retained.")

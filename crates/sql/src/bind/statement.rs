@@ -52,6 +52,7 @@ impl Binder<'_> {
                     &Field::new("clock", Type::TimestampTz),
                 )?)
             }
+            Syntax::Backup => self.require_superuser("take a backup").map(|()| Statement::Backup)?,
             Syntax::AdvanceStream(stream, to) => self.advance_stream(&stream, &to)?,
             Syntax::Execute(name) => Statement::Execute(Execute { name, source: self.source.clone().into_owned() }),
             Syntax::Maintain { tag, tables } => {

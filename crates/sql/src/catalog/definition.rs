@@ -23,6 +23,9 @@ pub struct Definition {
     pub columns: Vec<Column>,
     pub kind: Kind,
     pub comment: Option<String>,
+    /// Only for a kind that [can be](Kind::can_pause). It outlasts `CREATE OR REPLACE`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_paused: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +68,7 @@ pub struct View {
 
 impl Definition {
     pub fn new(id: TableId, schema: &str, name: &str, columns: Vec<Column>, kind: Kind) -> Self {
-        Self { id, schema: schema.into(), name: name.into(), columns, kind, comment: None }
+        Self { id, schema: schema.into(), name: name.into(), columns, kind, comment: None, is_paused: false }
     }
 
     /// Its name, with its schema unless that is `public`.
@@ -290,6 +293,11 @@ impl Kind {
     /// Whether its name is among those of tables. Routines, rules, channels and policies have names of their own.
     pub fn is_relation(&self) -> bool {
         !self.is_routine() && !matches!(self, Self::Rule(_) | Self::Channel(_) | Self::Policy(_))
+    }
+
+    /// Whether it reaches outside the database, and so takes `PAUSE` and `RESUME`.
+    pub fn can_pause(&self) -> bool {
+        matches!(self, Self::Channel(_) | Self::Source(_) | Self::Sink(_))
     }
 
     /// Whether a query can read it.

@@ -41,6 +41,7 @@ pub(super) fn definitions() -> Vec<Definition> {
         ("retry", Interval.array()),
         ("rate", Int8),
         ("rate_period", Interval),
+        ("paused", Type::Bool),
     ];
     vec![
         subscribers(),

@@ -19,7 +19,7 @@ pub const REJECTED_ROWS: TableId = TableId(5);
 /// late bigint, latest timestamptz, lag interval, lateness interval, retention interval)`.
 pub const STREAMS: TableId = TableId(6);
 /// `tidewatch.sources (id bigint PRIMARY KEY, name text, type text, target text, position text, lag bigint, error text,
-/// rows_read bigint, rows_rejected bigint)`.
+/// rows_read bigint, rows_rejected bigint, paused boolean)`.
 pub const SOURCES: TableId = TableId(10);
 /// `tidewatch.source_positions (source bigint, part text, state text, PRIMARY KEY (source, part))`.
 pub const SOURCE_POSITIONS: TableId = TableId(11);
@@ -39,9 +39,10 @@ pub const SCHEDULE_POSITIONS: TableId = TableId(25);
 /// PRIMARY KEY (rule_id, key))`.
 pub const SCHEDULE_EXCEPTIONS: TableId = TableId(26);
 /// `tidewatch.sinks (id bigint PRIMARY KEY, name text, type text, relation text, position bigint, lag bigint, error text,
-/// rows_written bigint)`.
+/// rows_written bigint, paused boolean)`.
 pub const SINKS: TableId = TableId(60);
-/// `tidewatch.sink_positions (sink bigint PRIMARY KEY, next_row bigint, watermark timestamptz, state text)`.
+/// `tidewatch.sink_positions (sink bigint PRIMARY KEY, next_row bigint, watermark timestamptz, state text,
+/// restored_rows bigint)`.
 pub const SINK_POSITIONS: TableId = TableId(61);
 /// `tidewatch.idempotency_keys (hour bigint, relation bigint, key bytea, request bytea, rows bigint, commit bigint,
 /// PRIMARY KEY (hour, relation, key))`.
@@ -129,6 +130,7 @@ pub(super) fn definitions() -> Vec<Definition> {
                 ("error", Text),
                 ("rows_read", Int8),
                 ("rows_rejected", Int8),
+                ("paused", Type::Bool),
             ],
         ),
         keyed_table(SOURCE_POSITIONS, "source_positions", 2, &[("source", Int8), ("part", Text), ("state", Text)]),
@@ -144,12 +146,13 @@ pub(super) fn definitions() -> Vec<Definition> {
                 ("lag", Int8),
                 ("error", Text),
                 ("rows_written", Int8),
+                ("paused", Type::Bool),
             ],
         ),
         table(
             SINK_POSITIONS,
             "sink_positions",
-            &[("sink", Int8), ("next_row", Int8), ("watermark", TimestampTz), ("state", Text)],
+            &[("sink", Int8), ("next_row", Int8), ("watermark", TimestampTz), ("state", Text), ("restored_rows", Int8)],
         ),
         table(
             RULES,

@@ -59,6 +59,7 @@ impl Parser<'_> {
                 let search = super::syntax::Search { from: Vec::new(), filter: self.after("WHERE", Self::expr)? };
                 Ok(Syntax::RetryDeliveries(Box::new(search)))
             }
+            "BACKUP" => self.expect("TO STDOUT").map(|()| Syntax::Backup),
             "COPY" => self.copy(),
             "EXPLAIN" => self.explain(),
             "DECLARE" => self.declare(),

@@ -43,6 +43,7 @@ pub enum Syntax {
     /// The prepared statement's name. The rest is parsed again when it runs.
     Execute(String),
     AdvanceClock(Box<Expr>),
+    Backup,
     AdvanceStream(ObjectName, Box<Expr>),
     Maintain {
         tag: &'static str,

@@ -1,5 +1,6 @@
 //! The small files of a data directory: its lock and its format version.
 
+use std::cmp::Ordering;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -7,10 +8,13 @@ use std::path::{Path, PathBuf};
 
 use tidewatch_types::{Error, Result, SqlState};
 
-use super::trouble::code_of;
+use super::trouble::{code_of, damaged};
 
-/// Raised whenever an older program could misread what this one writes.
-const FORMAT: u32 = 1;
+/// The version of all that data directories and backups hold. It is raised whenever an older program could misread what
+/// this one writes, and this one must then still read the older formats.
+pub(crate) const FORMAT: u32 = 1;
+/// The folder of a [`Draft`](super::Draft).
+pub(super) const RESTORING: &str = "restoring";
 
 /// A data directory that this process has to itself.
 pub(super) struct Directory {
@@ -23,8 +27,13 @@ impl Directory {
     pub fn open(path: &Path) -> Result<Self> {
         let failed = |cause| io_error("open", path, &cause);
         fs::DirBuilder::new().mode(0o700).recursive(true).create(path).map_err(failed)?;
+        // A directory of another format is left untouched.
+        check_not_restoring(path).and_then(|()| read_format(path))?;
         let lock = lock(path)?;
-        check_format(path)?;
+        check_not_restoring(path)?;
+        if !read_format(path)? {
+            write_format(path).map_err(failed)?;
+        }
         Ok(Self { path: path.into(), _lock: lock })
     }
 
@@ -70,19 +79,46 @@ fn lock(path: &Path) -> Result<File> {
     Ok(file)
 }
 
-fn check_format(path: &Path) -> Result<()> {
-    let failed = |cause| io_error("open", path, &cause);
-    let mut file = open_or_create(&path.join("format")).map_err(failed)?;
-    let mut found = String::new();
-    if file.read_to_string(&mut found).map_err(failed)? == 0 {
-        return writeln!(file, "{FORMAT}").and_then(|()| file.sync_all()).map_err(failed);
+/// Says whether the directory has a format yet.
+fn read_format(path: &Path) -> Result<bool> {
+    let subject = format!("data directory \"{}\"", path.display());
+    let text = match fs::read(path.join("format")) {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(io_error("open", path, &cause)),
+        text => text.unwrap_or_default(),
+    };
+    match str::from_utf8(&text).ok().and_then(|text| text.trim().parse().ok()) {
+        Some(found) => check_format(&subject, found).map(|()| true),
+        // The format is synced before any data is written.
+        None if text.iter().all(|&byte| byte == 0) && !path.join("checkpoint").exists() => Ok(false),
+        None => Err(damaged(&[&path.join("format")], "It is missing, or holds no number.")),
     }
-    if found.trim().parse() == Ok(FORMAT) {
+}
+
+fn write_format(path: &Path) -> io::Result<()> {
+    let mut file = File::create(path.join("format"))?;
+    file.write_all(format!("{FORMAT}\n").as_bytes())?;
+    file.sync_all()?;
+    sync_folder(path)
+}
+
+/// Fails unless this program can read what `subject` names.
+pub(crate) fn check_format(subject: &str, found: u64) -> Result<()> {
+    let hint = match found.cmp(&FORMAT.into()) {
+        Ordering::Equal => return Ok(()),
+        Ordering::Greater => "A newer version of Tidewatch made it. Use that version, or a later one.",
+        Ordering::Less => "No version of Tidewatch makes that format, so it is damaged.",
+    };
+    let message = format!("{subject} has format {found}, but this program reads format {FORMAT}");
+    Err(Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message).with_hint(hint))
+}
+
+fn check_not_restoring(path: &Path) -> Result<()> {
+    if !path.join(RESTORING).exists() {
         return Ok(());
     }
-    let (path, found) = (path.display(), found.trim());
-    let message = format!("data directory \"{path}\" has format {found}, but this program reads format {FORMAT}");
-    Err(Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message).with_hint("Use a newer version of Tidewatch."))
+    let message = format!("data directory \"{}\" is only partly restored", path.display());
+    Err(Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+        .with_hint("Wait for the restore to end. If it was killed, empty the directory and restore again."))
 }
 
 pub(super) fn open_or_create(path: &Path) -> io::Result<File> {

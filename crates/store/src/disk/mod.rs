@@ -11,6 +11,7 @@
 mod audit;
 mod checkpoint;
 mod directory;
+mod draft;
 mod entries;
 mod files;
 mod journal;
@@ -30,6 +31,8 @@ use foldhash::HashMap;
 use tidewatch_types::{Error, Key, Result, Row, TableId};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+pub(crate) use self::directory::{FORMAT, check_format};
+pub use self::draft::Draft;
 pub(crate) use self::entries::{BLOCK, Entries, HEAD, Series, TAIL, put_words, words};
 pub(crate) use self::files::{Cursor, Found, Place, Section};
 

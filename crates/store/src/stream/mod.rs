@@ -6,6 +6,7 @@
 
 mod block;
 mod codec;
+mod copy;
 mod directory;
 mod read;
 mod run;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use tidewatch_types::{Batch, Layout, Type};
 
+pub(crate) use self::copy::Reassembly;
 pub use self::read::Replayed;
 pub use self::run::size_of_rows;
 pub(crate) use self::stored::{LoadingStream, StoredStream};

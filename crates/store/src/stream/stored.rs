@@ -147,7 +147,7 @@ fn read_block(number: u64, mut entry: &[u8], files: &mut Found<'_>) -> Option<(B
     files.claim(entry).map(|(place, is_whole)| (Block::filed(summary, place), is_whole))
 }
 
-fn head_entry(stream: &Stream) -> Vec<u8> {
+pub(super) fn head_entry(stream: &Stream) -> Vec<u8> {
     let Stream { shape, tail: Tail { summary: tail, .. }, horizon, latest, freed, .. } = stream;
     let mut out = Vec::with_capacity(128);
     put_words([tail.number, shape.rowtime as u64], &mut out);
@@ -157,7 +157,7 @@ fn head_entry(stream: &Stream) -> Vec<u8> {
     out
 }
 
-fn read_head(mut entry: &[u8], directory: Directory) -> Option<Stream> {
+pub(super) fn read_head(mut entry: &[u8], directory: Directory) -> Option<Stream> {
     let entry = &mut entry;
     let [number, rowtime] = words(entry)?;
     let [first_row, horizon, latest, greatest] = words(entry)?.map(u64::cast_signed);

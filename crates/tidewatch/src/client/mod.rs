@@ -1,5 +1,6 @@
 //! The commands that talk to a running server, and how they find it.
 
+pub mod backup;
 pub mod load;
 pub mod shell;
 mod trust;

@@ -23,6 +23,10 @@ pub struct Health {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     causes: Vec<String>,
+    /// The channels, sources and sinks that are paused, as they are after a restore. That is no failure.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    paused: Vec<String>,
 }
 
 /// Check the server's health
@@ -37,7 +41,8 @@ pub async fn check(State(server): State<Arc<Server>>, headers: HeaderMap) -> Ans
     let causes: Vec<_> = troubles(&server).map(tell).chain(server.database.backlogs()).collect();
     let (code, status) =
         if causes.is_empty() { (StatusCode::OK, "ok") } else { (StatusCode::SERVICE_UNAVAILABLE, "unwell") };
-    Ok((code, Json(Health { status, causes })))
+    let paused = server.database.paused().iter().map(|it| format!("{} {}", it.kind, it.name)).collect();
+    Ok((code, Json(Health { status, causes, paused })))
 }
 
 /// What is unwell, and why.

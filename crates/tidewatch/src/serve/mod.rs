@@ -158,6 +158,9 @@ impl Started {
         let signals = StopSignals::new()?;
         let access = Access::new(keeping, addresses, tls.as_ref())?;
         let channels = tidewatch_notify::start(&database)?;
+        for paused in database.paused() {
+            tracing::warn!(kind = paused.kind, name = paused.name, until = paused.resumption, "paused");
+        }
         let server = Arc::new(Server {
             gate: Gate::new(database.clone(), &access.password, &access.token_key, jwts),
             database,

@@ -1,5 +1,6 @@
 //! The `tidewatch` program as its users meet it: over its sockets and on its command line.
 
+mod backup;
 mod channels;
 mod cluster;
 mod commands;
@@ -20,6 +21,7 @@ mod raw;
 mod reading;
 #[path = "../support/receivers/mod.rs"]
 mod receivers;
+mod serializable;
 mod serve;
 mod sources;
 mod stop;

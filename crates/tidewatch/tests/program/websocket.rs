@@ -17,7 +17,7 @@ impl Socket {
         Self(connect_async(format!("ws://{}/v1/live", server.http)).await.unwrap().0)
     }
 
-    async fn sign_in(server: &Server) -> Self {
+    pub async fn sign_in(server: &Server) -> Self {
         Self::sign_in_conflating(server, Value::Null).await
     }
 

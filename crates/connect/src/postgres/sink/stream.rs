@@ -14,13 +14,18 @@ use crate::postgres::wire::malformed;
 const POSITIONS: &str = "tidewatch_positions";
 
 pub async fn append(mut target: Target, export: &mut Export, name: &str) -> Result<()> {
+    let positions = format!("{}.{POSITIONS}", target.schema);
+    if let Some((token, rows)) = export.state().map(quote_literal).zip(export.restored_rows()) {
+        // The original keeps its row there. This copy goes on from the last of the stream's rows that the two share.
+        let position = claim(&mut target, &positions, &token, name, export.position().unwrap_or(0)).await?;
+        export.resume_at(position.min(rows))?;
+    }
     // A name would not do: another server, or a later sink, may have the same and count other rows.
-    if export.state().is_none() {
+    if export.state().is_none() || export.restored_rows().is_some() {
         export.set_state(format!("{:016x}", RandomState::new().hash_one(name)));
         export.save().await?;
     }
     let token = quote_literal(export.state().expect("it was just set"));
-    let positions = format!("{}.{POSITIONS}", target.schema);
     let mut position = claim(&mut target, &positions, &token, name, export.position().unwrap_or(0)).await?;
     export.resume_at(position)?;
     loop {

@@ -49,9 +49,13 @@ impl Drop for Right {
 }
 
 impl Outbox {
-    /// The channels as they are now defined, each with its name.
+    /// The channels as they are now defined, each with its name. Those that are paused are left out.
     pub fn channels(&self) -> Vec<(String, Channel)> {
-        ledger::channels(&self.committer().published()).map(|(it, channel)| (it.full_name(), channel.clone())).collect()
+        let root = self.committer().published();
+        ledger::channels(&root)
+            .filter(|(it, _)| !it.is_paused)
+            .map(|(it, channel)| (it.full_name(), channel.clone()))
+            .collect()
     }
 
     /// The time by the database's clock.

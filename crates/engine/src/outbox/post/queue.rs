@@ -69,7 +69,9 @@ impl Queue {
         most: usize,
         limits: Limits,
     ) -> Vec<Message> {
-        let Some(channel) = self.channels.get(channel).map(|channel| channel.id) else { return Vec::new() };
+        let Some(channel) = self.channels.get(channel).filter(|it| !it.is_paused).map(|channel| channel.id) else {
+            return Vec::new();
+        };
         let (now, mut addresses, mut zones) = (outbox.now(), AddressBook::new(root), HashMap::new());
         let mut messages = Vec::new();
         while messages.len() < most

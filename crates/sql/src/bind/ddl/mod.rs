@@ -126,6 +126,10 @@ impl Editor<'_> {
             Alter::SetOptions(settings) => self.set_stream_options(&found, settings),
             Alter::Remedy(remedy) => self.edit_rule(found.id, |rule| rule.remedies.push(*remedy)),
             Alter::Enable(is_enabled) => self.edit_rule(found.id, |rule| rule.is_enabled = *is_enabled),
+            Alter::Pause(is_paused) => {
+                self.edit(found.id, |it| it.is_paused = *is_paused);
+                Ok(())
+            }
             Alter::ResetOptions(names) => self.reset_stream_options(&found, names),
         }
     }

@@ -1,6 +1,7 @@
 //! Another PostgreSQL server, and the tables here that are replicas of its own.
 
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,15 @@ pub struct Publication {
     pub name: String,
     /// The source's replication slot. It is partly random, so that no other source has it.
     pub slot: String,
+}
+
+impl Publication {
+    /// A name for the slot of the source that has this name.
+    pub fn new_slot(source: &str) -> String {
+        let letters = source.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').take(32);
+        let random = RandomState::new().hash_one(source);
+        format!("tidewatch_{}_{random:016x}", letters.collect::<String>().to_ascii_lowercase())
+    }
 }
 
 /// The name that a table has upstream.

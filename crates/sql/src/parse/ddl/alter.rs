@@ -7,13 +7,19 @@ use crate::parse::Parser;
 
 impl Parser<'_> {
     pub(super) fn alter(&mut self, noun: &'static str) -> Result<Ddl> {
-        if noun == "channel" {
-            // Devices know it by its name.
-            return Err(self.unsupported("ALTER CHANNEL").with_hint("Use CREATE OR REPLACE CHANNEL."));
-        }
         let if_exists = self.eat("IF EXISTS");
         self.eat("ONLY");
         let object = self.object(noun)?;
+        if matches!(noun, "channel" | "source" | "sink")
+            && let Some(word) = self.eat_any(&["PAUSE", "RESUME"])
+        {
+            return Ok(Ddl::Alter { object, if_exists, alter: Alter::Pause(word == "PAUSE") });
+        }
+        if noun == "channel" {
+            // Devices know it by its name.
+            let error = self.unsupported("ALTER CHANNEL, other than to PAUSE or RESUME,");
+            return Err(error.with_hint("Use CREATE OR REPLACE CHANNEL."));
+        }
         let alter = match self.eat_any(&["RENAME TO", "RENAME", "SET SCHEMA", "OWNER TO"]) {
             Some("RENAME TO") => Alter::Rename(None, self.name()?),
             Some("RENAME") if matches!(noun, "table" | "stream" | "view" | "materialized view") => {

@@ -219,6 +219,7 @@ pub enum Alter {
     ResetOptions(Vec<Ident>),
     Remedy(crate::catalog::Remedy),
     Enable(bool),
+    Pause(bool),
 }
 
 pub enum TableAction {

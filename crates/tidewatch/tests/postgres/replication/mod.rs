@@ -4,6 +4,7 @@ mod definitions;
 mod failures;
 mod guide;
 mod kills;
+mod restores;
 mod rows;
 mod sinks;
 

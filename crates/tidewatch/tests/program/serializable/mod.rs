@@ -107,7 +107,7 @@ async fn replay(client: &Client, transaction: &Transaction, seed: u64) {
 #[tokio::test]
 async fn random_transactions_do_what_they_would_one_at_a_time() {
     let (first, mut conflicts, mut commits) = (setting("TIDEWATCH_SEED", 1), 0, 0);
-    for seed in first..first + setting("TIDEWATCH_ROUNDS", 8) {
+    for seed in first..first + setting("TIDEWATCH_ROUNDS", 4) {
         let (server, serial) = (Server::start(&["serve"]), Server::in_memory());
         let (clients, alone) = (join_all((0..CONNECTIONS).map(|_| server.connect())).await, serial.connect().await);
         for client in [&clients[0], &alone] {

@@ -1,7 +1,5 @@
 //! The parameters of a PostgreSQL source.
 
-use std::hash::{BuildHasher, RandomState};
-
 use tidewatch_types::Result;
 
 use crate::bind::ddl::parameters::{Parameters, not_among};
@@ -25,10 +23,6 @@ pub fn connector(parameters: &mut Parameters<'_>) -> Result<Connector> {
 pub fn slot(source: &str, new: &Publication, old: Option<&Connector>) -> String {
     match old {
         Some(Connector::Postgres(old)) if old.server.is_same_database(&new.server) => old.slot.clone(),
-        _ => {
-            let letters = source.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').take(32);
-            let random = RandomState::new().hash_one(source);
-            format!("tidewatch_{}_{random:016x}", letters.collect::<String>().to_ascii_lowercase())
-        }
+        _ => Publication::new_slot(source),
     }
 }

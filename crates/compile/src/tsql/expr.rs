@@ -5,7 +5,7 @@ use sqlparser::ast::{
 };
 
 use super::convert::convert;
-use super::{Fault, Kind, MAX_DEPTH, Result, Translator, unsupported};
+use super::{Fault, Kind, Result, Translator, unsupported};
 use crate::text::{literal, name, same};
 
 /// Translated SQL, and the kind of its value.
@@ -46,13 +46,8 @@ impl Typed {
 
 impl Translator {
     pub(super) fn expr(&mut self, expr: &Expr) -> Result<Typed> {
-        if self.depth == MAX_DEPTH {
-            return Err(Fault::new(format!("an expression is more than {MAX_DEPTH} operators deep")));
-        }
-        self.depth += 1;
-        let outcome = self.value(expr);
-        self.depth -= 1;
-        outcome.and_then(|value| self.spend(value.sql.len()).map(|()| value))
+        let value = self.deeper(|translator| translator.value(expr))?;
+        self.spend(value.sql.len()).map(|()| value)
     }
 
     pub(super) fn exprs<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Vec<Typed>> {

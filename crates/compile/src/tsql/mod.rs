@@ -70,7 +70,7 @@ pub struct Translator {
     events: Option<String>,
     /// What each enclosing query has in its `FROM`.
     scopes: Vec<Vec<Relation>>,
-    /// How many expressions enclose the one in hand.
+    /// How many expressions and set operations enclose the one in hand.
     depth: usize,
     /// How many more bytes may be made.
     room: usize,
@@ -106,6 +106,16 @@ impl Translator {
         self.scopes.push(scope);
         let outcome = work(self);
         self.scopes.pop();
+        outcome
+    }
+
+    fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == MAX_DEPTH {
+            return Err(Fault::new(format!("an expression or a query is more than {MAX_DEPTH} operators deep")));
+        }
+        self.depth += 1;
+        let outcome = work(self);
+        self.depth -= 1;
         outcome
     }
 

@@ -52,7 +52,7 @@ impl Translator {
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
                 let mut side = |side: &SetExpr| {
                     let is_limited = matches!(side, SetExpr::Select(select) if select.top.is_some());
-                    let query = self.body(side, &[], folds)?;
+                    let query = self.deeper(|translator| translator.body(side, &[], folds))?;
                     Ok::<_, Fault>(if is_limited { Query { sql: format!("({})", query.sql), ..query } } else { query })
                 };
                 let (left, right, gap) = (side(left)?, side(right)?, self.gap());

@@ -157,6 +157,7 @@ fn what_cannot_be_translated_is_named_with_its_line() {
         ("DELETE Other.dbo.Peaks", "is in another database"),
         ("SELECT dbo.ReachedNotify('ann')", "is given 1 values for 6 fields"),
         (&format!("DELETE Peaks WHERE Peak = 1{}", "+1".repeat(5000)), "more than 200 operators deep"),
+        (&format!("INSERT Peaks {}SELECT 1", "SELECT 1 UNION ".repeat(6000)), "more than 200 operators deep"),
         (&nested("DELETE Peaks WHERE Peak = ", "DATEPART(week, ", "Peak", ")"), "translation would be too long"),
         (&nested("DELETE Peaks WHERE Ticker = ", "NULLIF(", "Ticker", ", '')"), "translation would be too long"),
         (&nested("INSERT Peaks SELECT * FROM ", "(SELECT *, *, * FROM ", "Peaks", ") p"), "would be too long"),

@@ -66,7 +66,7 @@ impl Followers {
                 let mut follower = followers.plan(&wanted, root, now)?;
                 match &mut follower {
                     Follower::Standing(it) => {
-                        it.restore(states.as_mut().and_then(|all| all.remove(&wanted.id)), root)?
+                        it.restore(states.as_mut().and_then(|all| all.remove(&wanted.id)), root, now)?
                     }
                     Follower::Changes(feed) => feed
                         .view

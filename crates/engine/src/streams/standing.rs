@@ -65,13 +65,19 @@ impl Standing {
         })
     }
 
-    /// Takes up where it was when the database was last open.
-    pub fn restore(&mut self, state: Option<Vec<Vec<u8>>>, root: &Root) -> Result<()> {
-        if self.log_room.is_some() {
-            let missing = || Error::new(SqlState::DATA_CORRUPTED, "a streaming query's stored state is missing");
-            let (snapshot, records) = state.as_deref().and_then(<[_]>::split_first).ok_or_else(missing)?;
-            self.pipeline.restore(snapshot, records)?;
-            self.log_room = Some(snapshot.len().max(LEAST_LOG).saturating_sub(records.iter().map(Vec::len).sum()));
+    /// Takes up where it was when the database was last open. It has no `state` if the loss of that has been accepted.
+    pub fn restore(&mut self, state: Option<Vec<Vec<u8>>>, root: &Root, now: i64) -> Result<()> {
+        match state.as_deref().and_then(<[_]>::split_first) {
+            _ if self.log_room.is_none() => {}
+            Some((snapshot, records)) => {
+                self.pipeline.restore(snapshot, records)?;
+                self.log_room = Some(snapshot.len().max(LEAST_LOG).saturating_sub(records.iter().map(Vec::len).sum()));
+            }
+            None => {
+                let relation = self.definition.full_name();
+                tracing::warn!(relation, "the lost state of a stream or a window is being made again");
+                self.remake(root, now);
+            }
         }
         self.pipeline.stand_at(|stream| root.watermark(stream));
         Ok(())
@@ -208,7 +214,7 @@ impl Standing {
         made
     }
 
-    /// After a fault in our own code, makes the state again from the retained rows as far as they allow.
+    /// After a fault in our own code.
     fn recover(&mut self, error: Error, round: &Round<'_>) -> Vec<Batch> {
         let (relation, code) = (self.definition.full_name(), error.code.as_str());
         tracing::error!(
@@ -217,15 +223,21 @@ impl Standing {
             cause = error.for_log(),
             "the state of a stream or a window is being made again"
         );
-        let (root, plan) = (Arc::new(round.root.clone()), self.pipeline.plan().clone());
+        self.remake(round.root, round.now);
+        self.pipeline.rejected = Some(vec![Rejected { error, row: None }]);
+        Vec::new()
+    }
+
+    /// Makes the state again from the retained rows, or starts with none if some that it needs have expired.
+    fn remake(&mut self, root: &Root, now: i64) {
+        let (root, plan) = (Arc::new(root.clone()), self.pipeline.plan().clone());
         let empty = || Pipeline::new(plan.clone(), Vec::new(), timed_output(&self.definition));
         let warmed = guard(|| {
-            let mut replay = Replay::new(empty()?, &root, Begin::Now, round.now)?;
+            let mut replay = Replay::new(empty()?, &root, Begin::Now, now)?;
             replay.next(&root).map(|_| replay.pipeline)
         });
         warmed.or_else(|_| empty()).into_iter().for_each(|pipeline| self.pipeline = pipeline);
-        self.pipeline.rejected = Some(vec![Rejected { error, row: None }]);
-        Vec::new()
+        self.pipeline.rejected = Some(Vec::new());
     }
 
     /// Takes out the rows whose ROWTIME is NULL or infinite, as that of a column which the query computes may be.

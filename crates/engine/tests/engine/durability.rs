@@ -76,3 +76,29 @@ async fn a_damaged_journal_is_named_at_every_start() {
         assert_eq!(error.detail.as_deref(), Some("Commit 3 was synced, but it ends at commit 1."));
     }
 }
+
+#[tokio::test]
+async fn a_state_whose_loss_is_accepted_is_made_again() {
+    let home = tempfile::tempdir().unwrap();
+    let (database, mut client) = open(home.path()).await.unwrap();
+    for sql in [
+        "CREATE STREAM s (at timestamptz, note text) WITH (rowtime = 'at', lateness = '0 s')",
+        "CREATE STREAM days AS SELECT STREAM count(*), length(max(note)) FROM s GROUP BY FLOOR(ROWTIME TO DAY)",
+        "INSERT INTO s VALUES ('2024-01-01', repeat('x', 200000))",
+    ] {
+        client.ask(sql).await;
+    }
+    database.close().await;
+
+    // The row is too small for a block, and the state too large for the journal.
+    let file = fs::read_dir(home.path().join("streams")).unwrap().next().unwrap().unwrap().path();
+    fs::write(&file, b"").unwrap();
+    assert!(open(home.path()).await.err().unwrap().message.contains(file.to_str().unwrap()));
+    fs::remove_file(home.path().join("synced")).unwrap();
+    for time in ["2024-01-01 12:00", "2024-01-02"] {
+        let (database, mut client) = open(home.path()).await.unwrap();
+        client.ask(&format!("INSERT INTO s VALUES ('{time}', 'a')")).await;
+        database.close().await;
+    }
+    assert_eq!(open(home.path()).await.unwrap().1.ask("TABLE days").await, "2|200000");
+}

@@ -41,14 +41,15 @@ impl Directory {
         &self.path
     }
 
-    /// Makes it, and the files that have been created in it, survive a power cut.
+    /// Makes it, its format and the names of its files survive a power cut.
     pub fn sync(&self) -> Result<()> {
         let above = match sync_folder(&self.path.join("..")) {
             // Whoever keeps the server out of there has made this directory too.
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => Ok(()),
             outcome => outcome,
         };
-        above.and_then(|()| sync_folder(&self.path)).map_err(|cause| io_error("sync", &self.path, &cause))
+        let synced = above.and_then(|()| File::open(self.path.join("format"))?.sync_all());
+        synced.and_then(|()| sync_folder(&self.path)).map_err(|cause| io_error("sync", &self.path, &cause))
     }
 }
 

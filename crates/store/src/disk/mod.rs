@@ -121,6 +121,8 @@ impl Disk {
     /// Likewise, with another size for each file of the journal.
     pub fn open_with(path: &Path, journal_bytes: u64) -> Result<(Self, Stored)> {
         let (directory, failed) = (Directory::open(path)?, |cause| io_error("open", path, &cause));
+        // The start that made it may have ended before its syncs.
+        directory.sync()?;
         let (checkpoint, synced) = (Checkpoint::open(path)?, Synced::new(path));
         let mut journal = [Segment::open(path, 0, journal_bytes)?, Segment::open(path, 1, journal_bytes)?];
         let mut files = Files::open(path).map_err(failed)?;

@@ -38,6 +38,8 @@ impl Damage {
 
     pub fn assert_named_in(&self, message: &str) {
         let is_named = ['"', '\\', ':'].iter().any(|end| message.contains(&format!("{}{end}", self.name)));
+        // Another digit there is another format.
+        let is_named = is_named || self.name.ends_with("/format") && message.contains(" has format ");
         assert!(is_named, "{} is not named in: {message}", self.name);
     }
 

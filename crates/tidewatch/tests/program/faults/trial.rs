@@ -118,7 +118,7 @@ impl Trial {
 
     pub fn strike_at_start(&mut self, effect: Effect) -> String {
         let (name, calls) = effect.plan();
-        self.machine.plan(name, "", self.random.usize(..calls * 2 + 4), self.random.u32(..));
+        self.machine.plan(name, "", self.random.usize(..calls * 3 + 2), self.random.u32(..));
         let refusal = self.machine.start().err();
         let struck = self.machine.mend();
         println!("  {struck:?}");

@@ -1,4 +1,4 @@
-//! Cuts a script into statements as its lines arrive, knowing only quotes, comments and parentheses.
+//! Cuts a script into statements as its lines arrive, knowing only quotes, comments, parentheses and functions' bodies.
 
 use std::collections::VecDeque;
 
@@ -42,6 +42,9 @@ pub struct Splitter {
     partial: Option<Statement>,
     inside: Inside,
     parentheses: usize,
+    /// How many `END`s are owed: that of a `BEGIN ATOMIC`, and those of the `CASE`s in it.
+    ends: usize,
+    follows_begin: bool,
     lines: usize,
 }
 
@@ -77,12 +80,24 @@ impl Splitter {
             if was_code && !is_blank && self.partial.is_none() {
                 self.partial = Some(Statement { text: String::new(), line: self.lines });
             }
-            if was_code && token == ";" && self.parentheses == 0 {
+            if was_code && !is_blank {
+                self.follow_body(token);
+            }
+            if was_code && token == ";" && self.parentheses == 0 && self.ends == 0 {
                 self.complete.extend(self.partial.take());
             } else if let Some(partial) = &mut self.partial {
                 partial.text += token;
             }
         }
+    }
+
+    fn follow_body(&mut self, token: &str) {
+        let is = |word: &str| token.eq_ignore_ascii_case(word);
+        if self.follows_begin && is("ATOMIC") || self.ends > 0 && is("CASE") {
+            self.ends += 1;
+        }
+        self.ends = self.ends.saturating_sub(usize::from(is("END")));
+        self.follows_begin = is("BEGIN");
     }
 
     /// Counts a line that is not SQL, such as the data of a `COPY`.
@@ -177,5 +192,12 @@ mod tests {
         for statement in statements {
             assert_eq!(split(&format!("{statement}; z"))[0].1, statement);
         }
+    }
+
+    #[test]
+    fn a_function_ends_with_its_body() {
+        let function = "CREATE FUNCTION f() RETURNS int begin /* */ ATOMIC SELECT CASE WHEN 'end' THEN 1 END; END";
+        let found = split(&format!("BEGIN; {function}; END; z"));
+        assert_eq!(Vec::from_iter(found.iter().map(|it| &it.1)), ["BEGIN", function, "END", "z"]);
     }
 }

@@ -37,6 +37,8 @@ struct Moment<Arrived> {
     arrivals: Vec<Arrived>,
 }
 
+type Received = Order<Vec<RowChange>, Vec<StreamChange>, Arrival, Control>;
+
 /// Each with the place of its binding in the control step.
 type Pipelines = Vec<(usize, PackedPipeline)>;
 
@@ -127,8 +129,7 @@ impl Inbox {
     }
 
     pub fn next(&mut self) -> io::Result<Step> {
-        let (commit, limits, order): (u64, Limits, Order<Vec<RowChange>, Vec<StreamChange>, Arrival, Control>) =
-            self.line.receive()?;
+        let (commit, limits, order): (u64, Limits, Received) = self.line.receive()?;
         let work = match order {
             Order::Commits(tables, streams) => {
                 Work::Commits(tables.into_iter().collect(), streams.into_iter().collect())

@@ -150,7 +150,9 @@ impl<'a> Binder<'a> {
             Kind::Table(_) | Kind::Stream(_) => super::ddl::source::check_not_replica(table, "change").map(|()| table),
             _ if table.is_window() => {
                 Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("cannot change window \"{}\"", table.name))
-                    .with_hint("Its rows come from its stream, so insert into that. A window allows only DELETE and TRUNCATE."))
+                    .with_hint(
+                        "Its rows come from its stream, so insert into that. A window allows only DELETE and TRUNCATE.",
+                    ))
             }
             Kind::View(_) => Err(Error::unsupported("writing to a view")),
             _ => {

@@ -115,7 +115,9 @@ impl Binder<'_> {
             }
             Written::Extract { field, syntax: _, expr } => self.extract(field, expr),
             Written::Floor { expr, field: ast::CeilFloorKind::DateTimeField(unit) } => self.floor_to(expr, unit),
-            Written::Ceil { .. } => Err(Error::unsupported("CEIL(… TO unit)").with_hint("Use FLOOR(… TO unit), and add an interval.")),
+            Written::Ceil { .. } => {
+                Err(Error::unsupported("CEIL(… TO unit)").with_hint("Use FLOOR(… TO unit), and add an interval."))
+            }
             Written::AtTimeZone { timestamp, time_zone } => self.call_written("timezone", [&**time_zone, timestamp]),
             Written::Position { expr, r#in } => self.call_written("position", [&**r#in, expr]),
             Written::Substring { expr, substring_from, substring_for, special: _, shorthand: _ } => {

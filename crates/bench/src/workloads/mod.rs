@@ -106,7 +106,7 @@ impl Workload {
             Self::Nexmark => "Flink",
             Self::Alerts => "peer",
             Self::Publishing => "COPY",
-            Self::Soak => "",
+            Self::Soak | Self::Cluster => "",
             _ => "PostgreSQL",
         }
     }

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
 use tidewatch_types::{Error, Result, SqlState};
 use timely::communication::allocator::{ProcessBuilder, Thread};
@@ -125,7 +126,9 @@ struct Shared {
 
 impl Worker {
     fn new(channels: Allocator, is_halted: Arc<AtomicBool>) -> Self {
-        let mut timely = timely::worker::Worker::new(timely::WorkerConfig::default(), channels, None);
+        // Without a timer a worker never sleeps, and spins while it waits for the others.
+        let timer = (channels.peers() > 1).then(Instant::now);
+        let mut timely = timely::worker::Worker::new(timely::WorkerConfig::default(), channels, timer);
         let shared = Rc::new(RefCell::new(Shared { graph: Graph::new(timely.index(), timely.peers()), step: None }));
         let (mut starts, done) = (InputHandleVec::new(), ProbeHandle::new());
         timely.dataflow::<u64, _, _>(|scope| {

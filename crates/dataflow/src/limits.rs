@@ -13,6 +13,8 @@ use crate::{Tables, TemplateId};
 
 /// A template that has taken this long in a step asks whether it is still wanted, and as often from then on.
 const PATIENCE: Duration = Duration::from_millis(5);
+/// What follows a commit has the time limit once more for each so many of its rows.
+const ROWS_IN_TIME: usize = 100_000;
 /// In place of a template's id, for work that is done for all of them at once.
 const ALL: u32 = u32::MAX;
 const NAMING: &str = "templates:";
@@ -35,6 +37,11 @@ impl Limits {
     /// Holds one step of a pipeline that no worker runs to the limits on rows and time.
     pub fn enforce<T>(self, tables: &Arc<dyn Tables>, step: impl FnOnce() -> Result<T>) -> Result<T> {
         budget::within(Arc::new(Meter::new(self, tables.clone())), step)
+    }
+
+    /// With more time for a commit of very many rows, which is slow without being a runaway.
+    pub fn for_rows(self, rows: usize) -> Self {
+        Self { time: self.time.saturating_mul(1 + (rows / ROWS_IN_TIME) as u32), ..self }
     }
 
     pub fn check_state(&self, bytes: usize) -> Result<()> {

@@ -184,7 +184,9 @@ impl View {
         }
         let before = loaded.unwrap_or_else(|| round.before.clone());
         // State that grows slowly is left to the server's limit, which refuses writes and so loses nothing.
-        let limits = Limits { state: usize::MAX, ..before.memory.template_limits() };
+        let appended = streams.values().flatten().flat_map(|it: &StreamChange| &it.batches).map(|batch| batch.rows);
+        let rows = tables.values().map(Vec::len).chain(appended).sum();
+        let limits = Limits { state: usize::MAX, ..before.memory.template_limits().for_rows(rows) };
         self.operators.step(&Step { tables: before, commit: 0, work: Work::Commits(tables, streams), limits })
     }
 }

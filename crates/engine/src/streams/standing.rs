@@ -196,8 +196,8 @@ impl Standing {
         // The commit cannot be refused any more, so what passes a limit is listed as rejected.
         self.pipeline.sheds = true;
         self.pipeline.figures.resize(plan.stages.len(), Figures::default());
-        let made =
-            guard(|| round.root.memory.template_limits().enforce(&tables, || self.pipeline.step(sources, moment)));
+        let limits = round.root.memory.template_limits().for_rows(count);
+        let made = guard(|| limits.enforce(&tables, || self.pipeline.step(sources, moment)));
         let made = made.unwrap_or_else(|error| self.recover(error, round));
 
         if let Some(room) = &mut self.log_room {

@@ -195,9 +195,29 @@ async fn a_row_that_explodes_in_a_follower_is_listed_and_the_others_go_through()
 }
 
 #[tokio::test]
+async fn a_commit_too_large_for_its_followers_is_refused_and_its_parts_lose_nothing() {
+    let scene = Scene::new(&[FLAG, "2MB"]).await;
+    let setup = "CREATE STREAM words (word text); CREATE STREAM relayed AS SELECT STREAM upper(word) FROM words;
+        CREATE TABLE kept (word text); CREATE STREAM noted AS SELECT STREAM upper(word) FROM CHANGES(kept);
+        CREATE STREAM unread (word text)";
+    rows(&scene.offender, setup).await;
+    let publish = |to, count| format!("INSERT INTO {to} SELECT rpad('', 1000) FROM numbers WHERE n <= {count}");
+    for (relation, follower) in [("words", "relayed"), ("kept", "noted")] {
+        scene.refuses(&publish(relation, 4000), FLAG).await;
+        for _ in 0..5 {
+            scene.goes_on_with(&publish(relation, 800)).await;
+        }
+        assert_eq!(rows(&scene.offender, &format!("SELECT count(*) FROM {follower}")).await, ["4000"]);
+    }
+    scene.goes_on_with(&format!("{}; {}", publish("unread", 4000), publish("words", 1))).await;
+    assert_eq!(rows(&scene.offender, "SELECT count(*) FROM tidewatch.rejected_rows").await, ["0"]);
+}
+
+#[tokio::test]
 async fn a_view_whose_changes_explode_says_so_and_starts_again() {
-    let scene = Scene::new(&[FLAG, "8MB"]).await;
-    let setup = "CREATE TABLE news (id int PRIMARY KEY); CREATE VIEW total AS SELECT count(*) FROM news;
+    let scene = Scene::new(&[FLAG, "48MB"]).await;
+    let setup = "CREATE TABLE news (id int PRIMARY KEY);
+        CREATE VIEW total AS SELECT count(*) / 6 AS count FROM news, generate_series(id, id + 5);
         CREATE STREAM totals AS SELECT STREAM _op, count FROM CHANGES(total)";
     rows(&scene.offender, setup).await;
     scene.goes_on_with("INSERT INTO news SELECT generate_series(1, 200000)").await;

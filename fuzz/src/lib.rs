@@ -33,7 +33,7 @@ macro_rules! target {
     };
 }
 
-/// The input as text, with what stands between a pair of [`REPEATS`] repeated. Mutation alone seldom nests anything deeply.
+/// The input as text, with what stands between a pair of `REPEATS` repeated. Mutation alone seldom nests anything deeply.
 pub fn text(input: &[u8]) -> Option<String> {
     REPEATS.iter().try_fold(str::from_utf8(input).ok()?.to_owned(), |text, &(open, close, count)| {
         let mut parts = text.split(open);

@@ -1,7 +1,7 @@
 //! Keeps the server within its memory.
 //!
 //! Queries and templates count what they hold, and each has a limit of its own. The whole is judged by the process's resident
-//! memory, which a [thread](watch) samples. As that nears the server's limit, three things happen in turn:
+//! memory, which a [thread](mod@watch) samples. As that nears the server's limit, three things happen in turn:
 //!
 //! | the server is | from | and |
 //! |---|---|---|

@@ -1,24 +1,13 @@
-//! Drives Tidewatch over its sockets, checks its answers, and compares its speed with that of its peers.
-//!
-//! The client runs on one thread, which leaves the other cores to the server that is being measured.
-
-mod market;
-mod report;
-mod servers;
-mod settings;
-mod sql;
-mod subscriber;
-mod timing;
-mod workloads;
+//! The program: runs the workloads until they end or it is interrupted, and prints their table.
 
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::Parser;
+use tidewatch_bench::report::Report;
+use tidewatch_bench::settings::Settings;
+use tidewatch_bench::workloads;
 use tokio::signal::unix::{SignalKind, signal};
-
-use crate::report::Report;
-use crate::settings::Settings;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {

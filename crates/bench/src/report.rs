@@ -18,7 +18,7 @@ pub struct Measure {
     ours: f64,
     peer: Option<f64>,
     /// The floor and the goal.
-    bounds: Option<[Bound; 2]>,
+    bounds: [Option<Bound>; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ enum Bound {
 
 impl Measure {
     fn new(name: impl Into<String>, unit: Unit, ours: f64, peer: Option<f64>) -> Self {
-        Self { name: name.into(), unit, ours, peer, bounds: None }
+        Self { name: name.into(), unit, ours, peer, bounds: [None; 2] }
     }
 
     pub fn time(name: impl Into<String>, ours: Duration, peer: Option<Duration>) -> Self {
@@ -60,15 +60,20 @@ impl Measure {
 
     /// Sets the floor and the goal. Times are in seconds.
     pub fn at_most(self, floor: f64, goal: f64) -> Self {
-        Self { bounds: Some([floor, goal].map(Bound::AtMost)), ..self }
+        Self { bounds: [floor, goal].map(Bound::AtMost).map(Some), ..self }
     }
 
     pub fn at_least(self, floor: f64, goal: f64) -> Self {
-        Self { bounds: Some([floor, goal].map(Bound::AtLeast)), ..self }
+        Self { bounds: [floor, goal].map(Bound::AtLeast).map(Some), ..self }
     }
 
     pub fn times_peer(self, floor: f64, goal: f64) -> Self {
-        Self { bounds: Some([floor, goal].map(Bound::TimesPeer)), ..self }
+        Self { bounds: [floor, goal].map(Bound::TimesPeer).map(Some), ..self }
+    }
+
+    /// Sets a goal, and no floor.
+    pub fn toward_times_peer(self, goal: f64) -> Self {
+        Self { bounds: [None, Some(Bound::TimesPeer(goal))], ..self }
     }
 
     /// How many times as good as the peer's our figure is.
@@ -90,7 +95,7 @@ impl Measure {
         let peer = self.peer.map(|peer| self.unit.show(peer)).unwrap_or_default();
         let ratio = self.ratio().map(|ratio| Unit::Times.show(ratio)).unwrap_or_default();
         let [[floor, floor_met], [goal, goal_met]] =
-            self.bounds.map(|bounds| bounds.map(|bound| self.judge(bound))).unwrap_or_default();
+            self.bounds.map(|bound| bound.map(|bound| self.judge(bound)).unwrap_or_default());
         [format!("  {}", self.name), self.unit.show(self.ours), peer, ratio, floor, floor_met, goal, goal_met]
     }
 }

@@ -41,6 +41,9 @@ pub struct Settings {
     /// The numbers of the Nexmark queries to run, such as 0,5,18 [default: all]
     #[arg(long, value_name = "N,…", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(..=22))]
     pub queries: Vec<u8>,
+    /// Has `blotters` draw the cost of a write against the number of live queries, as SVG
+    #[arg(long, value_name = "FILE")]
+    pub plot: Option<PathBuf>,
 }
 
 impl Settings {
@@ -48,9 +51,8 @@ impl Settings {
         self.server.clone().map_or_else(|| Ok(std::env::current_exe()?.with_file_name("tidewatch")), Ok)
     }
 
-    /// A number of things, given how many there are at scale 1.
     pub fn count(&self, full: usize) -> usize {
-        (full as f64 * self.scale).ceil() as usize
+        scaled(full, self.scale)
     }
 
     /// How long to keep up a load, given the seconds at scale 1. Small runs are shorter, but large ones are no longer.
@@ -68,6 +70,11 @@ impl Settings {
     }
 }
 
-fn parse_scale(text: &str) -> Result<f64, &'static str> {
+/// A number of things, given how many there are at scale 1.
+pub fn scaled(full: usize, scale: f64) -> usize {
+    (full as f64 * scale).ceil() as usize
+}
+
+pub fn parse_scale(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|scale| (0.002..=10.0).contains(scale)).ok_or("expected a number from 0.002 to 10")
 }

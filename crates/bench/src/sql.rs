@@ -4,7 +4,8 @@ use std::pin::pin;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use futures_util::SinkExt;
+use futures_util::{SinkExt, TryStreamExt};
+use serde_json::Value;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage, Statement};
 
 /// A row in PostgreSQL's text form.
@@ -50,6 +51,24 @@ pub async fn feed(client: &Client, copy: &Statement, csv: &Bytes) -> Result<()> 
     }
     sink.finish().await?;
     Ok(())
+}
+
+/// A query's rows in the text format of `COPY`.
+pub async fn copy_out(client: &Client, query: &str) -> Result<Vec<u8>> {
+    let (mut chunks, mut text) = (pin!(client.copy_out(&format!("COPY ({query}) TO STDOUT")).await?), Vec::new());
+    while let Some(chunk) = chunks.try_next().await? {
+        text.extend_from_slice(&chunk);
+    }
+    Ok(text)
+}
+
+/// Integers, numerics and text, which are all that the workloads select, are spelt in JSON as in PostgreSQL's text.
+pub fn text_of(value: Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text),
+        other => Some(other.to_string()),
+    }
 }
 
 pub fn csv(lines: impl Iterator<Item = String>) -> Bytes {

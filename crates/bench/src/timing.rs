@@ -10,6 +10,11 @@ pub async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(T, Durat
     Ok((work.await?, start.elapsed()))
 }
 
+/// How long some work took.
+pub async fn time_of<T>(work: impl Future<Output = Result<T>>) -> Result<Duration> {
+    Ok(timed(work).await?.1)
+}
+
 /// `None` if there are no times.
 pub fn geometric_mean(times: &[Duration]) -> Option<Duration> {
     let logarithm = times.iter().map(|time| time.as_secs_f64().ln()).sum::<f64>() / times.len() as f64;

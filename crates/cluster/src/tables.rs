@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use tidewatch_dataflow::{Columns, Report, Retained, Tables};
+use tidewatch_dataflow::{Columns, Report, Retained, Tables, Visitor};
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Batch, Key, Result, Row, SqlState, TableId, Type};
 
@@ -79,13 +79,7 @@ impl Remote {
 }
 
 impl Tables for Remote {
-    fn scan(
-        &self,
-        table: TableId,
-        index: &[usize],
-        range: &KeyRange,
-        visit: &mut dyn FnMut(&Key, &Row) -> bool,
-    ) -> bool {
+    fn scan(&self, table: TableId, index: &[usize], range: &KeyRange, visit: Visitor<'_>) -> bool {
         let mut read =
             |page: &Page| page.entries.iter().all(|(key, row)| visit(key, row)).then(|| page.next.clone())?;
         let fetched = self.fetched.as_ref().filter(|it| it.table == table && it.index == index);

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use tidewatch_engine::sources::{Delivery, Part, Records, Rejection, Source, Status};
+use tidewatch_engine::sources::{Delivery, Part, Records, Source, Status};
 use tidewatch_types::{Error, Result, SqlState};
 
 use crate::link::Link;
@@ -44,7 +44,7 @@ impl Batch {
     /// `name` is where it came from.
     pub async fn deliver(self, link: &mut Link, name: &str, parts: Vec<Part>, status: Status) -> Result<()> {
         let Self { chunks, records, faults } = self;
-        let reject = |Fault { line, record, error }| Rejection { place: format!("{name}, line {line}"), record, error };
+        let reject = |fault: Fault| fault.rejection(name);
         let delivery = Delivery { records, rejections: faults.into_iter().map(reject).collect(), parts, status };
         let blame = |row, error| {
             let (before, chunk) = &chunks[chunks.partition_point(|(before, _)| *before <= row) - 1];

@@ -27,6 +27,7 @@
 //! | `batch` | all of a file or a response as one commit |
 //! | `link` | what every connector shares: commits, status, and trying again |
 //! | `kafka` | the Kafka source and sink, and the client under them |
+//! | `tls` | certificates and keys in files |
 //! | `sending` | what a sink's thread does |
 //! | `running` | a thread for each source and sink that is defined |
 

@@ -3,18 +3,14 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use tidewatch_net::tls::Builder;
 use tidewatch_types::{Error, Result, SqlState};
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::client::WantsClientCert;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::rustls::{ClientConfig, ConfigBuilder};
 
 /// `identity` is the files of a certificate to show, and of its key.
-pub fn finish(
-    builder: ConfigBuilder<ClientConfig, WantsClientCert>,
-    identity: Option<&(String, String)>,
-) -> Result<TlsConnector> {
+pub fn finish(builder: Builder, identity: Option<&(String, String)>) -> Result<TlsConnector> {
     let config = match identity {
         Some((certificate, path)) => {
             // The cause could quote a line of the key.

@@ -7,6 +7,8 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
+use tidewatch_types::Key;
+
 /// A chunk is searched from its start, so it is split once it outgrows a few cache lines.
 const CHUNK_BYTES: usize = 512;
 
@@ -18,7 +20,7 @@ enum Chunks {
     One(Vec<u8>),
     /// Each chunk is keyed by a lower bound of its entries. The first has the empty key, and only it may be empty.
     #[expect(clippy::box_collection, reason = "keeps a bag as small as a Vec")]
-    Many(Box<BTreeMap<Box<[u8]>, Vec<u8>>>),
+    Many(Box<BTreeMap<Key, Vec<u8>>>),
 }
 
 impl Default for Chunks {
@@ -59,7 +61,7 @@ impl Bag {
         match &mut self.0 {
             Chunks::One(chunk) => {
                 if let Some(upper) = add_to_chunk(chunk, entry) {
-                    self.0 = Chunks::Many(Box::new(BTreeMap::from([(Box::default(), std::mem::take(chunk)), upper])));
+                    self.0 = Chunks::Many(Box::new(BTreeMap::from([(Key::new(&[]), std::mem::take(chunk)), upper])));
                 }
             }
             Chunks::Many(chunks) => {
@@ -137,7 +139,7 @@ impl Bag {
     pub fn size(&self) -> usize {
         match &self.0 {
             Chunks::One(chunk) => chunk.capacity(),
-            Chunks::Many(chunks) => chunks.iter().map(|(bound, chunk)| bound.len() + chunk.capacity() + 64).sum(),
+            Chunks::Many(chunks) => chunks.iter().map(|(bound, chunk)| bound.allocated() + chunk.capacity() + 72).sum(),
         }
     }
 }
@@ -158,7 +160,7 @@ fn seek(chunk: &[u8], bytes: &[u8]) -> (usize, Option<(i64, usize)>) {
 
 /// Entries mostly differ in their first word, which spares them a call to memcmp.
 #[inline]
-fn compare(a: &[u8], b: &[u8]) -> Ordering {
+pub(crate) fn compare(a: &[u8], b: &[u8]) -> Ordering {
     match a.first_chunk().zip(b.first_chunk()) {
         Some((a, b)) if a != b => u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b)),
         _ => a.cmp(b),
@@ -166,7 +168,7 @@ fn compare(a: &[u8], b: &[u8]) -> Ordering {
 }
 
 /// Returns the upper half, and its lower bound, if the chunk had to be split.
-fn add_to_chunk(chunk: &mut Vec<u8>, entry: Entry<'_>) -> Option<(Box<[u8]>, Vec<u8>)> {
+fn add_to_chunk(chunk: &mut Vec<u8>, entry: Entry<'_>) -> Option<(Key, Vec<u8>)> {
     let (start, found) = seek(chunk, entry.bytes);
     let (held, end) = found.unwrap_or((0, start));
     chunk.drain(start..end);
@@ -203,7 +205,10 @@ fn add_to_chunk(chunk: &mut Vec<u8>, entry: Entry<'_>) -> Option<(Box<[u8]>, Vec
     }
     let upper = chunk.split_off(middle);
     chunk.shrink_to_fit();
-    Some((Entries(&upper).next()?.bytes.into(), upper))
+    // The shortest bound that parts them is mostly short enough to lie in the tree's own node.
+    let (below, above) = (Entries(chunk).last()?.bytes, Entries(&upper).next()?.bytes);
+    let alike = below.iter().zip(above).take_while(|(a, b)| a == b).count();
+    Some((Key::new(&above[..=alike]), upper))
 }
 
 struct Entries<'a>(&'a [u8]);

@@ -67,7 +67,7 @@ impl Changes {
     }
 
     pub fn pack(&self, row: usize, columns: &[usize], out: &mut Vec<u8>) {
-        columns.iter().for_each(|&column| row::pack(&self.batch.columns[column].get(row), out));
+        columns.iter().for_each(|&column| self.batch.columns[column].pack(row, out));
     }
 
     fn sort_by_commit(&mut self) {
@@ -146,26 +146,12 @@ pub(crate) struct Output {
     closed: Vec<Changes>,
     pub failures: Vec<Failure>,
     held: Held,
-    excess: Excess,
-}
-
-/// What becomes of rows that the budget has no room for.
-enum Excess {
-    StopsWork,
-    Shed,
-    /// Some have been, with one failure for them all, and so will the rest be.
-    Shedding,
 }
 
 impl Output {
     pub fn new(plan: &Plan) -> Self {
         let (open, closed, failures, held) = Default::default();
-        Self { plan: plan.clone(), open, closed, failures, held, excess: Excess::StopsWork }
-    }
-
-    /// For an operator whose state must outlive a step that makes too much, and so is [exempt](budget::exempt).
-    pub fn shedding(plan: &Plan) -> Self {
-        Self { held: Held::of(budget::current()), excess: Excess::Shed, ..Self::new(plan) }
+        Self { plan: plan.clone(), open, closed, failures, held }
     }
 
     /// Columns that get no cell are NULL.
@@ -183,26 +169,16 @@ impl Output {
     }
 
     pub fn give(&mut self, changes: Changes) {
-        match self.excess {
-            _ if changes.rows() == 0 => return,
-            Excess::StopsWork => self.held.add(changes.cost()),
-            Excess::Shedding => return,
-            Excess::Shed => {
-                if let Err(error) = self.held.try_add(changes.cost()) {
-                    self.excess = Excess::Shedding;
-                    return self.failures.push(Failure { binding: None, error, stamp: Stamp::ONCE });
-                }
-            }
+        if changes.rows() > 0 {
+            self.held.add(changes.cost());
+            self.closed.push(changes);
         }
-        self.closed.push(changes);
     }
 
     /// Fails the row whose first columns are packed in `row`.
     pub fn fail(&mut self, row: &[u8], error: Error, stamp: Stamp) {
         let binding = self.plan.bound.then(|| row::cell(row, 0).value().as_int()).flatten();
-        if let Excess::StopsWork = self.excess {
-            self.held.add(size_of::<Failure>() + size_of_val(&*error) + error.message.len());
-        }
+        self.held.add(size_of::<Failure>() + size_of_val(&*error) + error.message.len());
         self.failures.push(Failure { binding, error, stamp });
     }
 

@@ -135,7 +135,7 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn encode(plan: &LivePlan, batch: &Batch, at: usize, out: &mut Vec<u8>) -> (usize, usize) {
         let start = out.len();
-        let pack = |out: &mut Vec<u8>| batch.values(at).skip(1).take(plan.outputs).for_each(|v| row::pack(&v, out));
+        let pack = |out: &mut Vec<u8>| batch.columns[1..=plan.outputs].iter().for_each(|it| it.pack(at, out));
         for &(column, direction) in &plan.order {
             key::encode_directed(&batch.columns[column].get(at), direction, out);
         }

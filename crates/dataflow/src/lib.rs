@@ -8,6 +8,7 @@
 //!
 //! Tables are not copied here. Operators read them through [`Tables`].
 
+mod ahead;
 mod bag;
 mod changes;
 mod delta;
@@ -20,6 +21,7 @@ mod span;
 mod stream;
 mod tables;
 
+pub use ahead::Ahead;
 pub use delta::{Change, Changes as DeltaChanges, Delta, DeltaBuilder};
 pub use limits::{Limits, only_for};
 pub use live::{
@@ -27,5 +29,5 @@ pub use live::{
     TemplateId, Work,
 };
 pub use once::{Batches, Profile, analyze, run_once, snapshot};
-pub use stream::{Arrival, Moment, PackedPipeline, Pipeline, Rejected};
-pub use tables::{Columns, Retained, Tables};
+pub use stream::{Arrival, Moment, PackedPipeline, Pipeline, Rejected, StepRecord};
+pub use tables::{Columns, Retained, Tables, Visitor};

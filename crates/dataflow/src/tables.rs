@@ -11,6 +11,9 @@ pub type Columns = Box<dyn Iterator<Item = Batch> + Send>;
 /// A stream's rows, which may have to be read from disk.
 pub type Retained = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
+/// Takes an entry of an index, and says whether it wants the next.
+pub type Visitor<'a> = &'a mut dyn FnMut(&Key, &Row) -> bool;
+
 /// All tables as of one commit.
 pub trait Tables: Send + Sync {
     /// Visits, in order and until `visit` says false, the entries within `range` of the index on the columns `index`.
@@ -18,13 +21,7 @@ pub trait Tables: Send + Sync {
     /// is unique.
     ///
     /// Returns false if there is no such index.
-    fn scan(
-        &self,
-        table: TableId,
-        index: &[usize],
-        range: &KeyRange,
-        visit: &mut dyn FnMut(&Key, &Row) -> bool,
-    ) -> bool;
+    fn scan(&self, table: TableId, index: &[usize], range: &KeyRange, visit: Visitor<'_>) -> bool;
 
     /// All of a table's rows in the order in which it is stored, if it has a faster way to give them than
     /// [`scan`](Self::scan). `columns` are ascending positions, with their types. No batch is empty.

@@ -6,10 +6,14 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use tidewatch_plan::CLOCK;
-use tidewatch_types::{Error, Result, Row, SqlState, Value, time};
+use tidewatch_sql::catalog::Watermark;
+use tidewatch_types::format::to_text;
+use tidewatch_types::{Error, Result, Row, SqlState, TableId, Type, Value, Zone, time};
 
 use crate::committer::Committer;
+use crate::root::Root;
 use crate::streams::Sweep;
+use crate::system_tables::integer;
 
 /// Follows the system's clock, or if it is stopped stands at a time of its own.
 pub(crate) struct Clock {
@@ -28,6 +32,23 @@ impl Clock {
     pub fn is_stopped(&self) -> bool {
         self.stopped.is_some()
     }
+
+    /// For a database that has just been opened. Nothing fires twice, but timed work stands until the clock catches up.
+    pub fn warn_if_behind(&self, root: &Root) {
+        if let Some(reached) = time_reached(root).filter(|&reached| reached > self.now()) {
+            let [clock, data] = [self.now(), reached].map(|at| to_text(Type::TimestampTz, &at.into(), &Zone::utc()));
+            tracing::warn!(clock, data, "the clock is behind the data, so timed results and schedules wait");
+        }
+    }
+}
+
+/// The latest reading of the clock that is stored: by a tick, or as a watermark.
+fn time_reached(root: &Root) -> Option<i64> {
+    let follows_clock = |id: &&TableId| {
+        root.catalog.get(**id).and_then(|it| it.as_stream()).is_some_and(|it| it.watermark == Watermark::Clock)
+    };
+    let watermarks = root.streams.keys().filter(follows_clock).map(|&id| root.watermark(id));
+    watermarks.chain(root.tables[&CLOCK].rows().filter_map(|row| integer(row, 0))).max()
 }
 
 /// The one row of [`CLOCK`].

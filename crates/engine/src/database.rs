@@ -75,6 +75,7 @@ impl Database {
     /// Loads the data directory, if there is one. It fails with `55006` if another process has it open.
     pub async fn open(options: Options) -> Result<Self> {
         let committer = Arc::new(offload(|| Committer::open(&options))?);
+        committer.clock.warn_if_behind(&committer.published());
         committer.start_alarm();
         committer.start_clerk();
         crate::memory::watch(&committer)?;

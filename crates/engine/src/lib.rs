@@ -54,6 +54,7 @@ pub mod sinks;
 pub mod sources;
 mod statistics;
 mod streams;
+mod system_tables;
 mod transaction;
 mod work;
 mod write;

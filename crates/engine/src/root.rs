@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use imbl::{OrdMap, Vector};
-use tidewatch_dataflow::{Columns, Retained, Tables};
+use tidewatch_dataflow::{Columns, Retained, Tables, Visitor};
 use tidewatch_plan::Names;
 use tidewatch_sql::Catalog;
 use tidewatch_sql::catalog::{Index, Kind};
@@ -54,6 +54,8 @@ pub(crate) struct Commit {
     pub changes: Vec<(TableId, Vec<RowChange>)>,
     pub appends: Vec<(TableId, Append)>,
     pub states: Vec<(TableId, StateWrite)>,
+    /// The views whose changes only subscriptions read and could not be computed, each with the cause.
+    pub lost_changes: Vec<(TableId, Error)>,
     /// The database before it and after it, if it reached any stream.
     pub roots: Option<[Arc<Root>; 2]>,
 }
@@ -176,13 +178,7 @@ pub(crate) fn dropped() -> Error {
 }
 
 impl Tables for Root {
-    fn scan(
-        &self,
-        table: TableId,
-        index: &[usize],
-        range: &KeyRange,
-        visit: &mut dyn FnMut(&Key, &Row) -> bool,
-    ) -> bool {
+    fn scan(&self, table: TableId, index: &[usize], range: &KeyRange, visit: Visitor<'_>) -> bool {
         let table = self.readable(table);
         let Some(mut entries) = table.as_ref().and_then(|table| table.scan(index, range)) else {
             return false;

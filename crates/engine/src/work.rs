@@ -12,10 +12,11 @@ use tokio::sync::Notify;
 
 /// Lets the runtime move this thread's other tasks elsewhere while `work` runs, if it has anywhere to move them.
 pub(crate) fn offload<T>(work: impl FnOnce() -> T) -> T {
-    match Handle::try_current() {
-        Ok(runtime) if runtime.runtime_flavor() == RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
-        _ => work(),
-    }
+    if can_offload() { tokio::task::block_in_place(work) } else { work() }
+}
+
+pub(crate) fn can_offload() -> bool {
+    Handle::try_current().is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
 }
 
 /// Turns a panic into an error. Statements change only their own copy of the database, so none leaves damage behind.

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::net::SocketAddr;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -22,21 +22,14 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 use url::{Host, Origin, Position, Url};
 
-use crate::{Pool, guard};
+use crate::{Pool, guard, tls};
 
 const AGENT: &str = concat!("tidewatch/", env!("CARGO_PKG_VERSION"));
 const LONGEST_HEAD: usize = 64 << 10;
 /// How long one of a host's addresses may take to answer, when there is another to try.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
-
-static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots
-});
 
 type Connection = SendRequest<Full<Bytes>>;
 
@@ -160,15 +153,12 @@ impl Client {
         if let Some(tls) = self.tls.get() {
             return Ok(tls);
         }
-        let mut roots = SYSTEM_ROOTS.clone();
+        let mut roots = tls::SYSTEM_ROOTS.clone();
         if let Some(path) = &self.ca_file {
             let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
             roots.add_parsable_certificates(read.map_err(|cause| failed(format_args!("read {path}"), cause))?);
         }
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs no C build system")]
-        let config = ClientConfig::builder_with_provider(crypto::ring::default_provider().into());
-        let config = config.with_safe_default_protocol_versions().map_err(|cause| failed("start TLS", cause))?;
-        Ok(self.tls.get_or_init(|| Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into()))
+        Ok(self.tls.get_or_init(|| Arc::new(tls::trusting(roots).with_no_client_auth()).into()))
     }
 }
 

@@ -4,7 +4,11 @@ use tidewatch_types::expr::{Comparison, Op};
 use tidewatch_types::{Expr, Type, Value};
 
 use crate::flow::{Columns, columns_of};
-use crate::{ColumnId, Relation};
+use crate::pushdown::translate;
+use crate::{ColumnId, Relation, uses_time};
+
+/// Views on views could double an expression's size with each.
+const MOST_SPELLED_PARTS: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Block<'q> {
@@ -77,6 +81,24 @@ impl<'q> Block<'q> {
         found.map_or(expr, |(_, definition)| definition.clone())
     }
 
+    /// Puts each equality between rows in terms of the inputs' own columns, so that they can be joined on it.
+    pub fn spell_out_equalities(&mut self, constants: &Columns) {
+        let is_tie = |conjunct: &&mut Expr| {
+            conjunct.op == Op::Compare(Comparison::Eq)
+                && conjunct.args.iter().all(|side| !columns_of([side]).is_subset(constants))
+        };
+        for tie in self.conjuncts.iter_mut().filter(is_tie) {
+            // A column is defined by those before it.
+            for definition in self.computed.chunks(1).rev() {
+                let mut parts = 1..;
+                if tie.any(&mut |_| parts.next() > Some(MOST_SPELLED_PARTS)) {
+                    break;
+                }
+                *tie = translate(std::slice::from_ref(tie), definition).remove(0);
+            }
+        }
+    }
+
     /// Replaces computed columns that are only other names, so that an index can serve a filter on a view.
     fn see_through(&self, mut expr: Expr) -> Expr {
         expr.rewrite(&mut |part| {
@@ -124,10 +146,7 @@ pub(crate) fn comparisons(conjunct: &Expr) -> impl Iterator<Item = (&Expr, Compa
 pub fn is_harmless(predicate: &Expr) -> bool {
     match predicate.op {
         Op::And => predicate.args.iter().all(is_harmless),
-        _ => {
-            let is_timed = predicate.any(&mut |part| part.op == Op::Now);
-            !is_timed && !columns_of([predicate]).is_empty() && !is_risky(predicate, &Columns::new())
-        }
+        _ => !uses_time(predicate) && !columns_of([predicate]).is_empty() && !is_risky(predicate, &Columns::new()),
     }
 }
 

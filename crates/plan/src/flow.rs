@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tidewatch_types::expr::Op;
 use tidewatch_types::{Expr, Type};
 
-use crate::{ColumnId, Map, Node, Operator, Plan};
+use crate::{ColumnId, Expand, Generator, Map, Operator, Plan};
 
 pub(crate) type Columns = BTreeSet<ColumnId>;
 
@@ -19,6 +19,10 @@ pub(crate) fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Colum
         expr.for_each_column(&mut |column| _ = columns.insert(column));
     }
     columns
+}
+
+pub(crate) fn typed(columns: &[(ColumnId, Expr)]) -> Vec<(ColumnId, Type)> {
+    columns.iter().map(|(column, expr)| (*column, expr.ty)).collect()
 }
 
 #[derive(Clone)]
@@ -35,7 +39,7 @@ impl Flow {
     pub fn new(operator: Operator, inputs: Vec<Plan>, columns: Vec<(ColumnId, Type)>, rows: f64) -> Self {
         let (columns, types): (Vec<_>, _) = columns.into_iter().unzip();
         let bound = columns.first() == Some(&BINDING);
-        Self { plan: Plan::new(Node { operator, inputs, types, bound }), columns, filters: Vec::new(), rows }
+        Self { plan: Plan::new(operator, inputs, types, bound), columns, filters: Vec::new(), rows }
     }
 
     /// The rows of flows that have the same columns.
@@ -108,7 +112,7 @@ impl Flow {
     /// Has exactly these columns, in this order.
     pub fn project(mut self, outputs: Vec<(ColumnId, Expr)>) -> Self {
         let filters: Vec<_> = std::mem::take(&mut self.filters).into_iter().map(|expr| self.resolve(expr)).collect();
-        let columns: Vec<_> = outputs.iter().map(|(column, expr)| (*column, expr.ty)).collect();
+        let columns = typed(&outputs);
         let mut outputs: Vec<_> = outputs.into_iter().map(|(_, expr)| self.resolve(expr)).collect();
         let picks: Option<Vec<_>> = outputs.iter().map(Expr::as_column).collect();
         let mut map = (filters, self.plan.clone());
@@ -140,6 +144,22 @@ impl Flow {
         let kept = self.among(wanted).into_iter().map(|column| (column, self.expr(column)));
         let outputs = kept.chain(added).collect();
         self.project(outputs)
+    }
+
+    /// Has those of its columns that are `wanted`, and the `made` ones: about so many `rows` for each that it had.
+    pub fn expand(
+        self,
+        wanted: &Columns,
+        made: &[(ColumnId, Type)],
+        rows: f64,
+        uses: &Columns,
+        generator: impl Fn(&Self) -> Generator,
+    ) -> Self {
+        let flow = self.settle(&(wanted | uses));
+        let kept = flow.among(wanted);
+        let operator = Operator::Expand(Arc::new(Expand { keep: flow.positions(&kept), generator: generator(&flow) }));
+        let columns = kept.iter().map(|&column| flow.typed(column)).chain(made.iter().copied()).collect();
+        Self::new(operator, vec![flow.plan()], columns, flow.rows * rows)
     }
 
     /// Has at least those of its columns that are `wanted`, with its filters applied.

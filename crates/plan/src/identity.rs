@@ -5,7 +5,7 @@ use tidewatch_types::key::Direction;
 use tidewatch_types::{Expr, Type, Value};
 
 use crate::block::{Block, comparisons};
-use crate::flow::columns_of;
+use crate::flow::{columns_of, typed};
 use crate::{ColumnId, Relation, SortKey};
 
 impl Relation {
@@ -46,7 +46,6 @@ impl Relation {
 
 /// With `roughly`, a table's hidden row number counts too, and a part that has no identity is passed over.
 fn distinguish(relation: &Relation, roughly: bool) -> Option<Vec<(ColumnId, Type)>> {
-    let typed = |columns: &[(ColumnId, Expr)]| columns.iter().map(|(id, expr)| (*id, expr.ty)).collect();
     match relation {
         Relation::Table { columns, key: Some(key), .. } => Some(key.iter().map(|&at| columns[at]).collect()),
         Relation::Values { rows, .. } if rows.len() <= 1 => Some(Vec::new()),

@@ -1,5 +1,5 @@
-//! Conditions that follow from those that a query has. They change no result, but let a plan that starts from a few
-//! rows reach more of its tables by key.
+//! Conditions that follow from those that a query has. They change no result, but let a plan reach more of its
+//! tables by key.
 
 use tidewatch_types::Expr;
 use tidewatch_types::expr::{Comparison, Op};
@@ -21,6 +21,23 @@ fn equated(conjunct: &Expr) -> Option<[&Expr; 2]> {
 }
 
 impl Block<'_> {
+    /// Requires by itself an equality that every arm of an `OR` has, so that it can be joined on.
+    pub fn add_common_equalities(&mut self) {
+        fn parts(arm: &Expr) -> &[Expr] {
+            if arm.op == Op::And { &arm.args } else { std::slice::from_ref(arm) }
+        }
+        let mut common = Vec::new();
+        for arms in self.conjuncts.iter().filter(|it| it.op == Op::Or).map(|it| &it.args) {
+            let equalities = parts(&arms[0]).iter().filter(|it| it.op == Op::Compare(Comparison::Eq));
+            common.extend(equalities.filter(|it| !it.is_volatile() && arms.iter().all(|arm| parts(arm).contains(it))));
+        }
+        for equality in Vec::from_iter(common.into_iter().cloned()) {
+            if !self.conjuncts.contains(&equality) {
+                self.conjuncts.push(equality);
+            }
+        }
+    }
+
     /// Adds `b = c` wherever it has `a = b` and `a = c`.
     pub fn add_implied_equalities(&mut self) {
         let given = self.conjuncts.iter().filter_map(equated).take(MOST_EQUALITIES);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tidewatch_types::{Expr, Type, Value};
 
 use crate::block::Block;
-use crate::flow::{Columns, Flow, columns_of};
+use crate::flow::{Columns, Flow, columns_of, typed};
 use crate::planner::{Planner, Seed};
 use crate::pushdown::{cutoff, translate};
 use crate::{Aggregate, ColumnId, Grouping, Operator, Recursion, Relation, SortKey, Top, WindowCall, Windowing};
@@ -51,7 +51,7 @@ impl Planner<'_> {
     ) -> Flow {
         let carried = seed.carried(wanted);
         let mut columns = [&carried, group].concat();
-        let mut outputs: Vec<_> = columns.iter().map(|(column, expr)| (*column, expr.ty)).collect();
+        let mut outputs = typed(&columns);
         let mut grouping = Grouping { group: columns.len(), aggregates: Vec::new() };
         for (column, mut call) in aggregates.iter().filter(|(column, _)| wanted.contains(column)).cloned() {
             if call.function.minds_order() && !call.distinct {
@@ -203,6 +203,6 @@ impl Planner<'_> {
     }
 }
 
-fn define(columns: &[(ColumnId, Type)], outputs: &[Expr]) -> Vec<(ColumnId, Expr)> {
+pub(crate) fn define(columns: &[(ColumnId, Type)], outputs: &[Expr]) -> Vec<(ColumnId, Expr)> {
     columns.iter().zip(outputs).map(|((column, _), expr)| (*column, expr.clone())).collect()
 }

@@ -20,6 +20,7 @@ pub struct Node {
     pub types: Vec<Type>,
     /// Whether the first column is a binding's id. Rows without one serve all of a template's bindings.
     pub bound: bool,
+    reads_arrived: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,6 +100,13 @@ pub struct Match {
     pub columns: Vec<usize>,
     /// Whether an input row that finds none is kept, with NULLs. Never in a live plan, nor with a stream or a range.
     pub outer: bool,
+}
+
+impl Match {
+    /// Whether every input row is paired with every row of the table.
+    pub fn is_scan(&self) -> bool {
+        self.equal.is_empty() && self.range.is_none()
+    }
 }
 
 /// Narrows a join to about the rows whose `column` lies between two columns of the left input. A filter after the
@@ -213,13 +221,15 @@ impl TemplatePlan {
 }
 
 impl Plan {
-    pub(crate) fn new(node: Node) -> Self {
-        Self(Arc::new(node))
+    pub(crate) fn new(operator: Operator, inputs: Vec<Self>, types: Vec<Type>, bound: bool) -> Self {
+        let reads_arrived = matches!(&operator, Operator::Match(spec) if spec.table == crate::ARRIVED)
+            || inputs.iter().any(Self::reads_arrived);
+        Self(Arc::new(Node { operator, inputs, types, bound, reads_arrived }))
     }
 
     /// Stands for the rows of a stage of a streaming plan.
     pub fn input(types: Vec<Type>) -> Self {
-        Self::new(Node { operator: Operator::Input, inputs: Vec::new(), types, bound: false })
+        Self::new(Operator::Input, Vec::new(), types, false)
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
@@ -250,9 +260,9 @@ impl Plan {
         self.nodes().into_iter().filter_map(table).collect()
     }
 
+    /// It is noted as the plan is built, for a search would pass a shared operator once for each way to it.
     pub fn reads_arrived(&self) -> bool {
-        matches!(&self.operator, Operator::Match(spec) if spec.table == crate::ARRIVED)
-            || self.inputs.iter().any(Self::reads_arrived)
+        self.reads_arrived
     }
 
     /// The indexes that the plan reads, each as a table and its columns.

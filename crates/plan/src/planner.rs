@@ -1,4 +1,4 @@
-//! The two ways in: a query planned to run once, and a template planned to stay live.
+//! The ways in: a query planned to run once or at each commit, and a template planned to stay live.
 
 use std::sync::Arc;
 
@@ -204,10 +204,7 @@ impl<'a> Planner<'a> {
 /// As in PostgreSQL, an output such as `nextval(…)` is computed in the query's order.
 fn sort_before_effects(Query { relation, outputs, order }: &mut Query) {
     if !order.is_empty() && outputs.iter().any(Expr::is_volatile) && !order.iter().any(|key| key.expr.is_volatile()) {
-        let (input, none) =
-            (Box::new(std::mem::replace(relation, Relation::unit())), Expr::constant(Type::Int8, Value::Null));
-        *relation =
-            Relation::Top { input, partition: Vec::new(), order: order.clone(), limit: none.clone(), offset: none };
+        *relation = std::mem::replace(relation, Relation::unit()).top(Vec::new(), order.clone(), None);
     }
 }
 

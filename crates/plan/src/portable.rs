@@ -6,7 +6,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tidewatch_types::Type;
 
-use crate::{Node, Operator, Plan, Recursion};
+use crate::{Operator, Plan, Recursion};
 
 /// It names other operators by their places, which are earlier in the list.
 #[derive(Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl<'de> Deserialize<'de> for Plan {
                 *spec = Arc::new(Recursion { working: earlier(working)?, distinct: spec.distinct });
             }
             let inputs = inputs.into_iter().map(earlier).collect::<Result<_, _>>()?;
-            nodes.push(Plan::new(Node { operator, inputs, types, bound }));
+            nodes.push(Plan::new(operator, inputs, types, bound));
         }
         nodes.pop().ok_or_else(incomplete)
     }

@@ -217,6 +217,12 @@ impl Relation {
         if columns.is_empty() { self } else { Self::Compute { input: Box::new(self), columns } }
     }
 
+    /// Sorts each partition, and keeps its first `limit` rows or else all.
+    pub fn top(self, partition: Vec<(ColumnId, Expr)>, order: Vec<SortKey>, limit: Option<i64>) -> Self {
+        let [limit, offset] = [limit, None].map(|count| Expr::constant(Type::Int8, count.into()));
+        Self::Top { input: Box::new(self), partition, order, limit, offset }
+    }
+
     pub fn inputs(&self) -> &[Self] {
         inputs!(self, std::slice::from_ref,)
     }

@@ -152,7 +152,8 @@ fn read_clock<'a>(
     readings
 }
 
-fn uses_time(expr: &Expr) -> bool {
+/// Whether it has `now()` within it.
+pub fn uses_time(expr: &Expr) -> bool {
     expr.any(&mut |part| part.op == Op::Now)
 }
 

@@ -2,37 +2,31 @@
 
 use std::sync::Arc;
 
-use imbl::OrdMap;
-use imbl::ordmap::DiffItem;
+use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Key, Row, key, row};
 
 use crate::Table;
+use crate::tree::{Difference, Tree};
 
 /// Maps the key of `columns`, followed by the primary key, to the same shared row that the table holds.
 #[derive(Clone, Debug)]
 pub struct Index {
     pub(crate) columns: Arc<[usize]>,
     pub(crate) unique: bool,
-    pub(crate) rows: OrdMap<Key, Row>,
+    pub(crate) rows: Tree,
 }
 
 impl Index {
     /// Indexes the rows that `table` has now. [`Table::add_index`] makes it follow later changes.
     pub fn build(table: &Table, columns: &[usize]) -> Self {
-        let mut index = Self { columns: columns.into(), unique: false, rows: OrdMap::new() };
-        index.insert_all(table.rows.iter());
+        let mut index = Self { columns: columns.into(), unique: false, rows: Tree::default() };
+        index.insert_all(table.entries());
         index
     }
 
     /// Brings an index of `from` up to date with `to`, a later version of that table. Skips what the two share.
     pub fn catch_up(&mut self, from: &Table, to: &Table) {
-        for difference in from.rows.diff(&to.rows) {
-            match difference {
-                DiffItem::Add(key, new) => self.replace(key, None, Some(new)),
-                DiffItem::Update { old: (key, old), new: (_, new) } => self.replace(key, Some(old), Some(new)),
-                DiffItem::Remove(key, old) => self.replace(key, Some(old), None),
-            }
-        }
+        from.rows.differences(&to.rows).for_each(|Difference { key, old, new }| self.replace(key, old, new));
     }
 
     pub fn columns(&self) -> &[usize] {
@@ -47,7 +41,7 @@ impl Index {
     pub(crate) fn insert_all<'a>(&mut self, rows: impl Iterator<Item = (&'a Key, &'a Row)>) {
         let mut entries: Vec<_> = rows.map(|(key, row)| (key_of(row, &self.columns, key), row.clone())).collect();
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        self.rows.extend(entries);
+        self.rows.extend_sorted(entries);
     }
 
     /// Follows a change to the row whose primary key is `primary`.
@@ -68,14 +62,13 @@ impl Index {
         if self.has_null(row) {
             return None;
         }
-        let prefix = key_of(row, &self.columns, &[]);
-        self.rows.get_next(&prefix).filter(|(key, _)| key.starts_with(&prefix)).map(|(_, row)| row)
+        self.rows.range(KeyRange::prefixed(&key_of(row, &self.columns, &[]))).next().map(|(_, row)| row)
     }
 
     /// A row that equals another in the indexed columns.
     pub(crate) fn duplicate(&self) -> Option<&Row> {
         let mut last = None;
-        self.rows.values().filter(|row| !self.has_null(row)).find(|row| {
+        self.rows.rows().filter(|row| !self.has_null(row)).find(|row| {
             let prefix = Some(key_of(row, &self.columns, &[]));
             std::mem::replace(&mut last, prefix.clone()) == prefix
         })
@@ -93,7 +86,7 @@ pub(crate) fn key_of(row: &Row, columns: &[usize], suffix: &[u8]) -> Key {
     }
     SCRATCH.with_borrow_mut(|encoded| {
         encoded.clear();
-        columns.iter().for_each(|&column| key::encode(&row::cell(row, column).value(), encoded));
+        columns.iter().for_each(|&column| key::encode_cell(row::cell(row, column), encoded));
         encoded.extend_from_slice(suffix);
         Key::new(encoded)
     })

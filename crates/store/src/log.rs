@@ -1,13 +1,21 @@
-//! The one thread that writes: it takes all the commits that are waiting, syncs once, and hands them back.
+//! Writes commits in groups: it takes all that are waiting, syncs once, and hands them back.
+//!
+//! A thread of its own does that. But a writer who has had the log to itself has no one to share a sync with, and is
+//! offered a [`Turn`] to write for itself, which spares it waking that thread and being woken by it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tidewatch_types::{Error, Result, SqlState};
 
 use crate::{Disk, Writes};
+
+/// After this many commits in a row that met no other, writers take turns.
+const LONE_COMMITS: usize = 4;
+/// Every so many go to the thread all the same. One task that runs many writers would otherwise seem alone for ever.
+const TRIAL_PERIOD: usize = 64;
 
 /// A commit on its way to the disk.
 pub trait Logged: Send + 'static {
@@ -26,20 +34,36 @@ pub struct Log<T> {
 struct Queue<T> {
     waiting: Mutex<Waiting<T>>,
     filled: Condvar,
+    /// Held from taking a group until it is handed back, which keeps groups in order. None once the log is closed.
+    pen: Mutex<Option<Pen<T>>>,
 }
 
 struct Waiting<T> {
     commits: Vec<T>,
+    /// Whether a group has been taken, and not yet synced.
+    is_writing: bool,
+    /// How many commits in a row have found no other on its way.
+    lone: usize,
     closed: bool,
 }
 
+struct Pen<T> {
+    disk: Disk,
+    health: Result<()>,
+    synced: Box<dyn FnMut(Vec<T>, Result<()>) + Send>,
+}
+
+/// If it is dropped, the log's thread writes the commit.
+pub struct Turn<'a, T>(&'a Queue<T>);
+
 impl<T: Logged> Log<T> {
-    /// `synced` is called on the log's thread with each group of commits, in order, and whether it is on the disk.
+    /// `synced` is called with each group of commits, in order, and whether it is on the disk.
     pub fn start(disk: Disk, synced: impl FnMut(Vec<T>, Result<()>) + Send + 'static) -> Result<Self> {
-        let waiting = Mutex::new(Waiting { commits: Vec::new(), closed: false });
-        let queue = Arc::new(Queue { waiting, filled: Condvar::new() });
-        let taken = queue.clone();
-        let thread = thread::Builder::new().name("tidewatch-log".into()).spawn(move || run(disk, &taken, synced));
+        let waiting = Mutex::new(Waiting { commits: Vec::new(), is_writing: false, lone: 0, closed: false });
+        let pen = Mutex::new(Some(Pen { disk, health: Ok(()), synced: Box::new(synced) }));
+        let queue = Arc::new(Queue { waiting, filled: Condvar::new(), pen });
+        let served = queue.clone();
+        let thread = thread::Builder::new().name("tidewatch-log".into()).spawn(move || served.serve());
         let thread = thread.map_err(|cause| {
             Error::new(SqlState::INSUFFICIENT_RESOURCES, format!("could not start the log's thread: {cause}"))
         })?;
@@ -47,13 +71,31 @@ impl<T: Logged> Log<T> {
     }
 
     /// After [`close`](Self::close), the commit is dropped.
-    pub fn append(&self, commit: T) {
+    pub fn append(&self, commit: T) -> Option<Turn<'_, T>> {
         let mut waiting = self.queue.waiting.lock();
+        waiting.lone = if waiting.is_writing || !waiting.commits.is_empty() { 0 } else { waiting.lone + 1 };
+        let is_alone = waiting.lone > LONE_COMMITS && !waiting.lone.is_multiple_of(TRIAL_PERIOD);
         if !waiting.closed {
             waiting.commits.push(commit);
         }
         drop(waiting);
-        self.queue.filled.notify_one();
+        // To drop the turn is to wake the thread.
+        Some(Turn(&self.queue)).filter(|_| is_alone)
+    }
+}
+
+impl<T: Logged> Turn<'_, T> {
+    /// Blocks until the commit has been handed back, unless another is writing.
+    pub fn take(self) {
+        self.0.pen.try_lock().into_iter().for_each(|pen| self.0.write_group(pen));
+    }
+}
+
+impl<T> Drop for Turn<'_, T> {
+    fn drop(&mut self) {
+        if !self.0.waiting.lock().commits.is_empty() {
+            self.0.filled.notify_one();
+        }
     }
 }
 
@@ -76,26 +118,36 @@ impl<T> Drop for Log<T> {
     }
 }
 
-impl<T> Queue<T> {
-    /// Waits for commits. There are none once the log is closed and drained.
-    fn take(&self) -> Option<Vec<T>> {
-        let mut waiting = self.waiting.lock();
-        self.filled.wait_while(&mut waiting, |waiting| waiting.commits.is_empty() && !waiting.closed);
-        Some(std::mem::take(&mut waiting.commits)).filter(|commits| !commits.is_empty())
+impl<T: Logged> Queue<T> {
+    /// Returns once the log is closed and drained.
+    fn serve(&self) {
+        loop {
+            let mut waiting = self.waiting.lock();
+            self.filled.wait_while(&mut waiting, |waiting| waiting.commits.is_empty() && !waiting.closed);
+            let is_drained = waiting.commits.is_empty();
+            drop(waiting);
+            if is_drained {
+                return drop(self.pen.lock().take());
+            }
+            self.write_group(self.pen.lock());
+        }
     }
-}
 
-fn run<T: Logged>(mut disk: Disk, queue: &Queue<T>, mut synced: impl FnMut(Vec<T>, Result<()>)) {
-    let mut health = Ok(());
-    while let Some(commits) = queue.take() {
-        health = health.and_then(|()| {
-            catch_unwind(AssertUnwindSafe(|| write(&mut disk, &commits)))
-                .unwrap_or_else(|_| Err(Error::new(SqlState::INTERNAL_ERROR, "the log's thread panicked")))
+    fn write_group(&self, mut pen: MutexGuard<'_, Option<Pen<T>>>) {
+        let mut waiting = self.waiting.lock();
+        let Some(Pen { disk, health, synced }) = pen.as_mut().filter(|_| !waiting.commits.is_empty()) else { return };
+        let commits = std::mem::take(&mut waiting.commits);
+        waiting.is_writing = true;
+        drop(waiting);
+        if health.is_ok() {
+            *health = catch_unwind(AssertUnwindSafe(|| write(disk, &commits)))
+                .unwrap_or_else(|_| Err(Error::new(SqlState::INTERNAL_ERROR, "the log panicked")))
                 .map_err(with_remedy)
                 .inspect_err(|cause| {
                     tracing::error!(code = cause.code.as_str(), cause = cause.message, "writes have stopped")
-                })
-        });
+                });
+        }
+        self.waiting.lock().is_writing = false;
         synced(commits, health.clone());
     }
 }

@@ -4,13 +4,11 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use imbl::OrdMap;
-use imbl::ordmap::{DiffItem, RangedIter};
-use imbl::shared_ptr::DefaultSharedPtr;
 use tidewatch_types::key::{KeyRange, PAST};
 use tidewatch_types::{Key, Row};
 
 use crate::index::key_of;
+use crate::tree::{Entries, Tree};
 use crate::{Index, RowChange};
 
 /// The longest primary key. The disk's keys hold 65,535 bytes, of which a few name the table.
@@ -20,7 +18,7 @@ pub const MAX_KEY_BYTES: usize = 65_000;
 #[derive(Clone, Debug)]
 pub struct Table {
     key: Arc<[usize]>,
-    pub(crate) rows: OrdMap<Key, Row>,
+    pub(crate) rows: Tree,
     indexes: Vec<Index>,
 }
 
@@ -45,7 +43,7 @@ impl Table {
 
     /// A table of rows that come with their keys, in key order.
     pub fn from_sorted(key: &[usize], rows: impl IntoIterator<Item = (Key, Row)>) -> Self {
-        Self { key: key.into(), rows: rows.into_iter().collect(), indexes: Vec::new() }
+        Self { key: key.into(), rows: Tree::from_sorted(rows), indexes: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -53,7 +51,7 @@ impl Table {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
+        self.len() == 0
     }
 
     pub fn key_columns(&self) -> &[usize] {
@@ -65,49 +63,44 @@ impl Table {
     }
 
     pub fn get(&self, key: &Key) -> Option<&Row> {
-        self.rows.get(key)
+        self.rows.get(key).map(|(_, row)| row)
     }
 
     /// All rows, in key order.
-    pub fn rows(&self) -> impl DoubleEndedIterator<Item = &Row> + ExactSizeIterator {
-        self.rows.values()
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = &Row> {
+        self.rows.rows()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&Key, &Row)> {
-        self.rows.iter()
+        self.rows.entries()
     }
 
     pub fn first(&self) -> Option<(&Key, &Row)> {
-        self.rows.get_min().map(|(key, row)| (key, row))
+        self.rows.entries().next()
     }
 
     /// Whether both are clones of one table, with no row written since.
     pub fn has_same_rows(&self, other: &Self) -> bool {
-        self.rows.ptr_eq(&other.rows)
+        self.rows.is_same(&other.rows)
     }
 
     /// The keys whose rows differ in another version of the table. What the two share is not looked at.
     pub fn changed_keys<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Key> {
-        self.rows.diff(&other.rows).map(|difference| match difference {
-            DiffItem::Add(key, _) | DiffItem::Remove(key, _) | DiffItem::Update { old: (key, _), .. } => key,
-        })
+        self.rows.differences(&other.rows).map(|difference| difference.key)
     }
 
     /// The entries within `range` of the order that begins with `columns`, or `None` if there is no such order.
     /// With no columns, that is the order of the key.
     pub fn scan(&self, columns: &[usize], range: &KeyRange) -> Option<Scan<'_>> {
         let rows = self.ordered_by(columns)?;
-        if range.start >= range.end {
-            return Some(Scan(Entries::Few(None)));
-        }
         // No key is a prefix of another, so a whole key's range holds it alone. That spares a point read the cursor.
         if (columns.is_empty() || *columns == *self.key)
             && range.end.strip_suffix(&[PAST]) == Some(&range.start)
-            && let Some(entry) = rows.get_key_value(&range.start)
+            && let Some(entry) = rows.get(&range.start)
         {
-            return Some(Scan(Entries::Few(Some(entry))));
+            return Some(Scan(Found::One(Some(entry))));
         }
-        Some(Scan(Entries::Range(rows.range::<_, Key>(&range.start..&range.end))))
+        Some(Scan(Found::Range(rows.range(range.clone()))))
     }
 
     /// The key that `row` has, or would have, in the order that [`scan`](Self::scan) reads for `columns`.
@@ -121,7 +114,7 @@ impl Table {
         self.ordered_by(columns).is_some()
     }
 
-    fn ordered_by(&self, columns: &[usize]) -> Option<&OrdMap<Key, Row>> {
+    fn ordered_by(&self, columns: &[usize]) -> Option<&Tree> {
         if self.key.starts_with(columns) { Some(&self.rows) } else { self.index(columns).map(|index| &index.rows) }
     }
 
@@ -175,7 +168,7 @@ impl Table {
         if let Some((key, row)) = &new {
             if old.as_ref().is_none_or(|(old_key, _)| old_key != key) {
                 check_length(key)?;
-                if self.rows.contains_key(key) {
+                if self.rows.get(key).is_some() {
                     return Err(Violation::Duplicate { columns: self.key.clone(), row: (*row).clone() });
                 }
             }
@@ -210,6 +203,9 @@ impl Table {
     /// Inserts many rows faster than one by one. On a violation it says which row, and the table must be discarded.
     pub fn insert_all(&mut self, rows: &[Row]) -> Result<(), (usize, Violation)> {
         let keys: Vec<_> = rows.iter().map(|row| self.key_of(row)).collect();
+        if self.is_empty() && self.fill(&keys, rows) {
+            return Ok(());
+        }
         for (at, (key, row)) in keys.iter().zip(rows).enumerate() {
             check_length(key).map_err(|violation| (at, violation))?;
             if self.rows.insert(key.clone(), row.clone()).is_some() {
@@ -222,10 +218,26 @@ impl Table {
         Ok(())
     }
 
+    /// Builds an empty table's trees from the bottom up, unless some row would be refused.
+    fn fill(&mut self, keys: &[Key], rows: &[Row]) -> bool {
+        let mut entries = Vec::from_iter(keys.iter().cloned().zip(rows.iter().cloned()));
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        if !entries.is_sorted_by(|a, b| a.0 < b.0) || keys.iter().any(|key| check_length(key).is_err()) {
+            return false;
+        }
+        self.rows = Tree::from_sorted(entries);
+        self.indexes.iter_mut().for_each(|index| index.insert_all(keys.iter().zip(rows)));
+        let has_duplicate = self.indexes.iter().any(|index| index.unique && index.duplicate().is_some());
+        if has_duplicate {
+            self.clear();
+        }
+        !has_duplicate
+    }
+
     /// Deletes every row, and keeps the indexes.
     pub fn clear(&mut self) {
-        self.rows.clear();
-        self.indexes.iter_mut().for_each(|index| index.rows.clear());
+        self.rows = Tree::default();
+        self.indexes.iter_mut().for_each(|index| index.rows = Tree::default());
     }
 
     /// The effect of a sequence of changes, as one for each key. A row whose key changed is a delete and an insert.
@@ -279,11 +291,11 @@ fn check_length(key: &Key) -> Result<(), Violation> {
 }
 
 /// Rows with their keys in the order scanned, from either end.
-pub struct Scan<'a>(Entries<'a>);
+pub struct Scan<'a>(Found<'a>);
 
-enum Entries<'a> {
-    Few(Option<(&'a Key, &'a Row)>),
-    Range(RangedIter<'a, Key, Row, DefaultSharedPtr>),
+enum Found<'a> {
+    One(Option<(&'a Key, &'a Row)>),
+    Range(Entries<'a>),
 }
 
 impl<'a> Iterator for Scan<'a> {
@@ -292,8 +304,8 @@ impl<'a> Iterator for Scan<'a> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         match &mut self.0 {
-            Entries::Few(entry) => entry.take(),
-            Entries::Range(entries) => entries.next(),
+            Found::One(entry) => entry.take(),
+            Found::Range(entries) => entries.next(),
         }
     }
 }
@@ -302,8 +314,8 @@ impl DoubleEndedIterator for Scan<'_> {
     #[inline]
     fn next_back(&mut self) -> Option<Self::Item> {
         match &mut self.0 {
-            Entries::Few(entry) => entry.take(),
-            Entries::Range(entries) => entries.next_back(),
+            Found::One(entry) => entry.take(),
+            Found::Range(entries) => entries.next_back(),
         }
     }
 }

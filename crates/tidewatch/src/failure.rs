@@ -7,7 +7,7 @@ use std::path::Path;
 use unicode_width::UnicodeWidthStr;
 
 use crate::script::Statement;
-use crate::terminal::printable;
+use crate::terminal::{printable, shortened};
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
@@ -66,7 +66,7 @@ fn point_between(before: &str, after: &str, line: usize) -> String {
     let left = before.rsplit('\n').next().unwrap_or_default();
     let right = after.lines().next().unwrap_or_default();
     let left = left.char_indices().nth_back(EXCERPT_REACH).map_or(left.into(), |(at, _)| format!("…{}", &left[at..]));
-    let right = right.char_indices().nth(EXCERPT_REACH).map_or(right.into(), |(at, _)| format!("{}…", &right[..at]));
+    let right = shortened(right, EXCERPT_REACH).into_owned();
     let [left, right] = [left, right].map(|side| printable(&side.replace('\t', "    ")).into_owned());
     let (margin, indent) = (line.to_string().len(), left.width());
     format!("\n  {line} | {left}{right}\n  {:margin$} | {:indent$}^", "", "")

@@ -8,6 +8,8 @@ mod door;
 mod failure;
 mod home;
 mod http;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod log;
 mod pg;
 mod restore;
@@ -86,6 +88,8 @@ fn print_completions(shell: Shell) -> Outcome {
 
 fn as_server(log: log::Options, command: impl Future<Output = Outcome>) -> Outcome {
     log.start()?;
+    #[cfg(target_os = "linux")]
+    huge_pages::follow_load()?;
     let runtime =
         Builder::new_multi_thread().thread_name("socket").thread_stack_size(STACK_BYTES).enable_all().build()?;
     let outcome = runtime.block_on(command);

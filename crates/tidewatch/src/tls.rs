@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pgwire::api::auth::sasl::scram::ScramServerAuth;
+use tidewatch_net::tls::PROVIDER;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::crypto::CryptoProvider;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
-use tokio_rustls::rustls::{ServerConfig, SignatureAlgorithm, crypto};
+use tokio_rustls::rustls::{ServerConfig, SignatureAlgorithm};
 use tokio_util::either::Either;
 
 use crate::failure::{Failure, Outcome};
@@ -54,7 +54,7 @@ impl Tls {
         let key = PrivateKeyDer::from_pem_slice(&read(key_file)?)
             .map_err(|_| Failure::new(format_args!("{} holds no unencrypted PEM private key", key_file.display())))?;
         let certificate = chain[0].clone();
-        let pair = Arc::new(CertifiedKey::from_der(chain, key, &provider()).map_err(|cause| {
+        let pair = Arc::new(CertifiedKey::from_der(chain, key, &PROVIDER).map_err(|cause| {
             Failure::new(format_args!("{} cannot be used with {}: {cause}", key_file.display(), chain_file.display()))
         })?);
         let mut scram = ScramServerAuth::new();
@@ -63,7 +63,7 @@ impl Tls {
             scram.configure_certificate(&pem).map_err(Failure::new)?;
         }
         let acceptor = |protocol: &str| {
-            let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+            let builder = ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
             let resolver = Arc::new(SingleCertAndKey::from(pair.clone()));
             let mut config = builder.map_err(Failure::new)?.with_no_client_auth().with_cert_resolver(resolver);
             config.alpn_protocols = vec![protocol.into()];
@@ -89,11 +89,6 @@ pub async fn is_handshake(stream: &TcpStream) -> io::Result<bool> {
 pub async fn accept(acceptor: &TlsAcceptor, stream: TcpStream) -> io::Result<Stream> {
     // Boxed, so that a connection without TLS does not hold room for the handshake.
     Box::pin(async { Ok(Stream::Right(Box::new(acceptor.accept(stream).await?.into()))) }).await
-}
-
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs no C build system")]
-pub fn provider() -> Arc<CryptoProvider> {
-    crypto::ring::default_provider().into()
 }
 
 /// There is at least one.

@@ -3,7 +3,7 @@
 use arrow_array::UInt32Array;
 
 use crate::row::{self, Cell};
-use crate::{Column, ColumnBuilder, Row, Type, Value, key};
+use crate::{Column, ColumnBuilder, Row, Type, Value};
 
 /// How many rows an operator aims to put in a batch: enough to spread its overhead, few enough to stay in cache.
 pub const BATCH_ROWS: usize = 2048;
@@ -30,12 +30,13 @@ impl Batch {
     }
 
     pub fn pack(&self, row: usize, out: &mut Vec<u8>) {
-        self.values(row).for_each(|value| row::pack(&value, out));
+        self.columns.iter().for_each(|column| column.pack(row, out));
     }
 
     /// Appends the key of the given columns.
+    #[inline]
     pub fn encode_key(&self, row: usize, columns: impl IntoIterator<Item = usize>, out: &mut Vec<u8>) {
-        columns.into_iter().for_each(|column| key::encode(&self.columns[column].get(row), out));
+        columns.into_iter().for_each(|column| self.columns[column].encode(row, out));
     }
 
     /// About how many bytes its values take.

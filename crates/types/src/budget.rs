@@ -27,6 +27,11 @@ pub trait Budget: Send + Sync {
     fn grain(&self) -> usize {
         USUAL_GRAIN
     }
+
+    /// How many more bytes it can spare for what only makes the work quicker.
+    fn room(&self) -> usize {
+        0
+    }
 }
 
 thread_local! {
@@ -39,9 +44,9 @@ thread_local! {
 struct Scope(Option<Arc<dyn Budget>>, usize);
 
 impl Scope {
-    fn enter(budget: Option<Arc<dyn Budget>>) -> Self {
-        let grain = GRAIN.replace(budget.as_ref().map_or(USUAL_GRAIN, |budget| budget.grain()));
-        Self(CURRENT.replace(budget), grain)
+    fn enter(budget: Arc<dyn Budget>) -> Self {
+        let grain = GRAIN.replace(budget.grain());
+        Self(CURRENT.replace(Some(budget)), grain)
     }
 }
 
@@ -56,8 +61,12 @@ pub fn current() -> Option<Arc<dyn Budget>> {
     CURRENT.with_borrow(Clone::clone)
 }
 
+pub fn room() -> usize {
+    CURRENT.with_borrow(|budget| budget.as_ref().map_or(usize::MAX, |budget| budget.room()))
+}
+
 pub fn within<T>(budget: Arc<dyn Budget>, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let _scope = Scope::enter(Some(budget));
+    let _scope = Scope::enter(budget);
     catch(work)
 }
 
@@ -71,12 +80,6 @@ pub fn attempt<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|cause| Err(*cause.downcast().unwrap_or_else(|panic| resume_unwind(panic))))
-}
-
-/// Does work that must not be stopped half way.
-pub fn exempt<T>(work: impl FnOnce() -> T) -> T {
-    let _scope = Scope::enter(None);
-    work()
 }
 
 /// Asks before this many bytes are allocated at once.

@@ -9,7 +9,7 @@ use arrow_array::{
 use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer, i256};
 
 use crate::row::Cell;
-use crate::{Interval, Layout, Numeric, Value, budget};
+use crate::{Interval, Layout, Numeric, Value, budget, key, row};
 
 /// The size of a `take` is worked out beforehand only if it could be more than this.
 const UNCOUNTED_TAKE: usize = 256 << 20;
@@ -52,9 +52,11 @@ impl Column {
     }
 
     pub fn repeat(layout: Layout, value: &Value<'_>, count: usize) -> Self {
-        let mut builder = ColumnBuilder::new(layout, count);
-        (0..count).for_each(|_| builder.push(value));
-        builder.finish()
+        match value {
+            Value::Int(value) => Self::Int(vec![*value; count].into()),
+            _ if count <= 16 => Self::from_values(layout, std::iter::repeat_n(value.borrowed(), count)),
+            _ => Self::from_values(layout, [value.borrowed()]).take(&vec![0; count].into()),
+        }
     }
 
     pub fn layout(&self) -> Layout {
@@ -106,6 +108,32 @@ impl Column {
         }
     }
 
+    /// [Packs](row::pack) a value. The commonest types go straight from the array.
+    #[inline]
+    pub fn pack(&self, row: usize, out: &mut Vec<u8>) {
+        match self {
+            Self::Int(array) if array.is_valid(row) => row::pack_int(array.value(row), out),
+            Self::Text(array) if array.is_valid(row) => row::pack_text(array.value(row), out),
+            Self::Numeric(array) if array.is_valid(row) => row::pack_numeric(Numeric::from_slot(array.value(row)), out),
+            _ => self.write_value(row, row::pack, out),
+        }
+    }
+
+    /// Likewise [encodes](key::encode) one.
+    #[inline]
+    pub fn encode(&self, row: usize, out: &mut Vec<u8>) {
+        match self {
+            Self::Int(array) if array.is_valid(row) => key::encode_int(array.value(row), out),
+            Self::Text(array) if array.is_valid(row) => key::encode_text(array.value(row), out),
+            _ => self.write_value(row, key::encode, out),
+        }
+    }
+
+    #[inline(never)]
+    fn write_value(&self, row: usize, write: impl Fn(&Value<'_>, &mut Vec<u8>), out: &mut Vec<u8>) {
+        write(&self.get(row), out);
+    }
+
     /// Where each value starts and the last ends, if they vary in length.
     #[inline]
     fn offsets(&self) -> Option<&[i64]> {
@@ -137,7 +165,9 @@ impl Column {
     }
 
     pub fn slice(&self, start: usize, length: usize) -> Self {
-        self.like(&self.array().slice(start, length))
+        let mut column = self.clone();
+        on_array!(&mut column, array => *array = array.slice(start, length));
+        column
     }
 
     /// `parts` has at least one column, and all have the same layout.
@@ -216,16 +246,21 @@ impl ColumnBuilder {
     }
 
     /// Like [`push`](Self::push), without making a value first.
-    #[inline]
+    #[inline(always)]
     pub fn push_cell(&mut self, cell: Cell<'_>) {
         match &mut self.slots {
             _ if cell.is_null() => return self.push_null(),
             Slots::Int(slots) => slots.push(cell.int()),
             Slots::Numeric(slots) => slots.push(cell.numeric().to_slot()),
             Slots::Bytes { ends, bytes } => append(ends, bytes, cell.bytes()),
-            _ => return self.push(&cell.value()),
+            _ => return self.push_rare_cell(cell),
         }
         self.nulls.append_non_null();
+    }
+
+    #[inline(never)]
+    fn push_rare_cell(&mut self, cell: Cell<'_>) {
+        self.push(&cell.value());
     }
 
     fn push_null(&mut self) {

@@ -85,7 +85,7 @@ impl Error {
 
     /// `direction` is `overflow` or `underflow`.
     #[cold]
-    pub(crate) fn float_out_of_range(direction: &str) -> Self {
+    pub fn float_out_of_range(direction: &str) -> Self {
         Self::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("value out of range: {direction}"))
     }
 

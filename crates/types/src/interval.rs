@@ -65,7 +65,8 @@ impl Interval {
         )
     }
 
-    pub(crate) fn checked(months: Option<i32>, days: Option<i32>, micros: Option<i64>) -> Result<Self> {
+    /// Of computed parts, each of which is `None` if it overflowed.
+    pub fn checked(months: Option<i32>, days: Option<i32>, micros: Option<i64>) -> Result<Self> {
         match (months, days, micros) {
             (Some(months), Some(days), Some(micros)) => Ok(Self { months, days, micros }),
             _ => Err(Error::new(SqlState::DATETIME_FIELD_OVERFLOW, "interval out of range")),

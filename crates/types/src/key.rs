@@ -9,8 +9,10 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::json::Jsonb;
+use crate::row::Cell;
 use crate::{Numeric, Value, row};
 
 /// Every other value starts with a byte above 0 and below this.
@@ -46,12 +48,7 @@ pub fn encode(value: &Value<'_>, out: &mut Vec<u8>) {
             out.extend_from_slice(&float_rank(*value).to_be_bytes());
         }
         Value::Numeric(value) => encode_numeric(*value, out),
-        Value::Text(text) => {
-            // Text holds no NUL.
-            out.push(PRESENT);
-            out.extend_from_slice(text.as_bytes());
-            out.push(0);
-        }
+        Value::Text(text) => encode_text(text, out),
         Value::Bytes(bytes) => {
             out.push(PRESENT);
             for &byte in bytes.iter() {
@@ -75,6 +72,15 @@ pub fn encode(value: &Value<'_>, out: &mut Vec<u8>) {
     }
 }
 
+/// Encodes a packed value.
+#[inline]
+pub fn encode_cell(cell: Cell<'_>, out: &mut Vec<u8>) {
+    match cell.as_int() {
+        Some(value) => encode_int(value, out),
+        None => encode(&cell.value(), out),
+    }
+}
+
 /// Encodes for `ORDER BY`.
 pub fn encode_directed(value: &Value<'_>, direction: Direction, out: &mut Vec<u8>) {
     if value.is_null() {
@@ -87,14 +93,21 @@ pub fn encode_directed(value: &Value<'_>, direction: Direction, out: &mut Vec<u8
     }
 }
 
+/// Text holds no NUL.
+#[inline]
+pub(crate) fn encode_text(text: &str, out: &mut Vec<u8>) {
+    out.push(PRESENT);
+    out.extend_from_slice(text.as_bytes());
+    out.push(0);
+}
+
 /// The first byte gives the sign and the length.
 #[inline]
-fn encode_int(value: i64, out: &mut Vec<u8>) {
+pub(crate) fn encode_int(value: i64, out: &mut Vec<u8>) {
     let spare = (value ^ (value >> 63)).leading_zeros() as usize / 8;
     let length = 8 - spare as u8;
     out.push(if value < 0 { ZERO - 1 - length } else { ZERO + length });
-    out.extend_from_slice(&value.wrapping_shl(8 * spare as u32).to_be_bytes());
-    out.truncate(out.len() - spare);
+    row::put_first(value.wrapping_shl(8 * spare as u32).to_be_bytes(), length.into(), out);
 }
 
 /// Sign, exponent, then the digits without trailing zeros, two to a byte.
@@ -103,7 +116,7 @@ fn encode_numeric(value: Numeric, out: &mut Vec<u8>) {
         return out.push(ZERO);
     }
     let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(value.mantissa.unsigned_abs());
+    let digits = value.write_digits(&mut buffer);
     let exponent = digits.len() as i16 - i16::from(value.scale);
     let start = out.len();
     out.extend_from_slice(&0xc000_u16.wrapping_add_signed(exponent).to_be_bytes());
@@ -124,36 +137,54 @@ pub fn float_rank(value: f64) -> u64 {
 }
 
 const INLINE: usize = 22;
+/// How many bytes every key holds in itself.
+const START: usize = 15;
 
 /// An owned key. Most are short enough to need no allocation.
 #[derive(Clone, Debug)]
 pub struct Key(Repr);
 
+/// Both forms begin alike, so that reading a key's start needs no branch.
 #[derive(Clone, Debug)]
+#[repr(u8)]
 enum Repr {
     /// Zero past `length`.
     Inline {
-        length: u8,
         bytes: [u8; INLINE],
+        length: u8,
     },
-    Heap(triomphe::ThinArc<(), u8>),
+    Heap {
+        start: [u8; START],
+        bytes: triomphe::ThinArc<(), u8>,
+    },
 }
 
 impl Key {
     /// How many bytes it has allocated.
     #[inline]
     pub fn allocated(&self) -> usize {
-        if let Repr::Heap(_) = self.0 { self.len() + 2 * size_of::<usize>() } else { 0 }
+        if let Repr::Heap { .. } = self.0 { self.len() + 2 * size_of::<usize>() } else { 0 }
     }
 
     #[inline]
     pub fn new(encoded: &[u8]) -> Self {
-        if encoded.len() > INLINE {
-            return Self(Repr::Heap(triomphe::ThinArc::from_header_and_slice((), encoded)));
+        if let Some(&start) = encoded.first_chunk().filter(|_| encoded.len() > INLINE) {
+            return Self(Repr::Heap { start, bytes: triomphe::ThinArc::from_header_and_slice((), encoded) });
         }
         let mut bytes = [0; INLINE];
         bytes[..encoded.len()].copy_from_slice(encoded);
         Self(Repr::Inline { length: encoded.len() as u8, bytes })
+    }
+
+    /// A number that never falls as keys rise, and that tells most of them apart.
+    #[inline]
+    pub fn start(&self) -> u128 {
+        let start = match &self.0 {
+            Repr::Inline { bytes, .. } => &bytes[..START],
+            Repr::Heap { start, .. } => start,
+        };
+        let word = |bytes: Option<&[u8; 8]>| u128::from(bytes.map_or(0, |bytes| u64::from_be_bytes(*bytes)));
+        word(start.first_chunk()) << 64 | word(start.last_chunk())
     }
 }
 
@@ -164,12 +195,13 @@ impl Deref for Key {
     fn deref(&self) -> &[u8] {
         match &self.0 {
             Repr::Inline { length, bytes } => &bytes[..usize::from(*length)],
-            Repr::Heap(bytes) => &bytes.slice,
+            Repr::Heap { bytes, .. } => &bytes.slice,
         }
     }
 }
 
 impl Borrow<[u8]> for Key {
+    #[inline]
     fn borrow(&self) -> &[u8] {
         self
     }
@@ -178,17 +210,14 @@ impl Borrow<[u8]> for Key {
 impl Ord for Key {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        // Two inline keys compare as words, which spares a tree search its calls to memcmp.
-        let words = |length: u8, bytes: &[u8; INLINE]| {
-            let (head, tail) = (bytes.first_chunk().copied(), bytes.last_chunk().copied());
-            (head.map(u128::from_be_bytes), tail.map(u64::from_be_bytes), length)
-        };
-        match (&self.0, &other.0) {
+        // Comparing words spares most calls to memcmp.
+        self.start().cmp(&other.start()).then_with(|| match (&self.0, &other.0) {
             (Repr::Inline { length: m, bytes: a }, Repr::Inline { length: n, bytes: b }) => {
-                words(*m, a).cmp(&words(*n, b))
+                let end = |bytes: &[u8; INLINE]| bytes.last_chunk().copied().map(u64::from_be_bytes);
+                (end(a), m).cmp(&(end(b), n))
             }
             _ => (**self).cmp(&**other),
-        }
+        })
     }
 }
 
@@ -225,6 +254,8 @@ pub struct KeyRange {
 impl KeyRange {
     /// The keys that begin with whole encoded values. An empty prefix gives all keys.
     pub fn prefixed(prefix: &[u8]) -> Self {
-        Self { start: Key::new(prefix), end: Key::new(&[prefix, &[PAST]].concat()) }
+        let mut end = SmallVec::<[u8; 64]>::from_slice(prefix);
+        end.push(PAST);
+        Self { start: Key::new(prefix), end: Key::new(&end) }
     }
 }

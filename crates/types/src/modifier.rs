@@ -2,12 +2,27 @@
 
 use std::borrow::Cow;
 
-use crate::{Error, Interval, Modifier, Numeric, Result, SqlState, Type, Value, time};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Interval, Numeric, Result, SqlState, Type, Value, time};
 
 /// PostgreSQL counts the header of a variable-length value in its modifier.
 const HEADER: i32 = 4;
 /// In an interval's modifier: all fields, from years to seconds.
 const ALL_FIELDS: i32 = 0x7fff << 16;
+
+/// What a declaration adds to a type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Modifier {
+    #[default]
+    None,
+    /// `varchar(n)`, `char(n)`.
+    Length(u32),
+    /// `numeric(precision, scale)`.
+    Digits { precision: u8, scale: u8 },
+    /// The digits of a second in `time(p)`, `timestamp(p)` and `interval(p)`.
+    Precision(u8),
+}
 
 impl Modifier {
     /// A type as it is declared with this modifier, such as `numeric(12,2)` or `time(3) without time zone`.

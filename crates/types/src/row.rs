@@ -35,6 +35,12 @@ impl Row {
         values(self)
     }
 
+    /// Starts to bring it from memory into the processor's cache.
+    #[inline]
+    pub fn touch(&self) {
+        std::hint::black_box(self.len());
+    }
+
     /// Whether both are the same version of a row, not merely equal.
     pub fn is_same(&self, other: &Self) -> bool {
         self.0.as_ptr() == other.0.as_ptr()
@@ -69,30 +75,14 @@ pub fn pack(value: &Value<'_>, out: &mut Vec<u8>) {
     match value {
         Value::Null => out.push(NULL),
         Value::Bool(value) => out.push(if *value { TRUE } else { FALSE }),
-        Value::Int(value) => {
-            let zigzag = ((value << 1) ^ (value >> 63)) as u64;
-            let spare = zigzag.leading_zeros() as usize / 8;
-            out.push(INT + 8 - spare as u8);
-            out.extend_from_slice(&zigzag.to_le_bytes());
-            out.truncate(out.len() - spare);
-        }
+        Value::Int(value) => pack_int(*value, out),
         Value::Float(value) => {
             out.push(FLOAT);
             // One NaN, so that equal rows are equal bytes.
             out.extend_from_slice(&if value.is_nan() { f64::NAN } else { *value }.to_le_bytes());
         }
-        Value::Numeric(Numeric { mantissa, scale }) => {
-            let zigzag = ((mantissa << 1) ^ (mantissa >> 127)) as u128;
-            let spare = zigzag.leading_zeros() as usize / 8;
-            out.extend_from_slice(&[NUMERIC + 16 - spare as u8, *scale]);
-            out.extend_from_slice(&zigzag.to_le_bytes());
-            out.truncate(out.len() - spare);
-        }
-        Value::Text(text) if text.len() <= usize::from(u8::MAX - SHORT_TEXT) => {
-            out.push(SHORT_TEXT + text.len() as u8);
-            out.extend_from_slice(text.as_bytes());
-        }
-        Value::Text(text) => pack_long(LONG_TEXT, text.as_bytes(), out),
+        Value::Numeric(value) => pack_numeric(*value, out),
+        Value::Text(text) => pack_text(text, out),
         Value::Bytes(bytes) => pack_long(BYTES, bytes, out),
         Value::Array(elements) => pack_long(ARRAY, elements, out),
         Value::Jsonb(document) => pack_long(JSONB, document, out),
@@ -103,6 +93,39 @@ pub fn pack(value: &Value<'_>, out: &mut Vec<u8>) {
             out.extend_from_slice(&micros.to_le_bytes());
         }
     }
+}
+
+#[inline]
+pub(crate) fn pack_int(value: i64, out: &mut Vec<u8>) {
+    let zigzag = ((value << 1) ^ (value >> 63)) as u64;
+    let spare = zigzag.leading_zeros() as usize / 8;
+    out.push(INT + 8 - spare as u8);
+    put_first(zigzag.to_le_bytes(), 8 - spare, out);
+}
+
+#[inline]
+pub(crate) fn pack_numeric(Numeric { mantissa, scale }: Numeric, out: &mut Vec<u8>) {
+    let zigzag = ((mantissa << 1) ^ (mantissa >> 127)) as u128;
+    let spare = zigzag.leading_zeros() as usize / 8;
+    out.extend_from_slice(&[NUMERIC + 16 - spare as u8, scale]);
+    put_first(zigzag.to_le_bytes(), 16 - spare, out);
+}
+
+#[inline]
+pub(crate) fn pack_text(text: &str, out: &mut Vec<u8>) {
+    if text.len() > usize::from(u8::MAX - SHORT_TEXT) {
+        return pack_long(LONG_TEXT, text.as_bytes(), out);
+    }
+    out.push(SHORT_TEXT + text.len() as u8);
+    out.extend_from_slice(text.as_bytes());
+}
+
+/// Copying a fixed number of bytes and taking some back spares a call to memcpy.
+#[inline]
+pub(crate) fn put_first<const N: usize>(bytes: [u8; N], length: usize, out: &mut Vec<u8>) {
+    let end = out.len() + length;
+    out.extend_from_slice(&bytes);
+    out.truncate(end);
 }
 
 fn pack_long(tag: u8, bytes: &[u8], out: &mut Vec<u8>) {
@@ -171,14 +194,20 @@ impl<'a> Cell<'a> {
     }
 
     #[inline]
+    pub fn as_int(self) -> Option<i64> {
+        matches!(self.0[0], INT..NUMERIC).then(|| self.int())
+    }
+
+    #[inline]
     pub(crate) fn int(self) -> i64 {
-        let zigzag = self.0[1..].iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte));
+        let zigzag = word(&self.0[1..]);
         (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)
     }
 
     #[inline]
     pub(crate) fn numeric(self) -> Numeric {
-        let zigzag = self.0[2..].iter().rev().fold(0, |high, &byte| high << 8 | u128::from(byte));
+        let (low, high) = self.0[2..].split_at_checked(8).unwrap_or((&self.0[2..], &[]));
+        let zigzag = u128::from(word(high)) << 64 | u128::from(word(low));
         Numeric { mantissa: (zigzag >> 1) as i128 ^ -((zigzag & 1) as i128), scale: self.0[1] }
     }
 
@@ -186,6 +215,18 @@ impl<'a> Cell<'a> {
     #[inline]
     pub fn bytes(self) -> &'a [u8] {
         &self.0[if self.0[0] >= SHORT_TEXT { 1 } else { 5 }..]
+    }
+}
+
+/// Up to eight bytes, the lowest first. Reads that overlap take the place of a loop, whose end would be mispredicted.
+#[inline]
+fn word(bytes: &[u8]) -> u64 {
+    let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
+    let four = |at: usize| u64::from(u32::from_le_bytes(fixed(bytes, at))) << (8 * at);
+    match bytes.len() {
+        0 => 0,
+        length @ 1..4 => byte(0) | byte(length / 2) | byte(length - 1),
+        length => four(0) | four(length - 4),
     }
 }
 

@@ -64,7 +64,7 @@ pub enum Layout {
 }
 
 impl Layout {
-    /// In the order of their discriminants.
+    /// In the order of their discriminants. Streams store those, so a new layout goes last.
     pub const ALL: [Self; 9] = [
         Self::Bool,
         Self::Int,
@@ -204,7 +204,7 @@ impl Type {
 
     /// Checks a computed integer, which is `None` if it overflowed, against this type's range.
     #[inline]
-    pub(crate) fn checked_int(self, value: Option<i64>) -> Result<i64> {
+    pub fn checked_int(self, value: Option<i64>) -> Result<i64> {
         #[cold]
         fn out_of_range(ty: Type) -> Error {
             Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("{ty} out of range"))
@@ -268,51 +268,5 @@ impl TryFrom<u32> for Type {
 
     fn try_from(oid: u32) -> Result<Self, String> {
         Self::from_oid(oid).ok_or_else(|| format!("unknown type {oid}"))
-    }
-}
-
-/// What a declaration adds to a type.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Modifier {
-    #[default]
-    None,
-    /// `varchar(n)`, `char(n)`.
-    Length(u32),
-    /// `numeric(precision, scale)`.
-    Digits { precision: u8, scale: u8 },
-    /// The digits of a second in `time(p)`, `timestamp(p)` and `interval(p)`.
-    Precision(u8),
-}
-
-/// A column of a result.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Field {
-    pub name: String,
-    pub ty: Type,
-    pub modifier: Modifier,
-}
-
-impl Field {
-    pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: name.into(), ty, modifier: Modifier::None }
-    }
-}
-
-/// Names a table or a materialized view's stored result. Never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct TableId(pub u32);
-
-impl TableId {
-    const CHANGES: u32 = 1 << 31;
-
-    /// Names the stream `CHANGES(relation)`. A row of it is `_op`, `_changed`, the relation's visible columns, ROWTIME,
-    /// and a `bigint` that counts the rows.
-    pub fn changes(self) -> Self {
-        Self(self.0 | Self::CHANGES)
-    }
-
-    /// The relation, if this names its changes.
-    pub fn changed(self) -> Option<Self> {
-        (self.0 & Self::CHANGES != 0).then_some(Self(self.0 & !Self::CHANGES))
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use tokio_postgres::Client;
 
-use crate::settings::Settings;
+use crate::settings::scaled;
 use crate::sql;
 
 const SCHEMA: &str = "
@@ -45,9 +45,9 @@ pub struct Data {
 }
 
 impl Data {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(scale: f64) -> Self {
         let mut random = Rng::with_seed(1);
-        let traders = settings.count(100_000);
+        let traders = scaled(100_000, scale);
         let bids: Vec<_> = (0..traders / 20).map(|_| Price::random(&mut random)).collect();
         let order = |_| Order {
             trader: Trader(random.usize(..traders)),

@@ -28,7 +28,7 @@ pub struct Market {
 impl Market {
     /// `peer_indexes` are the columns of each index of `orders`.
     pub async fn open(settings: &Settings, peer_indexes: &[&str]) -> Result<Self> {
-        let (data, mut servers) = (Data::new(settings), Servers::start(settings).await?);
+        let (data, mut servers) = (Data::new(settings.scale), Servers::start(settings).await?);
         eprintln!("  loading {} orders and {} quotes", data.orders.len(), data.bids.len());
         data.load(&servers.ours.client).await?;
         if settings.policies {

@@ -1,5 +1,6 @@
 //! Throwaway servers on loopback. Dropping one stops it and removes its data.
 
+pub mod duckdb;
 mod postgres;
 mod process;
 mod tidewatch;
@@ -22,7 +23,10 @@ pub struct Servers {
 
 impl Servers {
     pub async fn start(settings: &Settings) -> Result<Self> {
-        let ours = Tidewatch::start(settings).await?;
+        Self::beside(Tidewatch::start(settings).await?, settings).await
+    }
+
+    pub async fn beside(ours: Tidewatch, settings: &Settings) -> Result<Self> {
         let peer = if settings.no_peer { None } else { Some(Postgres::start().await?) };
         Ok(Self { ours, peer })
     }

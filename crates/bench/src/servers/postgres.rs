@@ -27,7 +27,8 @@ const SETTINGS: [&str; 9] = [
 pub struct Postgres {
     pub client: Client,
     pub url: String,
-    _cluster: Cluster,
+    command: Command,
+    cluster: Cluster,
 }
 
 impl Postgres {
@@ -47,7 +48,18 @@ impl Postgres {
             .arg(format!("--port={port}"))
             .args(SETTINGS.iter().chain(settings).map(|setting| format!("--{setting}")));
         let client = cluster.server.insert(Process::spawn(&mut command)?).connect(&url).await?;
-        Ok(Self { client, url, _cluster: cluster })
+        Ok(Self { client, url, command, cluster })
+    }
+
+    /// Ends it with no checkpoint, as a crash would.
+    pub fn kill(&mut self) {
+        self.cluster.stop();
+    }
+
+    /// Starts it again on the same data, once it has been killed.
+    pub async fn revive(&mut self) -> Result<()> {
+        self.client = self.cluster.server.insert(Process::spawn(&mut self.command)?).connect(&self.url).await?;
+        Ok(())
     }
 
     /// Gathers statistics, and does now the upkeep that would otherwise run during a measurement.
@@ -83,14 +95,19 @@ impl Cluster {
         }
         Ok(command)
     }
-}
 
-/// Killing the server alone would leave its backends and its shared memory behind.
-impl Drop for Cluster {
-    fn drop(&mut self) {
+    /// Killing the server alone would leave its backends and its shared memory behind.
+    fn stop(&mut self) {
         if let Ok(mut pg_ctl) = self.command("pg_ctl") {
             let _ = pg_ctl.args(["--mode=immediate", "stop"]).output();
         }
+        self.server = None;
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.stop();
     }
 }
 

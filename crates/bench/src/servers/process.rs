@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::NamedTempFile;
+use tokio::net::unix::pipe;
 use tokio::time::sleep;
 use tokio_postgres::Client;
 
@@ -26,8 +27,19 @@ pub struct Process {
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Result<Self> {
+        Self::spawn_into(command, None)
+    }
+
+    /// What it prints comes through a pipe, which ends when it does.
+    pub fn spawn_piped(mut command: Command) -> Result<(Self, pipe::Receiver)> {
+        let (sender, receiver) = pipe::pipe()?;
+        Ok((Self::spawn_into(&mut command, Some(sender.into_blocking_fd()?.into()))?, receiver))
+    }
+
+    fn spawn_into(command: &mut Command, output: Option<Stdio>) -> Result<Self> {
         let (name, log) = (command.get_program().display().to_string(), NamedTempFile::new()?);
-        command.stdin(Stdio::null()).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);
+        let output = output.unwrap_or(log.as_file().try_clone()?.into());
+        command.stdin(Stdio::null()).stdout(output).stderr(log.as_file().try_clone()?);
         let child = command.spawn().with_context(|| format!("cannot run {name}"))?;
         Ok(Self { name, child, log })
     }

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use tokio_postgres::Client;
 
@@ -90,6 +90,13 @@ impl Tidewatch {
 
     pub fn program(&self) -> &OsStr {
         self.command.get_program()
+    }
+
+    /// Runs `tidewatch load`.
+    pub fn load(&self, relation: &str, file: &Path) -> Result<()> {
+        let output = Command::new(self.program()).args(["load", "--url", &self.url, relation]).arg(file).output()?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(())
     }
 
     /// The space that its data directory takes.

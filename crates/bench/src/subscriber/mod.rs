@@ -65,6 +65,12 @@ impl Subscriber {
         Ok(Self { inbox: Inbox::new(receivers), senders, requested: 0 })
     }
 
+    /// With one query, which is sampled.
+    pub async fn of(server: &Tidewatch, query: &str) -> Result<Self> {
+        let mut subscriber = Self::connect(server).await?;
+        subscriber.start([LiveQuery::new(query.into(), 0, 1)]).await.map(|()| subscriber)
+    }
+
     /// Subscribes to the queries, and waits for all their snapshots.
     pub async fn start(&mut self, queries: impl IntoIterator<Item = LiveQuery>) -> Result<()> {
         let mut queries = queries.into_iter().peekable();

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::sql::Row;
+use crate::sql::{self, Row};
 
 #[derive(Deserialize)]
 pub struct Change<'a> {
@@ -69,14 +69,8 @@ fn take(rows: &mut Vec<Row>, row: &[Option<String>]) -> Option<()> {
     Some(())
 }
 
-/// Integers, numerics and text, which are all that the workloads select, are spelt in JSON as in PostgreSQL's text.
 fn parse(row: &RawValue) -> Result<Row> {
-    let text = |value| match value {
-        Value::Null => None,
-        Value::String(text) => Some(text),
-        other => Some(other.to_string()),
-    };
-    Ok(serde_json::from_str::<Vec<Value>>(row.get())?.into_iter().map(text).collect())
+    Ok(serde_json::from_str::<Vec<Value>>(row.get())?.into_iter().map(sql::text_of).collect())
 }
 
 #[cfg(test)]

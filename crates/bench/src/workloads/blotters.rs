@@ -1,16 +1,18 @@
 //! A million live queries that differ in their constants: what each costs to start, and what they add to a write.
 
+use std::fs;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
+use crate::chart::Chart;
 use crate::market::blotter::{self, Desk, PER_TRADER, Requerier, reach};
 use crate::market::{Market, Target};
 use crate::report::{Measure, Report};
 use crate::settings::Settings;
 use crate::sql;
-use crate::timing::{Samples, timed};
+use crate::timing::{Samples, time_of, timed};
 
 /// The traders who have the first thousand queries.
 const FEW: usize = 1000 / PER_TRADER;
@@ -22,21 +24,24 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<Desk> {
     let ((), indexing) = timed(desk.watch(1)).await?;
     report.add(Measure::time("first query, with its indexes", indexing, desk.market.peer_indexing));
 
-    // Writing to the same orders both times reaches the same subscriptions.
-    let orders_of_few = desk.market.data.order_ids(|order| order.trader.0 < FEW);
+    // Writing to the same orders every time reaches the same subscriptions.
+    let (orders_of_few, all) = (desk.market.data.order_ids(|order| order.trader.0 < FEW), desk.market.data.traders);
+    let (mut starting, mut costs) = (StartCost::default(), Vec::new());
     desk.watch(FEW).await?;
-    let with_few = write(&mut desk, &orders_of_few, period).await?;
-    start_the_rest(&mut desk, report).await?;
-    eprintln!("  writing");
-    let with_all = write(&mut desk, &orders_of_few, period).await?;
-    let costs = [
-        ("server CPU", with_few.cpu, with_all.cpu),
-        ("sent to received, p50", with_few.from_sending.percentile(50), with_all.from_sending.percentile(50)),
-    ];
-    for (cost, few, all) in costs {
-        report.add(Measure::time(format!("write, {cost}: 1,000 queries"), few, None));
-        report.add(Measure::time(format!("write, {cost}: all queries"), all, None));
-        report.add(Measure::growth(format!("write, {cost}: growth"), few, all).at_most(1.5, 1.1));
+    for traders in (0..).map(|power| FEW * 10usize.pow(power)).take_while(|&traders| traders < all).chain([all]) {
+        eprintln!("  writing with {} queries", traders * PER_TRADER);
+        starting.watch(&mut desk, traders).await?;
+        if traders == all {
+            starting.report(&mut desk, report).await?;
+        }
+        let cost = write(&mut desk, &orders_of_few, period).await?;
+        costs.push((traders * PER_TRADER, [cost.cpu, cost.from_sending.percentile(50)]));
+    }
+    report_growth(&costs, report);
+    if let Some(file) = &settings.plot {
+        let names = ["server CPU", "from sending it to its changes, median"];
+        let chart = Chart { title: "The cost of a write", counted: "live queries", names, points: &costs };
+        fs::write(file, chart.svg()).with_context(|| format!("cannot write {}", file.display()))?;
     }
 
     write_anywhere(&mut desk, period, report).await?;
@@ -44,38 +49,62 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<Desk> {
     Ok(desk)
 }
 
-async fn start_the_rest(desk: &mut Desk, report: &mut Report) -> Result<()> {
-    let usage = |desk: &Desk| {
-        let process = &desk.market.servers.ours.process;
-        anyhow::Ok((process.cpu()?, process.resident_bytes()?))
-    };
-    let traders = desk.market.data.traders;
-    let (all, added) = (traders * PER_TRADER, (traders - FEW) * PER_TRADER);
-    eprintln!("  starting {all} queries");
-    let (cpu_before, bytes_before) = usage(desk)?;
-    let ((), time) = timed(desk.watch(traders)).await?;
-    let (cpu, bytes) = usage(desk)?;
+/// `costs` has a write's CPU and latency for each number of queries.
+fn report_growth(costs: &[(usize, [Duration; 2])], report: &mut Report) {
+    for (at, cost) in ["server CPU", "sent to received, p50"].into_iter().enumerate() {
+        for (queries, times) in costs {
+            report.add(Measure::time(format!("write, {cost}: {queries} queries"), times[at], None));
+        }
+        let (few, all) = (costs[0].1[at], costs[costs.len() - 1].1[at]);
+        report.add(Measure::growth(format!("write, {cost}: growth"), few, all).at_most(1.5, 1.1));
+    }
+}
 
-    desk.check().await?;
-    let servers = &desk.market.servers;
-    let peer_time = servers.with_peer(async |peer| {
-        let ((rows, time), ours) = (timed(blotter::query_all(peer)).await?, desk.subscriber.inbox.rows);
-        ensure!(rows == ours, "the blotters have {rows} rows, but their snapshots had {ours}");
-        Ok(time)
-    });
-    let counted = sql::number(&servers.ours.client, "SELECT sum(bytes) FROM tidewatch.templates").await?;
+/// What the queries after the first thousand have taken to start, without the writes between them.
+#[derive(Default)]
+struct StartCost {
+    time: Duration,
+    cpu: Duration,
+    bytes: f64,
+}
 
-    report.add(Measure::count("live queries", all));
-    report.add(Measure::count("rows in their snapshots", desk.subscriber.inbox.rows));
-    report.add(Measure::time("all snapshots received", time, peer_time.await?));
-    report.add(
-        Measure::time("server CPU to start a query", (cpu - cpu_before) / added as u32, None).at_most(50e-6, 20e-6),
-    );
-    report
-        .add(Measure::bytes("resident memory for a query", (bytes - bytes_before) / added as f64).at_most(1e3, 300.0));
-    report.add(Measure::bytes("the same, by tidewatch.templates", counted as f64 / all as f64));
-    report.add(Measure::bytes("resident memory in all", bytes));
-    Ok(())
+impl StartCost {
+    async fn watch(&mut self, desk: &mut Desk, traders: usize) -> Result<()> {
+        let usage = |desk: &Desk| {
+            let process = &desk.market.servers.ours.process;
+            anyhow::Ok((process.cpu()?, process.resident_bytes()?))
+        };
+        let (cpu_before, bytes_before) = usage(desk)?;
+        self.time += time_of(desk.watch(traders)).await?;
+        let (cpu, bytes) = usage(desk)?;
+        self.cpu += cpu - cpu_before;
+        self.bytes += bytes - bytes_before;
+        Ok(())
+    }
+
+    /// Once all are live.
+    async fn report(&self, desk: &mut Desk, report: &mut Report) -> Result<()> {
+        let traders = desk.market.data.traders;
+        let (all, added) = (traders * PER_TRADER, (traders - FEW) * PER_TRADER);
+        let bytes = desk.market.servers.ours.process.resident_bytes()?;
+        desk.check().await?;
+        let servers = &desk.market.servers;
+        let peer_time = servers.with_peer(async |peer| {
+            let ((rows, time), ours) = (timed(blotter::query_all(peer)).await?, desk.subscriber.inbox.rows);
+            ensure!(rows == ours, "the blotters have {rows} rows, but their snapshots had {ours}");
+            Ok(time)
+        });
+        let counted = sql::number(&servers.ours.client, "SELECT sum(bytes) FROM tidewatch.templates").await?;
+
+        report.add(Measure::count("live queries", all));
+        report.add(Measure::count("rows in their snapshots", desk.subscriber.inbox.rows));
+        report.add(Measure::time("all snapshots received", self.time, peer_time.await?));
+        report.add(Measure::time("server CPU to start a query", self.cpu / added as u32, None).at_most(50e-6, 20e-6));
+        report.add(Measure::bytes("resident memory for a query", self.bytes / added as f64).at_most(1e3, 300.0));
+        report.add(Measure::bytes("the same, by tidewatch.templates", counted as f64 / all as f64));
+        report.add(Measure::bytes("resident memory in all", bytes));
+        Ok(())
+    }
 }
 
 /// Latency is measured on orders from the whole table, which are in no cache.

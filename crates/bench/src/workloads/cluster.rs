@@ -26,7 +26,7 @@ struct Cluster {
 }
 
 pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
-    let data = Data::new(settings);
+    let data = Data::new(settings.scale);
     for size in SIZES {
         eprintln!("  {size} processes");
         let (workers, peers) = start_workers(settings, size - 1).await?;

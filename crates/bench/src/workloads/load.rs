@@ -1,8 +1,5 @@
 //! `tidewatch load` beside `COPY` of the same rows, into a table and into a stream.
 
-use std::path::Path;
-use std::process::Command;
-
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
@@ -38,7 +35,7 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
         server.client.batch_execute(&format!("CREATE {kind} trades {COLUMNS}")).await?;
         let fill = async {
             match file {
-                Some(file) => load(&server, file),
+                Some(file) => server.load("trades", file),
                 None => sql::copy(&server.client, "trades", &csv).await,
             }
         };
@@ -47,11 +44,5 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
         ensure!(total == rows * (rows + 1) / 2, "after a {way} the ids add up to {total}");
         report.add(Measure::rate(format!("rows by {way} into a {kind}"), rows as f64 / time.as_secs_f64(), None));
     }
-    Ok(())
-}
-
-fn load(server: &Tidewatch, file: &Path) -> Result<()> {
-    let output = Command::new(server.program()).args(["load", "--url", &server.url, "trades"]).arg(file).output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Ok(())
 }

@@ -5,10 +5,12 @@ mod blotters;
 mod cluster;
 mod deliveries;
 mod fanout;
+mod interfaces;
 mod kafka;
 mod load;
 mod mirrors;
-mod nexmark;
+mod newcomer;
+pub mod nexmark;
 mod operators;
 mod publishing;
 mod reconnects;
@@ -37,17 +39,21 @@ pub enum Workload {
     Fanout,
     /// Ten thousand live queries of different shapes
     Views,
+    /// The delay to a small subscription while large ones start and are dropped
+    Newcomer,
     /// A hundred thousand roles, each with a live query under one row policy
     Users,
     /// Ten thousand WebSockets that all connect at once
     Reconnects,
     /// Memory and network traffic on clusters of 3 and 16 processes
     Cluster,
+    /// Rows in and out through each interface, on data of five shapes; start-up, and an index
+    Interfaces,
     /// Publishing over HTTP, beside COPY
     Publishing,
     /// Updates and selects by key, from pgbench
     Writes,
-    /// Plain queries that scan, join and group
+    /// Plain queries that scan, join and group, beside PostgreSQL and DuckDB
     Snapshots,
     /// A one-row change under each kind of live query, in tables of two sizes
     Operators,
@@ -104,9 +110,9 @@ impl Workload {
     fn peer(self) -> &'static str {
         match self {
             Self::Nexmark => "Flink",
-            Self::Alerts => "peer",
+            Self::Alerts | Self::Snapshots => "peer",
             Self::Publishing => "COPY",
-            Self::Soak | Self::Cluster => "",
+            Self::Soak | Self::Cluster | Self::Newcomer => "",
             _ => "PostgreSQL",
         }
     }
@@ -117,9 +123,11 @@ impl Workload {
             (Self::Blotters, _) => blotters::run(settings, report).await.map(|used| *desk = Some(used)),
             (Self::Fanout, desk) => fanout::run(settings, desk, report).await,
             (Self::Views, _) => views::run(settings, report).await,
+            (Self::Newcomer, _) => newcomer::run(settings, report).await,
             (Self::Users, _) => users::run(settings, report).await,
             (Self::Reconnects, _) => reconnects::run(settings, report).await,
             (Self::Cluster, _) => cluster::run(settings, report).await,
+            (Self::Interfaces, _) => interfaces::run(settings, report).await,
             (Self::Publishing, _) => publishing::run(settings, report).await,
             (Self::Writes, _) => writes::run(settings, report).await,
             (Self::Snapshots, _) => snapshots::run(settings, report).await,

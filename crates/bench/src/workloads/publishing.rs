@@ -3,22 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::Request;
-use hyper::client::conn::http1::{SendRequest, handshake};
-use hyper_util::rt::TokioIo;
 use jiff::Timestamp;
-use serde_json::Value;
-use tokio::net::TcpStream;
 
+use crate::http::{Http, JSON_LINES};
 use crate::report::{Measure, Report};
 use crate::servers::Tidewatch;
 use crate::settings::Settings;
 use crate::sql;
-use crate::timing::{Samples, timed};
+use crate::timing::{Samples, time_of};
 
 const STREAM: &str = "CREATE STREAM trades (at timestamptz, id bigint, symbol text, price numeric(12,2), qty int)";
 /// The ways take turns, so that a disk's slow spell falls on all alike.
@@ -31,16 +24,21 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
         eprintln!("  {rows} rows to a commit");
         let server = Tidewatch::start(settings).await?;
         server.client.batch_execute(STREAM).await?;
-        let (copy, mut http) = (sql::prepare_copy(&server.client, "trades").await?, Publisher::connect(&server).await?);
+        let (copy, mut http) = (sql::prepare_copy(&server.client, "trades").await?, Http::connect(&server).await?);
         let [csv, json] = bodies(rows);
         let headed = Bytes::from([b"at,id,symbol,price,qty\n", &csv[..]].concat());
+        let mut keys = 0..;
+        let mut publish = async |media_type: &str, body: &Bytes, has_key: bool| {
+            let key = keys.next().filter(|_| has_key);
+            http.post("/v1/streams/trades", media_type, key, body.clone()).await.map(drop)
+        };
 
         let mut times: [Samples; 4] = Default::default();
         for _ in 0..ROUNDS {
             times[0].push(repeat(commits, async || sql::feed(&server.client, &copy, &csv).await).await?);
-            times[1].push(repeat(commits, async || http.publish("text/csv", &headed, false).await).await?);
-            times[2].push(repeat(commits, async || http.publish("application/x-ndjson", &json, false).await).await?);
-            times[3].push(repeat(commits, async || http.publish("application/x-ndjson", &json, true).await).await?);
+            times[1].push(repeat(commits, async || publish("text/csv", &headed, false).await).await?);
+            times[2].push(repeat(commits, async || publish(JSON_LINES, &json, false).await).await?);
+            times[3].push(repeat(commits, async || publish(JSON_LINES, &json, true).await).await?);
         }
         let found = sql::number(&server.client, "SELECT sum(qty) FROM trades").await?;
         let due = times.len() * ROUNDS * commits * (0..rows).map(quantity).sum::<usize>();
@@ -63,7 +61,7 @@ async fn repeat(count: usize, mut work: impl AsyncFnMut() -> Result<()>) -> Resu
         }
         Ok(())
     };
-    Ok(timed(all).await?.1)
+    time_of(all).await
 }
 
 fn quantity(id: usize) -> usize {
@@ -81,37 +79,4 @@ fn bodies(rows: usize) -> [Bytes; 2] {
         format!(r#"{{"at":"{at}","id":{id},"symbol":"{symbol}","price":{price},"qty":{qty}}}"#)
     };
     [sql::csv((0..rows).map(fields).map(csv)), sql::csv((0..rows).map(fields).map(json))]
-}
-
-struct Publisher {
-    sender: SendRequest<Full<Bytes>>,
-    authorization: String,
-    keys: usize,
-}
-
-impl Publisher {
-    async fn connect(server: &Tidewatch) -> Result<Self> {
-        let stream = TcpStream::connect(&server.http).await?;
-        stream.set_nodelay(true)?;
-        let (sender, connection) = handshake(TokioIo::new(stream)).await?;
-        tokio::spawn(connection);
-        let pair = STANDARD.encode(format!("admin:{}", server.password));
-        Ok(Self { sender, authorization: format!("Basic {pair}"), keys: 0 })
-    }
-
-    async fn publish(&mut self, media_type: &str, body: &Bytes, has_key: bool) -> Result<()> {
-        let mut request = Request::post("/v1/streams/trades")
-            .header("host", "localhost")
-            .header("authorization", &self.authorization)
-            .header("content-type", media_type);
-        if has_key {
-            self.keys += 1;
-            request = request.header("idempotency-key", self.keys);
-        }
-        self.sender.ready().await?;
-        let response = self.sender.send_request(request.body(Full::new(body.clone()))?).await?;
-        let answer: Value = serde_json::from_slice(&response.into_body().collect().await?.to_bytes())?;
-        ensure!(answer["rows"].is_number(), "the server answered {answer}");
-        Ok(())
-    }
 }

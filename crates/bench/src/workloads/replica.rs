@@ -6,11 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
+use crate::probe::Probe;
 use crate::report::{Measure, Report};
 use crate::servers::{Postgres, Process, Tidewatch, tool};
 use crate::settings::Settings;
 use crate::sql;
-use crate::subscriber::{LiveQuery, Subscriber};
+use crate::subscriber::Subscriber;
 use crate::timing::{Samples, timed};
 
 const PUBLISH: &str = "CREATE TABLE probe (id int PRIMARY KEY, n int); INSERT INTO probe VALUES (1, 0);
@@ -20,12 +21,6 @@ const BALANCES: &str =
   (SELECT sum(bbalance) FROM pgbench_branches), (SELECT sum(delta) FROM pgbench_history)";
 /// The pause between probes.
 const REST: Duration = Duration::from_millis(5);
-
-/// A row that is updated upstream, and watched here. It shares the stream with `pgbench`'s transactions.
-struct Probe<'a> {
-    upstream: &'a Postgres,
-    subscriber: Subscriber,
-}
 
 pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
     // In this order the server stops first, and so logs no lost connection.
@@ -39,18 +34,24 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
     let ((), time) = timed(copy(&server, &upstream)).await?;
     report.add(Measure::rate("first copy, rows", branches as f64 * 1e5 / time.as_secs_f64(), None));
     server.process.settle().await?;
-    let mut balances = subscribe(&server, BALANCES).await?;
-    let mut probe = Probe { upstream: &upstream, subscriber: subscribe(&server, "SELECT * FROM probe").await? };
+    let mut balances = Subscriber::of(&server, BALANCES).await?;
+    // Its row shares the replication stream with `pgbench`'s transactions, and its time includes PostgreSQL's commit.
+    let mut probe = Probe {
+        writer: &upstream.client,
+        update: "UPDATE probe SET n = n + 1",
+        subscriber: Subscriber::of(&server, "SELECT * FROM probe").await?,
+        rest: REST,
+    };
 
     let cpu = server.process.cpu()?;
-    let (rate, full) = probe.during(load(&upstream, period, None), &mut balances).await?;
+    let (rate, full) = probe_during(&mut probe, load(&upstream, period, None), &mut balances).await?;
     let (behind, cpu) = (probe.time().await?, server.process.cpu()? - cpu);
     report.add(Measure::rate("pgbench's full rate, transactions", rate, None));
     report.add(Measure::time("at that rate: the longest delay", full.percentile(100), None).at_most(1.0, 0.25));
     report.add(Measure::time("at that rate: behind at the end", behind, None).at_most(0.1, 0.02));
     report.add(Measure::time("at that rate: our CPU for each", cpu.div_f64(rate * period.as_secs_f64()), None));
 
-    let (_, half) = probe.during(load(&upstream, period, Some(rate / 2.0)), &mut balances).await?;
+    let (_, half) = probe_during(&mut probe, load(&upstream, period, Some(rate / 2.0)), &mut balances).await?;
     report.add(Measure::time("at half: upstream write to subscriber, p50", half.percentile(50), None));
     report.add(
         Measure::time("at half: upstream write to subscriber, p99", half.percentile(99), None).at_most(0.02, 0.01),
@@ -74,11 +75,6 @@ async fn copy(server: &Tidewatch, Postgres { url, .. }: &Postgres) -> Result<()>
     }
 }
 
-async fn subscribe(server: &Tidewatch, query: &str) -> Result<Subscriber> {
-    let mut subscriber = Subscriber::connect(server).await?;
-    subscriber.start([LiveQuery::new(query.into(), 0, 1)]).await.map(|()| subscriber)
-}
-
 /// Gives the transactions in a second.
 async fn load(upstream: &Postgres, period: Duration, rate: Option<f64>) -> Result<f64> {
     let (time, rate) = (format!("--time={}", period.as_secs()), rate.map(|rate| format!("--rate={rate}")));
@@ -92,38 +88,19 @@ async fn pgbench(upstream: &Postgres, options: &[&str]) -> Result<String> {
     Process::spawn(Command::new(tool("pgbench")?).args(options).arg(&upstream.url).env("LC_ALL", "C"))?.finish().await
 }
 
-impl Probe<'_> {
-    /// From before the statement is sent, so it includes PostgreSQL's own commit.
-    async fn time(&mut self) -> Result<Duration> {
-        let (client, inbox) = (&self.upstream.client, &mut self.subscriber.inbox);
-        let (write, due) = (async { Ok(client.batch_execute("UPDATE probe SET n = n + 1").await?) }, inbox.changes + 1);
-        Ok(tokio::try_join!(write, timed(inbox.await_changes(due)))?.1.1)
-    }
-
-    /// Probes again and again until the load ends, while `other` is read.
-    async fn during(
-        &mut self,
-        load: impl Future<Output = Result<f64>>,
-        other: &mut Subscriber,
-    ) -> Result<(f64, Samples)> {
-        let (mut samples, rate) = (Samples::default(), std::cell::Cell::new(None));
-        let loading = async { load.await.map(|figure| rate.set(Some(figure))) };
-        let probing = async {
-            while rate.get().is_none() {
-                samples.push(self.time().await?);
-                sleep(REST).await;
-            }
-            Ok(())
-        };
-        let reading = async {
-            loop {
-                other.inbox.receive().await?;
-            }
-        };
-        tokio::select! {
-            done = async { tokio::try_join!(loading, probing) } => done?,
-            failed = reading => return failed,
-        };
-        Ok((rate.get().expect("the load has ended"), samples))
+/// Probes until the load ends, while `other` is read.
+async fn probe_during(
+    probe: &mut Probe<'_>,
+    load: impl Future<Output = Result<f64>>,
+    other: &mut Subscriber,
+) -> Result<(f64, Samples)> {
+    let reading = async {
+        loop {
+            other.inbox.receive().await?;
+        }
+    };
+    tokio::select! {
+        done = probe.during(load) => done,
+        failed = reading => failed,
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tidewatch_engine::sources::{Delivery, Rejection};
+use tidewatch_engine::sources::Delivery;
 use tidewatch_types::{Error, SqlState};
 
 use super::content::Content;
@@ -138,7 +138,7 @@ impl Visit<'_, '_> {
         self.store_entry();
 
         let (follower, name) = (&mut *self.follower, &self.entry.path);
-        let reject = |Fault { line, record, error }| Rejection { place: format!("{name}, line {line}"), record, error };
+        let reject = |fault: Fault| fault.rejection(name);
         let status = follower.status();
         let delivery = Delivery {
             records: std::mem::take(&mut chunk.records),

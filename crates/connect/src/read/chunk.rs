@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tidewatch_engine::sources::Records;
+use tidewatch_engine::sources::{Records, Rejection};
 use tidewatch_types::Error;
 
 use super::Place;
@@ -16,6 +16,13 @@ pub struct Fault {
     /// Bytes that are not text are shown as `\xFF`.
     pub record: String,
     pub error: Error,
+}
+
+impl Fault {
+    /// `input` names the file or the response that it is in.
+    pub(crate) fn rejection(self, input: &str) -> Rejection {
+        Rejection { place: format!("{input}, line {}", self.line), record: self.record, error: self.error }
+    }
 }
 
 #[derive(Default)]

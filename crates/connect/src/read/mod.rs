@@ -14,6 +14,7 @@ mod json;
 mod message;
 mod pattern;
 mod rows;
+mod run;
 mod survey;
 mod text;
 mod times;
@@ -31,6 +32,7 @@ use tidewatch_types::{Error, Result, SqlState};
 pub use self::chunk::{Chunk, Fault};
 pub use self::message::Messages;
 use self::rows::Rows;
+use self::run::Run;
 pub use self::survey::{Proposal, Survey};
 use self::text::Encoding;
 pub(crate) use self::whole::GZIP;
@@ -78,6 +80,9 @@ trait Syntax: Send {
 
     /// Gives `rows` the fields of a record, which lacks its line break.
     fn split(&mut self, record: &str, rows: &mut Rows) -> Result<()>;
+
+    /// Cuts the lines at the start of a run into cells, for as long as each is a record that `split` would take alike.
+    fn cut_run(&self, _run: &mut Run<'_>, _rows: &mut Rows) {}
 
     /// Fails if input that ends with these bytes has been cut short.
     fn check_end(&self, _last: &[u8]) -> Result<()> {
@@ -229,9 +234,19 @@ impl Reader {
     fn take_records(&mut self, is_all: bool) -> Chunk {
         let mut chunk = Chunk::new(self.place.offset - self.cursor as u64);
         let most = if is_all { usize::MAX } else { CHUNK_RECORDS };
-        while self.is_within_record() && chunk.extents.len() < most && self.take_record(is_all, &mut chunk) {}
+        let mut next_run = 0;
+        while self.is_within_record() && chunk.extents.len() < most {
+            if (next_run..self.buffer.len()).contains(&self.cursor) {
+                next_run = self.take_run(most - chunk.extents.len(), &mut chunk);
+            } else if !self.take_record(is_all, &mut chunk) {
+                break;
+            }
+        }
         let dropped = self.cursor.saturating_sub(CONTEXT_BYTES);
-        let kept = self.buffer[dropped..].to_vec();
+        // One full buffer is likely to be followed by another.
+        let mut kept =
+            Vec::with_capacity(if self.buffer.len() < CHUNK_BYTES { 0 } else { CONTEXT_BYTES + CHUNK_BYTES });
+        kept.extend_from_slice(&self.buffer[dropped..]);
         self.cursor -= dropped;
         chunk.complete(std::mem::replace(&mut self.buffer, kept), self.rows.take(), self.encoding)
     }

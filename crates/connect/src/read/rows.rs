@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use tidewatch_engine::sources::{Destination, Reading, Records, column_for};
 use tidewatch_types::row::{self, Cell};
-use tidewatch_types::{Batch, ColumnBuilder, Error, Field, Modifier, Numeric, Result, Type, Value, format};
+use tidewatch_types::{Batch, Column, ColumnBuilder, Error, Field, Modifier, Numeric, Result, Type, Value, format};
 
 use super::malformed;
+use super::run::Cells;
 use super::times::Times;
 
 /// Above the most columns that a table can have.
@@ -19,7 +20,10 @@ pub struct Rows {
     fields: Vec<(String, Option<usize>)>,
     known: HashMap<String, Option<usize>>,
     times: Times,
+    /// The rows so far: those of `parts`, and then the `loose` ones of `columns`.
+    parts: Vec<Batch>,
     columns: Vec<ColumnBuilder>,
+    loose: usize,
     absent: Vec<Vec<u32>>,
     count: u32,
     /// Each column's value in the record in hand, and the bytes of those that have some.
@@ -44,7 +48,9 @@ impl Rows {
             fields: Vec::new(),
             known: HashMap::new(),
             times: Times::new(reading)?,
+            parts: Vec::new(),
             columns: builders(destinations, 0),
+            loose: 0,
             absent: vec![Vec::new(); destinations.len()],
             count: 0,
             cells: vec![Held::Absent; destinations.len()],
@@ -122,7 +128,49 @@ impl Rows {
             }
         }
         self.count += 1;
+        self.loose += 1;
         Ok(())
+    }
+
+    /// Adds rows from the cells of each column, or none if any cannot be read. A column with no cells is absent.
+    pub fn add_columns(&mut self, cells: &[Cells<'_>], rows: usize) -> bool {
+        let column = |(Destination { field, .. }, cells): (&Destination, &Cells<'_>)| match cells.is_empty() {
+            true => Some(Column::repeat(field.ty.layout(), &Value::Null, rows)),
+            false => self.parse_column(field, cells),
+        };
+        let Some(columns) = self.destinations.iter().zip(cells).map(column).collect() else { return false };
+        if self.loose > 0 {
+            self.close_part();
+        }
+        self.parts.push(Batch { columns, rows });
+        let added = self.count..self.count + rows as u32;
+        for (absent, _) in self.absent.iter_mut().zip(cells).filter(|(_, cells)| cells.is_empty()) {
+            absent.extend(added.clone());
+        }
+        self.count = added.end;
+        true
+    }
+
+    /// As [`parse`](Self::parse) for each cell. For the common types, that reads whatever SQL does in the same way.
+    fn parse_column(&self, field: &Field, cells: &Cells<'_>) -> Option<Column> {
+        let (ty, texts) = (field.ty, cells.iter().map(|cell| cell.as_deref()));
+        let is_common = match ty {
+            Type::Date | Type::Timestamp | Type::TimestampTz => {
+                texts.clone().flatten().all(|text| self.times.is_plain(text))
+            }
+            Type::Text | Type::Varchar | Type::Numeric => true,
+            _ => ty.is_integer(),
+        };
+        let bytes = texts.clone().map(|text| text.map(str::as_bytes));
+        if is_common && let Ok(column) = format::parse_text_column(field, bytes, &self.times.zone) {
+            return Some(column);
+        }
+        let mut column = ColumnBuilder::new(ty.layout(), cells.len());
+        for text in texts {
+            let value = text.map_or(Ok(Value::Null), |text| field.modifier.fit(ty, self.parse(ty, text)?, false));
+            column.push(&value.ok()?);
+        }
+        Some(column.finish())
     }
 
     /// None is NULL.
@@ -189,10 +237,21 @@ impl Rows {
 
     /// Gives the rows so far, and begins afresh.
     pub fn take(&mut self) -> Records {
-        let rows = std::mem::take(&mut self.count) as usize;
-        let columns = std::mem::replace(&mut self.columns, builders(&self.destinations, rows));
-        let values = Batch { columns: columns.into_iter().map(ColumnBuilder::finish).collect(), rows };
+        if self.loose > 0 || self.parts.is_empty() {
+            self.close_part();
+        }
+        let values = match <[Batch; 1]>::try_from(std::mem::take(&mut self.parts)) {
+            Ok([only]) => only,
+            Err(parts) => Batch::concat(&Vec::from_iter(&parts)),
+        };
+        self.count = 0;
         Records { values, absent: self.absent.iter_mut().map(std::mem::take).collect() }
+    }
+
+    fn close_part(&mut self) {
+        let rows = std::mem::take(&mut self.loose);
+        let columns = std::mem::replace(&mut self.columns, builders(&self.destinations, rows));
+        self.parts.push(Batch { columns: columns.into_iter().map(ColumnBuilder::finish).collect(), rows });
     }
 }
 

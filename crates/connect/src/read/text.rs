@@ -6,7 +6,7 @@ use std::fmt::Write;
 use tidewatch_engine::sources::Reading;
 use tidewatch_types::{Error, Result, SqlState, format};
 
-const BYTE_ORDER_MARK: &str = "\u{feff}";
+pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// How files begin that are not text, what they are, and what to do about it.
 const SIGNATURES: [(&[u8], &str, &str); 7] = [

@@ -26,10 +26,16 @@ impl Times {
         })
     }
 
-    /// As [`parse`](Self::parse), for a sound time in ISO 8601 that no option bears on.
+    /// Whether it is in ISO 8601, and no option bears on it.
+    #[inline]
+    pub fn is_plain(&self, text: &str) -> bool {
+        is_iso(text) && !self.is_year_first
+    }
+
+    /// As [`parse`](Self::parse), for a time that is plain and sound.
     #[inline]
     pub fn parse_iso(&self, ty: Type, text: &str) -> Option<i64> {
-        (is_iso(text) && !self.is_year_first).then(|| format::parse_text(ty, text, &self.zone).ok()?.as_int())?
+        self.is_plain(text).then(|| format::parse_text(ty, text, &self.zone).ok()?.as_int())?
     }
 
     /// Reads a `date`, a `timestamp` or a `timestamptz`.

@@ -197,6 +197,72 @@ fn a_plain_value_is_checked_like_any_other() {
 }
 
 #[test]
+fn many_lines_at_once_give_what_each_gives_alone() {
+    let columns = [
+        ("id", Type::Int4),
+        ("name", Type::Text),
+        ("at", Type::TimestampTz),
+        ("data", Type::Jsonb),
+        ("price", Type::Numeric),
+    ];
+    let object = |id, name, at, data| format!(r#"{{"id":{id},"name":{name},"x":0,"at":{at},"data":{data}}}"#);
+    let at = r#""2026-03-07T09:30:00Z""#;
+    let objects = [
+        object("1", r#""a""#, at, r#""b""#),
+        object("null", r#""\"\u00e9""#, "null", r#"{"a": [1]}"#),
+        object("1.0", "true", r#""7 Mar 2026""#, "null"),
+        object(r#""""#, r#""""#, r#"" ""#, "1e3") + "\r",
+        object(" 2", " null", at, "2"),
+        object("01", "1", at, "1"),
+        object("2147483648", "1", at, "1"),
+        object("1", r#""\u0000""#, at, "1"),
+        object("1", "1", r#""07/03/2026""#, "1"),
+        object("1", "1", at, "1") + "}",
+        r#"{"id":1,"ID":2}"#.into(),
+        r#"{"id":1,"x":[{"name":"a","price":1}]}"#.into(),
+        r#"{"price":1.50}"#.into(),
+        String::new(),
+    ];
+    let records = [
+        "1,a,0,2026-03-07T09:30:00Z,1",
+        r#","a, ""b""",,,"{""a"": 1}""#,
+        "1.0,\"\",0,7 Mar 2026,\r",
+        "\u{2212}1,\"two\nlines\",0,,",
+        "\u{feff}1,a,0,,",
+        "x,a,0,,",
+        "1,a,0,07/03/2026,",
+        "1,a,0,",
+        "1,a,0,,,1",
+        ",,,,",
+        "id,name,x,at,data",
+    ];
+    let cases = [
+        (reading(Format::Json), "", objects.to_vec()),
+        (csv(), "id,name,x,at,data\n", records.map(String::from).into()),
+    ];
+    for (reading, header, records) in cases {
+        let usual = format!("{}\n", records[0]).repeat(30);
+        for (record, count) in records.iter().flat_map(|record| [(record, 1), (record, 30)]) {
+            let odd = format!("{record}\n").repeat(count);
+            // In fiftieths, these come a few lines at a time.
+            for input in [format!("{header}{usual}{odd}{usual}"), format!("{header}{odd}{usual}")] {
+                assert!(read(&reading, &columns, input).len() >= 30, "{record}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_field_that_many_lines_lack_is_absent_from_each() {
+    let columns = ["a", "b"].map(|name| Destination { field: Field::new(name, Type::Int4), is_required: false });
+    let input = "{\"a\":1}\n".repeat(10_000) + &"{\"a\":1,\"b\":null}\n".repeat(10_000) + "{\"b\":2}\n";
+    let chunk = Whole::open(&reading(Format::Json), &columns, input.as_bytes()).unwrap().next().unwrap().unwrap();
+    assert_eq!(chunk.records.absent, [vec![20_000], Vec::from_iter(0..10_000)]);
+    assert!((0..=20_000).all(|row| chunk.line(row) == row as u64 + 1));
+    assert_eq!(chunk.records.values.columns[1].get(20_000).as_int(), Some(2));
+}
+
+#[test]
 fn a_pattern_gives_its_named_groups() {
     let pattern = reading(Format::Regex(r"^#(?<OrderId>\d+) (?<name>\w+)(?: at (?<price>\S+))?$".into()));
     check(

@@ -6,12 +6,11 @@
 //! - `Δinput ⋈ table`: each new input row looks in the table as it was before the step;
 //! - `Δinput ⋈ Δtable`: and in the step's own changes. Such a pair belongs to the later of its two commits.
 //!
-//! A new binding may match a million rows, and others' changes must not wait for that. Its interest is filed at once,
-//! and its rows are then *loaded* a slice to a step. A change to a row that loading has yet to reach is taken back,
-//! since loading will find the row as it is by then.
-//!
-//! A stream has no index to look in, and [`streams`] deals with it.
+//! The first is [`probe`]'s. A new binding's rows are read a slice at a time, by [`loading`]. A stream has no index to look
+//! in, and [`streams`] deals with it.
 
+mod loading;
+mod probe;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -25,26 +24,23 @@ use tidewatch_plan::{Match, Operator, Plan};
 use tidewatch_types::row::{self, Cell, pick};
 use tidewatch_types::{BATCH_ROWS, Error, Row, TableId, budget};
 
+use self::loading::{FIRST_SLICE_ROWS, Load, SLICE_ROWS, Yield};
 use self::streams::Streams;
 use super::graph::Address;
-use super::{BindingId, RowChange, Step, TemplateId, Work};
+use super::{RowChange, Step, TemplateId, Work};
 use crate::changes::{Changes, Output, Stamp};
 use crate::match_index::{MatchIndex, Point, Shape};
 use crate::operators::lookup::{Pairs, Search};
-use crate::span::{self, Span};
-
-/// How many rows a step reads for new bindings, and as many again for those that are loading.
-const SLICE_ROWS: usize = 16 << 10;
-/// How much of that one new binding may take, so that it does not hold up the small ones behind it.
-const FIRST_SLICE_ROWS: usize = 512;
-/// How many loads fetch their next rows together, if the tables are in another process.
-const LOADS_AT_ONCE: usize = 1024;
+use crate::span;
 
 #[derive(Default)]
 pub(super) struct Matcher {
     indexes: HashMap<TableId, Vec<Shared>>,
     readers: HashMap<Address, Reader>,
     loads: VecDeque<Load>,
+    yields: HashMap<TemplateId, Yield>,
+    /// The templates that have loaded rows in this step.
+    loaded: HashSet<TemplateId>,
     /// What is left of this step's rows for new bindings.
     budget: usize,
     /// This step's changes, sorted for each shape that has asked.
@@ -72,16 +68,6 @@ struct Reader {
     /// How many interests it has in the index, and their bytes.
     interests: i64,
     size: i64,
-}
-
-/// A seed row whose table rows are not all read yet.
-struct Load {
-    reader: Address,
-    /// The row's kept columns, packed.
-    row: Vec<u8>,
-    weight: i64,
-    span: Span,
-    search: Search,
 }
 
 struct Changed {
@@ -123,7 +109,8 @@ impl Matcher {
     /// Takes away operators, and whatever interests they still have.
     pub fn remove(&mut self, addresses: impl Iterator<Item = Address>) {
         let mut littered = HashSet::new();
-        for reader in addresses.filter_map(|address| self.readers.remove(&address)) {
+        for (address, reader) in addresses.filter_map(|address| self.readers.remove_entry(&address)) {
+            self.yields.remove(&address.template);
             shared(&mut self.indexes, &reader).readers -= 1;
             littered.extend((reader.interests != 0).then_some((reader.spec.table, reader.shape)));
         }
@@ -181,83 +168,8 @@ impl Matcher {
     pub fn end(&mut self) {
         self.writing.set(None);
         self.changed.clear();
-    }
-
-    fn probe(&self, table: TableId, changes: &[RowChange], outputs: &mut HashMap<Address, Output>) {
-        let Some(indexes) = self.indexes.get(&table) else { return };
-        let (mut cells, mut scratch) = ([Vec::new(), Vec::new()], Vec::new());
-        let mut hits = Hits {
-            readers: &self.readers,
-            writing: &self.writing,
-            outputs,
-            current: None,
-            rows: [Vec::new(), Vec::new()],
-        };
-        for change in changes {
-            let versions = [change.old.as_ref(), change.new.as_ref()];
-            for (cells, version) in cells.iter_mut().zip(versions) {
-                cells.clear();
-                cells.extend(version.into_iter().flat_map(|row| row::cells(row)));
-            }
-            for Shared { shape, index, .. } in indexes {
-                let [old, new] = [0, 1].map(|at| versions[at].and_then(|_| shape.locate(&cells[at], &mut scratch)));
-                let probes = if old == new {
-                    [(old, versions), (None, versions)]
-                } else {
-                    [(old, [versions[0], None]), (new, [None, versions[1]])]
-                };
-                for (point, versions) in probes {
-                    let Some(point) = point else { continue };
-                    index.probe(&point, |owner, row, weight| {
-                        hits.add(owner.into(), row, versions, Stamp { commit: change.commit, weight });
-                    });
-                    hits.close();
-                }
-            }
-        }
-    }
-
-    fn take_back(&self, step: &Step, table: TableId, changes: &[RowChange], outputs: &mut HashMap<Address, Output>) {
-        let mut scratch = Vec::new();
-        for load in self.loads.iter().filter(|load| self.readers[&load.reader].spec.table == table) {
-            let reader = &self.readers[&load.reader];
-            self.writing.set(Some(load.reader));
-            let is_sought = |(row, _): &(&Row, Stamp)| {
-                let point = reader.shape.locate(&row::cells(row).collect::<Vec<_>>(), &mut scratch);
-                point.is_some_and(|point| point.key == load.search.key && load.span.contains(&point.rank))
-            };
-            let sought = Vec::from_iter(changes.iter().flat_map(RowChange::versions).filter(is_sought));
-            let rows = sought.iter().map(|(row, _)| Row::clone(row)).collect();
-            let is_unread = load.search.is_before(&reader.spec, &*step.tables, rows);
-            for ((row, stamp), _) in sought.into_iter().zip(is_unread).filter(|(_, is_unread)| *is_unread) {
-                let out = outputs.entry(load.reader).or_insert_with(|| Output::new(&reader.plan));
-                out.push(row::cells(&load.row).chain(reader.columns(row)), stamp.times(-load.weight));
-            }
-        }
-    }
-
-    /// Loads take turns, so that a small one is not stuck behind a large one.
-    fn load(&mut self, step: &Step, outputs: &mut HashMap<Address, Output>) {
-        let mut budget = SLICE_ROWS;
-        while let Some(address) = self.loads.front().map(|load| load.reader).filter(|_| budget > 0) {
-            let reader = &self.readers[&address];
-            let out = outputs.entry(address).or_insert_with(|| Output::new(&reader.plan));
-            let count = self.loads.iter().take(LOADS_AT_ONCE).take_while(|load| load.reader == address).count();
-            let near = Search::prefetch(&reader.spec, &*step.tables, self.loads.range(..count).map(|it| &it.search));
-            for _ in 0..count {
-                let Some(mut load) = self.loads.pop_front_if(|_| budget > 0) else { return };
-                let stamp = Stamp { commit: step.commit, weight: load.weight };
-                let mut found = |found: &Row| out.push(row::cells(&load.row).chain(reader.columns(found)), stamp);
-                let tables = near.as_deref().unwrap_or(&*step.tables);
-                match budget::attempt(|| Ok(load.search.read(&reader.spec, tables, &mut budget, &mut found))) {
-                    Ok(true) => {}
-                    Ok(false) => self.loads.push_back(load),
-                    Err(error) => {
-                        *out = Output::new(&reader.plan);
-                        self.broken.push((address.template, error));
-                    }
-                }
-            }
+        for template in self.loaded.drain() {
+            self.yields.get_mut(&template).into_iter().for_each(Yield::end_step);
         }
     }
 
@@ -277,6 +189,8 @@ impl Matcher {
             Work::Control(_) | Work::Published(_) | Work::Remove(_) => &[],
         };
         budget::spend(input.rows());
+        let yielded = self.yields.entry(address.template).or_default();
+        self.loaded.extend(reader.at_seed.then_some(address.template));
         let (mut pairs, mut row, mut near) = (Pairs::new(&plan, &spec, input.rows()), Vec::new(), None);
         for (source, &stamp) in input.stamps.iter().enumerate() {
             if source % BATCH_ROWS == 0 && out.is_some() {
@@ -300,29 +214,28 @@ impl Matcher {
                 let commit = stamp.commit.max(other.stamp.commit);
                 pairs.push(source, &other.row, Stamp { commit, ..stamp.times(other.stamp.weight) });
             }
-            let allowed = if reader.at_seed { self.budget.min(FIRST_SLICE_ROWS) } else { usize::MAX };
-            let (mut budget, tables) = (allowed, near.as_deref().unwrap_or(&*step.tables));
-            if !search.read(&spec, tables, &mut budget, &mut |found| pairs.push(source, found, stamp)) {
+            let (tables, mut rows) = (near.as_deref().unwrap_or(&*step.tables), 0);
+            let mut read = |left: &mut usize| {
+                let allowed = *left;
+                let is_done = search.read(&spec, tables, left, &mut |found| pairs.push(source, found, stamp));
+                rows = allowed - *left;
+                is_done
+            };
+            if !reader.at_seed {
+                read(&mut { usize::MAX });
+                yielded.note_joined(if matches!(step.work, Work::Control(_)) { rows } else { 0 });
+            } else if !yielded.load(&mut self.budget, FIRST_SLICE_ROWS, read) {
                 self.loads.push_back(Load { reader: address, row: row.clone(), weight: stamp.weight, span, search });
             }
-            self.budget -= if reader.at_seed { allowed - budget } else { 0 };
             // A search with no index to serve it may read much, and find nothing.
-            if allowed - budget > pairs.rows() {
-                budget::spend(allowed - budget);
+            if rows > pairs.rows() {
+                budget::spend(rows);
             }
             if pairs.rows() >= BATCH_ROWS {
                 out.give(std::mem::replace(&mut pairs, Pairs::new(&plan, &spec, BATCH_ROWS)).finish(&input.batch));
             }
         }
         out.into_iter().zip([pairs]).for_each(|(out, pairs)| out.give(pairs.finish(&input.batch)));
-    }
-
-    pub fn loading(&self) -> impl Iterator<Item = (TemplateId, Option<BindingId>)> {
-        let loading = self.loads.iter().map(|load| {
-            let id = self.readers[&load.reader].plan.bound.then(|| row::cell(&load.row, 0).value().as_int()).flatten();
-            (load.reader.template, id.map(|id| BindingId(id as u32)))
-        });
-        loading.chain(self.loading_streams())
     }
 
     pub fn size(&self, address: Address) -> usize {
@@ -345,49 +258,4 @@ fn sort_changes(shape: &Shape, changes: &[RowChange]) -> Vec<Changed> {
     }
     changed.sort_unstable_by(|a, b| a.point.cmp(&b.point));
     changed
-}
-
-/// Pairs one changed table row with the interests that it meets. Those of one operator mostly come together.
-struct Hits<'a> {
-    readers: &'a HashMap<Address, Reader>,
-    writing: &'a cell::Cell<Option<Address>>,
-    outputs: &'a mut HashMap<Address, Output>,
-    /// The operator of the last interest. It has no output here if the change is to columns that it does not read.
-    current: Option<(Address, Option<Output>)>,
-    /// The columns that it reads of the old row and the new, packed.
-    rows: [Vec<u8>; 2],
-}
-
-impl Hits<'_> {
-    #[inline]
-    fn add(&mut self, address: Address, interest: row::Cells<'_>, versions: [Option<&Row>; 2], stamp: Stamp) {
-        if self.current.as_ref().is_none_or(|(current, _)| *current != address) {
-            self.open(address, versions);
-        }
-        let Some((_, Some(out))) = &mut self.current else { return };
-        for (at, sign) in [(0, -1), (1, 1)] {
-            if versions[at].is_some() {
-                out.push(interest.clone().chain(row::cells(&self.rows[at])), stamp.times(sign));
-            }
-        }
-    }
-
-    fn open(&mut self, address: Address, versions: [Option<&Row>; 2]) {
-        self.close();
-        self.writing.set(Some(address));
-        let reader = &self.readers[&address];
-        for (packed, version) in self.rows.iter_mut().zip(versions) {
-            packed.clear();
-            version.into_iter().flat_map(|row| reader.columns(row)).for_each(|c| packed.extend_from_slice(c.packed()));
-        }
-        let unseen = versions.iter().all(Option::is_some) && self.rows[0] == self.rows[1];
-        let out = (!unseen).then(|| self.outputs.remove(&address).unwrap_or_else(|| Output::new(&reader.plan)));
-        self.current = Some((address, out));
-    }
-
-    fn close(&mut self) {
-        if let Some((address, Some(out))) = self.current.take() {
-            self.outputs.insert(address, out);
-        }
-    }
 }

@@ -1,10 +1,11 @@
 //! The operators that pair rows with those of a table or of another input, run once.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use tidewatch_plan::{Join, Match, Plan};
 use tidewatch_types::budget::{self, Held};
-use tidewatch_types::{BATCH_ROWS, Row};
+use tidewatch_types::{BATCH_ROWS, Result, Row};
 
 use super::{Run, Source, drain, just};
 use crate::changes::{Changes, Stamp};
@@ -130,33 +131,49 @@ impl Run {
         })
     }
 
-    /// The right side is not read until the left has a row.
-    pub(super) fn hash_join(
-        self: Arc<Self>,
-        plan: Plan,
-        spec: Arc<Join>,
-        mut left: Source,
-        mut right: Source,
-    ) -> Source {
-        let (mut held, mut probe, mut bytes) = (None::<HashJoin>, None, Held::default());
+    pub(super) fn hash_join(self: Arc<Self>, right: Arc<Right>, mut left: Source) -> Source {
+        let mut probe = None;
         Box::new(move || {
             loop {
                 self.check()?;
-                if let next @ Some(_) =
-                    held.as_ref().zip(probe.as_mut()).and_then(|(held, probe)| held.pairs(&spec, probe))
+                if let Some(probe) = &mut probe
+                    && let next @ Some(_) = right.held()?.pairs(probe)
                 {
                     return Ok(next);
                 }
                 let Some(changes) = left()? else { return Ok(None) };
-                if held.is_none() {
-                    let rows = drain(&mut right, &mut bytes)?;
-                    // They are copied into one batch.
-                    budget::claim(rows.iter().map(|changes| changes.batch.size()).sum());
-                    held = Some(HashJoin::new(&spec, &plan.inputs[1].types, &rows));
-                }
-                probe = Some(HashJoin::probe(&spec, &changes));
+                probe = Some(right.held()?.probe(&right.spec, changes));
             }
         })
+    }
+}
+
+/// A hash join's right side, which is not read until the left has a row.
+pub(super) struct Right {
+    spec: Arc<Join>,
+    plan: Plan,
+    source: Mutex<Source>,
+    held: OnceLock<(HashJoin, Held)>,
+}
+
+impl Right {
+    pub fn new(spec: &Arc<Join>, plan: &Plan, source: Source) -> Arc<Self> {
+        Arc::new(Self { spec: spec.clone(), plan: plan.clone(), source: Mutex::new(source), held: OnceLock::new() })
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.held.get().is_some()
+    }
+
+    fn held(&self) -> Result<&HashJoin> {
+        if let Some((join, _)) = self.held.get() {
+            return Ok(join);
+        }
+        let mut bytes = Held::default();
+        let rows = drain(&mut self.source.lock(), &mut bytes)?;
+        // They are copied into one batch.
+        budget::claim(rows.iter().map(|changes| changes.batch.size()).sum());
+        Ok(&self.held.get_or_init(|| (HashJoin::new(&self.spec, &self.plan.types, &rows), bytes)).0)
     }
 }
 

@@ -1,16 +1,19 @@
-//! Runs a plan once, on the caller's thread: each operator pulls batches from its inputs as it is asked for its own.
+//! Runs a plan once: each operator pulls batches from its inputs as it is asked for its own.
 
+mod chain;
 mod joins;
 mod profile;
 mod shared;
 
 use std::iter;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
-use tidewatch_plan::{Expand, Grouping, LivePlan, Operator, Plan, Top};
+use parking_lot::Mutex;
+use tidewatch_plan::{Expand, Grouping, LivePlan, Map, Operator, Plan, Top};
 use tidewatch_types::budget::{self, Held};
 use tidewatch_types::expr::Context;
-use tidewatch_types::{BATCH_ROWS, Batch, Result, Row};
+use tidewatch_types::{BATCH_ROWS, Batch, Error, Result, Row, SqlState};
 
 pub use self::profile::Profile;
 use self::shared::{Memo, Round};
@@ -27,6 +30,7 @@ use crate::operators::{Stateful, map, top};
 
 /// A query's rows, computed as they are asked for. No batch is empty, and nothing follows an error.
 pub struct Batches {
+    run: Arc<Run>,
     source: Source,
     /// Rows with weights, of which some copies are still to be given.
     unrolling: Option<Changes>,
@@ -34,10 +38,12 @@ pub struct Batches {
 
 /// What it holds counts against the [budget] within which its batches are asked for.
 pub fn run_once(plan: &Plan, tables: Arc<dyn Tables>, context: Context) -> Batches {
-    Batches::new(plan, Run::new(tables, context, Batch::default()))
+    // What calls on the session may have effects, which must come in order and only if they are asked for.
+    let may_share = context.sequences.is_none() && context.server.is_none();
+    Batches::new(plan, Run { may_share, ..Run::new(tables, context, Batch::default()) })
 }
 
-/// Like [`run_once`], and keeps each operator's figures. It takes the budget that is current now.
+/// Like [`run_once`] on one core, and keeps each operator's figures. It takes the budget that is current now.
 pub fn analyze(plan: &Plan, tables: Arc<dyn Tables>, context: Context) -> (Batches, Arc<Profile>) {
     let profile = Arc::new(Profile::new(plan));
     (Batches::new(plan, Run { profile: Some(profile.clone()), ..Run::new(tables, context, Batch::default()) }), profile)
@@ -75,7 +81,14 @@ pub fn snapshot(
 
 impl Batches {
     fn new(plan: &Plan, run: Run) -> Self {
-        Self { source: Arc::new(run).open(plan), unrolling: None }
+        let run = Arc::new(run);
+        Self { source: run.open(plan), run, unrolling: None }
+    }
+}
+
+impl Drop for Batches {
+    fn drop(&mut self) {
+        self.run.is_abandoned.store(true, Ordering::Relaxed);
     }
 }
 
@@ -88,6 +101,7 @@ impl Iterator for Batches {
                 Ok(changes) if changes.stamps.iter().all(|stamp| stamp.weight == 1) => return Some(Ok(changes.batch)),
                 Ok(changes) => changes,
                 Err(error) => {
+                    self.run.is_abandoned.store(true, Ordering::Relaxed);
                     self.source = Box::new(|| Ok(None));
                     return Some(Err(error));
                 }
@@ -116,16 +130,24 @@ struct Run {
     memos: Mutex<Vec<(Plan, Weak<Mutex<Memo>>)>>,
     round: Option<Round>,
     profile: Option<Arc<Profile>>,
+    /// Whether a [chain] may use other cores.
+    may_share: bool,
+    /// Tells those to stop.
+    is_abandoned: AtomicBool,
 }
 
 impl Run {
     fn new(tables: Arc<dyn Tables>, context: Context, bindings: Batch) -> Self {
-        Self { tables, context, bindings, memos: Mutex::default(), round: None, profile: None }
+        let (memos, round, profile, may_share, is_abandoned) = Default::default();
+        Self { tables, context, bindings, memos, round, profile, may_share, is_abandoned }
     }
 
     /// Asked between batches.
     fn check(&self) -> Result<()> {
         budget::spend(BATCH_ROWS / 8);
+        if self.is_abandoned.load(Ordering::Relaxed) {
+            return Err(Error::new(SqlState::QUERY_CANCELED, "the query's rows are no longer wanted"));
+        }
         self.tables.check_cancelled()
     }
 
@@ -142,26 +164,11 @@ impl Run {
         match &plan.operator {
             Operator::Unit => just(Changes::all(Batch::unit(), Stamp::ONCE)),
             Operator::Bindings | Operator::Input => just(Changes::all(self.bindings.clone(), Stamp::ONCE)),
-            Operator::Map(spec) => {
-                let (spec, mut input) = (spec.clone(), input(0));
-                Box::new(move || {
-                    while let Some(changes) = input()? {
-                        let made = map::apply(&spec, &changes, &run.context)?;
-                        if made.rows() > 0 {
-                            return Ok(Some(made));
-                        }
-                    }
-                    Ok(None)
-                })
-            }
             Operator::Expand(spec) => run.expand(plan.clone(), spec.clone(), input(0)),
             Operator::Match(spec) if spec.stream.is_some() => run.pass(plan.clone(), spec.clone(), input(0)),
-            Operator::Match(spec) if spec.equal.is_empty() && spec.range.is_none() => {
-                run.scan(plan.clone(), spec.clone(), input(0))
-            }
-            Operator::Match(spec) => run.lookup(plan.clone(), spec.clone(), input(0)),
+            Operator::Match(spec) if spec.is_scan() => run.scan(plan.clone(), spec.clone(), input(0)),
             Operator::Join(spec) if spec.range.is_some() => run.range_join(plan, spec, input(0), input(1)),
-            Operator::Join(spec) => run.hash_join(plan.clone(), spec.clone(), input(0), input(1)),
+            Operator::Map(_) | Operator::Match(_) | Operator::Join(_) => self.chain(plan),
             Operator::Aggregate(spec) => run.aggregate(plan, spec, (0..plan.inputs.len()).map(input).collect()),
             Operator::Top(spec) if spec.partition == 0 && spec.order.is_empty() => run.limit(spec.clone(), input(0)),
             Operator::Top(spec) => run.sort(plan.clone(), spec.clone(), input(0)),
@@ -187,6 +194,18 @@ impl Run {
                 })
             }
         }
+    }
+
+    fn map(self: Arc<Self>, spec: Arc<Map>, mut input: Source) -> Source {
+        Box::new(move || {
+            while let Some(changes) = input()? {
+                let made = map::apply(&spec, &changes, &self.context)?;
+                if made.rows() > 0 {
+                    return Ok(Some(made));
+                }
+            }
+            Ok(None)
+        })
     }
 
     fn expand(self: Arc<Self>, plan: Plan, spec: Arc<Expand>, mut input: Source) -> Source {

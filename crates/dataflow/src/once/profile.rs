@@ -1,8 +1,9 @@
 //! Each operator's figures, for `EXPLAIN ANALYZE`. A plan that is not analyzed pays nothing for them.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tidewatch_plan::{Figures, Plan};
 use tidewatch_types::Result;
 use tidewatch_types::budget::{self, Budget};
@@ -35,22 +36,18 @@ impl Profile {
 
     /// In the order of the plan's [nodes](Plan::nodes).
     pub fn figures(&self) -> Vec<Figures> {
-        self.tally().figures.iter().map(|(figures, _)| *figures).collect()
-    }
-
-    fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().expect("nothing fails while it is locked")
+        self.tally.lock().figures.iter().map(|(figures, _)| *figures).collect()
     }
 
     pub(super) fn watch(self: &Arc<Self>, plan: &Plan, mut source: Source) -> Source {
         let at = self.nodes.iter().position(|node| node.is_same(plan)).expect("the operator is of the plan");
         let (profile, share) = (self.clone(), Arc::new(Share(self.clone(), at)));
         Box::new(move || {
-            let (beside, began) = (std::mem::take(&mut profile.tally().inputs), Instant::now());
+            let (beside, began) = (std::mem::take(&mut profile.tally.lock().inputs), Instant::now());
             let next = budget::within(share.clone(), &mut source)?;
             let stamps = next.iter().flat_map(|changes| &changes.stamps);
             let (time, rows) = (began.elapsed(), stamps.map(|stamp| stamp.weight as u64).sum());
-            let tally = &mut *profile.tally();
+            let tally = &mut *profile.tally.lock();
             let (below, rows_in) = std::mem::replace(&mut tally.inputs, (beside.0 + time, beside.1 + rows));
             tally.figures[at].0 += Figures { rows_in, rows_out: rows, time: time.saturating_sub(below), bytes: 0 };
             Ok(next)
@@ -62,7 +59,7 @@ impl Budget for Share {
     fn resize(&self, from: usize, to: usize) -> Result<()> {
         let Self(profile, at) = self;
         {
-            let (figures, held) = &mut profile.tally().figures[*at];
+            let (figures, held) = &mut profile.tally.lock().figures[*at];
             *held = *held + to - from;
             figures.bytes = figures.bytes.max(*held);
         }

@@ -1,7 +1,8 @@
 //! Rows that more than one operator reads, and rows that go round a recursion.
 
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tidewatch_plan::{Plan, Recursion};
 use tidewatch_types::budget::Held;
 
@@ -28,11 +29,12 @@ impl Run {
         if let Some(round) = self.round.as_ref().filter(|round| !round.dependent.iter().any(|it| it.is_same(plan))) {
             return round.outer.shared(plan);
         }
-        let known = self.memos().iter().find(|(other, _)| other.is_same(plan)).and_then(|(_, memo)| memo.upgrade());
+        let known =
+            self.memos.lock().iter().find(|(other, _)| other.is_same(plan)).and_then(|(_, memo)| memo.upgrade());
         let memo = known.unwrap_or_else(|| self.remember(plan, self.open(&plan.inputs[0]), Vec::new()));
         let mut read = 0;
         Box::new(move || {
-            let Memo { source, batches, held } = &mut *memo.lock().expect("a panic ends the run");
+            let Memo { source, batches, held } = &mut *memo.lock();
             if read == batches.len() {
                 batches.extend(source()?.inspect(|changes| held.add(changes.cost())));
             }
@@ -40,16 +42,12 @@ impl Run {
         })
     }
 
-    fn memos(&self) -> MutexGuard<'_, Vec<(Plan, Weak<Mutex<Memo>>)>> {
-        self.memos.lock().expect("a panic ends the run")
-    }
-
     /// The readers own a memo, for it refers back to the run.
     fn remember(&self, plan: &Plan, source: Source, batches: Vec<Changes>) -> Arc<Mutex<Memo>> {
         let mut held = Held::default();
         held.set(batches.iter().map(Changes::cost).sum());
         let memo = Arc::new(Mutex::new(Memo { source, batches, held }));
-        self.memos().insert(0, (plan.clone(), Arc::downgrade(&memo)));
+        self.memos.lock().insert(0, (plan.clone(), Arc::downgrade(&memo)));
         memo
     }
 

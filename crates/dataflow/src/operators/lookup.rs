@@ -135,7 +135,7 @@ impl Search {
 
     fn has_key(&self, spec: &Match, row: &Row, scratch: &mut Vec<u8>) -> bool {
         scratch.clear();
-        pick(row, spec.equal.iter().map(|pair| pair.1)).for_each(|cell| key::encode(&cell.value(), scratch));
+        pick(row, spec.equal.iter().map(|pair| pair.1)).for_each(|cell| key::encode_cell(cell, scratch));
         scratch[..] == *self.key
     }
 }

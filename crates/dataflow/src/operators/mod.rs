@@ -10,6 +10,7 @@ pub(crate) mod join;
 pub(crate) mod lookup;
 pub(crate) mod map;
 pub(crate) mod pass;
+mod places;
 pub(crate) mod recurse;
 pub(crate) mod sink;
 pub(crate) mod slots;

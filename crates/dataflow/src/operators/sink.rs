@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use tidewatch_plan::LivePlan;
 use tidewatch_types::budget::{self, Held};
 
-use crate::bag::{Bag, Entry};
+use crate::bag::{Bag, Entry, compare};
 use crate::changes::Changes;
 use crate::delta::{Change, Delta, DeltaBuilder, Record};
 use crate::live::BindingId;
@@ -36,6 +36,11 @@ fn copies_size(record: usize, weight: i64) -> usize {
 }
 
 impl Pending {
+    /// Whether both go in one delta.
+    fn is_beside(&self, other: &Self) -> bool {
+        (self.commit, self.binding) == (other.commit, other.binding)
+    }
+
     fn record<'a>(&self, all: &'a [u8]) -> Record<'a> {
         let bytes = &all[self.start..self.start + self.length as usize];
         Record { bytes, key_start: self.key_start as usize, row_start: self.row_start as usize }
@@ -52,7 +57,7 @@ impl Sink {
     pub fn step(&mut self, input: &[Changes], mut publish: Option<impl FnMut(u64, BindingId, Delta)>) -> usize {
         let ((all, pending), mut held) = (self.consolidate(input), Held::default());
         let (mut delta, mut scratch) = (DeltaBuilder::default(), Vec::new());
-        for changes in pending.chunk_by(|a, b| (a.commit, a.binding) == (b.commit, b.binding)) {
+        for changes in pending.chunk_by(Pending::is_beside) {
             self.keep(changes, &all, &mut scratch);
             if let Some(publish) = &mut publish {
                 held.add(
@@ -86,20 +91,19 @@ impl Sink {
                 });
             }
         }
+        pending.sort_by_key(|change| (change.commit, change.binding));
         // With nothing to cancel or pair, rows keep their order, as a stream's readers expect.
         if self.plan.identity.is_none() && pending.iter().all(|change| change.weight > 0) {
-            pending.sort_by_key(|change| (change.commit, change.binding));
             return (all, pending);
         }
-        let order = |a: &Pending, b: &Pending| {
-            (a.commit, a.binding).cmp(&(b.commit, b.binding)).then_with(|| {
+        for changes in pending.chunk_by_mut(Pending::is_beside) {
+            changes.sort_unstable_by(|a, b| {
                 let (a, b) = (a.record(&all), b.record(&all));
-                a.key().cmp(b.key()).then_with(|| a.bytes.cmp(b.bytes))
-            })
-        };
-        pending.sort_by(order);
+                compare(a.key(), b.key()).then_with(|| compare(a.bytes, b.bytes))
+            });
+        }
         pending.dedup_by(|next, kept| {
-            let same = order(next, kept).is_eq();
+            let same = next.is_beside(kept) && next.record(&all).bytes == kept.record(&all).bytes;
             kept.weight += if same { next.weight } else { 0 };
             same
         });

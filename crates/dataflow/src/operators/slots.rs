@@ -1,25 +1,27 @@
 //! Gives each distinct key a slot: a small number, by which its owner keeps whatever it likes in plain vectors.
 
-use std::hash::BuildHasher;
+use std::iter;
 use std::ops::Range;
 
-use hashbrown::{DefaultHashBuilder, HashTable};
 use smallvec::SmallVec;
-use tidewatch_types::{Batch, Column, Key, key, row};
+use tidewatch_types::{Batch, Column, Key};
+
+use super::places::Places;
 
 /// Within a batch, the slots of this many integer keys are remembered, which spares hashing them.
 const RECENT: usize = 512;
 /// With fewer rows than this, it does not pay to look for columns that have only one value.
 const FEW_ROWS: usize = 32;
+/// So many keys are written, then hashed and then sought, which lets their cache misses overlap.
+const TOGETHER: usize = 32;
 /// This many slots may stay free for good.
 const SPARE: usize = 64;
 
 pub(crate) struct Slots {
     pub columns: Vec<usize>,
-    /// Whether a key is [encoded](key::encode), so that 1.0 is 1.00. Otherwise it is simply the packed values.
+    /// Whether a key is [encoded](Column::encode), so that 1.0 is 1.00. Otherwise it is simply the packed values.
     encoded: bool,
-    table: HashTable<u32>,
-    hasher: DefaultHashBuilder,
+    table: Places,
     keys: Vec<Key>,
     /// What those have allocated.
     key_bytes: usize,
@@ -29,8 +31,8 @@ pub(crate) struct Slots {
 
 impl Slots {
     pub fn new(columns: Vec<usize>, encoded: bool) -> Self {
-        let (table, hasher) = (HashTable::new(), DefaultHashBuilder::default());
-        Self { columns, encoded, table, hasher, keys: Vec::new(), key_bytes: 0, free: Vec::new(), scratch: Vec::new() }
+        let (table, keys, key_bytes, free, scratch) = Default::default();
+        Self { columns, encoded, table, keys, key_bytes, free, scratch }
     }
 
     /// Every slot is below this.
@@ -47,60 +49,82 @@ impl Slots {
         let columns = self.columns.iter().map(|&at| &batch.columns[at]);
         let varying: SmallVec<[_; 4]> =
             columns.filter(|column| rows.len() < FEW_ROWS || varies(column, &rows)).collect();
-        let mut find = |row| self.find(batch, row, &mut created);
         match varying[..] {
-            [] if !rows.is_empty() => vec![find(rows.start); rows.len()],
+            [] if !rows.is_empty() => vec![self.find_each(batch, iter::once(rows.start), &mut created)[0]; rows.len()],
             [column @ Column::Int(keys)] if rows.len() >= RECENT / 2 && column.nulls().is_none() => {
-                let mut recent = [None; RECENT];
-                let slot = |(row, &key): (usize, &i64)| match &mut recent[key as usize % RECENT] {
-                    Some((known, slot)) if *known == key => *slot,
-                    place => place.insert((key, find(row))).1,
+                let (mut recent, mut sought) = ([None; RECENT], Vec::new());
+                let place = |(row, &key): (usize, &i64)| match &mut recent[key as usize % RECENT] {
+                    Some((known, place)) if *known == key => *place,
+                    other => {
+                        sought.push(row);
+                        other.insert((key, sought.len() as u32 - 1)).1
+                    }
                 };
-                rows.clone().zip(&keys.values()[rows]).map(slot).collect()
+                let places: Vec<_> = rows.clone().zip(&keys.values()[rows]).map(place).collect();
+                let slots = self.find_each(batch, sought.into_iter(), &mut created);
+                places.into_iter().map(|place| slots[place as usize]).collect()
             }
-            _ => rows.map(find).collect(),
+            _ => self.find_each(batch, rows, &mut created),
         }
     }
 
-    #[inline]
-    fn find(&mut self, batch: &Batch, row: usize, created: &mut impl FnMut(u32, usize)) -> u32 {
-        self.scratch.clear();
-        for &at in &self.columns {
-            match &batch.columns[at] {
-                column if self.encoded => key::encode(&column.get(row), &mut self.scratch),
-                column => row::pack(&column.get(row), &mut self.scratch),
+    fn find_each(
+        &mut self,
+        batch: &Batch,
+        mut rows: impl ExactSizeIterator<Item = usize>,
+        created: &mut impl FnMut(u32, usize),
+    ) -> Vec<u32> {
+        let (mut slots, mut bytes) = (Vec::with_capacity(rows.len()), std::mem::take(&mut self.scratch));
+        let mut sought = SmallVec::<[(usize, Range<usize>, u32); TOGETHER]>::new();
+        while rows.len() > 0 {
+            bytes.clear();
+            sought.clear();
+            sought.extend(rows.by_ref().take(TOGETHER).map(|row| (row, self.write_key(batch, row, &mut bytes), 0)));
+            sought.iter_mut().for_each(|(_, key, hash)| *hash = self.table.hash(&bytes[key.clone()]));
+            for (row, key, hash) in &sought {
+                let key = &bytes[key.clone()];
+                slots.push(self.table.find(*hash, |slot| **self.key(slot) == *key).unwrap_or_else(|| {
+                    let slot = self.insert_hashed(*hash, Key::new(key));
+                    created(slot, *row);
+                    slot
+                }));
             }
         }
-        let hash = self.hasher.hash_one(&self.scratch[..]);
-        let found = self.table.find(hash, |&slot| **self.key(slot) == self.scratch[..]).copied();
-        found.unwrap_or_else(|| {
-            let slot = self.insert_hashed(hash, Key::new(&self.scratch));
-            created(slot, row);
-            slot
-        })
+        self.scratch = bytes;
+        slots
+    }
+
+    #[inline]
+    fn write_key(&self, batch: &Batch, row: usize, out: &mut Vec<u8>) -> Range<usize> {
+        let start = out.len();
+        for &at in &self.columns {
+            match &batch.columns[at] {
+                column if self.encoded => column.encode(row, out),
+                column => column.pack(row, out),
+            }
+        }
+        start..out.len()
     }
 
     /// Gives a slot to a key that has none.
     pub fn insert(&mut self, key: Key) -> u32 {
-        self.insert_hashed(self.hasher.hash_one(&*key), key)
+        self.insert_hashed(self.table.hash(&*key), key)
     }
 
-    fn insert_hashed(&mut self, hash: u64, key: Key) -> u32 {
+    fn insert_hashed(&mut self, hash: u32, key: Key) -> u32 {
         let slot = self.free.pop().unwrap_or(self.keys.len() as u32);
         self.key_bytes += key.allocated();
         match self.keys.get_mut(slot as usize) {
             Some(reused) => *reused = key,
             None => self.keys.push(key),
         }
-        self.table.insert_unique(hash, slot, |&slot| self.hasher.hash_one(&*self.keys[slot as usize]));
+        self.table.insert(hash, slot);
         slot
     }
 
     /// Says that no more rows will come for a slot, which keeps the table that finds the others small.
     pub fn close(&mut self, slot: u32) {
-        if let Ok(entry) = self.table.find_entry(self.hasher.hash_one(&**self.key(slot)), |&other| other == slot) {
-            entry.remove();
-        }
+        self.table.remove(self.table.hash(&**self.key(slot)), slot);
     }
 
     pub fn release(&mut self, slot: u32) {
@@ -116,12 +140,12 @@ impl Slots {
             return None;
         }
         let keys = std::mem::take(&mut self.keys);
-        (self.table, self.free, self.key_bytes) = (HashTable::with_capacity(self.table.len()), Vec::new(), 0);
+        (self.table, self.free, self.key_bytes) = Default::default();
         Some(used.map(|slot| std::mem::replace(slot, self.insert(keys[*slot as usize].clone()))).collect())
     }
 
     pub fn size(&self) -> usize {
-        self.table.allocation_size() + size_of_val(&self.keys[..]) + self.key_bytes + size_of_val(&self.free[..])
+        self.table.size() + size_of_val(&self.keys[..]) + self.key_bytes + size_of_val(&self.free[..])
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use arrow_buffer::i256;
+use smallvec::SmallVec;
 use tidewatch_types::{Error, Key, Result, SqlState, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -85,6 +86,7 @@ stored_by!(Key, |key, out| put_bytes(key, out), |saved| saved.bytes().map(Self::
 stored_by!(String, |text, out| put_bytes(text.as_bytes(), out), |saved| narrowed(saved.bytes()?.to_vec()));
 stored_by!(Value<'static>, |value, out| put_value(value, out), |saved| saved.value().map(Value::into_owned));
 stored_by!([T: Stored] Vec<T>, |items, out| save_all(items.iter(), out), |saved| load_all(saved));
+stored_by!([T: Stored] SmallVec<[T; 1]>, |items, out| save_all(items.iter(), out), |saved| load_all(saved));
 stored_by!([T: Stored] VecDeque<T>, |items, out| save_all(items.iter(), out), |saved| load_all(saved));
 stored_by!([T: Stored] Option<T>, |item, out| save_all(item.iter(), out), |saved| match saved.count()? {
     0 => Ok(None),

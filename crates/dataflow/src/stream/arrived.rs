@@ -7,7 +7,7 @@ use tidewatch_plan::ARRIVED;
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Batch, Key, Result, Row, TableId, Type};
 
-use crate::tables::{Columns, Retained, Tables};
+use crate::tables::{Columns, Retained, Tables, Visitor};
 
 pub(super) struct WithArrived {
     pub tables: Arc<dyn Tables>,
@@ -15,13 +15,7 @@ pub(super) struct WithArrived {
 }
 
 impl Tables for WithArrived {
-    fn scan(
-        &self,
-        table: TableId,
-        index: &[usize],
-        range: &KeyRange,
-        visit: &mut dyn FnMut(&Key, &Row) -> bool,
-    ) -> bool {
+    fn scan(&self, table: TableId, index: &[usize], range: &KeyRange, visit: Visitor<'_>) -> bool {
         self.tables.scan(table, index, range, visit)
     }
 

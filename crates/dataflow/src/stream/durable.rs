@@ -17,11 +17,49 @@ use super::timed::Given;
 use super::timed::saved::{Reader, damaged, put_batch, put_bytes, put_count, put_int, put_number};
 use crate::changes::Output;
 
+/// What a column takes besides its values.
+const COLUMN_BYTES: usize = 256;
+
 /// A pipeline's state on its way to another process.
 #[derive(Serialize, Deserialize)]
 pub struct Packed {
     snapshot: Vec<u8>,
     watermarks: Vec<(TableId, i64)>,
+}
+
+/// What the timed stages have been given in a step. It shares their batches, and so costs little until it is written.
+pub struct Record {
+    given: Vec<Input>,
+    size: usize,
+    /// It is given up if it would be larger.
+    room: usize,
+}
+
+struct Input {
+    /// Its stage's place among the timed ones, if it is that stage's first.
+    stage: Option<usize>,
+    rows: Vec<Batch>,
+    frontiers: [i64; 2],
+}
+
+impl Record {
+    pub fn within(room: usize) -> Self {
+        Self { given: Vec::new(), size: 0, room }
+    }
+
+    /// About how many bytes it holds.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        for Input { stage, rows, frontiers } in &self.given {
+            stage.iter().for_each(|&stage| put_number(stage as u64, out));
+            put_count(rows.len(), out);
+            rows.iter().for_each(|batch| put_batch(batch, out));
+            frontiers.iter().for_each(|&frontier| put_int(frontier, out));
+        }
+    }
 }
 
 impl Pipeline {
@@ -68,30 +106,29 @@ impl Pipeline {
         out
     }
 
-    /// Adds to the log what a timed stage has just been given.
-    pub(super) fn record(&mut self, stage: usize, inputs: &[Vec<Batch>]) {
-        let (Some(log), Some(gated)) = (&mut self.log, &self.gated[stage]) else { return };
-        put_number(self.gated[..stage].iter().flatten().count() as u64, log);
+    /// Adds to the record what a timed stage has just been given.
+    pub(super) fn note(&mut self, stage: usize, inputs: &[Vec<Batch>]) {
+        let (Some(record), Some(gated)) = (&mut self.record, &self.gated[stage]) else { return };
+        let mut stage = Some(self.gated[..stage].iter().flatten().count());
         for (rows, port) in inputs.iter().zip(&gated.ports) {
-            put_count(rows.len(), log);
-            rows.iter().for_each(|batch| put_batch(batch, log));
-            [port.passed, port.late].into_iter().for_each(|frontier| put_int(frontier, log));
+            let sizes = rows.iter().map(|batch| batch.size() + batch.columns.len() * COLUMN_BYTES);
+            record.size += size_of::<Input>() + sizes.sum::<usize>();
+            record.given.push(Input { stage: stage.take(), rows: rows.clone(), frontiers: [port.passed, port.late] });
         }
+        self.record.take_if(|record| record.size >= record.room);
     }
 
-    /// Gives a new pipeline the state of one that had the same plan.
-    pub fn restore(&mut self, snapshot: &[u8], records: &[Vec<u8>]) -> Result<()> {
+    /// Gives a new pipeline the state of one that had the same plan. The `records` are end to end.
+    pub fn restore(&mut self, snapshot: &[u8], records: &[u8]) -> Result<()> {
         let mut saved = Reader::new(snapshot);
         if saved.bytes()? != self.outline() {
             return Err(Error::new(SqlState::DATA_CORRUPTED, "a streaming query's stored state is of another plan"));
         }
         self.gated.iter_mut().flatten().try_for_each(|gated| gated.restore(&mut saved))?;
         saved.finish()?;
-        for record in records {
-            let mut saved = Reader::new(record);
-            while !saved.is_empty() {
-                self.redo(&mut saved)?;
-            }
+        let mut saved = Reader::new(records);
+        while !saved.is_empty() {
+            self.redo(&mut saved)?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use super::timed::over::Over;
 use super::timed::periods::Periods;
 use super::timed::saved::{Reader, put_bytes, put_int};
 use super::timed::sessions::Sessions;
-use super::timed::{Given, Operator};
+use super::timed::{Given, Operator, times};
 
 pub(super) struct Gated {
     operator: Box<dyn Operator>,
@@ -68,9 +68,10 @@ impl Gated {
     pub fn drop_late(&self, port: usize, gate: &Gate, rows: &mut Vec<Batch>) {
         let Some((column, _)) = gate.late else { return };
         for batch in rows.iter_mut() {
-            let is_late = |row: &u32| batch.columns[column].get(*row as usize).as_int() < Some(self.ports[port].late);
-            if (0..batch.rows as u32).any(|row| is_late(&row)) {
-                *batch = batch.take((0..batch.rows as u32).filter(|row| !is_late(row)).collect());
+            let (values, late) = (&batch.columns[column], self.ports[port].late);
+            if values.nulls().is_some() || times(batch, column).iter().any(|&time| time < late) {
+                let is_in_time = |row: &u32| values.get(*row as usize).as_int() >= Some(late);
+                *batch = batch.take((0..batch.rows as u32).filter(is_in_time).collect());
             }
         }
         rows.retain(|batch| batch.rows > 0);

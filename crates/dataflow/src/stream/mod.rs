@@ -9,7 +9,7 @@ pub(crate) mod timed;
 
 use std::sync::Arc;
 
-pub use durable::Packed as PackedPipeline;
+pub use durable::{Packed as PackedPipeline, Record as StepRecord};
 pub use pipeline::{Pipeline, Rejected};
 use serde::{Deserialize, Serialize};
 use tidewatch_plan::Source;

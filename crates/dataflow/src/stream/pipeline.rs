@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tidewatch_plan::{Figures, Frontier, Gate, Plan, Stage, StreamPlan, Timed, Work};
-use tidewatch_types::budget::{self, Held};
+use tidewatch_types::budget::Held;
 use tidewatch_types::expr::Context;
-use tidewatch_types::{Batch, Error, Result, Row, TableId, Type, Value};
+use tidewatch_types::{Batch, Error, Result, Row, SqlState, TableId, Type, Value};
 
 use super::Moment;
 use super::arrived::WithArrived;
+use super::durable::Record;
 use super::gated::Gated;
 use super::timed::Given;
 use crate::Tables;
@@ -30,9 +31,7 @@ pub struct Pipeline {
     /// If set, a row that cannot be computed is added here. Otherwise it fails the step, and the pipeline is of no more use.
     pub rejected: Option<Vec<Rejected>>,
     /// If set, each step adds what [`restore`](Self::restore) needs to redo it.
-    pub log: Option<Vec<u8>>,
-    /// If set, rows that the [budget] has no room for are rejected too, and the state stays sound.
-    pub sheds: bool,
+    pub record: Option<Record>,
     /// If there is one for each stage, each step adds its rows and time.
     pub figures: Vec<Figures>,
     gauge: Gauge,
@@ -79,8 +78,7 @@ impl Pipeline {
             gated,
             watermarks: Vec::new(),
             rejected: None,
-            log: None,
-            sheds: false,
+            record: None,
             figures: Vec::new(),
             gauge: Gauge::default(),
         })
@@ -150,8 +148,7 @@ impl Pipeline {
             let rows = made.pop().unwrap_or_default().rows;
             kept += rows.iter().map(Batch::size).sum::<usize>();
             results.extend(rows);
-            // Where rows are shed, the next to be made meet the error.
-            held.try_set(kept).or_else(|error| if self.sheds { Ok(()) } else { Err(error) })?;
+            held.try_set(kept)?;
         }
         Ok(results)
     }
@@ -206,25 +203,16 @@ impl Pipeline {
     }
 
     fn timed(&mut self, stage: usize, gates: &[Gate], mut inputs: Vec<Vec<Batch>>) -> Result<Made> {
-        let (sheds, output) = (self.sheds, &self.plan.stages[stage].output);
-        let rows = if sheds { Output::shedding(output) } else { Output::new(output) };
-        let mut out = Given { rows, partners: Vec::new() };
-        let mut work = || {
-            for (port, rows) in inputs.iter_mut().enumerate() {
-                self.gated(stage).drop_late(port, &gates[port], rows);
-                self.gated_mut(stage).add(port, &gates[port], rows, &mut out);
-            }
-            for (port, gate) in gates.iter().enumerate() {
-                let frontier = self.value(&gate.frontier);
-                self.gated_mut(stage).pass(port, frontier, &mut out);
-            }
-            self.record(stage, &inputs);
-        };
-        if sheds {
-            budget::exempt(work)
-        } else {
-            work()
+        let mut out = Given { rows: Output::new(&self.plan.stages[stage].output), partners: Vec::new() };
+        for (port, rows) in inputs.iter_mut().enumerate() {
+            self.gated(stage).drop_late(port, &gates[port], rows);
+            self.gated_mut(stage).add(port, &gates[port], rows, &mut out);
         }
+        for (port, gate) in gates.iter().enumerate() {
+            let frontier = self.value(&gate.frontier);
+            self.gated_mut(stage).pass(port, frontier, &mut out);
+        }
+        self.note(stage, &inputs);
         self.gauge
             .follow(inputs.iter().flatten().map(cost).sum(), || self.gated.iter().flatten().map(Gated::size).sum());
         let rows = out.rows.take().into_iter().map(|changes| changes.batch).collect();
@@ -250,10 +238,10 @@ impl Pipeline {
         rows.reverse();
         while let Some(batch) = rows.pop() {
             let run = run_on(plan, tables.clone(), self.context.clone(), batch.clone());
-            let Err(error) = self.collect(run, &mut made, held) else { continue };
+            let Err(error) = collect(run, &mut made, held) else { continue };
             // A kernel fails a whole batch, so one that fails is halved until the rows at fault stand alone.
             match batch.rows / 2 {
-                half @ 1.. if self.rejected.is_some() => {
+                half @ 1.. if self.rejected.is_some() && !is_limit(&error) => {
                     rows.extend([batch.slice(half, batch.rows - half), batch.slice(0, half)])
                 }
                 _ => self.reject(error, Some((types.into(), batch.row(0))))?,
@@ -274,23 +262,11 @@ impl Pipeline {
         }
         let tables = Arc::new(WithArrived { tables: tables.clone(), rows });
         let (run, mut made) = (run_on(plan, tables, self.context.clone(), Batch::default()), Vec::new());
-        self.collect(run, &mut made, held).or_else(|error| self.reject(error, None)).map(|()| made)
-    }
-
-    /// Adds all of a run's rows to `made`, or none.
-    fn collect(&self, mut run: Batches, made: &mut Vec<Batch>, held: &mut Held) -> Result<()> {
-        let before = (made.len(), held.bytes());
-        let mut read =
-            || run.try_for_each(|rows| rows.inspect(|rows| held.add(cost(rows))).map(|rows| made.push(rows)));
-        let outcome = if self.sheds { budget::attempt(read) } else { read() };
-        outcome.inspect_err(|_| {
-            made.truncate(before.0);
-            held.set(before.1);
-        })
+        collect(run, &mut made, held).or_else(|error| self.reject(error, None)).map(|()| made)
     }
 
     fn reject(&mut self, error: Error, row: Option<(Vec<Type>, Row)>) -> Result<()> {
-        let Some(rejected) = &mut self.rejected else { return Err(error) };
+        let Some(rejected) = self.rejected.as_mut().filter(|_| !is_limit(&error)) else { return Err(error) };
         rejected.push(Rejected { error, row });
         Ok(())
     }
@@ -340,6 +316,20 @@ impl Pipeline {
         self.gauge.bytes = self.sizes().sum();
         self.gauge.bytes
     }
+}
+
+/// Adds all of a run's rows to `made`, or none.
+fn collect(mut run: Batches, made: &mut Vec<Batch>, held: &mut Held) -> Result<()> {
+    let before = (made.len(), held.bytes());
+    run.try_for_each(|rows| rows.inspect(|rows| held.add(cost(rows))).map(|rows| made.push(rows))).inspect_err(|_| {
+        made.truncate(before.0);
+        held.set(before.1);
+    })
+}
+
+/// Whether an error is the whole step's, and no row's.
+fn is_limit(error: &Error) -> bool {
+    error.code == SqlState::OUT_OF_MEMORY || error.code == SqlState::QUERY_CANCELED
 }
 
 fn count(batches: &[Batch]) -> u64 {

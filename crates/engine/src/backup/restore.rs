@@ -71,7 +71,7 @@ async fn set_apart(committer: &Committer) -> Result<()> {
     }
     let mut transaction = Transaction::new(head.root().clone(), head.now());
     transaction.alter(catalog, &Zone::utc())?;
-    sinks::note_restored(&mut transaction)?;
+    sinks::note_restored(&mut transaction);
     transaction.commit(head).synced().await?;
     committer.disown_slots().await
 }

@@ -4,6 +4,7 @@
 //! works on its own task, leaves a new head, and lets go before it waits for the sync. So writers never conflict, and
 //! one sync serves all who came while the last was under way. Readers see only the *published* root, which is synced.
 
+mod head;
 mod leases;
 mod publisher;
 pub mod stored;
@@ -14,10 +15,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use tidewatch_sql::Catalog;
-use tidewatch_store::{Disk, Log, RowChange};
+use tidewatch_store::{Disk, Log};
 use tidewatch_types::{Error, Result, Row, SqlState, TableId, row};
-use tokio::sync::{Mutex, MutexGuard, oneshot};
+use tokio::sync::Mutex;
 
+pub(crate) use head::{Head, Receipt};
 pub(crate) use leases::IndexLease;
 
 use self::leases::Leases;
@@ -26,12 +28,12 @@ use self::turns::Holder;
 use crate::clock::Clock;
 use crate::live::Live;
 use crate::memory::Memory;
-use crate::outbox::{self, Office};
-use crate::root::{Commit, Root};
+use crate::outbox::Office;
+use crate::root::Root;
 use crate::schedules::Schedules;
 use crate::sinks;
 use crate::sources::{Registry, Slots};
-use crate::streams::{Due, Streams};
+use crate::streams::Streams;
 use crate::work::offload;
 use crate::{Limits, Options};
 
@@ -53,31 +55,6 @@ pub(crate) struct Committer {
     leases: Leases,
     /// The next key for a row of a table that has no primary key.
     row_id: AtomicI64,
-}
-
-/// The right to commit. It must not be held while waiting on a client.
-pub(crate) struct Head<'a> {
-    committer: &'a Committer,
-    root: MutexGuard<'a, Arc<Root>>,
-    now: i64,
-    /// None if there is none, or if the disk has failed and the head is held only to be rearranged.
-    log: Option<&'a Log<Entry>>,
-}
-
-/// Says when a root has been synced and published.
-#[derive(Default)]
-#[must_use]
-pub(crate) struct Receipt {
-    pending: Option<Pending>,
-    /// Why the commit was not made after all.
-    refusal: Option<Error>,
-    pub warnings: Vec<Error>,
-}
-
-struct Pending {
-    outcome: oneshot::Receiver<Result<()>>,
-    /// The root that was replaced. Freed on the log's thread, it would hold up the next sync.
-    _replaced: Arc<Root>,
 }
 
 impl Committer {
@@ -161,7 +138,7 @@ impl Committer {
     /// Like [`lock`](Self::lock), but it [displaces](turns) nobody. It is for looking whether there is anything to do.
     pub async fn lock_patiently(&self) -> Result<Head<'_>> {
         let root = self.head.lock().await;
-        self.health().map(|()| Head { committer: self, root, now: self.clock.now(), log: self.log.as_ref() })
+        self.health().map(|()| Head::new(self, root, self.log.as_ref()))
     }
 
     /// Whether writes have stopped for another reason than a close. Readers are then still served.
@@ -176,7 +153,7 @@ impl Committer {
                 let mut root = self.head.lock().await;
                 // The commits beyond it have failed.
                 _ = self.failed_head.set(std::mem::replace(&mut *root, self.published()));
-                Ok(Head { committer: self, root, now: self.clock.now(), log: None })
+                Ok(Head::new(self, root, None))
             }
             head => head,
         }
@@ -210,7 +187,7 @@ impl Committer {
         let root = self.head.lock().await;
         if self.publisher.stopped.set(closed()).is_ok() {
             root.counters.settle();
-            drop(Head { committer: self, root, now: self.clock.now(), log: self.log.as_ref() }.write_marks());
+            drop(Head::new(self, root, self.log.as_ref()).write_marks());
         }
         offload(|| self.stop_threads());
     }
@@ -239,95 +216,4 @@ fn last_row_id(root: &Root) -> i64 {
         row::cell(last, definition.columns.len()).value().as_int()
     });
     last.max().unwrap_or(0)
-}
-
-impl Head<'_> {
-    pub fn root(&self) -> &Arc<Root> {
-        &self.root
-    }
-
-    /// The time of the commit that it may make.
-    pub fn now(&self) -> i64 {
-        self.now
-    }
-
-    /// Makes `root`, which is the head with `changes` made to it, the next commit, with all that follows from those.
-    pub fn commit(self, root: Root, changes: Vec<(TableId, Vec<RowChange>)>) -> Receipt {
-        self.commit_due(root, changes, Due::new())
-    }
-
-    /// Likewise, and runs scheduled rules within it.
-    pub fn commit_due(self, mut root: Root, mut changes: Vec<(TableId, Vec<RowChange>)>, due: Due) -> Receipt {
-        if let Err(refusal) = root.memory.check_commit(&root, &changes) {
-            return Receipt { refusal: Some(refusal), ..self.release() };
-        }
-        root.commit = self.root.commit + 1;
-        let catalog_before = (!root.has_same_catalog(&self.root)).then(|| self.root.catalog.clone());
-        catalog_before.iter().for_each(|before| self.committer.follow_sources(before, &mut root, &mut changes));
-        catalog_before.iter().for_each(|before| outbox::describe_changes(before, &mut root, &mut changes));
-        catalog_before.iter().for_each(|before| sinks::forget_dropped(before, &mut root, &mut changes));
-        let (appends, states, roots) = Default::default();
-        let mut commit = Commit { number: root.commit, time: self.now, changes, appends, states, roots };
-        let warnings = match self.committer.streams.complete(self.committer, &self.root, &mut root, &mut commit, due) {
-            Ok(warnings) => warnings,
-            Err(refusal) => return Receipt { refusal: Some(refusal), ..self.release() },
-        };
-        root.mutes_rules = false;
-        if self.committer.schedules.follow(&self.root, &mut root, &mut commit) {
-            self.committer.streams.alarm.look_again();
-        }
-        if let Some(before) = &catalog_before {
-            self.committer.slots.follow(before, &root.catalog);
-            self.committer.announce_sources(before, &root.catalog);
-            self.committer.remove_unused_indexes(&mut root);
-        }
-        let root = Arc::new(root);
-        commit.roots = (!commit.appends.is_empty()).then(|| [self.root.clone(), root.clone()]);
-        let slots = self.committer.slots.take_unwritten();
-        Receipt { warnings, ..self.append(Entry { root, commit: Some(commit), catalog_before, slots, synced: None }) }
-    }
-
-    /// Lets go without a commit. What was learned from the head must still be kept back until the receipt is good.
-    pub fn release(self) -> Receipt {
-        let root = self.root.clone();
-        if Arc::ptr_eq(&root, &self.committer.published()) { Receipt::default() } else { self.rearrange(root) }
-    }
-
-    /// Commits nothing but the sequences' marks, if any has moved.
-    fn write_marks(self) -> Receipt {
-        if self.log.is_none() || self.root.counters.unsynced().is_none() {
-            return self.release();
-        }
-        let root = Root::clone(&self.root);
-        self.commit(root, Vec::new())
-    }
-
-    /// Puts in the head's place a root that has the same rows.
-    fn rearrange(self, root: Arc<Root>) -> Receipt {
-        self.append(Entry { root, commit: None, catalog_before: None, slots: None, synced: None })
-    }
-
-    fn append(mut self, entry: Entry) -> Receipt {
-        let replaced = std::mem::replace(&mut *self.root, entry.root.clone());
-        let Some(log) = self.log else {
-            self.committer.publisher.publish(vec![entry], &Ok(()));
-            return Receipt::default();
-        };
-        let (synced, outcome) = oneshot::channel();
-        log.append(Entry { synced: Some(synced), ..entry });
-        Receipt { pending: Some(Pending { outcome, _replaced: replaced }), ..Receipt::default() }
-    }
-}
-
-impl Receipt {
-    pub fn is_refused(&self) -> bool {
-        self.refusal.is_some()
-    }
-
-    pub async fn synced(self) -> Result<()> {
-        if let Some(mut pending) = self.pending {
-            (&mut pending.outcome).await.unwrap_or_else(|_| Err(closed()))?;
-        }
-        self.refusal.map_or(Ok(()), Err)
-    }
 }

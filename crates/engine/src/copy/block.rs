@@ -1,16 +1,13 @@
-//! Parses a block of whole records into batches, on whichever thread gets to it first.
+//! Parses a block of whole records into batches.
 
 use std::mem::take;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::Mutex;
 use tidewatch_sql::statement::{CopyEncoding, CopyFrom};
 use tidewatch_types::{Batch, Result, Zone, format};
 
 use super::records::{Records, Stop};
 use super::{Fault, shown};
-use crate::work::guard;
 
 pub(super) struct Block {
     pub statement: Arc<CopyFrom>,
@@ -64,35 +61,5 @@ impl Block {
             })
         });
         Ok(Batch { columns: columns.collect::<Result<_, _>>()?, rows })
-    }
-}
-
-/// A block that any thread may parse. Whoever needs the result parses it if no one has begun, so none waits on a queue.
-pub(super) struct Task {
-    work: Mutex<(Option<Block>, Option<Result<Parsed>>)>,
-    is_done: AtomicBool,
-}
-
-impl Task {
-    pub fn new(block: Block) -> Arc<Self> {
-        Arc::new(Self { work: Mutex::new((Some(block), None)), is_done: AtomicBool::new(false) })
-    }
-
-    pub fn is_done(&self) -> bool {
-        self.is_done.load(Ordering::Relaxed)
-    }
-
-    /// Returns once the block is parsed.
-    pub fn run(&self) {
-        let (block, parsed) = &mut *self.work.lock();
-        if let Some(block) = block.take() {
-            *parsed = Some(guard(|| Ok(block.parse())));
-            self.is_done.store(true, Ordering::Relaxed);
-        }
-    }
-
-    pub fn finish(self: Arc<Self>) -> Result<Parsed> {
-        self.run();
-        self.work.lock().1.take().expect("a task is finished once")
     }
 }

@@ -1,15 +1,14 @@
 //! `COPY … FROM STDIN`. Data is parsed and checked as it comes, and stored at the end, all or none.
 
-use std::collections::VecDeque;
 use std::mem::{replace, take};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
+use tidewatch_dataflow::Ahead;
 use tidewatch_sql::statement::{CopyEncoding, CopyFrom};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Error, Result, SqlState, Zone};
-use tokio::runtime::Handle;
 
-use super::block::{Block, Parsed, Task};
+use super::block::{Block, Parsed};
 use super::records::Stop;
 use super::{Front, Loaded, binary, text};
 use crate::Then;
@@ -20,12 +19,6 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const LONGEST_RECORD: usize = 1 << 30;
 /// Enough to be worth handing to another thread, and little enough to stay in cache.
 const BLOCK_BYTES: usize = 512 << 10;
-/// The most blocks that wait for an earlier one.
-const LONGEST_QUEUE: usize = 16;
-
-/// How many threads may help the one that receives the data. More than this could not be kept fed.
-static HELPERS: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(0, |cores| (cores.get() - 1).min(7)));
 
 /// Takes a `COPY`'s data, cut anywhere. Dropping it stores nothing.
 pub struct CopyIn {
@@ -46,7 +39,7 @@ struct Loader {
     /// Whether the next block starts with the line of column names.
     has_header: bool,
     /// Blocks whose rows are not yet in `loaded`, in order.
-    queue: VecDeque<Arc<Task>>,
+    queue: Ahead<Parsed>,
     /// How many lines came before those.
     line: u64,
     loaded: Loaded,
@@ -76,7 +69,7 @@ impl CopyIn {
             unread: Vec::new(),
             limit: BLOCK_BYTES,
             has_header: statement.format.header,
-            queue: VecDeque::new(),
+            queue: Ahead::default(),
             line: 0,
             loaded: Loaded::new(statement, zone),
         };
@@ -135,7 +128,7 @@ impl Loader {
         let last = self.block(bytes);
         // The blocks before this one may be on other threads meanwhile.
         let parsed = last.parse();
-        self.absorb_until(0)?;
+        self.absorb_while(|_| true)?;
         self.absorb(parsed)
     }
 
@@ -174,12 +167,12 @@ impl Loader {
             self.unread.extend_from_slice(&bytes[end..]);
             bytes.truncate(end);
             let block = self.block(bytes);
-            self.start(Task::new(block));
+            self.queue.push(move || Ok(block.parse()));
         }
         if left <= LONGEST_RECORD {
-            return self.absorb_until(LONGEST_QUEUE);
+            return self.absorb_while(|queue| queue.is_full() || queue.is_next_done());
         }
-        self.absorb_until(0)?;
+        self.absorb_while(|_| true)?;
         let too_long = Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "COPY row is longer than 1 GB");
         if self.stage == Stage::Ended { Ok(()) } else { Err(self.at_next_line(too_long)) }
     }
@@ -204,24 +197,14 @@ impl Loader {
         Block { statement, zone, bytes, has_header: take(&mut self.has_header) }
     }
 
-    /// Gives a block to another thread if one is free, and otherwise parses it.
-    fn start(&mut self, task: Arc<Task>) {
-        self.queue.push_back(task.clone());
-        match Handle::try_current() {
-            Ok(runtime) if self.queue.iter().filter(|task| !task.is_done()).count() <= *HELPERS => {
-                runtime.spawn_blocking(move || task.run());
-            }
-            _ => task.run(),
+    /// Takes in blocks, in order, for as long as `goes_on` says.
+    fn absorb_while(&mut self, goes_on: impl Fn(&Ahead<Parsed>) -> bool) -> Result<()> {
+        while goes_on(&self.queue)
+            && let Some(parsed) = self.queue.pop()?
+        {
+            self.absorb(parsed)?;
         }
-    }
-
-    /// Takes in the blocks that are ready, and waits for others until no more than `most` are left.
-    fn absorb_until(&mut self, most: usize) -> Result<()> {
-        loop {
-            let is_long = self.queue.len() > most;
-            let Some(task) = self.queue.pop_front_if(|task| is_long || task.is_done()) else { return Ok(()) };
-            self.absorb(task.finish()?)?;
-        }
+        Ok(())
     }
 
     fn absorb(&mut self, parsed: Parsed) -> Result<()> {

@@ -95,7 +95,10 @@ async fn keep_refreshing(committer: Weak<Committer>, interest: Weak<TableId>, pe
     loop {
         tokio::time::sleep(pause).await;
         let (committer, table, began) = (committer.upgrade()?, *interest.upgrade()?, Instant::now());
-        refresh(&committer, table).await.ok()?;
+        if let Err(error) = refresh(&committer, table).await {
+            pause = committer.rest_after(&error, began.into_std())?;
+            continue;
+        }
         committer.live().ask(Command::Flush).await.ok()?;
         pause = period.max(began.elapsed() * (REST - 1));
     }

@@ -142,6 +142,9 @@ impl Memory {
         let (holder, mut queries) = (Arc::default(), self.queries.lock());
         if queries.len() == queries.capacity() {
             queries.retain(|query| query.strong_count() > 0);
+            // Otherwise each new one could cost a sweep.
+            let running = queries.len();
+            queries.reserve(running);
         }
         queries.push(Arc::downgrade(&holder));
         holder

@@ -44,4 +44,9 @@ impl Budget for QueryBudget {
         }
         self.canceller.as_ref().map_or(Ok(()), Canceller::check_thoroughly)
     }
+
+    fn room(&self) -> usize {
+        let held = self.holder.get().map_or(0, |holder| holder.bytes.load(Relaxed));
+        if self.memory.is_overdrawn() { 0 } else { self.memory.limits().query.saturating_sub(held) }
+    }
 }

@@ -8,8 +8,8 @@ use tidewatch_sql::catalog::{DEVICES, Definition, SUBSCRIBERS};
 use tidewatch_types::{Row, Value, row};
 
 use super::delivery::Delivery;
-use super::{key, rows_under, text};
 use crate::root::Root;
+use crate::system_tables::borrowed_text;
 
 pub(super) struct AddressBook<'a> {
     root: &'a Root,
@@ -45,16 +45,16 @@ impl<'a> AddressBook<'a> {
     ) -> SmallVec<[Route<'a>; 1]> {
         let lacking = |cause, route| smallvec![Route { missing: Some(cause), ..route }];
         let Some(id) = subscriber else { return lacking("the notification names no subscriber", Route::default()) };
-        let Some(subscriber) = self.root.tables[&SUBSCRIBERS].get(&key([id.into()])) else {
+        let Some(subscriber) = self.root.system_row(SUBSCRIBERS, [id.into()]) else {
             return lacking("the subscriber is unknown", Route::default());
         };
         let ([_, locale, zone], is_enabled) = read(subscriber);
         let disabled = (!is_enabled).then_some("the subscriber is disabled");
-        let (devices, route) = (&self.root.tables[&DEVICES], Route { locale, zone, disabled, ..Route::default() });
+        let (root, route) = (self.root, Route { locale, zone, disabled, ..Route::default() });
         let mut extend = |device| self.extend(&route, device, &notification.schema);
         let routes: SmallVec<_> = match device {
-            Some(name) => devices.get(&key([id.into(), name.into()])).into_iter().map(&mut extend).collect(),
-            None => rows_under(devices, id.into()).map(extend).collect(),
+            Some(name) => root.system_row(DEVICES, [id.into(), name.into()]).into_iter().map(&mut extend).collect(),
+            None => root.system_rows(DEVICES, id.into()).map(extend).collect(),
         };
         match device {
             _ if !routes.is_empty() => routes,
@@ -103,5 +103,5 @@ impl Route<'_> {
 /// A row of either table is some texts, and then `enabled`.
 fn read<const N: usize>(row: &Row) -> ([Option<&str>; N], bool) {
     let mut values = row::values(row);
-    (std::array::from_fn(|_| values.next().and_then(text)), values.next() == Some(Value::Bool(true)))
+    (std::array::from_fn(|_| values.next().and_then(borrowed_text)), values.next() == Some(Value::Bool(true)))
 }

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use tidewatch_sql::catalog::{DELIVERIES, DELIVERY_CONTENTS};
 use tidewatch_types::{Row, TableId, Value, row};
 
-use super::{key, rows_under, text};
 use crate::root::Root;
+use crate::system_tables::{borrowed_text, integer};
 
 /// The ways to finish come first, in the order of their totals in `tidewatch.notifications`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +62,7 @@ pub(super) struct Delivery<'a> {
 
 impl<'a> Delivery<'a> {
     pub fn row_in(root: &Root, id: i64) -> Option<&Row> {
-        root.tables[&DELIVERIES].get(&key([id.into()]))
+        root.system_row(DELIVERIES, [id.into()])
     }
 
     pub fn read(row: &'a Row) -> Self {
@@ -71,16 +71,16 @@ impl<'a> Delivery<'a> {
         let status = |name| Status::FINISHED.into_iter().find(|it| Some(it.name()) == name).unwrap_or_default();
         Self {
             id: next().as_int().unwrap_or_default(),
-            type_name: text(next()).unwrap_or_default(),
+            type_name: borrowed_text(next()).unwrap_or_default(),
             notifications: if let Value::Array(Cow::Borrowed(ids)) = next() { Some(ids) } else { None },
-            subscriber: text(next()),
-            device: text(next()),
-            channel: text(next()),
-            address: text(next()),
-            locale: text(next()),
-            status: status(text(next())),
+            subscriber: borrowed_text(next()),
+            device: borrowed_text(next()),
+            channel: borrowed_text(next()),
+            address: borrowed_text(next()),
+            locale: borrowed_text(next()),
+            status: status(borrowed_text(next())),
             attempts: next().as_int().unwrap_or_default(),
-            error: text(next()),
+            error: borrowed_text(next()),
             created: next().as_int().unwrap_or_default(),
             due: next().as_int(),
             expires: next().as_int(),
@@ -141,6 +141,6 @@ pub(super) fn content_row(delivery: i64, ordinal: i64, packed: &[u8]) -> Row {
 
 /// A message's notifications in order, each with its ordinal.
 pub(super) fn contents(root: &Root, delivery: i64) -> impl Iterator<Item = (i64, &[u8])> {
-    rows_under(&root.tables[&DELIVERY_CONTENTS], delivery.into())
-        .map(|row| (row::cell(row, 1).value().as_int().unwrap_or_default(), row::cell(row, 2).bytes()))
+    root.system_rows(DELIVERY_CONTENTS, delivery.into())
+        .map(|row| (integer(row, 1).unwrap_or_default(), row::cell(row, 2).bytes()))
 }

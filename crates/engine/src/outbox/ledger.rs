@@ -7,8 +7,8 @@ use tidewatch_store::RowChange;
 use tidewatch_types::format::to_text;
 use tidewatch_types::{Interval, Row, TableId, Type, Value, Zone};
 
-use super::key;
 use crate::root::Root;
+use crate::system_tables::{id, integer};
 
 /// How many columns of `tidewatch.notifications` come before the [`Progress`].
 const SETTINGS: usize = 8;
@@ -28,7 +28,7 @@ pub(super) struct Progress {
 
 impl Progress {
     pub fn row_in(root: &Root, notification: TableId) -> Option<&Row> {
-        root.tables[&NOTIFICATIONS].get(&key([id(notification)]))
+        root.system_row(NOTIFICATIONS, [id(notification)])
     }
 
     pub fn read(row: &Row) -> Self {
@@ -55,7 +55,7 @@ pub(super) fn channels(root: &Root) -> impl Iterator<Item = (&Arc<Definition>, &
 }
 
 fn definition<'a>(root: &'a Root, row: &Row) -> Option<&'a Arc<Definition>> {
-    root.catalog.get(TableId(row.values().next()?.as_int()? as u32))
+    root.catalog.get(TableId(integer(row, 0)? as u32))
 }
 
 /// The ROWTIME from which retention must spare a stream's rows, because the outbox may not have taken them.
@@ -70,16 +70,11 @@ pub(crate) fn describe_changes(before: &Catalog, root: &mut Root, changes: &mut 
     let after = root.catalog.clone();
     for (table, describe) in [(CHANNELS, channel_row as fn(&_, Option<&_>) -> _), (NOTIFICATIONS, notification_row)] {
         let edits = after.changes(before).filter_map(|[old, new]| {
-            let old = root.tables[&table].get(&key([id(new.or(old)?.id)]));
-            let new = new.and_then(|new| describe(new, old));
-            (old != new.as_ref()).then(|| RowChange { old: old.cloned(), new })
+            let old = root.system_row(table, [id(new.or(old)?.id)]);
+            Some(RowChange { old: old.cloned(), new: new.and_then(|new| describe(new, old)) })
         });
-        let edits: Vec<_> = edits.collect();
-        if !edits.is_empty() {
-            let rows = root.table_mut(table).expect("the system's tables are always there");
-            edits.iter().for_each(|change| rows.overwrite(change));
-            changes.push((table, edits));
-        }
+        let edits = edits.collect();
+        root.record(table, edits, changes);
     }
 }
 
@@ -122,10 +117,6 @@ fn notification_row(definition: &Definition, old: Option<&Row>) -> Option<Row> {
         Value::array(variants.iter().map(|variant| variant.to_string().into())),
     ];
     Some(old.map(Progress::read).unwrap_or_default().to_row(settings))
-}
-
-fn id(id: TableId) -> Value<'static> {
-    Value::Int(id.0.into())
 }
 
 fn interval(micros: i64) -> Value<'static> {

@@ -25,9 +25,8 @@ pub use tidewatch_sql::catalog::{
     Variant, Webhook,
 };
 use tidewatch_store::{Append, Table};
-use tidewatch_types::key::{self, KeyRange};
 use tidewatch_types::time::SECOND;
-use tidewatch_types::{Key, Result, Row, TableId, Value};
+use tidewatch_types::{Result, Row, TableId};
 use tokio::sync::{Notify, oneshot, watch};
 
 pub(crate) use self::ledger::{describe_changes, held_from};
@@ -113,7 +112,7 @@ impl Office {
     }
 }
 
-/// Waits for `event`, or until a clock that is running reaches `time`.
+/// Waits for `event`, but no longer than `time`.
 async fn wait(event: impl Future, time: Option<Duration>) {
     match time {
         Some(time) => drop(tokio::time::timeout(time, event).await),
@@ -125,22 +124,6 @@ async fn wait(event: impl Future, time: Option<Duration>) {
 fn time_until(clock: &Clock, time: Option<i64>) -> Option<Duration> {
     let left = time?.saturating_sub(clock.now());
     (left <= 0 || !clock.is_stopped()).then(|| Duration::from_micros(left.clamp(0, 60 * SECOND) as u64))
-}
-
-fn key<'a>(values: impl IntoIterator<Item = Value<'a>>) -> Key {
-    let mut bytes = Vec::with_capacity(64);
-    values.into_iter().for_each(|value| key::encode(&value, &mut bytes));
-    Key::new(&bytes)
-}
-
-/// The rows whose keys start with a value.
-fn rows_under<'a>(table: &'a Table, first: Value<'_>) -> impl Iterator<Item = &'a Row> + use<'a> {
-    table.scan(table.key_columns(), &KeyRange::prefixed(&key([first]))).into_iter().flatten().map(|(_, row)| row)
-}
-
-/// Text that was read from a row or a batch, for as long as that lives.
-fn text(value: Value<'_>) -> Option<&str> {
-    if let Value::Text(std::borrow::Cow::Borrowed(text)) = value { Some(text) } else { None }
 }
 
 /// Each row of `tidewatch.deliveries` that differs from what was `seen`, as it was and as it is.

@@ -5,12 +5,13 @@
 
 use tidewatch_sql::catalog::IDEMPOTENCY_KEYS;
 use tidewatch_store::RowChange;
-use tidewatch_types::{Key, Result, Row, TableId, Value, key, row};
+use tidewatch_types::{Result, Row, TableId, Value, row};
 
 use super::Published;
 use crate::Limits;
 use crate::limits::too_many;
 use crate::root::Root;
+use crate::system_tables::{id, integer};
 use crate::transaction::Transaction;
 
 const HOUR: i64 = 3600 * 1_000_000;
@@ -34,32 +35,27 @@ pub struct Attempt {
 
 impl Attempt {
     pub(super) fn find(&self, root: &Root, target: TableId, now: i64) -> Option<Published> {
-        let (table, hour) = (&root.tables[&IDEMPOTENCY_KEYS], now.div_euclid(HOUR));
+        let hour = now.div_euclid(HOUR);
         // The next hour too, for a restart may have set the clock back.
-        let kept = (hour - HOURS_KEPT..=hour + 1).find_map(|hour| {
-            let mut bytes = Vec::new();
-            self.primary_key(hour, target).iter().for_each(|value| key::encode(value, &mut bytes));
-            table.get(&Key::new(&bytes))
-        })?;
+        let kept = (hour - HOURS_KEPT..=hour + 1)
+            .find_map(|hour| root.system_row(IDEMPOTENCY_KEYS, self.primary_key(hour, target)))?;
         let is_same = row::cell(kept, REQUEST).value() == bytes(&self.request);
-        let [rows, commit] = [ROWS, COMMIT].map(|column| number(kept, column) as u64);
+        let [rows, commit] = [ROWS, COMMIT].map(|column| integer(kept, column).unwrap_or(0) as u64);
         Some(if is_same { Published::Before { rows, commit } } else { Published::Otherwise })
     }
 
-    pub(super) fn keep(&self, target: TableId, rows: u64, commit: u64, transaction: &mut Transaction) -> Result<()> {
+    pub(super) fn keep(&self, target: TableId, rows: u64, commit: u64, transaction: &mut Transaction) {
         let hour = transaction.began.div_euclid(HOUR);
-        let table = transaction.table_mut(IDEMPOTENCY_KEYS)?;
+        let table = &transaction.root().tables[&IDEMPOTENCY_KEYS];
         let expired = table.rows().take(REMOVED_AT_ONCE).take_while(|row| has_expired(row, hour));
         let mut changes: Vec<_> = expired.cloned().map(RowChange::delete).collect();
         let answer = [bytes(&self.request), Value::Int(rows as i64), Value::Int(commit as i64)];
         changes.push(RowChange::insert(self.primary_key(hour, target).into_iter().chain(answer).collect()));
-        changes.iter().for_each(|change| table.overwrite(change));
-        transaction.note_changes(IDEMPOTENCY_KEYS, changes);
-        Ok(())
+        transaction.record(IDEMPOTENCY_KEYS, changes);
     }
 
     fn primary_key(&self, hour: i64, target: TableId) -> [Value<'_>; 3] {
-        [Value::Int(hour), Value::Int(target.0.into()), bytes(&self.key)]
+        [Value::Int(hour), id(target), bytes(&self.key)]
     }
 }
 
@@ -79,13 +75,9 @@ pub(crate) fn has_no_room(root: &Root, now: i64, limits: &Limits) -> bool {
 }
 
 fn has_expired(key: &Row, hour: i64) -> bool {
-    number(key, 0) < hour - HOURS_KEPT
+    integer(key, 0).unwrap_or(0) < hour - HOURS_KEPT
 }
 
 fn bytes(fingerprint: &Fingerprint) -> Value<'_> {
     Value::Bytes(fingerprint.as_slice().into())
-}
-
-fn number(row: &Row, column: usize) -> i64 {
-    row::cell(row, column).value().as_int().unwrap_or(0)
 }

@@ -103,7 +103,7 @@ impl Publication {
             let rows = loaded.store(&caller, &mut transaction).map_err(|error| by_line(transaction.discreet(error)));
             let rows = rows?.rows.unwrap_or(0);
             transaction.check_deferred()?;
-            attempt.iter().try_for_each(|attempt| attempt.keep(target, rows, last + 1, &mut transaction))?;
+            attempt.iter().for_each(|attempt| attempt.keep(target, rows, last + 1, &mut transaction));
             Ok(Published::Now { rows, commit: last + u64::from(transaction.has_written()), notices: Vec::new() })
         });
         // An earlier attempt may not be on disk yet, and this waits for that too.

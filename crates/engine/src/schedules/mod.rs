@@ -43,16 +43,21 @@ impl Schedules {
         earliest(&self.0.lock())
     }
 
-    /// Records in `root` that all which is due has fired. The agendas learn of it when they [follow](Self::follow)
+    /// Records in `root` that all which is due has fired. The agendas move on only when they [follow](Self::follow)
     /// the commit, so nothing is lost if that is refused.
     pub fn fire(&self, root: &mut Root, now: i64) -> Firing {
-        let (agendas, mut firing) = (self.0.lock(), Firing::default());
-        for (&rule, agenda) in agendas.iter().filter(|(_, agenda)| agenda.next_due().is_some_and(|due| due <= now)) {
-            let before = root.clone();
-            let mut ledger = Ledger::new(root, rule, now);
-            let batches = offload(|| agenda.fire(&before, &mut ledger));
-            ledger.close(&mut firing.changes);
-            firing.due.extend((!batches.is_empty()).then_some((rule, batches)));
+        let (mut agendas, mut firing) = (self.0.lock(), Firing::default());
+        for (&rule, agenda) in agendas.iter_mut() {
+            agenda.forget_firing();
+            if agenda.next_due().is_some_and(|due| due <= now) {
+                offload(|| {
+                    let before = root.clone();
+                    let mut ledger = Ledger::new(root, rule, now);
+                    let batches = agenda.fire(&before, &mut ledger);
+                    ledger.close(&mut firing.changes);
+                    firing.due.extend((!batches.is_empty()).then_some((rule, batches)));
+                });
+            }
         }
         firing
     }
@@ -81,8 +86,9 @@ fn earliest(agendas: &BTreeMap<TableId, Agenda>) -> Option<i64> {
 }
 
 fn follow(agendas: &mut BTreeMap<TableId, Agenda>, before: &Root, root: &mut Root, commit: &mut Commit) {
-    for (rule, text, place) in changes_to(commit, Some(SCHEDULE_POSITIONS)).iter().filter_map(ledger::moved_to) {
-        agendas.entry(rule).and_modify(|agenda| agenda.set_place(&text, place));
+    // Only a firing comes with positions.
+    if !changes_to(commit, Some(SCHEDULE_POSITIONS)).is_empty() {
+        agendas.values_mut().for_each(Agenda::follow_firing);
     }
     let after = root.clone();
     let redefined = after.catalog.changes(&before.catalog).filter_map(|[old, new]| new.or(old));

@@ -1,14 +1,13 @@
 //! The rows that a rule schedules. A fixed schedule is like a table of one row, which has no key and no columns.
 
-use std::borrow::Cow;
-
 use tidewatch_sql::catalog::{Definition, Trigger};
-use tidewatch_types::{Key, Row, TableId, Value, row};
+use tidewatch_types::{Key, TableId};
 
 use crate::root::Root;
+use crate::system_tables::text;
 
 /// A row's schedule, unless it is NULL.
-pub(super) type Text<'a> = Option<Cow<'a, str>>;
+pub(super) type Text<'a> = Option<&'a str>;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Roster {
@@ -32,7 +31,7 @@ impl Roster {
     /// In order of key.
     pub fn entries<'a>(&'a self, root: &'a Root) -> Box<dyn Iterator<Item = (Key, Text<'a>)> + 'a> {
         match self {
-            Self::Fixed(text) => Box::new([(Key::new(&[]), Some(text.into()))].into_iter()),
+            Self::Fixed(text) => Box::new([(Key::new(&[]), Some(text.as_str()))].into_iter()),
             Self::Column(table, column) => {
                 Box::new(root.tables[table].entries().map(|(key, row)| (key.clone(), text(row, *column))))
             }
@@ -69,10 +68,6 @@ impl Roster {
             Box::new(std::iter::repeat(None))
         }
     }
-}
-
-pub(super) fn text(row: &Row, column: usize) -> Text<'_> {
-    if let Value::Text(text) = row::cell(row, column).value() { Some(text) } else { None }
 }
 
 /// The columns of a table's primary key.

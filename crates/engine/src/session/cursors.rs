@@ -1,5 +1,6 @@
 //! `DECLARE`, `FETCH` and `CLOSE`. A subscription's cursor needs no transaction, as if it were `WITH HOLD`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,45 +19,55 @@ const MOST_CHANGES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Cursors {
-    open: HashMap<String, Rows>,
-    /// Those that this transaction declared, and whether each outlives a commit.
-    declared: Vec<(String, bool)>,
+    /// Each with its number.
+    open: HashMap<String, (u64, Rows)>,
+    /// Those that this transaction declared, by number, and whether each outlives a commit.
+    declared: BTreeMap<u64, (String, bool)>,
+    next_number: u64,
 }
 
 impl Cursors {
     pub fn columns(&self, name: &str) -> Option<Arc<[Field]>> {
-        self.open.get(name).map(|rows| rows.columns().clone())
+        self.open.get(name).map(|(_, rows)| rows.columns().clone())
     }
 
     pub fn close(&mut self, name: &str) -> Result<()> {
-        self.declared.retain(|(declared, _)| declared != name);
-        self.open.remove(name).map(drop).ok_or_else(|| unknown(name))
+        let (number, _) = self.open.remove(name).ok_or_else(|| unknown(name))?;
+        self.declared.remove(&number);
+        Ok(())
     }
 
     pub fn close_all(&mut self) {
-        *self = Self::default();
+        *self = Self { next_number: self.next_number, ..Self::default() };
     }
 
     pub fn end_transaction(&mut self, committed: bool) {
-        for (name, _) in self.declared.drain(..).filter(|(_, is_held)| !(committed && *is_held)) {
+        while let Some((_, (name, is_held))) = self.declared.pop_first() {
+            if !(committed && is_held) {
+                self.open.remove(&name);
+            }
+        }
+    }
+
+    pub fn mark(&self) -> u64 {
+        self.next_number
+    }
+
+    /// Closes those that have been declared since a [mark](Self::mark).
+    pub fn roll_back(&mut self, mark: u64) {
+        for (name, _) in self.declared.split_off(&mark).into_values() {
             self.open.remove(&name);
         }
     }
 
-    /// The names of those that this transaction has declared.
-    pub fn declared(&self) -> Vec<String> {
-        self.declared.iter().map(|(name, _)| name.clone()).collect()
-    }
-
-    /// Closes the others that this transaction has declared.
-    pub fn keep_declared(&mut self, kept: &[String]) {
-        for (name, _) in self.declared.extract_if(.., |(name, _)| !kept.contains(name)) {
-            self.open.remove(&name);
-        }
+    fn add(&mut self, name: String, rows: Rows, is_held: bool) {
+        self.open.insert(name.clone(), (self.next_number, rows));
+        self.declared.insert(self.next_number, (name, is_held));
+        self.next_number += 1;
     }
 
     fn get(&mut self, name: &str) -> Result<&mut Rows> {
-        self.open.get_mut(name).ok_or_else(|| unknown(name))
+        self.open.get_mut(name).map(|(_, rows)| rows).ok_or_else(|| unknown(name))
     }
 }
 
@@ -89,8 +100,7 @@ impl Session {
             }
             rows
         };
-        self.cursors.open.insert(name.clone(), rows);
-        self.cursors.declared.push((name, is_held));
+        self.cursors.add(name, rows, is_held);
         Ok(Reply::done("DECLARE CURSOR"))
     }
 

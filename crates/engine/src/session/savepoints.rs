@@ -15,7 +15,7 @@ pub(super) struct Savepoint {
     /// None if no table had been used yet.
     transaction: Option<Mark>,
     settings: Settings,
-    cursors: Vec<String>,
+    cursors: u64,
 }
 
 impl Session {
@@ -26,7 +26,7 @@ impl Session {
             return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message).with_hint("Release some."));
         }
         let transaction = self.transaction.as_ref().map(|transaction| transaction.mark());
-        let (settings, cursors) = (self.settings.clone(), self.cursors.declared());
+        let (settings, cursors) = (self.settings.clone(), self.cursors.mark());
         self.savepoints.push(Savepoint { name: name.into(), transaction, settings, cursors });
         Ok(())
     }
@@ -44,7 +44,7 @@ impl Session {
             transaction.roll_back(savepoint.transaction.as_ref());
         }
         self.settings.restore(&savepoint.settings);
-        self.cursors.keep_declared(&savepoint.cursors);
+        self.cursors.roll_back(savepoint.cursors);
         self.block = Block::Explicit;
         Ok(())
     }

@@ -4,10 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use tidewatch_types::{Error, SqlState};
+use tidewatch_types::Error;
 
 use super::Session;
 use super::block::Block;
+use super::settings::invalid;
 use crate::{Limits, Rows};
 
 /// From the largest, in milliseconds.
@@ -66,8 +67,7 @@ impl Allowance {
     }
 
     pub fn choose(&mut self, name: &str, value: &str) -> Result<(), Error> {
-        let message = || format!("invalid value for parameter \"{name}\": \"{value}\"");
-        self.chosen = Some(value.parse().map_err(|_| Error::new(SqlState::INVALID_PARAMETER_VALUE, message()))?);
+        self.chosen = Some(value.parse().map_err(|_| invalid(name, value))?);
         Ok(())
     }
 

@@ -3,11 +3,12 @@
 use tidewatch_sql::Catalog;
 use tidewatch_sql::catalog::SINK_POSITIONS;
 use tidewatch_store::RowChange;
-use tidewatch_types::{Key, Result, Row, TableId, Value, key, row};
+use tidewatch_types::{Result, Row, TableId, Value};
 
 use super::Sink;
 use crate::committer::Committer;
 use crate::root::Root;
+use crate::system_tables::{id, integer, text};
 use crate::transaction::Transaction;
 
 /// How far a stream has been sent.
@@ -31,19 +32,19 @@ pub(super) struct Stored {
 
 impl Place {
     fn read(root: &Root, sink: TableId) -> Self {
-        let number = |column| row::cell(find(root, sink)?, column).value().as_int();
+        let number = |column| integer(find(root, sink)?, column);
         Self { row: number(1).unwrap_or(0), watermark: number(2).unwrap_or(i64::MIN) }
     }
 }
 
 impl Stored {
     pub fn read(root: &Root, sink: TableId) -> Self {
-        let state = find(root, sink).and_then(|row| row::cell(row, 3).value().as_text().map(String::from));
-        let restored_rows = find(root, sink).and_then(|row| row::cell(row, 4).value().as_int());
+        let state = find(root, sink).and_then(|row| text(row, 3)).map(String::from);
+        let restored_rows = find(root, sink).and_then(|row| integer(row, 4));
         Self { place: Place::read(root, sink), state, restored_rows }
     }
 
-    fn put(&self, sink: TableId, transaction: &mut Transaction) -> Result<()> {
+    fn put(&self, sink: TableId, transaction: &mut Transaction) {
         let watermark = Some(self.place.watermark).filter(|&watermark| watermark != i64::MIN);
         let new = [
             id(sink),
@@ -53,9 +54,7 @@ impl Stored {
             self.restored_rows.into(),
         ];
         let change = RowChange { old: find(transaction.root(), sink).cloned(), new: Some(new.into_iter().collect()) };
-        transaction.table_mut(SINK_POSITIONS)?.overwrite(&change);
-        transaction.note_changes(SINK_POSITIONS, Vec::from_iter((change.old != change.new).then_some(change)));
-        Ok(())
+        transaction.record(SINK_POSITIONS, vec![change]);
     }
 
     /// Returns once it is on disk.
@@ -63,7 +62,7 @@ impl Stored {
         let head = committer.lock().await?;
         sink.check_is_in(&head.root().catalog)?;
         let mut transaction = Transaction::new(head.root().clone(), head.now());
-        self.put(sink.id(), &mut transaction)?;
+        self.put(sink.id(), &mut transaction);
         if sink.relation.as_stream().is_some_and(|stream| stream.retention.is_some()) {
             // The rows that were spared for the sink may go now.
             transaction.advance(sink.relation.id, i64::MIN);
@@ -73,16 +72,15 @@ impl Stored {
 }
 
 /// For a database that has just been restored. The original may have given the numbers of its next rows to others.
-pub(crate) fn note_restored(transaction: &mut Transaction) -> Result<()> {
+pub(crate) fn note_restored(transaction: &mut Transaction) {
     let root = transaction.root().clone();
     for sink in Sink::all(&root.catalog) {
         let mut stored = Stored::read(&root, sink.id());
         if let Some(stream) = root.streams.get(&sink.relation.id).filter(|_| stored.state.is_some()) {
             stored.restored_rows.get_or_insert(stream.appended());
-            stored.put(sink.id(), transaction)?;
+            stored.put(sink.id(), transaction);
         }
     }
-    Ok(())
 }
 
 /// The watermark by which retention must go, so as to spare the rows that a stream's sinks have yet to send.
@@ -115,11 +113,7 @@ pub(crate) fn forget_dropped(before: &Catalog, root: &mut Root, changes: &mut Ve
             root.advances.entry(sink.relation).or_insert(i64::MIN);
         }
     }
-    if !removed.is_empty() {
-        let table = root.table_mut(SINK_POSITIONS).expect("the system's tables are always there");
-        removed.iter().for_each(|change| table.overwrite(change));
-        changes.push((SINK_POSITIONS, removed));
-    }
+    root.record(SINK_POSITIONS, removed, changes);
 }
 
 /// The rows of `tidewatch.sinks`.
@@ -145,11 +139,5 @@ pub(crate) fn describe(committer: &Committer, root: &Root) -> Vec<Row> {
 }
 
 fn find(root: &Root, sink: TableId) -> Option<&Row> {
-    let mut encoded = Vec::new();
-    key::encode(&id(sink), &mut encoded);
-    root.tables[&SINK_POSITIONS].get(&Key::new(&encoded))
-}
-
-fn id(sink: TableId) -> Value<'static> {
-    Value::Int(sink.0.into())
+    root.system_row(SINK_POSITIONS, [id(sink)])
 }

@@ -105,8 +105,8 @@ impl Database {
     /// The name of each sink that is failing, with the cause.
     pub fn failing_sinks(&self) -> Vec<(String, String)> {
         let (root, all) = (self.committer().published(), self.committer().sinks().progress.lock());
-        let failure = |(id, progress): (_, &Progress)| Some((progress.error.clone()?, root.catalog.get(id)?));
-        let mut failing: Vec<_> = (all.iter().filter_map(|(id, progress)| failure((*id, progress))))
+        let failure = |(&id, progress): (&TableId, &Progress)| Some((progress.error.clone()?, root.catalog.get(id)?));
+        let mut failing: Vec<_> = (all.iter().filter_map(failure))
             .filter(|(_, sink)| !sink.is_paused)
             .map(|(cause, sink)| (sink.full_name(), cause))
             .collect();

@@ -19,8 +19,7 @@ use crate::job::Caller;
 use crate::sequences::Drawer;
 use crate::session::Scope;
 use crate::transaction::Transaction;
-use crate::work::Canceller;
-use crate::work::perform;
+use crate::work::{Canceller, perform};
 use crate::write::{Origin, Target, foreign};
 
 /// The way in for one source, for as long as it and its target stay as they are defined.
@@ -131,7 +130,8 @@ impl Intake {
         for part in rejections.chunks(BATCH_ROWS) {
             transaction.publish(REJECTED_ROWS, Rejection::rows(part, &self.source.name(), transaction.began));
         }
-        self.write_progress(parts, &status, [read, rejections.len()], transaction)
+        self.write_progress(parts, &status, [read, rejections.len()], transaction);
+        Ok(())
     }
 
     pub(super) fn write_progress(
@@ -140,16 +140,11 @@ impl Intake {
         status: &Status,
         [read, rejected]: [usize; 2],
         transaction: &mut Transaction,
-    ) -> Result<()> {
+    ) {
         let (id, mut edits) = (self.source.definition.id, Edits::default());
         edits.report(transaction.root(), id, status, read, rejected);
         edits.set_parts(transaction.root(), id, parts);
-        for (id, changes) in edits.into_changes() {
-            let table = transaction.table_mut(id)?;
-            changes.iter().for_each(|change| table.overwrite(change));
-            transaction.note_changes(id, changes);
-        }
-        Ok(())
+        edits.into_changes().into_iter().for_each(|(table, changes)| transaction.record(table, changes));
     }
 
     /// Returns the records that the target refused.

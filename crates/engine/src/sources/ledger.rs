@@ -2,11 +2,11 @@
 
 use tidewatch_sql::catalog::{SOURCE_POSITIONS, SOURCES};
 use tidewatch_store::RowChange;
-use tidewatch_types::key::{self, KeyRange};
-use tidewatch_types::{Key, Row, TableId, Value, row};
+use tidewatch_types::{Row, TableId, Value, row};
 
 use super::Source;
 use crate::root::Root;
+use crate::system_tables::{id, integer, text};
 
 /// The columns of `tidewatch.sources`, after the id.
 const NAME: usize = 1;
@@ -45,7 +45,7 @@ pub(super) struct Edits {
 impl Edits {
     /// For a source that is new or has changed. It keeps its counts, and has yet to fail.
     pub fn describe(&mut self, root: &Root, source: &Source) {
-        let old = find(root, SOURCES, &[id(source.definition.id)]);
+        let old = root.system_row(SOURCES, [id(source.definition.id)]);
         let kept = |column| old.map(|old| row::cell(old, column).value());
         let count = |column| kept(column).unwrap_or(Value::Int(0));
         let target =
@@ -58,8 +58,8 @@ impl Edits {
     }
 
     pub fn report(&mut self, root: &Root, source: TableId, status: &Status, read: usize, rejected: usize) {
-        let Some(old) = find(root, SOURCES, &[id(source)]) else { return };
-        let add = |column, more| Value::Int(row::cell(old, column).value().as_int().unwrap_or(0) + more as i64);
+        let Some(old) = root.system_row(SOURCES, [id(source)]) else { return };
+        let add = |column, more| Value::Int(integer(old, column).unwrap_or(0) + more as i64);
         let progress = [
             status.position.as_deref().into(),
             Value::Int(status.lag as i64),
@@ -74,66 +74,43 @@ impl Edits {
     pub fn set_parts(&mut self, root: &Root, source: TableId, parts: Vec<Part>) {
         self.positions.extend(parts.into_iter().map(|Part { name, state }| {
             let key = [id(source), name.into()];
-            let old = find(root, SOURCE_POSITIONS, &key).cloned();
+            let old = root.system_row(SOURCE_POSITIONS, key.iter().map(Value::borrowed)).cloned();
             RowChange { old, new: state.map(|state| key.into_iter().chain([state.into()]).collect()) }
         }));
     }
 
     pub fn forget(&mut self, root: &Root, source: TableId) {
-        self.sources.extend(find(root, SOURCES, &[id(source)]).cloned().map(RowChange::delete));
-        self.positions.extend(position_rows(root, source).cloned().map(RowChange::delete));
+        self.sources.extend(root.system_row(SOURCES, [id(source)]).cloned().map(RowChange::delete));
+        self.positions.extend(root.system_rows(SOURCE_POSITIONS, id(source)).cloned().map(RowChange::delete));
     }
 
-    pub fn into_changes(self) -> impl Iterator<Item = (TableId, Vec<RowChange>)> {
-        [(SOURCES, self.sources), (SOURCE_POSITIONS, self.positions)].into_iter().filter_map(|(table, mut changes)| {
-            changes.retain(|change| change.old != change.new);
-            (!changes.is_empty()).then_some((table, changes))
-        })
+    pub fn into_changes(self) -> [(TableId, Vec<RowChange>); 2] {
+        [(SOURCES, self.sources), (SOURCE_POSITIONS, self.positions)]
     }
 }
 
 pub(super) fn parts(root: &Root, source: TableId) -> Vec<Part> {
-    let part = |row| Some(Part { name: text(row, 1)?, state: text(row, 2) });
-    position_rows(root, source).filter_map(part).collect()
+    let part = |row| Some(Part { name: string(row, 1)?, state: string(row, 2) });
+    root.system_rows(SOURCE_POSITIONS, id(source)).filter_map(part).collect()
 }
 
 pub(super) fn part(root: &Root, source: TableId, name: &str) -> Option<String> {
-    text(find(root, SOURCE_POSITIONS, &[id(source), name.into()])?, 2)
+    string(root.system_row(SOURCE_POSITIONS, [id(source), name.into()])?, 2)
 }
 
 pub(super) fn status(root: &Root, source: TableId) -> Status {
     let status = |row| Status {
-        position: text(row, POSITION),
-        lag: row::cell(row, LAG).value().as_int().unwrap_or(0) as u64,
-        error: text(row, ERROR),
+        position: string(row, POSITION),
+        lag: integer(row, LAG).unwrap_or(0) as u64,
+        error: string(row, ERROR),
     };
-    find(root, SOURCES, &[id(source)]).map(status).unwrap_or_default()
+    root.system_row(SOURCES, [id(source)]).map(status).unwrap_or_default()
 }
 
 pub(super) fn failures(root: &Root) -> Vec<(String, String)> {
-    root.tables[&SOURCES].rows().filter_map(|row| Some((text(row, NAME)?, text(row, ERROR)?))).collect()
+    root.tables[&SOURCES].rows().filter_map(|row| Some((string(row, NAME)?, string(row, ERROR)?))).collect()
 }
 
-fn position_rows(root: &Root, source: TableId) -> impl Iterator<Item = &Row> {
-    let table = &root.tables[&SOURCE_POSITIONS];
-    let entries = table.scan(table.key_columns(), &KeyRange::prefixed(&encoded(&[id(source)])));
-    entries.into_iter().flatten().map(|(_, row)| row)
-}
-
-fn find<'a>(root: &'a Root, table: TableId, key: &[Value<'_>]) -> Option<&'a Row> {
-    root.tables[&table].get(&Key::new(&encoded(key)))
-}
-
-fn encoded(values: &[Value<'_>]) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    values.iter().for_each(|value| key::encode(value, &mut bytes));
-    bytes
-}
-
-fn id(source: TableId) -> Value<'static> {
-    Value::Int(source.0.into())
-}
-
-fn text(row: &Row, column: usize) -> Option<String> {
-    row::cell(row, column).value().as_text().map(String::from)
+fn string(row: &Row, column: usize) -> Option<String> {
+    text(row, column).map(String::from)
 }

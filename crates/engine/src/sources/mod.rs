@@ -200,11 +200,7 @@ impl Committer {
                 edits.set_parts(root, id, perform(false, || beginning(new.connector())).unwrap_or_default());
             }
         }
-        for (id, rows) in edits.into_changes() {
-            let table = root.table_mut(id).expect("the system's tables are always there");
-            rows.iter().for_each(|change| table.overwrite(change));
-            changes.push((id, rows));
-        }
+        edits.into_changes().into_iter().for_each(|(table, rows)| root.record(table, rows, changes));
     }
 
     /// Once such a commit is certain to be made, lets those who run the sources know.

@@ -63,8 +63,12 @@ impl Slots {
 impl Committer {
     /// For a restored copy, whose sources' old slots are still the original's.
     pub async fn disown_slots(&self) -> Result<()> {
+        self.commit_slots(Vec::clear).await
+    }
+
+    async fn commit_slots(&self, change: impl FnOnce(&mut Vec<Publication>)) -> Result<()> {
         let head = self.lock().await?;
-        self.slots.change(Vec::clear);
+        self.slots.change(change);
         let root = Root::clone(head.root());
         head.commit(root, Vec::new()).synced().await
     }
@@ -80,9 +84,6 @@ impl Abandoned {
     /// Says that nothing more is to be done about it.
     pub async fn forget(self) -> Result<()> {
         let Some(committer) = self.committer.upgrade() else { return Ok(()) };
-        let head = committer.lock().await?;
-        committer.slots.change(|abandoned| abandoned.retain(|it| *it != self.publication));
-        let root = Root::clone(head.root());
-        head.commit(root, Vec::new()).synced().await
+        committer.commit_slots(|abandoned| abandoned.retain(|it| *it != self.publication)).await
     }
 }

@@ -3,15 +3,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tidewatch_sql::catalog::Watermark;
 use tidewatch_store::Stream;
 use tidewatch_types::time::SECOND;
-use tidewatch_types::{Result, TableId};
+use tidewatch_types::{Error, Result, TableId};
 
+use super::followers::Failure;
 use super::round::Timing;
-use super::{Alarm, State};
+use super::{Alarm, Due, State};
 use crate::committer::Committer;
 use crate::root::Root;
 use crate::schedules::Firing;
@@ -22,6 +23,8 @@ const REST: Duration = Duration::from_millis(10);
 const EXPIRY_PERIOD: i64 = SECOND / 4;
 /// How often the clock ticks while the changes of a view depend on it.
 const TICK: i64 = SECOND / 10;
+/// While any stream is written to, those that follow the clock are moved on this often, so that joins to them let go.
+const SWEEP: i64 = 10 * SECOND;
 
 /// Which watermarks to bring up to the clock, besides those that are due.
 #[derive(Clone, Copy)]
@@ -29,6 +32,27 @@ pub(crate) enum Sweep<'a> {
     None,
     Of(&'a [TableId]),
     All,
+}
+
+/// The clock's part in a commit. No writer hears if that is refused, so it is made again without what is to blame.
+#[derive(Default)]
+pub(crate) struct Timely {
+    pub(super) due: Due,
+    /// Rules whose writes a follower could not take, each with the cause. Their batches wait.
+    pub(super) failed_rules: Vec<(TableId, Error)>,
+    /// Streams that feed a follower which has failed before any rule has run.
+    stalling: Vec<TableId>,
+}
+
+impl Timely {
+    /// Notes why the commit is refused, after `rule` has run.
+    pub(super) fn blame(&mut self, Failure { error, streams }: Failure, rule: Option<TableId>) -> Error {
+        match rule {
+            Some(rule) => self.failed_rules.push((rule, error.clone())),
+            None => self.stalling = streams,
+        }
+        error
+    }
 }
 
 impl Committer {
@@ -39,31 +63,32 @@ impl Committer {
 
     /// Returns once that has been published. Says whether anything was due, and when something next is.
     pub async fn move_watermarks(&self, sweep: Sweep<'_>) -> Result<(bool, Option<i64>)> {
-        let head = self.lock_patiently().await?;
-        let (mut root, now) = (Root::clone(head.root()), head.now());
-        let next = {
-            let state = &mut *self.streams.state.lock();
-            let mut next = self.schedules.next_due();
-            for (stream, due) in state.due_times(&root, &self.streams.alarm.wanted.lock().clone(), now) {
-                if due <= now {
-                    state.activity.touch(&mut root, stream, now)
-                } else {
-                    next = Some(next.map_or(due, |next| next.min(due)))
-                }
+        let mut timely = Timely::default();
+        loop {
+            let head = self.lock_patiently().await?;
+            let (mut root, now, began) = (Root::clone(head.root()), head.now(), Instant::now());
+            let next =
+                self.streams.state.lock().touch_due(&mut root, sweep, &self.streams.alarm.wanted.lock().clone(), now);
+            let next = next.into_iter().chain(self.schedules.next_due()).min();
+            let Firing { changes, due } = self.schedules.fire(&mut root, now);
+            let (touched, failed_rules) = (root.advances.clone(), timely.failed_rules.len());
+            let has_moved = !touched.is_empty() || !changes.is_empty();
+            timely.due = due;
+            let receipt = if has_moved { head.commit_timely(root, changes, &mut timely) } else { head.release() };
+            let Err(error) = receipt.synced().await else { return Ok((has_moved, next)) };
+
+            timely.stalling.retain(|stream| touched.contains_key(stream));
+            if timely.stalling.is_empty() && timely.failed_rules.len() == failed_rules {
+                return Err(error);
             }
-            match sweep {
-                Sweep::None => {}
-                Sweep::Of(streams) => streams.iter().for_each(|&stream| state.activity.touch(&mut root, stream, now)),
-                Sweep::All => state.activity.touch_all(&mut root, now),
-            }
-            next
-        };
-        let Firing { changes, due } = self.schedules.fire(&mut root, now);
-        let has_moved = !root.advances.is_empty() || !changes.is_empty();
-        if has_moved { head.commit_due(root, changes, due) } else { head.release() }
-            .synced()
-            .await
-            .map(|()| (has_moved, next))
+            let until = Instant::now() + rest_after_refusal(&error, began);
+            timely.stalling.drain(..).for_each(|stream| self.streams.state.lock().activity.stall(stream, until));
+        }
+    }
+
+    /// How long to wait before some work of the server's own that has failed is tried again, unless writes have stopped.
+    pub fn rest_after(&self, error: &Error, began: Instant) -> Option<Duration> {
+        self.health().is_ok().then(|| rest_after_refusal(error, began))
     }
 
     /// Whether the changes of a view are followed, and depend on the time.
@@ -72,31 +97,66 @@ impl Committer {
     }
 }
 
+/// Long enough that a commit which keeps failing holds writers up for a twentieth of the time.
+fn rest_after_refusal(error: &Error, began: Instant) -> Duration {
+    tracing::warn!(code = error.code.as_str(), cause = error.for_log(), "a commit of the server's own was refused");
+    Duration::from_secs(1).max(began.elapsed() * 19)
+}
+
 async fn keep_time(committer: Weak<Committer>, alarm: Arc<Alarm>) -> Option<()> {
-    let mut last_tick = i64::MIN;
+    let (mut last_tick, mut tick_after) = (i64::MIN, Instant::now());
     loop {
         let wait = {
-            let committer = committer.upgrade()?;
+            let (committer, began) = (committer.upgrade()?, Instant::now());
             let (clock, is_ticking) = (&committer.clock, committer.follows_clock().await.ok()?);
             if is_ticking && clock.now() >= last_tick.saturating_add(TICK) {
                 last_tick = clock.now();
-                committer.tick().await.ok()?;
+                if began >= tick_after
+                    && let Err(error) = committer.tick().await
+                {
+                    tick_after = Instant::now() + committer.rest_after(&error, began)?;
+                }
             }
-            let (_, due) = committer.move_watermarks(Sweep::None).await.ok()?;
-            let due =
-                due.into_iter().chain(is_ticking.then_some(last_tick + TICK)).min().filter(|_| !clock.is_stopped());
-            // The system's clock may be set forward meanwhile.
-            due.map(|due| Duration::from_micros(due.saturating_sub(clock.now()).clamp(0, 60 * SECOND) as u64))
+            match committer.move_watermarks(Sweep::None).await {
+                Ok((_, due)) => {
+                    let due = due.into_iter().chain(is_ticking.then_some(last_tick + TICK)).min();
+                    // The system's clock may be set forward meanwhile.
+                    let until = |due: i64| due.saturating_sub(clock.now()).clamp(0, 60 * SECOND) as u64;
+                    Ok(due.filter(|_| !clock.is_stopped()).map(until).map(Duration::from_micros))
+                }
+                Err(error) => Err(committer.rest_after(&error, began)?),
+            }
         };
         tokio::time::sleep(REST).await;
         match wait {
-            Some(wait) => _ = tokio::time::timeout(wait.saturating_sub(REST), alarm.changed.notified()).await,
-            None => alarm.changed.notified().await,
+            Ok(Some(wait)) => _ = tokio::time::timeout(wait.saturating_sub(REST), alarm.changed.notified()).await,
+            Ok(None) => alarm.changed.notified().await,
+            Err(rest) => tokio::time::sleep(rest).await,
         }
     }
 }
 
 impl State {
+    /// Has the commit of `root` move the watermarks that are due or swept. Gives when another is next due.
+    fn touch_due(&mut self, root: &mut Root, sweep: Sweep<'_>, subscribed: &[(TableId, i64)], now: i64) -> Option<i64> {
+        let mut later = Vec::new();
+        for (stream, due) in self.due_times(root, subscribed, now) {
+            match due <= now {
+                true if self.activity.is_stalled(stream) => later.push(now + SECOND),
+                true => self.activity.touch(root, stream, now),
+                false => later.push(due),
+            }
+        }
+        if let Sweep::Of(streams) = sweep {
+            streams.iter().for_each(|&stream| self.activity.touch(root, stream, now));
+        }
+        if matches!(sweep, Sweep::All) || self.last_rows.saturating_sub(self.last_sweep) >= SWEEP {
+            self.last_sweep = now;
+            self.activity.touch_all(root, now);
+        }
+        later.into_iter().min()
+    }
+
     /// Streams, each with a time at which the clock should move its watermark.
     fn due_times(&mut self, root: &Root, subscribed: &[(TableId, i64)], now: i64) -> Vec<(TableId, i64)> {
         let (mut wakes, mut times) = (BTreeMap::new(), Vec::new());

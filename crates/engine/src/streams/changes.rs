@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
+use imbl::OrdMap;
 use tidewatch_dataflow::{
     BindingChange, BindingId, Control, Limits, Local, Rejected, Report, Step, StreamChange, TemplateId, Work,
 };
@@ -19,9 +19,6 @@ use super::round::Round;
 use crate::root::Root;
 use crate::work::guard;
 
-/// Loading a view that keeps failing holds up writers for at most one part in this many of the time.
-const REST: u32 = 20;
-
 pub(super) struct ChangeFeed {
     pub definition: Arc<Definition>,
     /// The tables whose changes may be the relation's.
@@ -33,11 +30,12 @@ pub(super) struct ChangeFeed {
 pub(super) struct View {
     pub query: Arc<Query>,
     pub plan: Arc<LivePlan>,
-    operators: Local,
+    /// None once a step has failed or been undone. The next change to one of its tables loads them again.
+    operators: Option<Local>,
     /// What they were loaded from, until their first step.
     loaded: Option<Arc<Root>>,
-    /// Why they could not be loaded again after a step failed, and when that is next tried.
-    failure: Option<(Error, Instant)>,
+    /// Whether the commit that is being made has changed them.
+    is_unsettled: bool,
 }
 
 impl ChangeFeed {
@@ -47,7 +45,7 @@ impl ChangeFeed {
         let view = query.map(|query| {
             let plan =
                 guard(|| Ok(Arc::new(plan_live(&query, &[], false, &Context { now, ..Context::default() }, root))))?;
-            Ok::<_, Error>(View { query, plan, operators: Local::default(), loaded: None, failure: None })
+            Ok::<_, Error>(View { query, plan, operators: None, loaded: None, is_unsettled: false })
         });
         Ok(Self { definition: definition.clone(), reads, view: view.transpose()? })
     }
@@ -70,10 +68,10 @@ impl ChangeFeed {
         self.reads.contains(&table) || table == CLOCK && self.reads_clock()
     }
 
-    pub fn step(&mut self, round: &mut Round<'_>) {
+    pub fn step(&mut self, round: &mut Round<'_>) -> Result<()> {
         let (mut rows, mut rejected) = (Rows::new(&self.definition), Vec::new());
         if let Some(view) = &mut self.view {
-            let report = view.step_or_reload(round);
+            let report = view.step(round)?;
             report
                 .deltas
                 .iter()
@@ -83,8 +81,7 @@ impl ChangeFeed {
             let mut errors = BTreeMap::<_, i64>::new();
             report.faults.into_iter().for_each(|fault| *errors.entry(fault.error).or_default() += fault.weight);
             let failed = errors.into_iter().flat_map(|(error, rows)| std::iter::repeat_n(error, rows.max(0) as usize));
-            let broken = report.broken.into_iter().map(|(_, error)| error);
-            rejected.extend(failed.chain(broken).map(|error| Rejected { error, row: None }));
+            rejected.extend(failed.map(|error| Rejected { error, row: None }));
         } else {
             let has_identity = self.definition.identity().is_some();
             for RowChange { old, new } in round.changes_of(self.definition.id) {
@@ -99,66 +96,47 @@ impl ChangeFeed {
         }
         round.append(self.stream(), rows.finish(), i64::MIN);
         list_rejected(round, &self.definition, rejected);
+        Ok(())
     }
 }
 
 impl View {
     /// Fills the operators' state from the tables in `root`.
     pub fn load(&mut self, root: Arc<Root>) -> Result<()> {
+        self.operators = Some(self.operators_at(&root, root.memory.template_limits())?);
+        self.loaded = Some(root);
+        Ok(())
+    }
+
+    fn operators_at(&self, root: &Arc<Root>, limits: Limits) -> Result<Local> {
         let (template, constants) = (TemplateId(0), Row::from_packed(&[]));
         let binding =
             BindingChange { template, binding: BindingId(0), constants, added: true, pipeline: Mutex::default() };
         let install = vec![(template, TemplatePlan::Live(self.plan.clone()))];
-        let mut control = Control { install, bindings: vec![binding], ..Control::default() };
-        let limits = root.memory.template_limits();
+        let (mut operators, mut control) =
+            (Local::default(), Control { install, bindings: vec![binding], ..Control::default() });
         loop {
             let work = Work::Control(std::mem::take(&mut control));
-            let mut report = self.operators.step(&Step { tables: root.clone(), commit: 0, work, limits });
+            let mut report = operators.step(&Step { tables: root.clone(), commit: 0, work, limits });
             report.broken.pop().map_or(Ok(()), |(_, error)| Err(error))?;
             if report.loading.is_empty() {
-                self.loaded = Some(root);
-                return Ok(());
+                return Ok(operators);
             }
         }
     }
 
-    /// Forgets what it was loaded from, when that is just what the next commit starts from.
+    /// It is as of the root that the next commit starts from.
     pub fn settle(&mut self) {
-        self.loaded = None;
+        (self.loaded, self.is_unsettled) = (None, false);
     }
 
-    /// A step that fails leaves no state to trust. Its changes are then lost, and the view starts again from the round's tables.
-    fn step_or_reload(&mut self, round: &Round<'_>) -> Report {
-        let is_due = |(_, due): &(Error, Instant)| *due <= Instant::now();
-        let error = match &self.failure {
-            None => match self.step(round) {
-                mut report if !report.broken.is_empty() => report.broken.swap_remove(0).1,
-                report => return report,
-            },
-            Some(_) if !self.is_touched(round) => return Report::default(),
-            Some((error, _)) => error.clone(),
-        };
-        if self.failure.as_ref().is_none_or(is_due) {
-            let began = Instant::now();
-            self.operators = Local::default();
-            let mut root = round.root.clone();
-            root.pending.clear();
-            let outcome = self.load(Arc::new(root));
-            self.settle();
-            self.failure = outcome.err().map(|error| (error, began + began.elapsed() * REST));
-            if self.failure.is_some() {
-                self.operators = Local::default();
-            }
-        }
-        Report { broken: vec![(TemplateId(0), error)], ..Report::default() }
+    /// The commit is refused.
+    pub fn undo(&mut self) {
+        self.operators.take_if(|_| self.is_unsettled);
+        self.settle();
     }
 
-    fn is_touched(&self, round: &Round<'_>) -> bool {
-        let is_changed = |table| !round.changes_of(table).is_empty() || round.appended(table).is_some();
-        self.plan.root.tables().into_iter().any(is_changed)
-    }
-
-    fn step(&mut self, round: &Round<'_>) -> Report {
+    fn step(&mut self, round: &Round<'_>) -> Result<Report> {
         let (loaded, commit) = (self.loaded.take(), 1);
         let (mut tables, mut streams) = (HashMap::new(), HashMap::new());
         // It was loaded at the time to which this commit sets the clock.
@@ -180,14 +158,25 @@ impl View {
             }));
         }
         if tables.is_empty() && streams.is_empty() {
-            return Report::default();
+            return Ok(Report::default());
         }
         let before = loaded.unwrap_or_else(|| round.before.clone());
         // State that grows slowly is left to the server's limit, which refuses writes and so loses nothing.
         let appended = streams.values().flatten().flat_map(|it: &StreamChange| &it.batches).map(|batch| batch.rows);
         let rows = tables.values().map(Vec::len).chain(appended).sum();
         let limits = Limits { state: usize::MAX, ..before.memory.template_limits().for_rows(rows) };
-        self.operators.step(&Step { tables: before, commit: 0, work: Work::Commits(tables, streams), limits })
+        let mut operators = match self.operators.take() {
+            Some(operators) => operators,
+            // They have held as much before.
+            None => {
+                self.operators_at(&Arc::new(Root { pending: OrdMap::new(), ..Root::clone(&before) }), Limits::NONE)?
+            }
+        };
+        let mut report =
+            operators.step(&Step { tables: before, commit: 0, work: Work::Commits(tables, streams), limits });
+        report.broken.pop().map_or(Ok(()), |(_, error)| Err(error))?;
+        (self.operators, self.is_unsettled) = (Some(operators), true);
+        Ok(report)
     }
 }
 

@@ -4,7 +4,8 @@
 //! order of dependency: the [standing] query of a derived stream or a window, or a [feed](changes) of a relation's
 //! changes. What they make is part of that commit. So it is there exactly once whenever the server is killed, it is as of
 //! the tables in that commit, and a reader never sees it lag. Then the [rules] that got rows take turns, and what each
-//! writes begins another such round.
+//! writes begins another such round. If a follower passes a limit, the commit is refused and they all go back by their
+//! [trails](trail).
 
 mod alarm;
 mod changes;
@@ -15,24 +16,25 @@ mod replay;
 mod round;
 mod rules;
 mod standing;
+mod trail;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-pub(crate) use alarm::Sweep;
+pub(crate) use alarm::{Sweep, Timely};
 pub(crate) use changes::{for_each_op, shown_changes};
 use parking_lot::Mutex;
 pub(crate) use replay::{Begin, Replay};
 pub(crate) use round::add_changes;
 pub(crate) use rules::{Due, explain_rule};
-pub(crate) use standing::StateWrite;
 use tidewatch_plan::Line;
 use tidewatch_sql::catalog::{Definition, Watermark};
-use tidewatch_types::time::{SECOND, is_infinite};
+use tidewatch_types::time::is_infinite;
 use tidewatch_types::{Error, Interval, Result, Row, TableId, Value};
 use tokio::sync::Notify;
+pub(crate) use trail::StateWrite;
 
-use self::followers::Followers;
+use self::followers::{Failure, Followers};
 use self::round::{Activity, Round};
 use self::rules::{Agenda, Rules};
 use crate::committer::Committer;
@@ -43,8 +45,6 @@ use crate::work::perform;
 const BRIEF_ROWS: usize = 1024;
 /// Rows that a round rejects or finds late are appended by the next. Followers of those could go on for ever.
 const MOST_ROUNDS: usize = 4;
-/// While any stream is written to, those that follow the clock are moved on this often, so that joins to them let go.
-const SWEEP: i64 = 10 * SECOND;
 
 pub(crate) struct Streams {
     /// Only the holder of the head takes this.
@@ -57,6 +57,8 @@ struct State {
     rules: Rules,
     activity: Activity,
     last_sweep: i64,
+    /// The time of the last commit with rows for a stream.
+    last_rows: i64,
 }
 
 /// How the rest of the engine tells the [task that moves watermarks](alarm) to look again.
@@ -75,27 +77,33 @@ impl Streams {
     pub fn open(root: &mut Root, states: Option<HashMap<TableId, Vec<Vec<u8>>>>, now: i64) -> Result<Self> {
         let (followers, rules) = (Followers::open(root, states, now)?, Rules::open(root, now)?);
         Ok(Self {
-            state: Mutex::new(State { followers, rules, activity: Activity::new(now), last_sweep: now }),
+            state: Mutex::new(State {
+                followers,
+                rules,
+                activity: Activity::new(now),
+                last_sweep: now,
+                last_rows: now,
+            }),
             alarm: Arc::default(),
         })
     }
 
     /// Completes a commit, whose `root` is `before` with the commit's changes made. Gives the warnings for its writer.
-    /// If it fails, a new follower could not start, or a follower or a rule has no room, and nothing has changed.
+    /// If it fails, a follower could not start or has passed a limit, or a rule has no room, and nothing has changed.
     pub fn complete(
         &self,
         committer: &Committer,
         before: &Arc<Root>,
         root: &mut Root,
         commit: &mut Commit,
-        due: Due,
+        timely: &mut Timely,
     ) -> Result<Vec<Error>> {
         let state = &mut *self.state.lock();
         let is_redefined = state.followers.are_stale || !root.has_same_catalog(before);
         if !is_redefined
             && root.pending.is_empty()
             && root.advances.is_empty()
-            && due.is_empty()
+            && timely.due.is_empty()
             && !state.followers.mind(&commit.changes)
         {
             return Ok(Vec::new());
@@ -104,10 +112,10 @@ impl Streams {
             let written = root.pending.keys().copied().chain(commit.changes.iter().map(|(table, _)| *table));
             state.rules.check_room(written, committer.limits.rule_backlog)?;
         }
-        let batches = root.pending.values().flatten().chain(due.iter().flat_map(|(_, batches)| batches));
+        let batches = root.pending.values().flatten().chain(timely.due.iter().flat_map(|(_, batches)| batches));
         let rows = batches.map(|batch| batch.rows).chain(commit.changes.iter().map(|it| it.1.len()));
         let is_brief = !is_redefined && rows.sum::<usize>() <= BRIEF_ROWS;
-        let warnings = perform(is_brief, || state.complete(committer, is_redefined, before, root, commit, &due));
+        let warnings = perform(is_brief, || state.complete(committer, is_redefined, before, root, commit, timely));
         self.alarm.changed.notify_one();
         warnings
     }
@@ -178,41 +186,64 @@ impl State {
         before: &Arc<Root>,
         root: &mut Root,
         commit: &mut Commit,
-        due: &Due,
+        timely: &mut Timely,
     ) -> Result<Vec<Error>> {
         if root.has_same_catalog(before) {
             self.followers.check_room(root, &commit.changes)?;
         }
-        if !root.pending.is_empty() && commit.time.saturating_sub(self.last_sweep) >= SWEEP {
-            self.last_sweep = commit.time;
-            self.activity.touch_all(root, commit.time);
+        if !root.pending.is_empty() {
+            self.last_rows = commit.time;
         }
         let changes = root.take_real_changes(&mut commit.changes);
         let mut round = Round::new(before.clone(), root, commit.time, changes, &mut self.activity);
-        let mut agenda = Agenda::default();
-        if is_redefined {
-            let rules = (!round.root.has_same_catalog(before)).then(|| Rules::redefined(&mut round)).transpose()?;
-            self.followers.redefine(&mut round)?;
-            if let Some(rules) = rules {
-                rules.enter(&mut round, &mut agenda);
-                self.rules = rules;
+        let (mut agenda, mut new_rules) = (Agenda::new(&timely.failed_rules), None);
+        let mut follow = || {
+            if is_redefined {
+                new_rules = (!round.root.has_same_catalog(before)).then(|| Rules::redefined(&mut round)).transpose()?;
+                self.followers.redefine(&mut round)?;
+                new_rules.iter().for_each(|rules| rules.enter(&mut round, &mut agenda));
+            }
+            let rules = new_rules.as_mut().unwrap_or(&mut self.rules);
+            rules.begin(&mut round, &timely.due, &mut agenda);
+            take_rounds(&mut self.followers, rules, &mut round, &mut agenda, commit, committer)
+        };
+        if let Err(failure) = follow() {
+            self.followers.undo(before);
+            self.rules.undo(&agenda, before);
+            return Err(timely.blame(failure, agenda.last_taken()));
+        }
+        let warnings = round.finish();
+        self.followers.settle(commit);
+        if let Some(rules) = new_rules {
+            self.rules = rules;
+            self.activity.redefine(root);
+        }
+        Ok(warnings)
+    }
+}
+
+/// Takes the commit through the followers, and then likewise what each rule writes.
+fn take_rounds(
+    followers: &mut Followers,
+    rules: &mut Rules,
+    round: &mut Round<'_>,
+    agenda: &mut Agenda,
+    commit: &mut Commit,
+    committer: &Committer,
+) -> Result<(), Failure> {
+    loop {
+        for number in 1..=MOST_ROUNDS {
+            round.append_pending();
+            if number < MOST_ROUNDS {
+                followers.step(round)?;
+            }
+            rules.collect(round, agenda);
+            if !round.close(commit) {
+                break;
             }
         }
-        self.rules.begin(&mut round, due, &mut agenda);
-        loop {
-            for number in 1..=MOST_ROUNDS {
-                round.append_pending();
-                if number < MOST_ROUNDS {
-                    self.followers.step(&mut round);
-                }
-                self.rules.collect(&round, &mut agenda);
-                if !round.close(commit) {
-                    break;
-                }
-            }
-            if !self.rules.go_on(&mut round, &mut agenda, committer) {
-                return Ok(round.warnings);
-            }
+        if !rules.go_on(round, agenda, committer) {
+            return Ok(());
         }
     }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Instant;
 
 use tidewatch_dataflow::Arrival;
 use tidewatch_sql::catalog::Watermark;
 use tidewatch_store::{Append, RowChange};
 use tidewatch_types::{Batch, Column, Error, Layout, TableId, Value};
 
-use super::{StateWrite, logs};
+use super::logs;
 use crate::outbox::held_from;
 use crate::root::{Commit, Root};
 use crate::sinks::held_watermark;
@@ -22,8 +23,10 @@ pub(super) struct Round<'a> {
     /// Each table's net changes in this round, and what it has appended to each stream.
     pub changes: Vec<(TableId, Vec<RowChange>)>,
     appends: Vec<(TableId, Append)>,
-    pub states: Vec<(TableId, StateWrite)>,
+    pub lost_changes: Vec<(TableId, Error)>,
     pub warnings: Vec<Error>,
+    /// How many rows have been late for each stream.
+    late: Vec<(TableId, usize)>,
     /// Streams whose watermarks may not move yet. One that would have moved has the least that it was to move to.
     held: BTreeMap<TableId, Option<i64>>,
     activity: &'a mut Activity,
@@ -39,6 +42,8 @@ pub(super) struct Activity {
     behind: BTreeSet<(TableId, TableId)>,
     /// Likewise, each with the ROWTIME that the slowest part of that source has reached.
     limits: BTreeMap<(TableId, TableId), i64>,
+    /// Streams whose watermarks the clock could not move, each with when that is next tried.
+    stalled: HashMap<TableId, Instant>,
 }
 
 /// How a stream keeps time.
@@ -71,7 +76,23 @@ impl Activity {
             late: HashMap::new(),
             behind: BTreeSet::new(),
             limits: BTreeMap::new(),
+            stalled: HashMap::new(),
         }
+    }
+
+    /// Follows a change to the catalog, which may have mended what stalled a stream.
+    pub fn redefine(&mut self, root: &Root) {
+        self.last_rows.retain(|id, _| root.streams.contains_key(id));
+        self.late.retain(|id, _| root.streams.contains_key(id));
+        self.stalled.clear();
+    }
+
+    pub fn stall(&mut self, stream: TableId, until: Instant) {
+        self.stalled.insert(stream, until);
+    }
+
+    pub fn is_stalled(&self, stream: TableId) -> bool {
+        self.stalled.get(&stream).is_some_and(|until| Instant::now() < *until)
     }
 
     pub fn set_behind(&mut self, source: TableId, stream: TableId, is_behind: bool, now: i64) {
@@ -115,7 +136,7 @@ impl Activity {
     /// Has the next commit move a stream's watermark, if the clock has left that behind.
     pub fn touch(&self, root: &mut Root, id: TableId, now: i64) {
         let Some((stream, timing)) = root.streams.get(&id).zip(Timing::of(root, id)) else { return };
-        if self.watermark(id, timing, stream.latest(), now) > stream.watermark() {
+        if self.watermark(id, timing, stream.latest(), now) > stream.watermark() && !self.is_stalled(id) {
             root.advances.entry(id).or_insert(i64::MIN);
         }
     }
@@ -134,14 +155,17 @@ impl<'a> Round<'a> {
         activity: &'a mut Activity,
     ) -> Self {
         if !root.has_same_catalog(&before) {
-            activity.last_rows.retain(|id, _| root.streams.contains_key(id));
-            activity.late.retain(|id, _| root.streams.contains_key(id));
-            activity
-                .last_rows
-                .extend(root.streams.keys().filter(|id| !before.streams.contains_key(*id)).map(|&id| (id, now)));
+            let new = root.streams.keys().filter(|id| !before.streams.contains_key(*id));
+            activity.last_rows.extend(new.map(|&id| (id, now)));
         }
-        let (appends, states, warnings, held) = Default::default();
-        Self { before, root, now, changes, appends, states, warnings, held, activity }
+        let (appends, lost_changes, warnings, late, held) = Default::default();
+        Self { before, root, now, changes, appends, lost_changes, warnings, late, held, activity }
+    }
+
+    /// The commit stands. Gives the warnings for its writer.
+    pub fn finish(self) -> Vec<Error> {
+        self.late.into_iter().for_each(|(stream, rows)| *self.activity.late.entry(stream).or_default() += rows as i64);
+        self.warnings
     }
 
     pub fn touch(&mut self, stream: TableId) {
@@ -193,7 +217,7 @@ impl<'a> Round<'a> {
             latest = greatest;
             if least < before {
                 let late = logs::list_late(self, id, &rows, timing.rowtime, before);
-                *self.activity.late.entry(id).or_default() += late as i64;
+                self.late.push((id, late));
             }
         }
         let least = floor.max(advance.unwrap_or(before)).max(before);
@@ -269,7 +293,7 @@ impl<'a> Round<'a> {
                 None => commit.appends.push((stream, append)),
             }
         }
-        commit.states.append(&mut self.states);
+        commit.lost_changes.append(&mut self.lost_changes);
         self.root.advances.clear();
         let goes_on = !self.root.pending.is_empty();
         if goes_on {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tidewatch_dataflow::{Moment, Pipeline, Rejected, Tables};
-use tidewatch_plan::{Figures, Line, Query, plan_stream};
+use tidewatch_plan::{Figures, Line, Query, StreamPlan, plan_stream};
 use tidewatch_sql::catalog::{Definition, Watermark};
 use tidewatch_store::RowChange;
 use tidewatch_types::budget::Held;
@@ -14,24 +14,14 @@ use tidewatch_types::{BATCH_ROWS, Batch, Error, Result, SqlState, TableId};
 use super::keep::Keeper;
 use super::logs::list_rejected;
 use super::round::Round;
+use super::trail::{StateWrite, Trail};
 use super::{Begin, Replay};
 use crate::memory::QueryBudget;
 use crate::root::Root;
 use crate::work::guard;
 
-/// A state's log may grow to this before a snapshot replaces it, or to the size of the last snapshot if that is more.
-/// So a restart reads at most twice the state, and saving costs a constant for each row.
-const LEAST_LOG: usize = 256 << 10;
-/// About what a row takes in a log.
-const LOGGED_ROW: usize = 16;
 /// A new window takes in retained rows this many at a time.
 const FILLED_AT_ONCE: usize = 32 * BATCH_ROWS;
-
-/// What a commit adds to the stored state of a standing query.
-pub(crate) enum StateWrite {
-    Snapshot(Vec<u8>),
-    Record(Vec<u8>),
-}
 
 pub(super) struct Standing {
     pub definition: Arc<Definition>,
@@ -40,46 +30,68 @@ pub(super) struct Standing {
     pub keeper: Option<Keeper>,
     /// Results from before it was made, which its first step appends.
     backlog: Vec<Batch>,
-    /// How many more bytes its log may take. None if its state is not stored.
-    log_room: Option<usize>,
+    /// None if its query has no state.
+    trail: Option<Trail>,
     /// Whether it must take a step though its streams have not moved.
     pub is_fresh: bool,
+    /// Whether the commit that is being made has changed it.
+    pub is_unsettled: bool,
 }
 
 impl Standing {
     /// It has no state yet.
-    pub fn plan(definition: &Arc<Definition>, query: Arc<Query>, root: &Root, is_stored: bool) -> Result<Self> {
+    pub fn plan(definition: &Arc<Definition>, query: Arc<Query>, root: &Root) -> Result<Self> {
         let plan = Arc::new(guard(|| plan_stream(&query, &Context::default(), root))?);
-        let log_room = (is_stored && plan.has_state()).then_some(0);
-        let mut pipeline = Pipeline::new(plan, Vec::new(), timed_output(definition))?;
-        pipeline.rejected = Some(Vec::new());
-        let keeper = definition.as_window().map(|_| Keeper::new(definition, root)).transpose()?;
         Ok(Self {
+            trail: plan.has_state().then(Trail::default),
+            pipeline: new_pipeline(plan, definition)?,
+            keeper: new_keeper(definition, root)?,
             definition: definition.clone(),
             query,
-            pipeline,
-            keeper,
             backlog: Vec::new(),
-            log_room,
             is_fresh: false,
+            is_unsettled: false,
         })
     }
 
     /// Takes up where it was when the database was last open. It has no `state` if the loss of that has been accepted.
     pub fn restore(&mut self, state: Option<Vec<Vec<u8>>>, root: &Root, now: i64) -> Result<()> {
-        match state.as_deref().and_then(<[_]>::split_first) {
-            _ if self.log_room.is_none() => {}
-            Some((snapshot, records)) => {
-                self.pipeline.restore(snapshot, records)?;
-                self.log_room = Some(snapshot.len().max(LEAST_LOG).saturating_sub(records.iter().map(Vec::len).sum()));
+        match state.filter(|state| !state.is_empty()) {
+            _ if self.trail.is_none() => {}
+            Some(mut state) => {
+                self.trail.insert(Trail::stored(state.remove(0), state.concat())).follow(&mut self.pipeline)?
             }
             None => {
                 let relation = self.definition.full_name();
                 tracing::warn!(relation, "the lost state of a stream or a window is being made again");
                 self.remake(root, now);
+                self.trail = Some(Trail::unstored(&mut self.pipeline));
             }
         }
         self.pipeline.stand_at(|stream| root.watermark(stream));
+        Ok(())
+    }
+
+    /// The commit stands. Gives what the store must add to its state.
+    pub fn settle(&mut self, is_stored: bool) -> Vec<StateWrite> {
+        self.is_unsettled = false;
+        self.trail.as_mut().map(|trail| trail.settle(is_stored)).unwrap_or_default()
+    }
+
+    /// The commit is refused, and the database is as it was `before`.
+    pub fn undo(&mut self, before: &Root) -> Result<()> {
+        if !std::mem::take(&mut self.is_unsettled) {
+            return Ok(());
+        }
+        let figures = std::mem::take(&mut self.pipeline.figures);
+        self.pipeline = new_pipeline(self.pipeline.plan().clone(), &self.definition)?;
+        if let Some(trail) = &mut self.trail {
+            trail.discard();
+            trail.follow(&mut self.pipeline)?;
+        }
+        self.pipeline.stand_at(|stream| before.watermark(stream));
+        self.pipeline.gauge();
+        (self.pipeline.figures, self.keeper, self.is_fresh) = (figures, new_keeper(&self.definition, before)?, false);
         Ok(())
     }
 
@@ -138,100 +150,59 @@ impl Standing {
         Ok(())
     }
 
-    pub fn step(&mut self, round: &mut Round<'_>) {
+    /// If it fails, it is of no use until it is [undone](Self::undo).
+    pub fn step(&mut self, round: &mut Round<'_>) -> Result<()> {
         let (id, is_fresh) = (self.definition.id, std::mem::take(&mut self.is_fresh));
         let is_fed = is_fresh || self.pipeline.plan().sources().any(|source| round.appended(source.stream).is_some());
         if !is_fed && round.changes_of(id).is_empty() && !round.root.advances.contains_key(&id) {
-            return;
+            return Ok(());
         }
+        self.is_unsettled = true;
         let mut rows = std::mem::take(&mut self.backlog);
         if is_fed {
-            rows.extend(self.compute(round));
+            rows.extend(self.compute(round)?);
         }
         let mut rejected = self.pipeline.rejected.replace(Vec::new()).unwrap_or_default();
         let watermark = self.watermark();
-        match &mut self.keeper {
-            None => {
-                self.reject_untimed(&mut rows, &mut rejected);
-                round.append(id, rows, watermark);
-            }
-            Some(keeper) => {
-                // A new keeper has seen the window as users left it.
-                let deleted = round.changes.iter().find(|(table, _)| *table == id && !is_fresh);
-                let tables = round.root.tables.clone();
-                let kept = guard(|| keeper.step(round.root, &rows, watermark, deleted.map_or(&[], |(_, rows)| rows)));
-                let types = || self.definition.stored_types().collect();
-                rejected.extend(
-                    keeper
-                        .take_rejected()
-                        .into_iter()
-                        .map(|(row, error)| Rejected { error, row: Some((types(), row)) }),
-                );
-                match kept {
-                    Ok(changes) => changes.into_iter().for_each(|(table, changes)| round.note_changes(table, changes)),
-                    Err(error) => {
-                        round.root.tables = tables;
-                        Keeper::new(&self.definition, round.root).into_iter().for_each(|sound| *keeper = sound);
-                        rejected.push(Rejected { error, row: None });
-                    }
-                }
-            }
+        if let Some(keeper) = &mut self.keeper {
+            // A new keeper has seen the window as users left it.
+            let deleted = round.changes.iter().find(|(table, _)| *table == id && !is_fresh);
+            let changes = guard(|| keeper.step(round.root, &rows, watermark, deleted.map_or(&[], |(_, rows)| rows)))?;
+            changes.into_iter().for_each(|(table, changes)| round.note_changes(table, changes));
+            let typed = |row| Some((self.definition.stored_types().collect(), row));
+            rejected.extend(keeper.take_rejected().into_iter().map(|(row, error)| Rejected { error, row: typed(row) }));
+        } else {
+            self.reject_untimed(&mut rows, &mut rejected);
+            round.append(id, rows, watermark);
         }
         list_rejected(round, &self.definition, rejected);
+        Ok(())
     }
 
-    /// Takes the pipeline through the round, and stores what that did to its state.
-    fn compute(&mut self, round: &mut Round<'_>) -> Vec<Batch> {
+    /// Takes the pipeline through the round, and notes what that did to its state.
+    fn compute(&mut self, round: &Round<'_>) -> Result<Vec<Batch>> {
         let plan = self.pipeline.plan().clone();
         let sources: Vec<_> = plan
             .sources()
             .map(|it| round.arrival(it.stream).map(|rows| rows.through(it)).unwrap_or_default())
             .collect();
         let count: usize = sources.iter().flatten().map(|batch| batch.rows).sum();
-        self.pipeline.log = self.log_room.filter(|&room| count * LOGGED_ROW < room).map(|_| Vec::new());
+        self.trail.iter().for_each(|trail| trail.begin_step(&mut self.pipeline));
 
         let tables: Arc<dyn Tables> = Arc::new(round.root.clone());
         let watermarks = |stream| [round.before.watermark(stream), round.root.watermark(stream)];
         let moment = Moment { tables: &tables, now: round.now, watermarks: &watermarks };
-        // The commit cannot be refused any more, so what passes a limit is listed as rejected.
-        self.pipeline.sheds = true;
         self.pipeline.figures.resize(plan.stages.len(), Figures::default());
         let limits = round.root.memory.template_limits().for_rows(count);
-        let made = guard(|| limits.enforce(&tables, || self.pipeline.step(sources, moment)));
-        let made = made.unwrap_or_else(|error| self.recover(error, round));
-
-        if let Some(room) = &mut self.log_room {
-            let write = match self.pipeline.log.take().filter(|record| record.len() < *room) {
-                Some(record) => StateWrite::Record(record),
-                None => StateWrite::Snapshot(self.pipeline.snapshot()),
-            };
-            *room = match &write {
-                StateWrite::Record(record) => *room - record.len(),
-                StateWrite::Snapshot(snapshot) => snapshot.len().max(LEAST_LOG),
-            };
-            round.states.push((self.definition.id, write));
-        }
-        made
-    }
-
-    /// After a fault in our own code.
-    fn recover(&mut self, error: Error, round: &Round<'_>) -> Vec<Batch> {
-        let (relation, code) = (self.definition.full_name(), error.code.as_str());
-        tracing::error!(
-            relation,
-            code,
-            cause = error.for_log(),
-            "the state of a stream or a window is being made again"
-        );
-        self.remake(round.root, round.now);
-        self.pipeline.rejected = Some(vec![Rejected { error, row: None }]);
-        Vec::new()
+        let made = guard(|| limits.enforce(&tables, || self.pipeline.step(sources, moment)))?;
+        self.trail.iter_mut().for_each(|trail| trail.end_step(&mut self.pipeline));
+        Ok(made)
     }
 
     /// Makes the state again from the retained rows, or starts with none if some that it needs have expired.
     fn remake(&mut self, root: &Root, now: i64) {
         let (root, plan) = (Arc::new(root.clone()), self.pipeline.plan().clone());
-        let empty = || Pipeline::new(plan.clone(), Vec::new(), timed_output(&self.definition));
+        let empty = || new_pipeline(plan.clone(), &self.definition);
         let warmed = guard(|| {
             let mut replay = Replay::new(empty()?, &root, Begin::Now, now)?;
             replay.next(&root).map(|_| replay.pipeline)
@@ -268,7 +239,7 @@ impl Standing {
         let limits = root.memory.template_limits();
         limits.check_state(self.pipeline.gauged()).or_else(|_| limits.check_state(self.pipeline.gauge())).map_err(|error| {
             let hint = "Free its state with ADVANCE STREAM, drop it, or start the server with a larger --max-template-memory.";
-            error.with_hint(hint).with_context(format!("{} \"{}\"", self.definition.kind.noun(), self.definition.name))
+            error.with_hint(hint).with_context(super::followers::named(&self.definition))
         })
     }
 
@@ -292,6 +263,16 @@ impl Standing {
             frontier.needs(due, self.pipeline.context(), wake);
         }
     }
+}
+
+fn new_pipeline(plan: Arc<StreamPlan>, definition: &Definition) -> Result<Pipeline> {
+    let mut pipeline = Pipeline::new(plan, Vec::new(), timed_output(definition))?;
+    pipeline.rejected = Some(Vec::new());
+    Ok(pipeline)
+}
+
+fn new_keeper(definition: &Arc<Definition>, root: &Root) -> Result<Option<Keeper>> {
+    definition.as_window().map(|_| Keeper::new(definition, root)).transpose()
 }
 
 /// The output by whose frontier a relation keeps time.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
-use tidewatch_dataflow::{Columns, Retained, Tables};
+use tidewatch_dataflow::{Columns, Retained, Tables, Visitor};
 use tidewatch_plan::ARRIVED;
 use tidewatch_store::{Stream, Table};
 use tidewatch_types::key::{KeyRange, PAST};
@@ -33,13 +33,7 @@ impl Reader {
 }
 
 impl Tables for Reader {
-    fn scan(
-        &self,
-        table: TableId,
-        index: &[usize],
-        range: &KeyRange,
-        visit: &mut dyn FnMut(&Key, &Row) -> bool,
-    ) -> bool {
+    fn scan(&self, table: TableId, index: &[usize], range: &KeyRange, visit: Visitor<'_>) -> bool {
         let Some(reads) = &self.reads else { return self.root.scan(table, index, range, visit) };
         let mut seen = range.clone();
         let found = self.root.scan(table, index, range, &mut |key, row| {

@@ -97,8 +97,8 @@ impl<'a> Target<'a> {
         let mut packed = Vec::with_capacity(128);
         rows.extend((0..batch.rows).map(|at| {
             packed.clear();
-            let id = first_id.map(|first| Value::Int(first + at as i64));
-            batch.values(at).take(table.columns.len()).chain(id).for_each(|value| row::pack(&value, &mut packed));
+            batch.columns.iter().take(table.columns.len()).for_each(|column| column.pack(at, &mut packed));
+            first_id.iter().for_each(|first| row::pack(&Value::Int(first + at as i64), &mut packed));
             Row::from_packed(&packed)
         }));
         Ok(())

@@ -17,6 +17,15 @@ async fn a_cursor_keeps_its_snapshot_and_ends_with_its_transaction() {
     assert_eq!(client.code("CLOSE held; FETCH held").await, "34000");
 }
 
+#[tokio::test]
+async fn rolling_back_to_a_savepoint_closes_later_cursors_whatever_their_names() {
+    let (_, mut client) = start(NUMBERS).await;
+    client.ask("BEGIN; DECLARE kept CURSOR FOR TABLE t; DECLARE c CURSOR FOR TABLE t; SAVEPOINT s").await;
+    client.ask("CLOSE c; DECLARE c CURSOR FOR SELECT 7; ROLLBACK TO s").await;
+    assert_eq!(client.ask("FETCH 1 FROM kept").await, "1");
+    assert_eq!(client.code("FETCH c").await, "34000");
+}
+
 /// Leaves out each row's commit number.
 fn changes(rows: &str) -> Vec<&str> {
     rows.split(", ").filter_map(|row| Some(row.split_once('|')?.1)).collect()

@@ -7,6 +7,7 @@ mod copy;
 mod cursors;
 mod durability;
 mod inventory;
+mod large_queries;
 mod live;
 mod operators;
 mod outbox;

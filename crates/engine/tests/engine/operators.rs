@@ -51,7 +51,8 @@ async fn a_templates_figures_are_summed_over_workers_and_bindings() {
     for workers in [1, 3] {
         let database = Database::open(Options { workers, ..Options::default() }).await.unwrap();
         let mut client = Client(database.session());
-        client.ask(ORDERS).await;
+        // A binding with few rows loads in one slice, so each of its groups is given once.
+        client.ask(&format!("{ORDERS}; DELETE FROM orders WHERE id > 300")).await;
         let query =
             |trader| format!("SUBSCRIBE SELECT qty % 3, count(*) FROM orders WHERE trader = {trader} GROUP BY 1");
         let explain = format!("EXPLAIN ANALYZE {}", query(9));
@@ -61,13 +62,10 @@ async fn a_templates_figures_are_summed_over_workers_and_bindings() {
 
         let lines = counted(&mut client, &explain).await;
         let rows: Vec<_> = lines.iter().filter_map(|line| Some(line.split_once("(rows ")?.1)).collect();
-        assert_eq!(rows, ["in=8 out=8", "in=201 out=8", "in=2 out=201", "in=0 out=2"], "{lines:#?}");
+        assert_eq!(rows, ["in=8 out=8", "in=61 out=8", "in=2 out=61", "in=0 out=2"], "{lines:#?}");
         let listed = "SELECT depth, split_part(operator, ' ', 1), rows_in, rows_out, bytes > 0 FROM tidewatch.operators
             ORDER BY position";
-        assert_eq!(
-            client.ask(listed).await,
-            "0|Results|8|8|t, 1|Aggregate:|201|8|t, 2|Match|2|201|t, 3|Bindings|0|2|f"
-        );
+        assert_eq!(client.ask(listed).await, "0|Results|8|8|t, 1|Aggregate:|61|8|t, 2|Match|2|61|t, 3|Bindings|0|2|f");
         assert_eq!(client.ask("SELECT sum(time) > '0' FROM tidewatch.operators").await, "t");
 
         client.ask("CREATE ROLE ann; GRANT SELECT ON orders TO ann; SET ROLE ann").await;

@@ -195,6 +195,23 @@ async fn rows_that_share_a_schedule_are_one_run_and_one_stored_place() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn few_rows_or_many_fire_in_order_of_key_whatever_their_schedules() {
+    let home = tempfile::tempdir().unwrap();
+    let (database, mut client) = planned(Some(home.path()), "PRIMARY KEY").await;
+    // Rows 0 and 50 are due at one o'clock, and the others at two, by seven different texts.
+    let schedule = "format('DTSTART:2020010%sT0%s0000Z RRULE:FREQ=DAILY', 7 - i % 7, 1 + least(i % 50, 1))";
+    client.ask(&format!("INSERT INTO plans SELECT i, {schedule} FROM generate_series(0, 99) i")).await;
+    assert_eq!(client.fired_by("01 01").await, "0|01 01|NULL, 50|01 01|NULL");
+    let others = Vec::from_iter((1..100).filter(|&id| id != 50).map(|id| format!("{id}|01 02|NULL")));
+    assert_eq!(client.fired_by("01 02").await, others.join(", "));
+    database.close().await;
+
+    let (_database, mut client) = open(Some(home.path()), 1, 3).await;
+    assert_eq!(client.fired_by("02 01").await, "0|02 01|01 01, 50|02 01|01 01");
+    assert_eq!(client.ask("SELECT count(*) FROM tidewatch.schedule_positions").await, "9");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_running_clock_fires_a_rule_with_no_write() {
     let (database, mut client) = client::start("CREATE TABLE log (due timestamptz, at timestamptz)").await;
     let mut watcher = Client(database.session());

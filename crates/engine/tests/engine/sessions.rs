@@ -28,6 +28,8 @@ async fn a_setting_that_would_not_be_honoured_is_refused() {
         ("SET client_encoding = 'LATIN1'", "0A000"),
         ("SET server_version = '9'", "55P02"),
         ("SET timezone = 'Nowhere/Land'", "22023"),
+        ("SET work_mem = 'plenty'", "22023"),
+        ("SET default_with_oids = true", "0A000"),
         ("SET nonsense = 1", "42704"),
     ] {
         assert_eq!(client.code(sql).await, code, "{sql}");
@@ -35,6 +37,33 @@ async fn a_setting_that_would_not_be_honoured_is_refused() {
     client.ask("SET default_transaction_read_only = on").await;
     assert_eq!(client.code("CREATE TABLE t (a int)").await, "25006");
     assert_eq!(client.ask("BEGIN READ WRITE; CREATE TABLE t (a int); COMMIT").await, "COMMIT");
+}
+
+#[tokio::test]
+async fn the_settings_that_open_a_dump_are_taken() {
+    let (_, mut client) = start("").await;
+    let opening = "SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
+        SET transaction_timeout = 0; SET client_encoding = 'UTF8'; SET standard_conforming_strings = on;
+        SELECT pg_catalog.set_config('search_path', '', false); SET check_function_bodies = false;
+        SET xmloption = content; SET client_min_messages = warning; SET escape_string_warning = off;
+        SET row_security = off; SET synchronize_seqscans TO off; SET default_tablespace = '';
+        SET default_table_access_method = heap; SET default_with_oids = false";
+    assert_eq!(client.ask(&format!("{opening}; SHOW check_function_bodies")).await, "off");
+    assert_eq!(client.ask("SET work_mem = 65536; SHOW work_mem").await, "64MB");
+    assert_eq!(client.ask("SET maintenance_work_mem = '1024MB'; SHOW maintenance_work_mem").await, "1GB");
+    assert_eq!(client.ask("RESET work_mem; SHOW work_mem").await, "4MB");
+}
+
+#[tokio::test]
+async fn row_security_off_lifts_no_policy() {
+    let (_, mut client) = start(
+        "CREATE TABLE t (a int); INSERT INTO t VALUES (1), (2); CREATE ROLE web; GRANT ALL ON t TO web;
+        CREATE POLICY low ON t USING (a < 2); ALTER TABLE t ENABLE ROW LEVEL SECURITY",
+    )
+    .await;
+    assert_eq!(client.ask("SET row_security = off; SELECT count(*) FROM t").await, "2");
+    assert_eq!(client.ask("SET ROLE web; TABLE t").await, "1");
+    assert_eq!(client.code("INSERT INTO t VALUES (3)").await, "42501");
 }
 
 #[tokio::test]

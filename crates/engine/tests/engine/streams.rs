@@ -373,3 +373,16 @@ async fn what_could_never_be_final_is_refused_with_a_hint() {
         assert!(error.hint.as_ref().is_some_and(|hint| hint.contains("SUBSCRIBE")), "{query}: {error}");
     }
 }
+
+#[tokio::test]
+async fn a_commit_does_not_cost_more_for_each_way_through_a_plan() {
+    let counts = Vec::from_iter((1..=21).map(|n| format!("(SELECT count(*) FROM t WHERE a > n + {n}) AS c{n}")));
+    let setup = format!(
+        "CREATE TABLE t (a int); INSERT INTO t SELECT generate_series(1, 40); CREATE STREAM s (n int);
+         CREATE STREAM counted AS SELECT STREAM {} FROM s",
+        counts.join(", ")
+    );
+    let (_database, mut client) = open(None, &setup).await;
+    client.ask("INSERT INTO s VALUES (1)").await;
+    assert_eq!(client.ask("SELECT c21 FROM counted").await, "18");
+}

@@ -86,14 +86,27 @@ impl Joiner<'_, '_, '_> {
 
     /// Joins the rows at hand to `right`, with which they have the columns `shared`, on whatever else links them too.
     pub(super) fn join_flows(&mut self, right: Flow, shared: &[ColumnId], rows: f64) {
-        let own: Columns = right.columns.iter().copied().filter(|&column| !self.flow.has(column)).collect();
+        let right = self.spread_list(right, shared);
+        let own = self.brought_by(&right);
         let links = Links::find(&self.block.conjuncts, &self.flow, &own);
         let range = links.range(Bounds::guessed_share).filter(|range| !self.is_risky(&range.inner));
+        if links.equal.is_empty()
+            && range.as_ref().is_none_or(|range| range.exprs().len() < 2)
+            && let Some(range) = self.enclosed_by(&right, &own)
+        {
+            return self.join_enclosing(right, shared, &own, &range, rows);
+        }
         let (left, right) =
             self.sides(right, shared, &own, links.equal, range.as_ref().map(|r| (r.exprs(), vec![&r.inner])));
         // Run once, a join holds its right side and streams its left.
         let swap = !self.planner.live && range.is_none() && left.flow.rows < right.flow.rows;
         self.flow = if swap { join(right, left, None, rows) } else { join(left, right, range.as_ref(), rows) }.into();
+    }
+
+    fn join_enclosing(&mut self, mut right: Flow, shared: &[ColumnId], own: &Columns, range: &Bounds, rows: f64) {
+        self.filter_alone(&mut right);
+        let (points, bounds) = self.sides(right, shared, own, Vec::new(), Some((vec![&range.inner], range.exprs())));
+        self.flow = join(bounds, points, Some(range), rows).into();
     }
 
     fn join_optional(&mut self, right: Flow, shared: &[ColumnId], own: &Columns, rows: f64) {

@@ -1,11 +1,11 @@
 //! Joins a block's inputs to the seed one at a time, the most selective first, filtering as soon as it is safe.
 
 mod access;
+mod apart;
 mod derived;
+mod loose;
 mod order;
 mod tables;
-
-use std::sync::Arc;
 
 use tidewatch_types::{Expr, Type};
 
@@ -13,11 +13,13 @@ use self::access::{GROWN_ROWS, SELECTIVITY};
 use crate::block::{Block, is_risky};
 use crate::flow::{Columns, Flow, columns_of};
 use crate::planner::{Planner, Seed};
-use crate::{ColumnId, Expand, Generator, Operator, Relation};
+use crate::{ColumnId, Generator, Relation};
 
 impl Planner<'_> {
     /// Joins the block to `start`, which has rows for each of the seed's, or else to the seed itself.
     pub fn join_all(&mut self, mut block: Block<'_>, seed: &Seed, start: Option<Flow>, wanted: &Columns) -> Flow {
+        block.add_common_equalities();
+        block.spell_out_equalities(&self.constants);
         if self.standing {
             block.add_implied_equalities();
         }
@@ -26,7 +28,9 @@ impl Planner<'_> {
         let flow = start.unwrap_or_else(|| seed.flow.clone());
         let mut joiner = Joiner { planner: self, block, seed, wanted, flow, at_seed, one_row };
         while let Some(input) = joiner.take_best_input() {
-            joiner.join(input);
+            if !joiner.join_apart(input) {
+                joiner.join(input);
+            }
             (joiner.at_seed, joiner.one_row) = (false, joiner.one_row && input.is_single_row());
         }
         joiner.finish()
@@ -141,12 +145,7 @@ impl Joiner<'_, '_, '_> {
 
     fn expand(&mut self, made: &[(ColumnId, Type)], rows: f64, uses: Columns, generator: impl Fn(&Flow) -> Generator) {
         self.filter(true);
-        let needs = self.needs();
-        let flow = self.flow.clone().settle(&(&needs | &uses));
-        let kept = flow.among(&needs);
-        let operator = Operator::Expand(Arc::new(Expand { keep: flow.positions(&kept), generator: generator(&flow) }));
-        let columns = kept.iter().map(|&column| flow.typed(column)).chain(made.iter().copied()).collect();
-        self.flow = Flow::new(operator, vec![flow.plan()], columns, flow.rows * rows);
+        self.flow = self.flow.clone().expand(&self.needs(), made, rows, &uses, generator);
     }
 
     /// Makes expressions of the rows at hand into columns, for a join to compare.

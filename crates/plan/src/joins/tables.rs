@@ -77,7 +77,7 @@ impl Joiner<'_, '_, '_> {
     }
 
     /// The bindings, if any of their `constants` are used.
-    fn least_seed(&self, constants: &Columns) -> Seed {
+    pub(super) fn least_seed(&self, constants: &Columns) -> Seed {
         self.planner.bindings.clone().filter(|_| !constants.is_empty()).unwrap_or_else(Seed::unit)
     }
 

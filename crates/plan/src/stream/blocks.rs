@@ -9,7 +9,7 @@ use crate::block::{Block, comparisons};
 use crate::flow::{Columns, columns_of};
 use crate::planner::Seed;
 use crate::pushdown::{accepts, cutoff};
-use crate::{ColumnId, Relation};
+use crate::{ColumnId, Relation, uses_time};
 
 impl Streamer<'_> {
     /// The block's rows, with at least the `wanted` columns.
@@ -114,7 +114,7 @@ fn is_tied(input: &Relation, block: &Block<'_>, at_hand: &Columns, by: &Columns)
 /// What the conjuncts ask of a stream's plain columns.
 fn interest(columns: &[(ColumnId, Type)], conjuncts: &[Expr]) -> Interest {
     let position = |expr: &Expr| columns.iter().position(|(column, _)| expr.as_column() == Some(*column));
-    let is_fixed = |expr: &Expr| columns_of([expr]).is_empty() && !expr.any(&mut |part| part.op == Op::Now);
+    let is_fixed = |expr: &Expr| columns_of([expr]).is_empty() && !uses_time(expr);
     let (mut interest, mut list) = (Interest::default(), None);
     for conjunct in conjuncts {
         if conjunct.op == Op::Any(Comparison::Eq) && is_fixed(&conjunct.args[1]) {

@@ -3,9 +3,9 @@
 use tidewatch_types::expr::Op;
 use tidewatch_types::{Error, Expr, Result};
 
-use super::{Frontier, Gate, Rows, Streamer, Timed, Times, Work, never_final, typed};
+use super::{Frontier, Gate, Rows, Streamer, Timed, Times, Work, never_final};
 use crate::block::Block;
-use crate::flow::{Columns, columns_of};
+use crate::flow::{Columns, columns_of, typed};
 use crate::pushdown::translate;
 use crate::{Aggregate, ColumnId, Grouping, Relation};
 

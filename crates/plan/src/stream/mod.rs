@@ -20,16 +20,17 @@ mod reach;
 mod times;
 
 pub use plan::*;
-use tidewatch_types::expr::{Context, Op};
+use tidewatch_types::expr::Context;
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Error, Expr, Result, TableId, Type};
 
 use self::times::Times;
 use crate::block::Block;
 use crate::flow::{Columns, Flow, columns_of};
+use crate::opaque::define;
 use crate::planner::Planner;
 use crate::pushdown::translate;
-use crate::{ColumnId, IndexShape, Operator, Query, Relation, Statistics, rewrite};
+use crate::{ColumnId, IndexShape, Operator, Query, Relation, Statistics, rewrite, uses_time};
 
 /// How many rows a stage is taken to get at a time: few enough that they look their partners up.
 const STEP_ROWS: f64 = 8.0;
@@ -78,7 +79,7 @@ impl Streamer<'_> {
                 "Use SUBSCRIBE to follow its result, or CHANGES(relation) to stream a relation's changes.",
             ));
         }
-        let uses_time = |expr: &Expr| expr.any(&mut |part| part.op == Op::Now);
+
         let mut is_timed = query.outputs.iter().chain(query.order.iter().map(|key| &key.expr)).any(uses_time);
         query.relation.walk(&mut |part| is_timed |= part.exprs().into_iter().any(uses_time) && self.streams(part));
         if is_timed {
@@ -133,7 +134,7 @@ impl Streamer<'_> {
             if !self.streams(branch) {
                 return Err(never_final("a union of a stream and a table", "Make each part read a stream"));
             }
-            let mut defined: Vec<_> = columns.iter().map(|column| column.0).zip(outputs.iter().cloned()).collect();
+            let mut defined = define(columns, outputs);
             let block = Block::new(branch, translate(pushed, &defined));
             defined.retain(|(column, _)| wanted.contains(column));
             let rows = self.block(block, &columns_of(defined.iter().map(|(_, expr)| expr)))?;
@@ -151,10 +152,6 @@ impl Streamer<'_> {
 
 fn reads_stream(relation: &Relation, statistics: &dyn Statistics) -> bool {
     relation.tables().into_iter().any(|table| table != ARRIVED && statistics.rowtime(table).is_some())
-}
-
-fn typed(columns: &[(ColumnId, Expr)]) -> Vec<(ColumnId, Type)> {
-    columns.iter().map(|(column, expr)| (*column, expr.ty)).collect()
 }
 
 /// Refuses something that later rows could always change. `advice` says how to mend it.

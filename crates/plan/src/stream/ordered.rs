@@ -8,9 +8,9 @@ use std::sync::Arc;
 use tidewatch_types::key::Direction;
 use tidewatch_types::{Expr, Result, Type, Value};
 
-use super::{ARRIVED, Frontier, Gate, Rows, Streamer, Timed, Times, Work, never_final, typed};
+use super::{ARRIVED, Frontier, Gate, Rows, Streamer, Timed, Times, Work, never_final};
 use crate::block::Block;
-use crate::flow::{Columns, columns_of};
+use crate::flow::{Columns, columns_of, typed};
 use crate::planner::Seed;
 use crate::pushdown::{cutoff, translate};
 use crate::rewrite::call_in_zone;

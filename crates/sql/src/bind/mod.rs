@@ -8,6 +8,7 @@ mod aggregate;
 mod causes;
 mod ddl;
 mod expr;
+mod limits;
 mod mirror;
 mod names;
 mod options;
@@ -24,7 +25,7 @@ mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tidewatch_plan::{ColumnId, Query, Relation};
+use tidewatch_plan::{ColumnId, Query};
 use tidewatch_types::{Error, Expr, Result, SqlState, TableId, Type, Zone};
 
 pub(crate) use self::access::Claimed;
@@ -33,26 +34,16 @@ pub use self::ddl::parameters::parse_size;
 pub use self::ddl::sink::bind_sink;
 pub use self::ddl::source::{bind_filling, reshape};
 use crate::catalog::{ADMIN, Claims, DEFAULT_SEARCH_PATH, Definition, RoleId, StoredSql, Use};
-use crate::parse::{Parser, parse, too_complex};
+use crate::parse::{Parser, parse};
 use crate::system::Asks;
 use crate::template::{Lifter, Premises, Slot, pinned_literals, time_literals};
 use crate::{Bound, Catalog, Source};
 pub use causes::Causes;
+use limits::{QUERY_DEPTH, terms};
 use query::CommonTable;
 pub use rule::bind_rule;
 use scope::Frame;
 pub use standing::bind_standing;
-
-/// How deeply expressions may nest, so that whatever recurses over them later needs no check of its own.
-const MAX_DEPTH: usize = 400;
-/// The share of that depth which a query within a query takes.
-const QUERY_DEPTH: usize = 4;
-/// How many tables and subqueries a statement may read, counting those within views.
-const MAX_RELATIONS: usize = 500;
-/// How deeply relations may lie within each other. A query takes several levels, and so may a join or a set operation.
-const MAX_HEIGHT: usize = 600;
-/// How many nodes may be copied by forms that use an operand twice, such as `BETWEEN`.
-const MAX_COPIES: usize = 2_000_000;
 
 /// What a statement's meaning depends on, besides its text.
 #[derive(Clone, Copy)]
@@ -157,7 +148,7 @@ pub fn bind_view(view: &Definition, environment: &Environment<'_>) -> Result<(Qu
 pub(crate) fn bind_type(text: &str, environment: &Environment<'_>) -> Result<Type> {
     let (source, mut progress) = (Source::single(text)?.unwrap_or_default(), Progress::default());
     let binder = Binder::new(&source, *environment, &mut progress);
-    let bound = parse(&source, |parser| parser.type_name(), |name| binder.data_type(&name));
+    let bound = parse(&source, |parser| parser.data_type(), |name| binder.data_type(&name));
     bound.map(|(ty, _)| ty).map_err(|error| error.with_position(None))
 }
 
@@ -284,71 +275,6 @@ impl<'a> Binder<'a> {
         parse(&source, rule, |syntax| bind(&mut binder, syntax)).map_err(|error| error.with_position(None))
     }
 
-    /// Binds something that lies `depth` further in.
-    fn nested<T>(&mut self, depth: usize, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.progress.depth + depth > MAX_DEPTH {
-            let queries = MAX_DEPTH / QUERY_DEPTH;
-            return Err(too_complex(format!(
-                "Expressions may nest {MAX_DEPTH} deep, and queries and views {queries}."
-            )));
-        }
-        self.progress.depth += depth;
-        let bound = stacker::maybe_grow(256 << 10, 4 << 20, || bind(self));
-        self.progress.depth -= depth;
-        bound
-    }
-
-    fn count_relation(&mut self) -> Result<()> {
-        self.progress.relations += 1;
-        if self.progress.relations > MAX_RELATIONS {
-            return Err(too_complex(format!("A statement may read at most {MAX_RELATIONS} tables and subqueries.")));
-        }
-        Ok(())
-    }
-
-    fn check_height(&self, relation: &Relation) -> Result<()> {
-        if relation.height() > MAX_HEIGHT {
-            return Err(too_complex(format!("Joins, subqueries and their clauses may nest {MAX_HEIGHT} deep.")));
-        }
-        Ok(())
-    }
-
-    /// Copies of copies grow exponentially, so all are counted.
-    fn copy(&mut self, expr: &Expr) -> Result<Expr> {
-        self.count_terms(terms(expr)).map(|()| expr.clone())
-    }
-
-    /// A copy, for a `construct` that reads a relation twice and must find the same rows.
-    fn copy_relation(&mut self, relation: &Relation, construct: &str) -> Result<Relation> {
-        let copy = Query { relation: relation.clone(), outputs: Vec::new(), order: Vec::new() };
-        relation.walk(&mut |part| {
-            self.progress.relations += usize::from(part.inputs().is_empty() && *part != Relation::unit())
-        });
-        self.count_copy(&copy, Some(construct)).map(|()| copy.relation)
-    }
-
-    /// Counts a copy of a query, which must not be volatile if it is for a construct that `repeats` it.
-    fn count_copy(&mut self, query: &Query, repeats: Option<&str>) -> Result<()> {
-        let mut count = 0;
-        let is_unrepeatable = query.any_expr(|expr| {
-            count += terms(expr);
-            repeats.is_some() && expr.is_volatile()
-        });
-        if let Some(construct) = repeats.filter(|_| is_unrepeatable) {
-            return Err(Error::unsupported(format!("a volatile function in {construct}")));
-        }
-        query.relation.walk(&mut |_| count += 1);
-        self.count_relation().and_then(|()| self.count_terms(count))
-    }
-
-    fn count_terms(&mut self, terms: usize) -> Result<()> {
-        self.progress.copies += terms;
-        if self.progress.copies > MAX_COPIES {
-            return Err(too_complex(format!("Its expressions expand to more than {MAX_COPIES} terms.")));
-        }
-        Ok(())
-    }
-
     fn new_column(&mut self) -> ColumnId {
         self.progress.last_column += 1;
         self.progress.last_column
@@ -366,10 +292,6 @@ impl<'a> Binder<'a> {
     fn unsupported(&self, construct: impl std::fmt::Display, at: usize) -> Error {
         self.source.place(Error::unsupported(construct), at)
     }
-}
-
-fn terms(expr: &Expr) -> usize {
-    1 + expr.args.iter().map(terms).sum::<usize>()
 }
 
 /// Refuses the first of some constructs that is present.

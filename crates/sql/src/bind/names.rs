@@ -163,10 +163,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn target_column(&self, table: &Definition, name: &Ident) -> Result<usize> {
-        table.column_position(&name.value).ok_or_else(|| {
-            let message = format!("column \"{}\" of relation \"{}\" does not exist", name.value, table.name);
-            self.error(SqlState::UNDEFINED_COLUMN, message, start(name.span))
-        })
+        table.column_named(&name.value).map_err(|error| self.source.place(error, start(name.span)))
     }
 
     /// The positions of the columns of an index or a key. `role` is how a message says that a column was named.

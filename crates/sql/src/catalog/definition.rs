@@ -1,7 +1,7 @@
 //! What the catalog knows of one object. A definition is stored as it stands, so it holds SQL as text.
 
 use serde::{Deserialize, Serialize};
-use tidewatch_types::{Field, TableId, Type};
+use tidewatch_types::{Error, Field, Result, SqlState, TableId, Type};
 
 use super::sink::Sink;
 use super::source::Source;
@@ -207,6 +207,12 @@ impl Definition {
 
     pub fn column_position(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| column.field.name == name)
+    }
+
+    /// The same, where it is an error that there is none.
+    pub(crate) fn column_named(&self, name: &str) -> Result<usize> {
+        let message = || format!("column \"{name}\" of relation \"{}\" does not exist", self.name);
+        self.column_position(name).ok_or_else(|| Error::new(SqlState::UNDEFINED_COLUMN, message()))
     }
 
     /// Visits all the SQL that it holds.

@@ -26,6 +26,10 @@ pub fn name_parts(text: &str) -> Result<Vec<Cow<'_, str>>> {
     names.collect::<Option<_>>().ok_or_else(|| Error::new(SqlState::INVALID_NAME, "invalid name syntax"))
 }
 
+pub(crate) fn no_schema(name: &str) -> Error {
+    Error::new(SqlState::INVALID_SCHEMA_NAME, format!("schema \"{name}\" does not exist"))
+}
+
 fn split_outside_quotes(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let mut is_quoted = false;
     text.split(move |character| {

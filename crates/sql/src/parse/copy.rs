@@ -35,7 +35,7 @@ impl Parser<'_> {
 
     /// Reads what follows `FROM` or `TO`.
     fn copy_format(&mut self) -> Result<CopyFormat> {
-        if self.sees("PROGRAM") || self.peek(0).ends_with('\'') {
+        if self.sees("PROGRAM") || self.peek(0).ends_with(['\'', '$']) {
             let error = self.unsupported("COPY with a file or a program on the server");
             return Err(error.with_hint("Use STDIN or STDOUT, or psql's \\copy."));
         }

@@ -9,7 +9,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 
-use super::tokens::{is_reserved, offset};
+use super::tokens::{is_any, is_reserved, offset, unquoted};
 
 const STOCK: PostgreSqlDialect = PostgreSqlDialect {};
 
@@ -88,8 +88,7 @@ impl Postgres {
 
     /// Whether the word just taken can be a name.
     fn took_name(parser: &Parser<'_>) -> bool {
-        !matches!(&parser.get_current_token().token,
-            Token::Word(word) if word.quote_style.is_none() && is_reserved(&word.value))
+        !unquoted(parser.get_current_token()).is_some_and(is_reserved)
     }
 }
 
@@ -114,10 +113,9 @@ fn starts_unusual_query(parser: &Parser<'_>) -> bool {
 
 /// Whether the word just taken starts a window's policy. What follows it then could not follow an alias.
 fn took_keep(parser: &Parser<'_>) -> bool {
-    let is = |token: &Token, words: &[&str]| matches!(token, Token::Word(word) if word.quote_style.is_none() && words.contains(&word.value.as_str()));
-    let next = &parser.peek_token_ref().token;
-    is(&parser.get_current_token().token, &["keep"])
-        && (matches!(next, Token::Number(..)) || is(next, &["last", "interval", "every"]))
+    let next = parser.peek_token_ref();
+    is_any(parser.get_current_token(), &["keep"])
+        && (matches!(next.token, Token::Number(..)) || is_any(next, &["last", "interval", "every"]))
 }
 
 macro_rules! supports {

@@ -5,6 +5,8 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 use tidewatch_plan::Exclusion;
 
+use super::tokens::is_any;
+
 /// An `EXCLUDE` clause travels in the name of the window that is built on, after a character that no name has.
 const MARK: char = '\0';
 
@@ -77,8 +79,4 @@ fn mark(tokens: &mut Vec<TokenWithSpan>, first: usize, clause: &str) {
             tokens.insert(first, TokenWithSpan::new(name, tokens[first].span));
         }
     }
-}
-
-fn is_any(token: &TokenWithSpan, words: &[&str]) -> bool {
-    matches!(&token.token, Token::Word(word) if word.quote_style.is_none() && words.contains(&word.value.as_str()))
 }

@@ -28,6 +28,9 @@ pub use frames::base_and_exclusion;
 pub use streams::{is_streaming, says_stream};
 use syntax::Spanned;
 
+/// The names of the one collation that there is.
+pub const COLLATIONS: [&str; 4] = ["C", "POSIX", "default", "ucs_basic"];
+
 /// A token takes some 500 bytes on its way to a plan, though it may be a single character.
 const MAX_TOKENS: usize = 4_000_000;
 
@@ -127,7 +130,7 @@ impl<'a> Parser<'a> {
         self.delegate(|library| library.parse_expr())
     }
 
-    pub fn type_name(&mut self) -> Result<sqlparser::ast::DataType> {
+    pub fn data_type(&mut self) -> Result<sqlparser::ast::DataType> {
         self.delegate(|library| library.parse_data_type())
     }
 

@@ -127,7 +127,8 @@ impl Parser<'_> {
             return self.set_constraints();
         }
         let local = self.eat_any(&["LOCAL", "SESSION"]) == Some("LOCAL");
-        self.refuse("SET", &["AUTHORIZATION", "TRANSACTION SNAPSHOT", "TIME ZONE INTERVAL"])?;
+        self.refuse("SET SESSION", &["AUTHORIZATION"])?;
+        self.refuse("SET", &["SESSION AUTHORIZATION", "TRANSACTION SNAPSHOT", "TIME ZONE INTERVAL", "XML OPTION"])?;
         let name = match self.eat_any(&["TRANSACTION", "TIME ZONE", "NAMES", "SCHEMA", "ROLE TO", "ROLE =", "ROLE"]) {
             Some("TRANSACTION") => return Ok(Statement::SetTransaction { read_only: self.transaction_modes()? }),
             Some("TIME ZONE") => "timezone".into(),
@@ -136,6 +137,7 @@ impl Parser<'_> {
             Some(_) => "role".into(),
             None => {
                 let name = self.setting_name()?;
+                self.refuse("SET …", &["FROM CURRENT"])?;
                 self.eat_any(&["TO", "="]).ok_or_else(|| self.unexpected())?;
                 name
             }

@@ -133,7 +133,7 @@ impl Parser<'_> {
             analyzes = self.optional_list(Self::explain_option)?.into_iter().flatten().last() == Some(true);
         }
         self.eat("VERBOSE");
-        self.refuse("EXPLAIN", &["EXECUTE", "DECLARE", "CREATE"])?;
+        self.refuse("EXPLAIN", &["EXECUTE", "DECLARE", "CREATE", "MERGE", "REFRESH"])?;
         if analyzes {
             self.refuse("EXPLAIN ANALYZE", &["RULE"])?;
         }
@@ -199,8 +199,9 @@ impl Parser<'_> {
 
     fn prepare(&mut self) -> Result<Syntax> {
         let name = self.name()?.value;
-        let types = self.optional_list(|parser| parser.delegate(|library| library.parse_data_type()))?;
+        let types = self.optional_list(Self::data_type)?;
         self.expect("AS")?;
+        self.refuse("", &["MERGE"])?;
         let body = self.offset();
         if !(self.sees_query() || self.sees("SUBSCRIBE") || self.sees_write()) {
             return Err(self.unexpected());

@@ -7,7 +7,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 
 use super::dialect::{SESSION_WORDS, STARTS_EXPRESSION};
-use super::tokens::is_reserved;
+use super::tokens::{is_reserved, unquoted};
 
 const SELECT_STREAM: &str = "select stream";
 
@@ -85,8 +85,5 @@ fn starts_list(rest: &[TokenWithSpan]) -> bool {
 
 /// The token at a position, if it is a word that is not in quotes.
 fn word(tokens: &[TokenWithSpan], at: usize) -> Option<&str> {
-    match &tokens.get(at)?.token {
-        Token::Word(word) if word.quote_style.is_none() => Some(&word.value),
-        _ => None,
-    }
+    tokens.get(at).and_then(unquoted)
 }

@@ -73,6 +73,18 @@ fn is_foreign(keyword: Keyword) -> bool {
     .contains(&keyword)
 }
 
+/// A token's text, if it is a word that is not in quotes.
+pub fn unquoted(token: &TokenWithSpan) -> Option<&str> {
+    match &token.token {
+        Token::Word(word) if word.quote_style.is_none() => Some(&word.value),
+        _ => None,
+    }
+}
+
+pub fn is_any(token: &TokenWithSpan, words: &[&str]) -> bool {
+    unquoted(token).is_some_and(|word| words.contains(&word))
+}
+
 pub fn offset(span: Span) -> Option<usize> {
     (span.start.column as usize).checked_sub(1)
 }
@@ -87,10 +99,11 @@ pub fn tokenize(source: &Source<'_>) -> Result<Vec<TokenWithSpan>> {
             // After a dot, even a reserved word is a name.
             TokenKind::Word if tokens.last().is_none_or(|last| last.token != Token::Period) => {
                 let word = name_value(text);
-                if let Some(construct) = refused_word(&word, rest) {
+                let is_label = tokens.last().and_then(unquoted) == Some("as") && is_reserved(&word);
+                if let Some(construct) = refused_word(&word, rest).filter(|_| !is_label) {
                     return Err(place(Error::unsupported(construct)));
                 }
-                if word == "isnull" {
+                if word == "isnull" && !is_label {
                     tokens.push(TokenWithSpan::new(Token::make_keyword("is"), span));
                     Token::make_keyword("null")
                 } else {
@@ -182,6 +195,8 @@ fn punctuation(text: &str) -> Option<Token> {
         ";" => Token::SemiColon,
         ":" => Token::Colon,
         "::" => Token::DoubleColon,
+        // The older spelling of `=>`.
+        ":=" => Token::RArrow,
         _ => return None,
     })
 }

@@ -67,10 +67,12 @@ impl Parser<'_> {
         Ok(Insert { columns, overriding, rows, on_conflict: self.after("ON CONFLICT", Self::on_conflict)? })
     }
 
-    /// No table has descendants for `ONLY` to leave out.
+    /// No table has descendants for `ONLY` to leave out, or for `*` to add.
     pub(super) fn table_name(&mut self) -> Result<ObjectName> {
-        self.eat("ONLY");
-        self.qualified_name()
+        if self.eat("ONLY") && self.sees("(") {
+            return self.parenthesized(Self::qualified_name);
+        }
+        self.qualified_name().inspect(|_| _ = self.eat("*"))
     }
 
     fn target(&mut self) -> Result<(ObjectName, Option<Ident>)> {
@@ -127,7 +129,7 @@ impl Parser<'_> {
         self.expect("=")?;
         let source = if !is_row {
             Source::Values(vec![self.expr()?])
-        } else if self.sees("( SELECT") || self.sees("( WITH") {
+        } else if ["( SELECT", "( WITH", "( VALUES (", "( TABLE"].iter().any(|start| self.sees(start)) {
             Source::Query(self.parenthesized(Self::query)?)
         } else {
             self.eat("ROW");

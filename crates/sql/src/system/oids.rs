@@ -13,6 +13,7 @@ pub const DATABASE: u32 = 5;
 pub const PG_CLASS: u32 = 1259;
 pub const PG_CONSTRAINT: u32 = 2606;
 pub const PG_NAMESPACE: u32 = 2615;
+pub const PG_POLICY: u32 = 3256;
 pub const PG_PROC: u32 = 1255;
 
 /// The functions that read and write arrays. Drivers tell an array type by them.

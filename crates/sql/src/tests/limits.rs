@@ -3,6 +3,7 @@
 use tidewatch_types::SqlState;
 
 use super::*;
+use crate::catalog::Privileges;
 
 #[test]
 fn long_lists_bind() {
@@ -59,4 +60,18 @@ fn views_over_views_are_limited() {
         let script = "CREATE VIEW v0 AS SELECT 1;".to_owned() + &String::from_iter((0..200).map(view));
         assert_eq!(define(&CATALOG, &script).unwrap_err().code, SqlState::STATEMENT_TOO_COMPLEX);
     }
+}
+
+#[test]
+fn grants_of_many_names_do_each_thing_once() {
+    let again = |name: &str| vec![name; 20_000].join(", ");
+    let groups = Vec::from_iter((0..2000).map(|n| format!("g{n}")));
+    let script = String::from_iter(groups.iter().map(|group| format!("CREATE ROLE {group};")))
+        + &format!("CREATE ROLE ann; GRANT {} ON {} TO {};", again("INSERT"), again("log"), again("g7"))
+        + &format!("GRANT {0}, {0} TO {1}; REVOKE {2} FROM {1}", groups.join(", "), again("ann"), again("g8"));
+    let catalog = define(&CATALOG, &script).unwrap();
+    let ann = catalog.role_named("ann").unwrap();
+    assert_eq!(ann.member_of.len(), 1999);
+    assert_eq!(catalog.privileges(ann.id, catalog.find("public", "log").unwrap()), Privileges::INSERT);
+    assert_eq!(define(&catalog, "GRANT g1, ann TO g2").unwrap_err().code, SqlState::INVALID_GRANT_OPERATION);
 }

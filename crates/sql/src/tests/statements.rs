@@ -25,6 +25,19 @@ fn refusals_name_the_construct() {
         ("COPY log FROM '/etc/passwd'", "file"),
         ("EXPLAIN ANALYZE RULE r", "RULE"),
         ("FETCH BACKWARD FROM c", "BACKWARD"),
+        ("SELECT 1 INTO t", "SELECT INTO"),
+        ("MOVE 1 IN c", "MOVE"),
+        ("DECLARE c SCROLL CURSOR FOR SELECT 1", "SCROLL"),
+        ("DECLARE c BINARY CURSOR FOR SELECT 1", "BINARY"),
+        ("SELECT 1 AS U&\"a\"", "U&"),
+        ("COPY log TO $$file$$", "file"),
+        ("COMMENT ON ROLE admin IS 'a'", "COMMENT ON ROLE"),
+        ("DROP RULE r ON log", "rule"),
+        ("ALTER SEQUENCE q SET LOGGED", "SET LOGGED"),
+        ("ALTER FUNCTION f LEAKPROOF", "LEAKPROOF"),
+        ("ALTER ROLE ALL SET a = 1", "ALTER ROLE ALL"),
+        ("PREPARE p AS MERGE INTO log", "MERGE"),
+        ("SET SESSION AUTHORIZATION DEFAULT", "SET SESSION AUTHORIZATION"),
     ];
     for (sql, construct) in cases {
         let error = failure(sql);
@@ -32,6 +45,34 @@ fn refusals_name_the_construct() {
     }
     assert_eq!(failure("DELETE FROM tidewatch.templates").code, SqlState::INSUFFICIENT_PRIVILEGE);
     assert_eq!(failure("DROP TABLE tidewatch.templates").code, SqlState::INSUFFICIENT_PRIVILEGE);
+}
+
+#[test]
+fn refusals_say_what_to_do_instead() {
+    let cases = [
+        ("ALTER NOTIFICATION n SET (body = 'a')", "CREATE OR REPLACE NOTIFICATION"),
+        ("ALTER SOURCE s SET (path = 'a')", "CREATE OR REPLACE SOURCE"),
+        ("ALTER WINDOW w ADD COLUMN a int", "create it again"),
+        ("ALTER TABLE trades ADD COLUMN a int", "create it again"),
+        ("CREATE INDEX ON trades (symbol)", "window"),
+        ("TRUNCATE trades", "retention"),
+        ("SELECT * FROM TUMBLE(TABLE trades, DESCRIPTOR(at), INTERVAL '1 s')", "TUMBLE(relation, time, size)"),
+        ("SELECT * FROM TABLE(TUMBLE(TABLE trades, DESCRIPTOR(at), INTERVAL '1 s'))", "function alone"),
+    ];
+    for (sql, words) in cases {
+        let error = failure(sql);
+        assert!(error.hint.as_ref().is_some_and(|hint| hint.contains(words)), "{sql}: {error:?}");
+    }
+}
+
+#[test]
+fn the_columns_of_windows_and_notifications_are_renamed() {
+    let script = "CREATE WINDOW w AS SELECT symbol FROM trades KEEP 1 ROW; ALTER WINDOW w RENAME COLUMN symbol TO a;
+        CREATE NOTIFICATION n (price int); ALTER NOTIFICATION n RENAME price TO b";
+    let catalog = define(&CATALOG, script).unwrap();
+    let position = |relation, column| catalog.find("public", relation).unwrap().column_position(column);
+    assert_eq!([position("w", "a"), position("n", "b")], [Some(0), Some(5)]);
+    assert_eq!(define(&catalog, "ALTER TABLE n RENAME device TO c").unwrap_err().code, SqlState::FEATURE_NOT_SUPPORTED);
 }
 
 #[test]

@@ -11,7 +11,7 @@ pub enum TokenKind {
     Literal(Class),
     Parameter,
     Operator,
-    /// `::`, or any single character that is part of nothing else.
+    /// `::`, `:=`, or any single character that is part of nothing else.
     Punctuation,
     /// Not a token, for the reason given.
     Malformed(&'static str),
@@ -75,7 +75,7 @@ impl<'a> Lexer<'a> {
                 self.without_junk(TokenKind::Parameter, "trailing junk after parameter")
             }
             (b'$', _) => self.dollar_string(),
-            (b':', b':') => self.take(2, TokenKind::Punctuation),
+            (b':', b':' | b'=') => self.take(2, TokenKind::Punctuation),
             _ if starts_word(first) => {
                 self.skip_while(|byte| starts_word(byte) || byte.is_ascii_digit() || byte == b'$');
                 TokenKind::Word

@@ -57,7 +57,7 @@ pub fn name_value(token: &str) -> Cow<'_, str> {
 
 /// The whole characters within the first `length` bytes.
 pub fn clip(text: &str, length: usize) -> &str {
-    (0..=length).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+    &text[..text.floor_char_boundary(length)]
 }
 
 /// The text that a string token stands for.

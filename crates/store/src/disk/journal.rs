@@ -25,6 +25,8 @@ const ZEROS: u64 = 256 << 10;
 const SALT: usize = 8;
 /// A record starts with the salt, its checksum and its length.
 const FRAME: usize = 24;
+/// This much of a record is copied behind its frame, so that a small one takes one write.
+const COPIED: usize = 64 << 10;
 
 pub(super) struct Segment {
     pub path: PathBuf,
@@ -55,15 +57,19 @@ impl Segment {
 
     /// Returns once the record would survive a power cut. If it is not the sync that fails, no start will find the record.
     pub fn append(&mut self, record: &[u8]) -> Result<()> {
-        let mut bytes = Vec::with_capacity(SALT + FRAME + record.len());
+        let (first, rest) = record.split_at(record.len().min(COPIED));
+        let mut bytes = Vec::with_capacity(SALT + FRAME + first.len());
         if self.used == 0 {
             self.salt = RandomState::new().hash_one(());
             put_words([self.salt], &mut bytes);
         }
         put_words([self.salt, xxh3_64_with_seed(record, self.salt), record.len() as u64], &mut bytes);
-        bytes.extend_from_slice(record);
-        let (start, end) = (self.used, self.used + bytes.len() as u64);
-        let written = self.fill_beyond(end).and_then(|()| self.file.write_all_at(&bytes, start));
+        bytes.extend_from_slice(first);
+        let (start, end) = (self.used, self.used + (bytes.len() + rest.len()) as u64);
+        let written = self.fill_beyond(end).and_then(|()| {
+            self.file.write_all_at(&bytes, start)?;
+            self.file.write_all_at(rest, end - rest.len() as u64)
+        });
         written.map_err(|cause| failed("write to", &self.path, &cause)).and_then(|()| self.sync()).inspect_err(
             |_| {
                 // Its writers are told that it failed, so it is taken back if the disk allows.

@@ -1,5 +1,7 @@
 //! What one sync adds to the journal: the entries that a group of commits put or removed.
 
+use super::entries::words;
+
 /// The commit before the group, its last commit, and the digest of all entries after that.
 const HEADER: usize = 24;
 /// In place of a value's length.
@@ -14,11 +16,9 @@ pub(super) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let (header, entries) = bytes.split_at_checked(HEADER)?;
-        let &[after, commit, digest] = header.as_chunks().0 else { return None };
-        let [after, commit, digest] = [after, commit, digest].map(u64::from_le_bytes);
-        Some(Self { after, commit, digest, entries })
+    pub fn parse(mut bytes: &'a [u8]) -> Option<Self> {
+        let [after, commit, digest] = words(&mut bytes)?;
+        Some(Self { after, commit, digest, entries: bytes })
     }
 
     /// Keys with their new values, in the order in which they were written.

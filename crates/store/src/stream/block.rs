@@ -8,7 +8,7 @@ use tidewatch_types::{Layout, Result};
 use super::codec;
 use super::run::Run;
 use super::tail::Runs;
-use crate::disk::Place;
+use crate::disk::{Place, put_words, words};
 
 /// A commit, and the watermark that it left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +19,14 @@ pub(super) struct Moment {
 
 impl Moment {
     pub const START: Self = Self { commit: 0, watermark: i64::MIN };
+
+    pub fn put(self, out: &mut Vec<u8>) {
+        put_words([self.commit, self.watermark.cast_unsigned()], out);
+    }
+
+    pub fn read(bytes: &mut &[u8]) -> Option<Self> {
+        words(bytes).map(|[commit, watermark]| Self { commit, watermark: watermark.cast_signed() })
+    }
 }
 
 /// What is known of a block without reading it.
@@ -109,6 +117,12 @@ impl Block {
             Body::Filed(_, Some(kept)) if let Some(run) = kept.select(columns) => Ok(vec![run]),
             Body::Filed(place, _) => Ok(vec![read_file(place, layouts, columns)?]),
         }
+    }
+
+    /// All its columns, as one run.
+    pub fn read_whole(&self, layouts: &[Layout]) -> Result<Run> {
+        let runs = self.read(layouts, &Vec::from_iter(0..layouts.len()))?;
+        Ok(Run::concat(&Vec::from_iter(&runs)))
     }
 
     /// Has these columns stay in memory from now on.

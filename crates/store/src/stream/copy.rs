@@ -25,23 +25,20 @@ impl Stream {
 
     /// Each is read only when it is asked for.
     pub(crate) fn copy_blocks(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
-        let layouts = &self.shape.layouts;
-        self.directory.search(|_| true).map(move |block| {
-            let runs = block.read(layouts, &Vec::from_iter(0..layouts.len()))?;
-            Ok(self.stretch(&block.summary, Some(Run::concat(&Vec::from_iter(&runs)))))
-        })
+        let blocks = self.directory.search(|_| true);
+        blocks.map(move |block| Ok(self.stretch(&block.summary, Some(block.read_whole(&self.shape.layouts)?))))
     }
 
     fn stretch(&self, &Summary { number, first_row, before, .. }: &Summary, run: Option<Run>) -> Vec<u8> {
         let mut out = Vec::new();
-        put_words([number, first_row.cast_unsigned(), before.commit, before.watermark.cast_unsigned()], &mut out);
+        put_words([number, first_row.cast_unsigned()], &mut out);
+        before.put(&mut out);
         out.extend(run.map(|run| codec::encode(&run, self.shape.layouts.len())).unwrap_or_default());
         out
     }
 
     fn read_stretch(&self, mut bytes: &[u8]) -> Option<Tail> {
-        let [number, first_row, commit, watermark] = words(&mut bytes)?;
-        let before = Moment { commit, watermark: watermark.cast_signed() };
+        let ([number, first_row], before) = (words(&mut bytes)?, Moment::read(&mut bytes)?);
         let mut tail = Tail::new(Summary::empty(number, first_row.cast_signed(), before));
         if !bytes.is_empty() {
             tail.push(codec::decode_all(bytes, &self.shape.layouts).ok()?, self.shape.rowtime);

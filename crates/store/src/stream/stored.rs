@@ -17,7 +17,6 @@ use tidewatch_types::{Layout, Result};
 use super::block::{Block, Moment, Summary};
 use super::codec::{self, malformed};
 use super::directory::Directory;
-use super::run::Run;
 use super::tail::Tail;
 use super::{Freed, Shape, Stream};
 use crate::disk::{BLOCK, Cursor, Entries, Found, HEAD, Series, TAIL, put_words, words};
@@ -25,12 +24,6 @@ use crate::disk::{BLOCK, Cursor, Entries, Found, HEAD, Series, TAIL, put_words, 
 /// A file is freed only with its last block, so it is ended at about this share of its stream, within these sizes.
 const FILE_SHARE: u64 = 8;
 const FILE_BYTES: [u64; 2] = [4 << 20, 256 << 20];
-
-/// A layout is stored as its place in this list.
-const LAYOUTS: [Layout; Layout::ALL.len()] = {
-    use Layout::*;
-    [Bool, Int, Float, Numeric, Text, Bytes, Interval, Array, Jsonb]
-};
 
 /// What the disk has of a stream.
 #[derive(Default)]
@@ -71,8 +64,7 @@ impl StoredStream {
 
     fn write_block(&mut self, block: &Block, stream: &Stream, entries: &mut Entries<'_>) -> io::Result<()> {
         let layouts = &stream.shape.layouts;
-        let runs = block.read(layouts, &Vec::from_iter(0..layouts.len())).map_err(io::Error::other)?;
-        let bytes = codec::encode(&Run::concat(&Vec::from_iter(&runs)), layouts.len());
+        let bytes = codec::encode(&block.read_whole(layouts).map_err(io::Error::other)?, layouts.len());
         self.cursor.end_file_at((stream.bytes() / FILE_SHARE).clamp(FILE_BYTES[0], FILE_BYTES[1]));
         block.move_to(entries.file(&mut self.cursor, &bytes, codec::header_length(layouts.len()))?);
         entries.replace(BLOCK, block.summary.number, None, block_entry(block).as_deref());
@@ -133,7 +125,7 @@ fn block_entry(block: &Block) -> Option<Vec<u8>> {
     let mut out = Vec::new();
     put_words([first_row, least, greatest].map(i64::cast_unsigned), &mut out);
     put_words([rows, marks, bytes].map(|count| count as u64), &mut out);
-    [before, last, last_with_rows].into_iter().for_each(|moment| put_moment(moment, &mut out));
+    [before, last, last_with_rows].into_iter().for_each(|moment| moment.put(&mut out));
     block.place()?.put(&mut out);
     Some(out)
 }
@@ -142,7 +134,7 @@ fn read_block(number: u64, mut entry: &[u8], files: &mut Found<'_>) -> Option<(B
     let entry = &mut entry;
     let [first_row, least, greatest] = words(entry)?.map(u64::cast_signed);
     let [rows, marks, bytes] = words(entry)?.map(|count| count as usize);
-    let (before, last, last_with_rows) = (moment(entry)?, moment(entry)?, moment(entry)?);
+    let (before, last, last_with_rows) = (Moment::read(entry)?, Moment::read(entry)?, Moment::read(entry)?);
     let summary = Summary { number, first_row, rows, marks, bytes, least, greatest, before, last, last_with_rows };
     files.claim(entry).map(|(place, is_whole)| (Block::filed(summary, place), is_whole))
 }
@@ -152,8 +144,8 @@ pub(super) fn head_entry(stream: &Stream) -> Vec<u8> {
     let mut out = Vec::with_capacity(128);
     put_words([tail.number, shape.rowtime as u64], &mut out);
     put_words([tail.first_row, *horizon, *latest, freed.greatest].map(i64::cast_unsigned), &mut out);
-    [tail.before, freed.last].into_iter().for_each(|moment| put_moment(moment, &mut out));
-    out.extend(shape.layouts.iter().filter_map(|layout| LAYOUTS.iter().position(|it| it == layout).map(|at| at as u8)));
+    [tail.before, freed.last].into_iter().for_each(|moment| moment.put(&mut out));
+    out.extend(shape.layouts.iter().map(|&layout| layout as u8));
     out
 }
 
@@ -161,8 +153,8 @@ pub(super) fn read_head(mut entry: &[u8], directory: Directory) -> Option<Stream
     let entry = &mut entry;
     let [number, rowtime] = words(entry)?;
     let [first_row, horizon, latest, greatest] = words(entry)?.map(u64::cast_signed);
-    let (before, last) = (moment(entry)?, moment(entry)?);
-    let layouts = entry.iter().map(|&at| LAYOUTS.get(usize::from(at)).copied()).collect::<Option<_>>()?;
+    let (before, last) = (Moment::read(entry)?, Moment::read(entry)?);
+    let layouts = entry.iter().map(|&at| Layout::ALL.get(usize::from(at)).copied()).collect::<Option<_>>()?;
     Some(Stream {
         shape: Arc::new(Shape { layouts, rowtime: rowtime as usize }),
         directory: Arc::new(directory),
@@ -171,12 +163,4 @@ pub(super) fn read_head(mut entry: &[u8], directory: Directory) -> Option<Stream
         latest,
         freed: Freed { last, greatest },
     })
-}
-
-fn put_moment(moment: Moment, out: &mut Vec<u8>) {
-    put_words([moment.commit, moment.watermark.cast_unsigned()], out);
-}
-
-fn moment(entry: &mut &[u8]) -> Option<Moment> {
-    words(entry).map(|[commit, watermark]| Moment { commit, watermark: watermark.cast_signed() })
 }

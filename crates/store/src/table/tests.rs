@@ -41,7 +41,7 @@ fn scans_snapshots_and_net_changes_agree_with_a_model() {
         before.net(changes).iter().for_each(|change| replayed.overwrite(change));
         let mut caught_up = Index::build(&before, &[1]);
         caught_up.catch_up(&before, &table);
-        assert_eq!(caught_up.rows, table.index(&[1]).unwrap().rows);
+        assert!(caught_up.rows.entries().eq(table.index(&[1]).unwrap().rows.entries()));
         for value in 0..8 {
             let rows = || model.iter().map(|(&id, &group)| (id, group, row(id, Some(group))));
             let group: Vec<_> = rows().filter(|entry| entry.1 == value).map(|entry| entry.2).collect();
@@ -65,6 +65,18 @@ fn a_unique_index_refuses_duplicates_but_not_nulls() {
     table.ensure_index(&[1], false).unwrap();
     table.apply(&RowChange::insert(row(4, Some(5)))).unwrap();
     assert!(table.ensure_index(&[1], true).is_err());
+}
+
+#[test]
+fn rows_that_fill_an_empty_table_are_refused_at_the_first_violation() {
+    let mut table = Table::new(&[0]);
+    table.ensure_index(&[1], true).unwrap();
+    let blamed = |rows: &[Row]| table.clone().insert_all(rows).map_err(|(at, _)| at);
+    assert_eq!(blamed(&[row(3, None), row(1, None), row(3, Some(1)), row(1, Some(2))]), Err(2));
+    assert_eq!(blamed(&[row(3, Some(5)), row(1, Some(5)), row(2, None)]), Err(1));
+    table.insert_all(&[row(3, Some(5)), row(1, None), row(2, None)]).unwrap();
+    assert!(table.rows().eq(&[row(1, None), row(2, None), row(3, Some(5))]));
+    assert_eq!(scan(&table, &[1], &equal_to(5)), [row(3, Some(5))]);
 }
 
 #[test]

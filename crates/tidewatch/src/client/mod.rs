@@ -84,7 +84,7 @@ impl Options {
 
 impl Target {
     fn at(addresses: Addresses, home: Option<&Home>) -> Outcome<Self> {
-        let (trust, host) = (Trust::local(home.and_then(Home::certificate))?, addresses.sql.ip().to_string());
+        let (trust, host) = (Trust::local(home.and_then(Home::certificate)), addresses.sql.ip().to_string());
         let mut config: Config = trust.setting().parse().map_err(Failure::new)?;
         config.host(&host).port(addresses.sql.port());
         Ok(Self { config, host, trust, addresses: Some(addresses) })

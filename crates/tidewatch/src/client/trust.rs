@@ -5,17 +5,13 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
+use tidewatch_net::tls::{SYSTEM_ROOTS, checking, roots};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::client::WebPkiServerVerifier;
-use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use tokio_rustls::rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use tokio_rustls::rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-};
+use tokio_rustls::rustls::RootCertStore;
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::tls::{self, Stream};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,35 +29,35 @@ pub struct Trust {
 
 impl Trust {
     /// For a server on this machine, which has left its certificate in its folder if it has one.
-    pub fn local(certificate: Option<CertificateDer<'static>>) -> Outcome<Self> {
+    pub fn local(certificate: Option<CertificateDer<'static>>) -> Self {
         match certificate {
-            Some(certificate) => Self::new(SslMode::Require, vec![certificate], []),
-            None => Ok(Self { mode: SslMode::Disable, connector: None }),
+            Some(certificate) => Self::new(SslMode::Require, vec![certificate], Some(roots([]))),
+            None => Self { mode: SslMode::Disable, connector: None },
         }
     }
 
     /// Takes `sslmode` and `sslrootcert` out of a URL, and gives one that the PostgreSQL library can read.
     pub fn from_url(url: &str, host: &str) -> Outcome<(Self, String)> {
         let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        let (mut mode, mut roots, mut others) = (None, None, Vec::new());
+        let (mut mode, mut root_file, mut others) = (None, None, Vec::new());
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
             match parameter.split_once('=') {
                 Some(("sslmode", "disable")) => mode = Some(SslMode::Disable),
                 Some(("sslmode", "prefer")) => mode = Some(SslMode::Prefer),
                 Some(("sslmode", "require" | "verify-ca" | "verify-full")) => mode = Some(SslMode::Require),
-                Some(("sslrootcert", path)) => roots = Some(percent_decode_str(path).decode_utf8_lossy()),
+                Some(("sslrootcert", path)) => root_file = Some(percent_decode_str(path).decode_utf8_lossy()),
                 _ => others.push(parameter),
             }
         }
-        let mode = mode.unwrap_or(if is_local && roots.is_none() { SslMode::Prefer } else { SslMode::Require });
-        let trust = match roots.filter(|path| path != "system") {
-            _ if mode == SslMode::Disable => Self::local(None)?,
+        let mode = mode.unwrap_or(if is_local && root_file.is_none() { SslMode::Prefer } else { SslMode::Require });
+        let trust = match root_file.filter(|path| path != "system") {
+            _ if mode == SslMode::Disable => Self::local(None),
             Some(path) => {
                 let given = tls::certificates(path.as_ref().as_ref())?;
-                Self::new(mode, given.clone(), given)?
+                Self::new(mode, given.clone(), Some(roots(given)))
             }
-            None => Self::new(mode, Vec::new(), rustls_native_certs::load_native_certs().certs)?,
+            None => Self::new(mode, Vec::new(), None),
         };
         others.push(trust.setting());
         Ok((trust, format!("{base}?{}", others.join("&"))))
@@ -72,18 +68,17 @@ impl Trust {
         if self.mode == SslMode::Require { "sslmode=require" } else { "sslmode=prefer" }
     }
 
-    fn new(
-        mode: SslMode,
-        known: Vec<CertificateDer<'static>>,
-        authorities: impl IntoIterator<Item = CertificateDer<'static>>,
-    ) -> Outcome<Self> {
-        let (provider, mut roots) = (tls::provider(), RootCertStore::empty());
-        roots.add_parsable_certificates(authorities);
-        let authorities = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build().ok();
-        let verifier = Verifier { known, authorities, algorithms: provider.signature_verification_algorithms };
-        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let builder = builder.map_err(Failure::new)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-        Ok(Self { mode, connector: Some(Arc::new(builder.with_no_client_auth()).into()) })
+    /// Accepts a `known` certificate under any name, or one that an authority has made for the host. Unless others are given,
+    /// those are the system's, which are read only if a server does encrypt.
+    fn new(mode: SslMode, known: Vec<CertificateDer<'static>>, authorities: Option<RootCertStore>) -> Self {
+        let builder = checking(move |shown| {
+            if shown.is_among(&known) {
+                return Ok(());
+            }
+            shown.check_issuer(authorities.as_ref().unwrap_or_else(|| &SYSTEM_ROOTS))?;
+            shown.check_name()
+        });
+        Self { mode, connector: Some(Arc::new(builder.with_no_client_auth()).into()) }
     }
 
     pub async fn encrypt(&self, host: &str, stream: TcpStream) -> io::Result<Stream> {
@@ -91,52 +86,5 @@ impl Trust {
             (ServerName::try_from(host.to_owned()).map_err(io::Error::other)?, self.connector.as_ref());
         let connector = connector.ok_or(io::ErrorKind::Unsupported)?;
         Ok(Stream::Right(Box::new(connector.connect(name, stream).await?.into())))
-    }
-}
-
-/// Accepts a certificate that it was given itself, under any name, or one that an authority has made for the host.
-#[derive(Debug)]
-struct Verifier {
-    known: Vec<CertificateDer<'static>>,
-    authorities: Option<Arc<WebPkiServerVerifier>>,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        host: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        match &self.authorities {
-            _ if self.known.iter().any(|known| known == certificate) => Ok(ServerCertVerified::assertion()),
-            Some(authorities) => authorities.verify_server_cert(certificate, chain, host, ocsp, now),
-            None => Err(CertificateError::UnknownIssuer.into()),
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, certificate, signed, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, certificate, signed, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
     }
 }

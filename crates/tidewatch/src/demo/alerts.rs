@@ -5,11 +5,9 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tidewatch_engine::{Database, Result, Session};
-use tidewatch_types::SqlState;
 use tidewatch_types::format::quote_literal;
-use tokio::time::MissedTickBehavior;
 
-use super::Suggestion;
+use super::{Suggestion, keep_stepping};
 use crate::failure::Outcome;
 use crate::serve;
 
@@ -86,18 +84,8 @@ impl Market {
         )
     }
 
-    /// The relations are the user's to drop, so a step that fails is let go.
     pub async fn trade(mut self) -> Infallible {
-        let mut clock = tokio::time::interval(Duration::from_millis(100));
-        clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut reported = None;
-        loop {
-            clock.tick().await;
-            let Err(error) = self.step().await else { continue };
-            if error.code != SqlState::ADMIN_SHUTDOWN && reported.replace(error.code) != Some(error.code) {
-                tracing::warn!(%error, "the demo could not report a price");
-            }
-        }
+        keep_stepping(Duration::from_millis(100), async || self.step().await).await
     }
 
     /// Prices drift upward, so that new highs keep coming.

@@ -7,8 +7,11 @@ mod weblog;
 
 use std::convert::Infallible;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tidewatch_engine::Database;
+use tidewatch_types::{Result, SqlState};
+use tokio::time::MissedTickBehavior;
 
 use crate::failure::{Failure, Outcome};
 use crate::serve::{self, Access, Keeping, ListenOptions, Started};
@@ -91,6 +94,20 @@ async fn show(
         biased;
         stopped = started.run(Some(suggestions[0].sql), |access| advice(about, suggestions, access)) => stopped,
         never = feed => match never {},
+    }
+}
+
+/// Takes a step in each period. The relations are the user's to change too, so one that fails is let go.
+async fn keep_stepping(period: Duration, mut step: impl AsyncFnMut() -> Result<()>) -> Infallible {
+    let (mut clock, mut reported) = (tokio::time::interval(period), None);
+    clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        clock.tick().await;
+        let Err(error) = step().await else { continue };
+        let is_expected = matches!(error.code, SqlState::SERIALIZATION_FAILURE | SqlState::ADMIN_SHUTDOWN);
+        if !is_expected && reported.replace(error.code) != Some(error.code) {
+            tracing::warn!(%error, "the demo could not take a step");
+        }
     }
 }
 

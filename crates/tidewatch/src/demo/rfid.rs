@@ -4,10 +4,9 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use tidewatch_engine::{Database, Session};
-use tidewatch_types::{Result, SqlState};
-use tokio::time::MissedTickBehavior;
+use tidewatch_types::Result;
 
-use super::Suggestion;
+use super::{Suggestion, keep_stepping};
 
 pub const SCHEMA: &str = include_str!("rfid.sql");
 pub const ABOUT: &str = "RFID readers feed the stream readings. The window tags has each tag's last reading, \
@@ -61,18 +60,12 @@ impl Warehouse {
         Ok(Self { session })
     }
 
-    /// The stream is the user's to drop, so readings that fail are let go.
     pub async fn read(mut self) -> Infallible {
-        let mut clock = tokio::time::interval(Duration::from_secs(1));
-        clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut second, mut reported) = (HISTORY, None);
-        loop {
-            clock.tick().await;
+        let mut second = HISTORY;
+        let step = async || {
             second += 1;
-            let Err(error) = self.session.execute(READ, &[second.into(), second.into()]).await else { continue };
-            if error.code != SqlState::ADMIN_SHUTDOWN && reported.replace(error.code) != Some(error.code) {
-                tracing::warn!(%error, "the demo could not report its readings");
-            }
-        }
+            self.session.execute(READ, &[second.into(), second.into()]).await.map(drop)
+        };
+        keep_stepping(Duration::from_secs(1), step).await
     }
 }

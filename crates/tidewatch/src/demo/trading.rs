@@ -4,10 +4,9 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use tidewatch_engine::{Database, Session};
-use tidewatch_types::{Result, SqlState, Value};
-use tokio::time::MissedTickBehavior;
+use tidewatch_types::{Result, Value};
 
-use super::Suggestion;
+use super::{Suggestion, keep_stepping};
 
 pub const SCHEMA: &str = include_str!("trading.sql");
 pub const ABOUT: &str = "A trading desk is at work on the tables orders, quotes and fills.";
@@ -88,20 +87,13 @@ impl Market {
         Ok(market)
     }
 
-    /// The tables are the user's to change too, so a tick that fails is dropped and trading goes on.
     pub async fn trade(mut self) -> Infallible {
-        let mut clock = tokio::time::interval(TICK);
-        clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut reported = None;
-        loop {
-            clock.tick().await;
-            let Err(error) = self.tick().await else { continue };
+        let step = async || {
+            let Err(error) = self.tick().await else { return Ok(()) };
             let _ = self.session.execute("ROLLBACK", &[]).await;
-            let is_expected = matches!(error.code, SqlState::SERIALIZATION_FAILURE | SqlState::ADMIN_SHUTDOWN);
-            if !is_expected && reported.replace(error.code) != Some(error.code) {
-                tracing::warn!(%error, "the demo could not trade");
-            }
-        }
+            Err(error)
+        };
+        keep_stepping(TICK, step).await
     }
 
     async fn tick(&mut self) -> Result<()> {

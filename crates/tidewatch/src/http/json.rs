@@ -1,6 +1,7 @@
 //! Results and changes as JSON, written straight into an output buffer. Every route and the WebSocket share this.
 
 use std::iter::Peekable;
+use std::ops::Range;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -24,6 +25,12 @@ impl<'a> Subject<'a> {
     #[inline]
     pub fn new(feed: &'a Feed, subscription: SubscriptionId, id: &'a [u8]) -> Self {
         Self { id, columns: feed.columns(subscription), is_ordered: feed.is_ordered(subscription) }
+    }
+
+    /// Whether a change is written the same for both.
+    #[inline]
+    fn is_like(&self, other: &Self) -> bool {
+        Arc::ptr_eq(self.columns, other.columns) && self.is_ordered == other.is_ordered
     }
 }
 
@@ -63,8 +70,23 @@ impl Json<'_> {
     ) -> bool {
         let start = self.0.len();
         self.open("commit", &[]).number(r#","commit":"#, commit).raw(r#","changes":["#);
+        // Queries that differ in their constants often get the same change, one after another.
+        let mut last: Option<(Subject, Change, Range<usize>)> = None;
         while let Some((id, change)) = changes.next_if(|_| self.0.len() - start < room) {
-            self.change(&subject(id), &change).raw(",");
+            let subject = subject(id);
+            match subject.id {
+                [] => self.raw("{"),
+                id => self.raw(r#"{"id":"#).raw(id).raw(","),
+            };
+            match &last {
+                Some((other, same, json)) if subject.is_like(other) && change == *same => {
+                    self.0.extend_from_within(json.clone())
+                }
+                _ => {
+                    let json = self.0.len()..self.change(&subject, &change).raw("},").0.len();
+                    last = Some((subject, change, json));
+                }
+            }
         }
         let has_rest = changes.peek().is_some();
         self.end_list().raw(if has_rest { r#","more":true}"# } else { "}" });
@@ -91,10 +113,6 @@ impl Json<'_> {
             (None, Some(new)) => (r#""op":"insert","key":"#, new),
             (old, None) => (r#""op":"delete","key":"#, old.unwrap_or_default()),
         };
-        match subject.id {
-            [] => self.raw("{"),
-            id => self.raw(r#"{"id":"#).raw(id).raw(","),
-        };
         self.raw(op).key(change.key).raw(r#","row":"#).row(subject.columns, row::values(new));
         if let (Some(old), Some(_)) = (change.old, change.new) {
             self.raw(r#","old":"#).row(subject.columns, row::values(old)).raw(r#","changed":["#);
@@ -104,7 +122,7 @@ impl Json<'_> {
         if subject.is_ordered {
             self.raw(r#","position":"#).position(change.position);
         }
-        self.raw("}")
+        self
     }
 
     #[inline]

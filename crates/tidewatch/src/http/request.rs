@@ -118,19 +118,22 @@ impl Upload {
         self.check(self.taken as u64).map(|()| Some(piece))
     }
 
-    pub async fn whole(mut self, server: &Server) -> Answer<Vec<u8>> {
-        let read = async {
-            let mut whole = Vec::with_capacity(self.body.size_hint().lower() as usize);
-            while let Some(piece) = self.next().await? {
-                whole.extend_from_slice(&piece);
-            }
-            Ok(whole)
-        };
+    /// Adds the next piece to what has come of the body. False if it has ended.
+    pub async fn extend(&mut self, whole: &mut Vec<u8>, server: &Server) -> Answer<bool> {
+        if whole.is_empty() {
+            whole.reserve(self.body.size_hint().lower() as usize);
+        }
         tokio::select! {
             biased;
-            whole = read => whole,
+            piece = self.next() => Ok(piece?.map(|piece| whole.extend_from_slice(&piece)).is_some()),
             reason = server.stop() => Err(reason.into()),
         }
+    }
+
+    pub async fn whole(mut self, server: &Server) -> Answer<Vec<u8>> {
+        let mut whole = Vec::new();
+        while self.extend(&mut whole, server).await? {}
+        Ok(whole)
     }
 
     fn check(&self, size: u64) -> Answer<()> {

@@ -1,11 +1,12 @@
-//! `tidewatch sql`, `tidewatch watch` and `tidewatch demo`, away from a terminal.
+//! `tidewatch sql`, `tidewatch watch` and `tidewatch demo`.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Process, Server, rows, tidewatch};
+use crate::support::{PASSWORD, Process, Server, rows, tidewatch};
 use crate::{ORDERS, complaint, output, with_orders};
 
 fn client(server: &Server, name: &str) -> Command {
@@ -71,6 +72,31 @@ async fn sql_streams_a_subscription_until_interrupted() {
     rows(&writer, "INSERT INTO orders VALUES (3, 'cy', 5)").await;
     assert!(shell.lines.next().unwrap().unwrap().ends_with("| insert   |          |  3 | cy     |   5"));
     assert_eq!(shell.signal("INT").code(), Some(1));
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_shell_outlives_a_restart_and_runs_nothing_outside_its_transaction() {
+    let mut server = Server::start(&["serve"]);
+    rows(&server.connect().await, ORDERS).await;
+    // `script` gives it a terminal.
+    let mut command = Command::new("script");
+    command.args(["-qec", r#"exec "$PROGRAM" sql"#, "/dev/null"]).current_dir(server.folder()).stdin(Stdio::piped());
+    command.envs([("PROGRAM", env!("CARGO_BIN_EXE_tidewatch")), ("TIDEWATCH_PASSWORD", PASSWORD), ("TERM", "dumb")]);
+    let mut shell = Process::spawn(command.env("SHELL", "/bin/sh").env("XDG_STATE_HOME", server.folder()));
+    let mut enter = |line: &str, awaited: &str| {
+        writeln!(shell.child.stdin.as_mut().unwrap(), "{line}").unwrap();
+        assert!(shell.lines.any(|line| line.unwrap().contains(awaited)), "{line}");
+    };
+    enter("BEGIN; SELECT 1;", "(1 row)");
+    server = server.restart();
+    enter("DELETE FROM orders; DELETE FROM orders; COMMIT;", "connected again");
+    enter("TABLE orders;", "(2 rows)");
+
+    server.process.signal("TERM");
+    enter("DELETE FROM orders;", "not connected");
+    let _server = server.restart();
+    enter("TABLE orders;", "(2 rows)");
 }
 
 #[tokio::test]

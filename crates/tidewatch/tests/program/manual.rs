@@ -3,9 +3,10 @@
 
 use std::fs::{self, File};
 use std::path::Path;
+use std::process::Command;
 
 use crate::output;
-use crate::support::{Server, tidewatch};
+use crate::support::{PASSWORD, Server, rows, tidewatch};
 
 #[test]
 fn examples_run_and_print_what_is_shown() {
@@ -32,4 +33,21 @@ fn examples_run_and_print_what_is_shown() {
         }
     }
     assert!(shown > 0);
+}
+
+#[tokio::test]
+async fn the_commands_that_compile_an_application_and_compress_a_backup_work() {
+    let (server, root) = (Server::start(&["serve"]), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+    let folder = server.folder();
+    output(Command::new("cp").arg("-R").arg(root.join("examples")).arg(&folder));
+    for page in ["compile.md", "backup.md"] {
+        let page = fs::read_to_string(root.join("docs").join(page)).unwrap();
+        let commands = page.split("```").find_map(|block| block.strip_prefix("sh\n")).unwrap();
+        let script = format!("set -eo pipefail; tidewatch() {{ \"$0\" \"$@\"; }}\n{commands}");
+        let mut shell = Command::new("bash");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_tidewatch")]).current_dir(&folder);
+        output(shell.env("XDG_STATE_HOME", &folder).env("TIDEWATCH_PASSWORD", PASSWORD));
+    }
+    let copy = Server::start_with(server.into_folder(), |command| command.args(["serve", "--data", "restored"]));
+    assert_eq!(rows(&copy.connect().await, "SELECT name FROM tidewatch.channels").await, ["outfile"]);
 }

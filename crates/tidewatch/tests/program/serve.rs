@@ -26,6 +26,21 @@ async fn a_password_is_made_once_kept_private_and_not_logged() {
     assert!(!(server.banner + &printed + &log).contains(&password));
 }
 
+#[tokio::test]
+async fn a_clock_that_is_behind_the_data_is_warned_of() {
+    let warning = |server: &Server| {
+        let log = fs::read_to_string(server.folder().join("log")).unwrap();
+        log.lines().find(|line| line.contains("the clock is behind the data")).map(String::from)
+    };
+    let server = Server::start(&["serve", "--clock", "2026-03-07T09:00:00Z"]);
+    rows(&server.connect().await, "CREATE STREAM s (n int); INSERT INTO s VALUES (1)").await;
+    let server = server.restart();
+    assert_eq!(warning(&server), None);
+    rows(&server.connect().await, "ADVANCE CLOCK TO '2026-03-08 12:00Z'").await;
+    let warning = warning(&server.restart()).unwrap();
+    assert!(warning.contains("2026-03-07 09:00:00+00") && warning.contains("2026-03-08 12:00:00+00"), "{warning}");
+}
+
 #[test]
 fn what_stands_in_the_way_of_starting_is_named() {
     let server = Server::start(&["serve"]);

@@ -9,6 +9,7 @@ use arrow_buffer::i256;
 use super::Rows;
 use crate::{Column, Interval, Numeric, Value};
 
+#[derive(Clone)]
 pub(crate) enum Datum<'a> {
     /// The same for every row: a constant, a parameter, or anything in a batch of one row.
     Scalar(Value<'a>),

@@ -10,7 +10,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Context, Datum, Expr, Op, Rows, compare, list};
 use crate::function::arguments::{Any, Array, Variadic};
-use crate::function::results::{Inferred, build_column, check_length};
+use crate::function::containers::pack;
+use crate::function::results::{Inferred, build_column};
 use crate::function::{Kernel, kernel};
 use crate::{Batch, Column, ColumnBuilder, Error, Layout, Result, SqlState, Type, Value, cast, row};
 
@@ -125,6 +126,9 @@ impl<'a> Input<'a> {
 
     fn column(self, expr: &'a Expr, rows: &Rows) -> Result<Column> {
         Ok(match self.evaluate(expr, rows)? {
+            Datum::Scalar(value) if value.variable_length() == 0 => {
+                Column::repeat(expr.ty.layout(), &value, self.batch.rows)
+            }
             Datum::Scalar(value) => build_column(expr.ty, self.batch.rows, |_| Ok(value.borrowed()))?,
             Datum::Column(column) => column.into_owned(),
         })
@@ -282,14 +286,7 @@ fn is_strict(expr: &Expr, position: usize) -> bool {
     }
 }
 
-const ARRAY: Kernel = kernel!((elements: Variadic<Any>) -> Result<Array> = {
-    let mut packed = Vec::new();
-    for element in elements {
-        row::pack(&element.value, &mut packed);
-        check_length(packed.len())?;
-    }
-    Ok(packed.into())
-});
+const ARRAY: Kernel = kernel!((elements: Variadic<Any>) -> Result<Array> = pack(elements.map(|each| each.value)));
 
 const FIT: Kernel = kernel!(call (x: Any) -> Result<Inferred> = match call.expr.op {
     Op::Fit { modifier, explicit } => modifier.fit(call.ty(), x.value, explicit),

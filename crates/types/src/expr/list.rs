@@ -3,11 +3,10 @@
 //! A long list tends to come again, batch after batch, so each thread keeps the last few, sorted. A list is known by its
 //! bytes, which are far quicker to compare than to read.
 
-use std::borrow::Borrow;
 use std::cell::RefCell;
 
-use super::compare::comparison;
-use super::{Call, Comparison, Context, Datum, Expr, Op};
+use super::compare::{comparison, truth};
+use super::{Call, Comparison, Context, Datum, Expr, Op, Rows};
 use crate::function::arguments::{Any, Array, Bool, Typed};
 use crate::function::containers::{AnyArray, Elements};
 use crate::function::results::run;
@@ -16,7 +15,7 @@ use crate::{Batch, Column, Result, Type, Value, row};
 
 /// From this many rows on, it is quicker to sort a list once than to walk it for each.
 const ROWS_WORTH_SORTING: usize = 8;
-/// A list of up to this many elements is read once, and walked for each row.
+/// A list of up to this many elements is compared with a column an element at a time.
 const SHORT: usize = 8;
 /// The sizes, in bytes, of the lists that are kept.
 const WORTH_KEEPING: std::ops::Range<usize> = 128..8 << 20;
@@ -35,8 +34,7 @@ pub(super) fn any(call: &Call<'_>) -> Result<Datum<'static>> {
     let [values, Datum::Scalar(Value::Array(elements))] = call.args else { return BY_WALKING(call) };
     let rows = if call.is_scalar { 1 } else { call.length };
     if rows > 1 && row::cells(elements).nth(SHORT).is_none() {
-        let elements: Vec<_> = row::values(elements).collect();
-        return run::<Option<Bool>>(call, |row| Ok(walk(&values.get(row), comparison(call), &elements)));
+        return Ok(by_element(call, values, elements));
     }
     let search = |list: &mut List| {
         list.rows += rows;
@@ -53,18 +51,29 @@ pub(super) fn any(call: &Call<'_>) -> Result<Datum<'static>> {
     }
 }
 
+/// Compares the whole column with one element after another.
+fn by_element(call: &Call<'_>, values: &Datum<'_>, elements: &[u8]) -> Datum<'static> {
+    // The rows for which no comparison has held yet, and those for which none has been NULL.
+    let (mut open, mut known) = (call.rows.clone(), Rows::All);
+    for element in row::values(elements).map(Datum::Scalar) {
+        let present = values.present().and(&element.present());
+        let rows = open.and(&present);
+        if !rows.is_empty() {
+            let holds = truth(&Call { args: &[values.clone(), element], rows: rows.clone(), ..*call });
+            open = open.and(&!holds.and(&rows));
+        }
+        known = known.and(&present);
+    }
+    Datum::boolean(&!open.clone(), &call.rows.and(&!open.and(&!known)), call.length)
+}
+
 #[inline]
-fn walk<'a>(
-    value: &Value<'_>,
-    comparison: Comparison,
-    elements: impl IntoIterator<Item: Borrow<Value<'a>>>,
-) -> Option<bool> {
+fn walk<'a>(value: &Value<'_>, comparison: Comparison, elements: impl Iterator<Item = Value<'a>>) -> Option<bool> {
     let mut otherwise = Some(false);
     for element in elements {
-        let element = element.borrow();
         if value.is_null() || element.is_null() {
             otherwise = None;
-        } else if comparison.holds(value.compare(element)) {
+        } else if comparison.holds(value.compare(&element)) {
             return Some(true);
         }
     }

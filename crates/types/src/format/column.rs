@@ -4,7 +4,7 @@
 //! and every error, goes the way of a single value.
 
 use arrow_array::{Int64Array, LargeStringArray};
-use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 
 use super::{number, parse_binary, parse_text, time, utf8};
 use crate::{Column, ColumnBuilder, Error, Field, Layout, Modifier, Numeric, Result, Type, Value, Zone};
@@ -74,15 +74,15 @@ fn ints<'a>(
     if field.modifier != Modifier::None {
         return values(field, cells, |bytes| plain(bytes).map_or_else(|| general(bytes), |int| Ok(Value::Int(int))));
     }
-    let (mut slots, mut nulls) = (Vec::with_capacity(cells.len()), NullBufferBuilder::new(cells.len()));
-    for (row, cell) in cells.enumerate() {
-        nulls.append(cell.is_some());
+    let (mut slots, mut has_nulls) = (Vec::with_capacity(cells.len()), false);
+    for (row, cell) in cells.clone().enumerate() {
+        has_nulls |= cell.is_none();
         slots.push(match cell.map_or(Some(0), &mut plain) {
             Some(int) => int,
             None => general(cell.unwrap_or_default()).map_err(|error| (row, error))?.as_int().unwrap_or_default(),
         });
     }
-    Ok(Column::Int(Int64Array::new(slots.into(), nulls.finish())))
+    Ok(Column::Int(Int64Array::new(slots.into(), has_nulls.then(|| nulls(cells)))))
 }
 
 /// A column of text that is stored as it is written, checked all at once. `None` if it is not that simple, or not valid.
@@ -93,15 +93,20 @@ fn verbatim<'a>(field: &Field, cells: impl Cells<'a>) -> Option<Column> {
         _ => return None,
     };
     let mut bytes = Vec::with_capacity(cells.clone().flatten().map(<[u8]>::len).sum());
-    let (mut ends, mut nulls) = (Vec::with_capacity(cells.len() + 1), NullBufferBuilder::new(cells.len()));
+    let (mut ends, mut has_nulls) = (Vec::with_capacity(cells.len() + 1), false);
     ends.push(0);
-    for cell in cells {
-        nulls.append(cell.is_some());
+    for cell in cells.clone() {
+        has_nulls |= cell.is_none();
         bytes.extend_from_slice(Some(cell.unwrap_or_default()).filter(|text| text.len() <= longest)?);
         ends.push(bytes.len() as i64);
     }
     if memchr::memchr(0, &bytes).is_some() {
         return None;
     }
-    LargeStringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls.finish()).ok().map(Column::Text)
+    let nulls = has_nulls.then(|| nulls(cells));
+    LargeStringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls).ok().map(Column::Text)
+}
+
+fn nulls<'a>(cells: impl Cells<'a>) -> NullBuffer {
+    cells.map(|cell| cell.is_some()).collect()
 }

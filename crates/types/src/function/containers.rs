@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use super::arguments::{Argument, strict};
-use super::results::{Output, check_length};
+use super::results::{Output, check_growth};
 use super::{Parameter, Pattern};
 use crate::expr::{Call, Operand};
 pub(crate) use crate::json::{Json, Jsonb};
@@ -51,8 +51,9 @@ impl<'a> Elements<'a> {
 pub(crate) fn pack<'a>(elements: impl IntoIterator<Item = impl Into<Value<'a>>>) -> Result<Cow<'static, [u8]>> {
     let mut packed = Vec::new();
     for element in elements {
+        let before = packed.len();
         row::pack(&element.into(), &mut packed);
-        check_length(packed.len())?;
+        check_growth(before, packed.len())?;
     }
     Ok(packed.into())
 }

@@ -33,7 +33,7 @@ pub use server::Server;
 
 use crate::expr::{Call, Datum};
 use crate::regex::Regex;
-use crate::{Expr, Result, Type};
+use crate::{Expr, Result, Type, budget};
 
 /// One overload of a function or an operator.
 pub struct Function {
@@ -186,6 +186,15 @@ pub(crate) fn namesakes(name: &str) -> impl Iterator<Item = &'static Function> {
 
 fn overloads(name: &str) -> &'static [Function] {
     BY_NAME.get(name).map_or(&[], Vec::as_slice)
+}
+
+/// Notes a walk over this many bytes, where one call may make any number of them. A short one is not counted.
+#[inline]
+pub(crate) fn note_walk(bytes: usize) {
+    const BYTES_PER_ROW: usize = 64;
+    if bytes >= BYTES_PER_ROW {
+        budget::spend(bytes / BYTES_PER_ROW);
+    }
 }
 
 /// Makes a [`Kernel`] of a body that is written for one row. A name before the arguments is bound to the [`Call`].

@@ -63,6 +63,12 @@ pub fn check_length(bytes: usize) -> Result<()> {
     Ok(())
 }
 
+/// Like [`check_length`], for a value that is made in many small steps. The budget is asked only at each megabyte.
+#[inline]
+pub(crate) fn check_growth(before: usize, after: usize) -> Result<()> {
+    if after >> 20 != before >> 20 || after > MAX_VALUE_BYTES { check_length(after) } else { Ok(()) }
+}
+
 fn too_large(what: &str, limit: usize) -> Error {
     Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "requested length too large")
         .with_detail(format!("{what} may take {} MB.", limit >> 20))

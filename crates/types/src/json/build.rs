@@ -6,7 +6,7 @@ use super::jsonb::key_order;
 use super::parser::{Parser, unquote};
 use super::{Jsonb, Kind, check_depth, number};
 use crate::Result;
-use crate::function::results::check_length;
+use crate::function::results::{check_growth, check_length};
 
 impl Jsonb<'_> {
     pub fn parse(text: &str) -> Result<Vec<u8>> {
@@ -107,7 +107,7 @@ impl Builder {
         if self.depth > 0 {
             self.children.push(start..self.out.len());
         }
-        check_length(self.out.len())
+        check_growth(start, self.out.len())
     }
 
     /// Puts in order the object whose bytes begin at `start`, and its children at `first`.

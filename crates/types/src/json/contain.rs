@@ -1,6 +1,7 @@
 //! Whether one `jsonb` has another within it.
 
 use super::{Document, Jsonb, Kind};
+use crate::function::note_walk;
 
 /// From this many elements on, it is quicker to sort an array than to walk it for each.
 const WORTH_SORTING: usize = 16;
@@ -15,7 +16,7 @@ impl Jsonb<'_> {
     pub fn has_key(self, text: &str) -> bool {
         match self.kind() {
             Kind::Object => self.get(text.as_bytes()).is_some(),
-            Kind::Array => self.children().any(|element| element.is_string(text)),
+            Kind::Array => self.any_element(|element| element.is_string(text)),
             _ => self.is_string(text),
         }
     }
@@ -39,6 +40,11 @@ impl Jsonb<'_> {
     }
 
     fn has_element(self, part: Self) -> bool {
-        self.children().any(|element| element.covers(part))
+        self.any_element(|element| element.covers(part))
+    }
+
+    fn any_element(self, test: impl FnMut(Self) -> bool) -> bool {
+        note_walk(self.0.len());
+        self.children().any(test)
     }
 }

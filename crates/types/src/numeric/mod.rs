@@ -3,9 +3,9 @@
 //! Arithmetic gives PostgreSQL's scales. It works in `i128` where that is enough, and otherwise exactly, as a [`Wide`]
 //! that is then made to fit: fraction digits past the 38th digit are rounded away, and whole ones are an error.
 
+mod aggregate;
 mod power;
 mod text;
-mod variance;
 mod whole;
 mod wide;
 
@@ -61,26 +61,13 @@ impl Numeric {
         Self { mantissa: mantissa as i128, scale: scale as u8 }
     }
 
-    /// `mantissa / 10^scale`, such as a running sum.
-    pub fn from_wide(mantissa: i256, scale: u8) -> Result<Self> {
-        Self::exactly(mantissa.to_i128(), scale).map_or_else(|| Wide::from_i256(mantissa, scale).fit(), Ok)
-    }
-
-    /// The average of `count` values that add up to `sum / 10^scale`.
-    pub fn quotient_wide(sum: i256, scale: u8, count: i64) -> Result<Self> {
-        match Self::exactly(sum.to_i128(), scale) {
-            Some(sum) => sum.checked_div(count.into()),
-            None => Wide::from_i256(sum, scale).divide(count.into()),
-        }
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn checked_add(self, other: Self) -> Result<Self> {
         let sum = self.aligned(other).and_then(|(a, b, scale)| Self::exactly(a.checked_add(b), scale));
-        sum.map_or_else(|| Wide::combine(self, other, |a, b| a + b).fit(), Ok)
+        sum.map_or_else(|| rarely(move || Wide::combine(self, other, |a, b| a + b).fit()), Ok)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn checked_sub(self, other: Self) -> Result<Self> {
         self.checked_add(-other)
     }
@@ -89,7 +76,7 @@ impl Numeric {
     pub fn checked_mul(self, other: Self) -> Result<Self> {
         let scale = self.scale.checked_add(other.scale);
         let product = scale.and_then(|scale| Self::exactly(multiply(self.mantissa, other.mantissa), scale));
-        product.map_or_else(|| Wide::product(self, other).fit(), Ok)
+        product.map_or_else(|| rarely(move || Wide::product(self, other).fit()), Ok)
     }
 
     pub fn checked_div(self, divisor: Self) -> Result<Self> {
@@ -179,7 +166,10 @@ impl Numeric {
     }
 
     fn digits(self) -> i32 {
-        self.mantissa.unsigned_abs().checked_ilog10().map_or(0, |log| log as i32 + 1)
+        let magnitude = self.mantissa.unsigned_abs();
+        u64::try_from(magnitude)
+            .map_or_else(|_| magnitude.checked_ilog10(), u64::checked_ilog10)
+            .map_or(0, |log| log as i32 + 1)
     }
 
     #[inline]
@@ -239,6 +229,13 @@ fn multiply(a: i128, b: i128) -> Option<i128> {
 #[inline]
 fn shift(mantissa: i128, places: i32) -> Option<i128> {
     if mantissa == 0 { Some(0) } else { multiply(mantissa, *POWERS_OF_TEN.get(places as usize)?) }
+}
+
+/// Keeps work out of the loop that may need it, which can then hold its values in registers.
+#[cold]
+#[inline(never)]
+fn rarely<T>(work: impl FnOnce() -> T) -> T {
+    work()
 }
 
 fn overflow() -> Error {

@@ -14,13 +14,19 @@ use crate::{Error, Result, Type};
 const MAX_EXPONENT: i64 = 1 << 29;
 
 impl Numeric {
-    pub(crate) fn write(self, out: &mut Vec<u8>) {
-        let mut buffer = itoa::Buffer::new();
+    /// Those of the mantissa, without its sign.
+    #[inline]
+    pub(crate) fn write_digits(self, buffer: &mut itoa::Buffer) -> &str {
         let magnitude = self.mantissa.unsigned_abs();
-        let digits = match u64::try_from(magnitude) {
+        match u64::try_from(magnitude) {
             Ok(small) => buffer.format(small),
             Err(_) => buffer.format(magnitude),
-        };
+        }
+    }
+
+    pub(crate) fn write(self, out: &mut Vec<u8>) {
+        let mut buffer = itoa::Buffer::new();
+        let digits = self.write_digits(&mut buffer);
         let scale = usize::from(self.scale);
         let (whole, fraction) = digits.as_bytes().split_at(digits.len().saturating_sub(scale));
         if self.mantissa < 0 {

@@ -6,7 +6,7 @@
 use regex_syntax::hir::Hir;
 
 use super::Span;
-use super::scanner::{Budget, Scanner};
+use super::scanner::{Room, Scanner};
 use super::tree::{Greed, Node, Shape};
 use crate::{Error, Result};
 
@@ -28,22 +28,22 @@ pub(super) struct Part {
 }
 
 impl Divider {
-    pub fn new(node: &Node, budget: &mut Budget) -> Result<Self> {
+    pub fn new(node: &Node, room: &mut Room) -> Result<Self> {
         Ok(match &node.shape {
             Shape::Plain => Self::Plain,
-            Shape::Group(number, inner) => Self::Group(*number, Box::new(Self::new(inner, budget)?)),
+            Shape::Group(number, inner) => Self::Group(*number, Box::new(Self::new(inner, room)?)),
             Shape::Sequence(parts) => {
                 let after = |at: usize| Hir::concat(parts[at + 1..].iter().map(|part| part.hir.clone()).collect());
-                let parts = parts.iter().enumerate().map(|(at, part)| Part::new(part, &after(at), budget));
+                let parts = parts.iter().enumerate().map(|(at, part)| Part::new(part, &after(at), room));
                 Self::Sequence(parts.collect::<Result<_>>()?)
             }
             Shape::Choice(branches) => {
-                let branch = |branch: &Node| Ok((budget.forward(&branch.hir)?, Self::new(branch, budget)?));
+                let branch = |branch: &Node| Ok((room.forward(&branch.hir)?, Self::new(branch, room)?));
                 Self::Choice(branches.iter().map(branch).collect::<Result<_>>()?)
             }
             Shape::Loop(body, max) => {
                 let rest = if *max == Some(1) { &Hir::empty() } else { &node.hir };
-                Self::Loop(Box::new(Part::new(body, rest, budget)?), *max)
+                Self::Loop(Box::new(Part::new(body, rest, room)?), *max)
             }
         })
     }
@@ -81,9 +81,9 @@ impl Divider {
 }
 
 impl Part {
-    fn new(node: &Node, rest: &Hir, budget: &mut Budget) -> Result<Self> {
-        let (own, rest) = (budget.forward(&node.hir)?, budget.backward(rest)?);
-        Ok(Self { own, rest, greed: node.greed(), divider: Divider::new(node, budget)? })
+    fn new(node: &Node, rest: &Hir, room: &mut Room) -> Result<Self> {
+        let (own, rest) = (room.forward(&node.hir)?, room.backward(rest)?);
+        Ok(Self { own, rest, greed: node.greed(), divider: Divider::new(node, room)? })
     }
 
     /// The places from which what follows matches to the end of a span, in falling order.

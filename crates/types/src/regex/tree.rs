@@ -126,7 +126,8 @@ impl Node {
             return Hir::empty().into();
         }
         let traits = Traits::of(greed).then(self.traits);
-        let times = |min, max| Hir::repetition(Repetition { min, max, greedy: true, sub: Box::new(self.hir.clone()) });
+        // Only the search for a match's start heeds this, and it should read no further than it must.
+        let times = |min, max| Hir::repetition(Repetition { min, max, greedy: false, sub: Box::new(self.hir.clone()) });
         let hir = times(min, max);
         let shape = match min {
             _ if !traits.has_groups => Shape::Plain,

@@ -27,11 +27,15 @@ fn a_numeric_gives_up_fraction_digits_but_never_whole_ones() {
 
 #[test]
 fn a_sum_may_be_wider_than_its_result() {
+    let total = |parts: &[(i256, u8)], count| Numeric::total(parts.iter().copied(), count);
     let sum = i256::from_string(&"8".repeat(41)).unwrap();
-    assert_eq!(shown(Numeric::from_wide(sum, 4)), format!("{}.9", "8".repeat(37)));
-    assert_eq!(shown(Numeric::from_wide(sum, 0)), "22003");
-    assert_eq!(shown(Numeric::quotient_wide(sum, 0, 8000)), "1".repeat(38));
-    assert_eq!(shown(Numeric::quotient_wide(i256::from(1000), 2, 3)), "3.3333333333333333");
+    assert_eq!(shown(total(&[(sum, 4)], None)), format!("{}.9", "8".repeat(37)));
+    assert_eq!(shown(total(&[(sum, 0)], None)), "22003");
+    assert_eq!(shown(total(&[(sum, 0)], Some(8000))), "1".repeat(38));
+    assert_eq!(shown(total(&[(i256::from(900), 2), (i256::ONE, 0)], Some(3))), "3.3333333333333333");
+    let far_apart = [(i256::ONE, 100), (i256::ONE, 0)];
+    assert_eq!(shown(total(&far_apart, None)), format!("1.{}", "0".repeat(37)));
+    assert_eq!(shown(total(&far_apart, Some(2))), format!("0.5{}", "0".repeat(37)));
 }
 
 #[test]

@@ -25,6 +25,24 @@ fn a_pattern_that_would_backtrack_for_ever_is_quick() {
 }
 
 #[test]
+fn a_lazy_pattern_does_not_read_to_the_end_for_each_match() {
+    let (text, tags) = ("<a>x".repeat(50_000), Regex::new("<.*?>", Flags::default()).unwrap());
+    assert!(tags.matches(&text, 0).unwrap().eq((0..text.len()).step_by(4).map(|at| at..at + 3)));
+}
+
+#[test]
+fn a_search_that_is_not_left_to_the_library_finds_the_same() {
+    let text = format!("ab éé abc {}ab.", "a ".repeat(50_000));
+    let found = |pattern: &str| {
+        let regex = Regex::new(pattern, Flags::default()).unwrap();
+        (regex.is_match(&text), [0, 1].map(|from| Vec::from_iter(regex.matches(&text, from).unwrap())))
+    };
+    for pattern in [r"\mab\M", "^a", "é+", r"\.$", "b|bc", r"\Y", "z"] {
+        assert_eq!(found(&format!("(?:#{{255}}){{20}}|{pattern}")), found(pattern), "{pattern}");
+    }
+}
+
+#[test]
 fn what_an_automaton_cannot_do_is_refused() {
     for pattern in ["(a)\\1", "a(?=b)", "(?<!a)b"] {
         assert_eq!(captures("ab", pattern).unwrap_err().code, SqlState::FEATURE_NOT_SUPPORTED);

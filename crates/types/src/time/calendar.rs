@@ -5,6 +5,22 @@ pub(super) const CYCLE_DAYS: i64 = 146_097;
 /// From 2000-01-01 to 2000-03-01. Years that start in March end with the leap day, which keeps the formulas simple.
 const MARCH: i64 = 60;
 
+pub(crate) const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+pub(crate) const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+
 /// Year 0 is 1 BC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Date {

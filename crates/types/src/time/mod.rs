@@ -12,7 +12,7 @@ mod zone;
 
 use std::ops::Range;
 
-pub(crate) use calendar::{Date, iso_week, iso_year_start, weekday};
+pub(crate) use calendar::{Date, MONTHS, WEEKDAYS, iso_week, iso_year_start, weekday};
 pub(crate) use extract::Source;
 pub use period::Period;
 pub use schedule::Schedule;
@@ -47,13 +47,17 @@ pub fn is_infinite(value: i64) -> bool {
 }
 
 /// `value` is a `time`, a `timestamp` or a `timestamptz`, and so is the result. Months and days move the local date.
+#[inline]
 pub fn add_interval(ty: Type, value: i64, interval: Interval, zone: &Zone) -> Result<i64> {
-    if ty == Type::Time {
-        return Ok((value + interval.micros % DAY).rem_euclid(DAY));
+    match interval {
+        _ if ty == Type::Time => Ok((value + interval.micros % DAY).rem_euclid(DAY)),
+        _ if is_infinite(value) => Ok(value),
+        Interval { months: 0, days: 0, micros } => timestamp(value.checked_add(micros)),
+        _ => add_by_calendar(ty, value, interval, zone),
     }
-    if is_infinite(value) {
-        return Ok(value);
-    }
+}
+
+fn add_by_calendar(ty: Type, value: i64, interval: Interval, zone: &Zone) -> Result<i64> {
     let zone = if ty == Type::TimestampTz { zone } else { &Zone::utc() };
     let move_date = |at: i64, change: &dyn Fn(i64) -> i64| {
         let (days, time) = split(at + zone.offset_at(at));

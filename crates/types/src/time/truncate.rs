@@ -26,6 +26,7 @@ pub(crate) fn truncate_interval(name: &UnitName, interval: Interval) -> Result<I
 }
 
 /// Periods of length `stride` lie end to end, and one of them starts at `origin`.
+#[inline]
 pub(crate) fn bin(stride: Interval, at: i64, origin: i64) -> Result<i64> {
     if is_infinite(at) {
         return Ok(at);

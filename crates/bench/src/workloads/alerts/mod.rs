@@ -1,18 +1,17 @@
 //! A rule that matches ticks with thresholds and keeps a chronicle of highs, beside PostgreSQL and DuckDB.
 
-mod duckdb;
 mod exchange;
 mod schedules;
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use tokio_postgres::Client;
 
 use self::exchange::{Exchange, Tape};
 use crate::report::{Measure, Report};
-use crate::servers::{Postgres, Servers, Tidewatch};
+use crate::servers::{Postgres, Servers, Tidewatch, duckdb};
 use crate::settings::Settings;
 use crate::sql;
 
@@ -65,7 +64,7 @@ async fn race(settings: &Settings, report: &mut Report) -> Result<()> {
     let mut peers = Vec::new();
     if let Some(outcomes) = servers.with_peer(async |peer| on_postgres(peer, &tables, &tapes, period).await).await? {
         peers.push(("PostgreSQL", rates("PostgreSQL", outcomes)?));
-        peers.push(("DuckDB", rates("DuckDB", duckdb::run(&tables, &tapes, period).await?)?));
+        peers.push(("DuckDB", rates("DuckDB", on_duckdb(&tables, &tapes, period).await?)?));
     }
 
     for (at, (size, _, floor, goal)) in RACES.into_iter().enumerate() {
@@ -111,6 +110,19 @@ async fn on_postgres(
         outcomes.push(play(&sql::connect(&peer.url).await?, tape, period, "").await?);
     }
     peer.tidy().await.map(|()| outcomes)
+}
+
+async fn on_duckdb(tables: &[(&str, Bytes)], tapes: &[Tape], period: Duration) -> Result<Vec<Outcome>> {
+    let tables = tables.iter().map(|(table, csv)| (format!("{table}.csv"), csv.clone()));
+    let files = tables.chain(tapes.iter().map(|tape| (format!("{}.csv", tape.size), tape.commits.concat().into())));
+    let sizes = tapes.iter().map(|tape| tape.size.to_string());
+    let arguments = Vec::from_iter([".".into(), period.as_secs().to_string()].into_iter().chain(sizes));
+    let output = duckdb::run(include_str!("peer.py"), files, &arguments).await?;
+    let outcome = |line: &str| {
+        let (rate, alerts) = line.split_once(' ')?;
+        Some(Outcome { rate: rate.parse().ok()?, alerts: alerts.parse().ok()? })
+    };
+    output.lines().map(outcome).collect::<Option<_>>().with_context(|| format!("DuckDB's program printed {output}"))
 }
 
 async fn install(client: &Client, tables: &[(&str, Bytes)], application: &str) -> Result<()> {

@@ -13,12 +13,10 @@ use tempfile::TempDir;
 use tokio::try_join;
 use tokio_postgres::{Client, CopyInSink};
 
-use super::START;
 use super::events::{INPUTS, input_of, time, write_line};
 use super::queries::Query;
+use super::{COMMIT_EVENTS, START};
 
-/// Each kind of event gets a commit for every so many events of all kinds.
-const COMMIT_EVENTS: usize = 100_000;
 const CHUNK_BYTES: u64 = 256 << 10;
 
 /// For each kind of event, a file such as `bids.csv`. Flink reads a CSV file on one thread, so a folder such as `bids`

@@ -1,10 +1,10 @@
 //! The Nexmark suite of streaming queries over an auction site's events, with Flink as the peer.
 
 mod answers;
-mod events;
+pub mod events;
 mod files;
 mod flink;
-mod queries;
+pub mod queries;
 
 use std::time::Duration;
 
@@ -19,12 +19,14 @@ use crate::settings::Settings;
 use crate::sql;
 use crate::timing::{geometric_mean, timed};
 
-const EVENTS: usize = 5_000_000;
-const EVENTS_PER_SECOND: usize = 10_000;
+pub const EVENTS: usize = 5_000_000;
+pub const EVENTS_PER_SECOND: usize = 10_000;
+/// Each kind of event gets a commit for every so many events of all kinds.
+pub const COMMIT_EVENTS: usize = 100_000;
 /// The first moment of 2025, in milliseconds from 1970.
-const START: u64 = 1_735_689_600_000;
+pub const START: u64 = 1_735_689_600_000;
 /// By this time every window has closed.
-const END: u64 = START + 2 * 86_400_000;
+pub const END: u64 = START + 2 * 86_400_000;
 
 pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
     let jars = flink::jars(settings)?;

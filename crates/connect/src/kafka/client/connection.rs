@@ -9,12 +9,12 @@ use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::{self, ApiKey, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
 use tidewatch_engine::kafka::{Tls, Topic};
+use tidewatch_net::tls::{roots, system_roots, trusting};
 use tidewatch_types::{Error, Result, SqlState};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
 use super::{check, garbled, lasting, passing, sasl};
 use crate::tls;
@@ -107,15 +107,8 @@ impl Dialer {
 
 /// The files are read each time, so that a renewed certificate is picked up on reconnecting.
 fn connector(Tls { ca_file, identity }: &Tls) -> Result<TlsConnector> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(match ca_file {
-        Some(path) => tls::certificates(path)?,
-        None => rustls_native_certs::load_native_certs().certs,
-    });
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs no C build system")]
-    let builder = ClientConfig::builder_with_provider(crypto::ring::default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().expect("ring has them");
-    tls::finish(builder.with_root_certificates(roots), identity.as_ref())
+    let named = ca_file.as_deref().map(tls::certificates).transpose()?;
+    tls::finish(trusting(named.map_or_else(system_roots, roots)), identity.as_ref())
 }
 
 impl fmt::Display for Connection {

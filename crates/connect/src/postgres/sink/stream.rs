@@ -1,7 +1,5 @@
 //! Appends a stream to a table. The number of the next row is kept there, and moves in the transaction that adds the rows.
 
-use std::hash::{BuildHasher, RandomState};
-
 use tidewatch_engine::sinks::{Export, Parcel};
 use tidewatch_types::format::quote_literal;
 use tidewatch_types::{Error, Result, SqlState};
@@ -22,7 +20,7 @@ pub async fn append(mut target: Target, export: &mut Export, name: &str) -> Resu
     }
     // A name would not do: another server, or a later sink, may have the same and count other rows.
     if export.state().is_none() || export.restored_rows().is_some() {
-        export.set_state(format!("{:016x}", RandomState::new().hash_one(name)));
+        export.set_state(format!("{:016x}", fastrand::u64(..)));
         export.save().await?;
     }
     let token = quote_literal(export.state().expect("it was just set"));

@@ -56,10 +56,11 @@ impl Copier<'_> {
         let (mut rows, mut reported) = (Vec::new(), Instant::now());
         let mut bytes: u64 = survey.tables.iter().filter(is_due).map(|table| table.bytes).sum();
         for table in &survey.tables {
-            rows.push(None);
             if is_due(&table) {
                 bytes -= table.bytes;
-                *rows.last_mut().expect("it was just added") = Some(self.read(table, bytes, &mut reported).await?);
+                rows.push(Some(self.read(table, bytes, &mut reported).await?));
+            } else {
+                rows.push(None);
             }
         }
         self.connection.execute("COMMIT").await?;

@@ -88,6 +88,7 @@ impl Marks {
 }
 
 impl Cell {
+    #[inline]
     pub fn text<'a>(&self, record: &'a str) -> Cow<'a, str> {
         let text = &record[self.text.clone()];
         if self.is_quoted && text.contains('"') { text.replace("\"\"", "\"").into() } else { text.into() }

@@ -4,12 +4,15 @@ mod cells;
 mod header;
 pub(super) mod numbers;
 
+use std::borrow::Cow;
+
 use tidewatch_engine::sources::Csv as Options;
 use tidewatch_types::{Result, Type};
 
 use self::header::Header;
 use self::numbers::Decimal;
 use super::rows::Rows;
+use super::run::Run;
 use super::text::Encoding;
 use super::{Syntax, malformed};
 
@@ -27,15 +30,22 @@ impl Csv {
         self.header.as_ref().expect("records follow the header")
     }
 
-    fn set(&self, column: usize, text: &str, is_quoted: bool, rows: &mut Rows) -> Result<()> {
-        let text = text.strip_prefix(' ').filter(|_| self.header().is_spaced && !is_quoted).unwrap_or(text);
-        let is_null = !is_quoted && (text.is_empty() || self.options.null.as_deref() == Some(text));
-        let ty = rows.type_of(column);
-        if is_null || !(ty.is_integer() || matches!(ty, Type::Float4 | Type::Float8 | Type::Numeric)) {
-            return rows.set(column, (!is_null).then_some(text));
-        }
+    fn decimal(&self) -> Decimal {
         let unstated = if self.header().marks.delimiter == b';' { Decimal::Doubtful } else { Decimal::Unstated };
-        let decimal = self.options.decimal.map_or(unstated, Decimal::Stated);
+        self.options.decimal.map_or(unstated, Decimal::Stated)
+    }
+
+    /// The value in a cell. None is NULL.
+    #[inline]
+    fn value<'a>(&self, text: &'a str, is_quoted: bool) -> Option<&'a str> {
+        let text = text.strip_prefix(' ').filter(|_| self.header().is_spaced && !is_quoted).unwrap_or(text);
+        (is_quoted || !text.is_empty() && self.options.null.as_deref() != Some(text)).then_some(text)
+    }
+
+    fn set(&self, column: usize, text: &str, is_quoted: bool, rows: &mut Rows) -> Result<()> {
+        let (ty, value) = (rows.type_of(column), self.value(text, is_quoted));
+        let Some(text) = value.filter(|_| is_number(ty)) else { return rows.set(column, value) };
+        let decimal = self.decimal();
         if matches!(decimal, Decimal::Unstated) && rows.set_plain(column, text) {
             return Ok(());
         }
@@ -86,4 +96,28 @@ impl Syntax for Csv {
         names.iter().take(used).skip(*named).for_each(|name| _ = rows.field(name));
         outcome
     }
+
+    fn cut_run(&self, run: &mut Run<'_>, rows: &mut Rows) {
+        let Header { marks, columns, named, .. } = self.header();
+        let has_numbers = columns.iter().flatten().any(|&column| is_number(rows.type_of(column)));
+        if *named < columns.len() || has_numbers && !matches!(self.decimal(), Decimal::Unstated) {
+            return;
+        }
+        run.fill(|record, values| {
+            let mut cells = marks.cells(record);
+            for column in columns {
+                let cell = cells.next()?.ok()?;
+                let Some(column) = *column else { continue };
+                values[column].push(match cell.text(record) {
+                    Cow::Borrowed(text) => self.value(text, cell.is_quoted).map(Cow::Borrowed),
+                    unescaped => Some(unescaped),
+                });
+            }
+            (cells.next().is_none() && !self.is_filler(record.as_bytes())).then_some(())
+        });
+    }
+}
+
+fn is_number(ty: Type) -> bool {
+    ty.is_integer() || matches!(ty, Type::Float4 | Type::Float8 | Type::Numeric)
 }

@@ -1,6 +1,7 @@
 //! JSON objects: one to a line, or laid out freely in an array or one after another.
 
 mod nested;
+mod shape;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,7 +12,9 @@ use serde_json::value::RawValue;
 use tidewatch_types::{Error, Result, SqlState, Type, Value};
 
 pub use self::nested::find_records;
+use self::shape::Shape;
 use super::rows::Rows;
+use super::run::Run;
 use super::text::Encoding;
 use super::{Document, Syntax, line_length};
 
@@ -72,6 +75,14 @@ impl Syntax for Json {
         let outcome = if filled.matches == 0 { rows.no_match("no key of the object") } else { filled.outcome };
         let is_sparse = filled.matches == 0 || filled.has_lists && 2 * filled.matches <= rows.destinations().len();
         if is_sparse && self.path.is_none() { nested::check(record, filled.matches, rows, outcome) } else { outcome }
+    }
+
+    fn cut_run(&self, run: &mut Run<'_>, rows: &mut Rows) {
+        if !self.is_free_form
+            && let Some(shape) = Shape::of(run.first_line(), rows)
+        {
+            run.fill(|record, columns| shape.cut(record, columns));
+        }
     }
 
     fn check_end(&self, last: &[u8]) -> Result<()> {

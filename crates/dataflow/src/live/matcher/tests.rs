@@ -13,7 +13,7 @@ use super::Matcher;
 use crate::changes::{Changes, Output, Stamp};
 use crate::live::graph::Address;
 use crate::live::{Control, Step, StreamChange, Work};
-use crate::{Columns, Retained, Tables};
+use crate::{Columns, Retained, Tables, Visitor};
 
 const STREAM: TableId = TableId(1000);
 
@@ -46,7 +46,7 @@ impl Model {
 }
 
 impl Tables for Model {
-    fn scan(&self, _: TableId, _: &[usize], _: &KeyRange, _: &mut dyn FnMut(&Key, &Row) -> bool) -> bool {
+    fn scan(&self, _: TableId, _: &[usize], _: &KeyRange, _: Visitor<'_>) -> bool {
         false
     }
 

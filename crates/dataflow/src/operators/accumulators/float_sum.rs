@@ -2,7 +2,7 @@
 //! or NaN.
 
 use tidewatch_plan::{Aggregate, AggregateFunction};
-use tidewatch_types::{Error, Result, SqlState, Type, Value};
+use tidewatch_types::{Error, Result, Type, Value};
 
 use super::exact::{ExactSum, Term};
 use super::{Merge, State};
@@ -51,8 +51,7 @@ impl FloatSum {
 
 /// Checks what was computed from finite terms.
 pub(super) fn within_range(result: f64) -> Result<f64> {
-    let overflow = || Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, "value out of range: overflow");
-    Some(result).filter(|result| result.is_finite()).ok_or_else(overflow)
+    Some(result).filter(|result| result.is_finite()).ok_or_else(|| Error::float_out_of_range("overflow"))
 }
 
 impl State for FloatSum {
@@ -88,7 +87,7 @@ impl Merge for FloatSum {
 
 #[cfg(test)]
 mod tests {
-    use tidewatch_types::Expr;
+    use tidewatch_types::{Expr, SqlState};
 
     use super::*;
 

@@ -1,8 +1,9 @@
 //! `sum` and `avg` of integers, decimals and intervals, in counters too wide to overflow on the way.
 
 use arrow_buffer::i256;
+use smallvec::SmallVec;
 use tidewatch_plan::{Aggregate, AggregateFunction};
-use tidewatch_types::{Error, Interval, Numeric, Result, SqlState, Type, Value};
+use tidewatch_types::{Interval, Numeric, Result, Type, Value};
 
 use super::{Merge, State};
 use crate::operators::stored::stored;
@@ -25,8 +26,8 @@ impl State for IntSum {
     fn finish(&mut self, call: &Aggregate) -> Result<Value<'_>> {
         match call.ty {
             _ if self.count == 0 => Ok(Value::Null),
-            Type::Numeric => exact(call, i256::from_i128(self.sum), 0, self.count),
-            _ => i64::try_from(self.sum).map(Value::Int).map_err(|_| out_of_range("bigint")),
+            Type::Numeric => total(call, std::iter::once((i256::from_i128(self.sum), 0)), self.count),
+            _ => Type::Int8.checked_int(self.sum.try_into().ok()).map(Value::Int),
         }
     }
 }
@@ -38,19 +39,13 @@ impl Merge for IntSum {
     }
 }
 
-fn exact(call: &Aggregate, sum: i256, scale: u8, count: i64) -> Result<Value<'static>> {
-    let averaged = call.function == AggregateFunction::Avg;
-    if averaged { Numeric::quotient_wide(sum, scale, count) } else { Numeric::from_wide(sum, scale) }
-        .map(Value::Numeric)
-}
-
-fn out_of_range(ty: &str) -> Error {
-    Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("{ty} out of range"))
+fn total(call: &Aggregate, parts: impl Iterator<Item = (i256, u8)> + Clone, count: i64) -> Result<Value<'static>> {
+    Numeric::total(parts, (call.function == AggregateFunction::Avg).then_some(count)).map(Value::Numeric)
 }
 
 /// A sum has the greatest scale among its terms, so those of each scale are summed apart.
 #[derive(Default)]
-pub(super) struct NumericSum(Vec<ScaledSum>);
+pub(super) struct NumericSum(SmallVec<[ScaledSum; 1]>);
 
 #[derive(Clone, Copy)]
 struct ScaledSum {
@@ -63,7 +58,7 @@ stored!(NumericSum { 0 });
 stored!(ScaledSum { scale, sum, count });
 
 impl NumericSum {
-    #[inline]
+    #[inline(never)]
     fn add_part(&mut self, mut added: ScaledSum, weight: i64) {
         if weight != 1 {
             (added.sum, added.count) = (added.sum.wrapping_mul(weight.into()), added.count * weight);
@@ -81,23 +76,27 @@ impl NumericSum {
 }
 
 impl State for NumericSum {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, _: &Aggregate, values: &[Value<'_>], weight: i64) {
         let Value::Numeric(Numeric { mantissa, scale }) = values[0] else { return };
-        self.add_part(ScaledSum { scale, sum: i256::from_i128(mantissa), count: 1 }, weight);
+        let sum = i256::from_i128(mantissa);
+        match self.0.first_mut() {
+            Some(part) if part.scale == scale && part.count > 0 && weight == 1 => {
+                (part.sum, part.count) = (part.sum.wrapping_add(sum), part.count + 1);
+            }
+            _ => self.add_part(ScaledSum { scale, sum, count: 1 }, weight),
+        }
     }
 
     fn finish(&mut self, call: &Aggregate) -> Result<Value<'_>> {
-        let Some(scale) = self.0.iter().map(|part| part.scale).max() else { return Ok(Value::Null) };
-        let add = |sum: i256, part: &ScaledSum| {
-            sum.checked_add(part.sum.checked_mul(i256::from(10).checked_pow((scale - part.scale).into())?)?)
-        };
-        let sum = self.0.iter().try_fold(i256::ZERO, add).ok_or_else(|| out_of_range("numeric"))?;
-        exact(call, sum, scale, self.0.iter().map(|part| part.count).sum())
+        if self.0.is_empty() {
+            return Ok(Value::Null);
+        }
+        total(call, self.0.iter().map(|part| (part.sum, part.scale)), self.0.iter().map(|part| part.count).sum())
     }
 
     fn allocated(&self) -> usize {
-        self.0.capacity() * size_of::<ScaledSum>()
+        if self.0.spilled() { self.0.capacity() * size_of::<ScaledSum>() } else { 0 }
     }
 }
 
@@ -127,10 +126,7 @@ impl State for IntervalSum {
 
     fn finish(&mut self, call: &Aggregate) -> Result<Value<'_>> {
         let [months, days, micros] = self.sums;
-        let (Ok(months), Ok(days), Ok(micros)) = (months.try_into(), days.try_into(), micros.try_into()) else {
-            return Err(Error::new(SqlState::DATETIME_FIELD_OVERFLOW, "interval out of range"));
-        };
-        let sum = Interval { months, days, micros };
+        let sum = Interval::checked(months.try_into().ok(), days.try_into().ok(), micros.try_into().ok())?;
         match call.function {
             _ if self.count == 0 => Ok(Value::Null),
             AggregateFunction::Avg => sum.divide(self.count as f64).map(Value::Interval),

@@ -27,6 +27,8 @@ pub(super) struct Emitter<'a> {
     commit: u64,
     /// The bytes of the long results that the commit has made.
     made: usize,
+    /// How many more bytes the results of the partition in hand take than they did.
+    growth: isize,
 }
 
 /// An aggregate that lists its frame makes results whose total size is the square of the partition's.
@@ -35,7 +37,7 @@ const MAX_LONG_RESULTS: usize = 1 << 30;
 
 impl<'a> Emitter<'a> {
     pub fn new(out: &'a mut Output, commit: u64) -> Self {
-        Self { out, commit, made: 0 }
+        Self { out, commit, made: 0, growth: 0 }
     }
 
     /// Puts something else in a row's place in the output.
@@ -44,6 +46,7 @@ impl<'a> Emitter<'a> {
         let before = row.shown.replace(shown);
         let after = row.shown.borrow();
         if before != *after {
+            self.growth += after.allocated() as isize - before.allocated() as isize;
             for (shown, weight) in [(&before, -1), (&*after, 1)] {
                 let stamp = Stamp { commit: self.commit, weight };
                 match shown {
@@ -67,6 +70,7 @@ pub(super) struct Partition {
     counts: Box<[Counts]>,
     /// For each call, unless the partition is small. With these, rows that are appended continue from those before.
     slidings: Vec<Sliding>,
+    /// What its rows and their results have allocated.
     bytes: usize,
 }
 
@@ -106,6 +110,7 @@ impl Partition {
             (limit..self.shown).for_each(|position| out.show(rows.get(position), Shown::Nothing));
             self.shown = limit;
         }
+        self.bytes = self.bytes.wrapping_add_signed(std::mem::take(&mut out.growth));
     }
 
     fn hold(&mut self, change: Change<'_>, leads: bool, calls: &[Call]) -> Held {

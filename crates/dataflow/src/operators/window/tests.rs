@@ -257,3 +257,13 @@ fn work_follows_the_rows_that_change() {
         }
     }
 }
+
+#[test]
+fn long_results_count_toward_the_size() {
+    let row = |key: i64| [0, key, 0, 1, 1, 3, 3].into_iter().map(Value::from).collect::<Row>();
+    let mut live = harness(&window(Direction::default(), vec![aggregate(AggregateFunction::ArrayAgg)], None), true);
+    live.changes(&[(0..1000).map(|key| (row(key), 1)).collect()]);
+    assert!(live.operator.size() > 1_000_000);
+    live.changes(&[(1..1000).map(|key| (row(key), -1)).collect()]);
+    assert!(live.operator.size() < 1000);
+}

@@ -30,6 +30,13 @@ pub(super) enum Shown {
     Failure(Error),
 }
 
+impl Shown {
+    #[inline]
+    pub fn allocated(&self) -> usize {
+        if let Self::Results(results) = self { results.allocated() } else { 0 }
+    }
+}
+
 impl Held {
     /// Equal just for peers.
     pub fn order(&self) -> &[u8] {

@@ -55,7 +55,7 @@ pub(crate) struct Given {
 }
 
 /// The values of a column of times. That of a NULL means nothing.
-fn times(batch: &Batch, column: usize) -> &[i64] {
+pub(super) fn times(batch: &Batch, column: usize) -> &[i64] {
     let Column::Int(times) = &batch.columns[column] else { unreachable!("a time is an integer") };
     times.values()
 }

@@ -65,7 +65,18 @@ impl Hub {
         self.views.follow_catalog(&next.catalog);
     }
 
+    /// Ends the subscriptions that would miss some of a view's changes.
+    fn follow_losses(&mut self, groups: &[Group]) {
+        for (view, error) in groups.iter().flat_map(|group| &group.commits).flat_map(|commit| &commit.lost_changes) {
+            let templates = self.bindings.templates.values().map(|running| &running.template);
+            let readers = templates.filter(|template| template.changed.iter().any(|(changed, _)| changed == view));
+            readers.map(|it| it.id).collect::<Vec<_>>().into_iter().for_each(|it| self.drop_template(it, error));
+            self.forget_dropped();
+        }
+    }
+
     fn step(&mut self, groups: Vec<Group>) {
+        self.follow_losses(&groups);
         let (before, mut tables) = (self.root.clone(), HashMap::<_, Vec<_>>::new());
         let (mut streams, mut published) = (HashMap::<_, Vec<_>>::new(), Vec::new());
         for Group { root, mut commits } in groups {

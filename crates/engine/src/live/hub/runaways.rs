@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use foldhash::HashMap;
-use tidewatch_dataflow::{Columns, Retained, Tables, TemplateId, Work, only_for};
+use tidewatch_dataflow::{Columns, Retained, Tables, TemplateId, Visitor, Work, only_for};
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Error, Key, Result, Row, SqlState, TableId, Type};
 
@@ -120,13 +120,7 @@ fn given_up() -> Error {
 }
 
 impl Tables for StepTables {
-    fn scan(
-        &self,
-        table: TableId,
-        index: &[usize],
-        range: &KeyRange,
-        visit: &mut dyn FnMut(&Key, &Row) -> bool,
-    ) -> bool {
+    fn scan(&self, table: TableId, index: &[usize], range: &KeyRange, visit: Visitor<'_>) -> bool {
         self.root.scan(table, index, range, visit)
     }
 

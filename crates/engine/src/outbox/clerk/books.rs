@@ -7,9 +7,10 @@ use std::sync::Arc;
 use tidewatch_store::Table;
 use tidewatch_types::{Key, TableId, Value};
 
+use crate::outbox::catch_up;
 use crate::outbox::delivery::{Delivery, Status};
-use crate::outbox::{catch_up, key};
 use crate::root::Root;
+use crate::system_tables::key;
 
 /// Messages' ids, each after a time or a commit.
 pub(super) type Timeline = BTreeSet<(i64, i64)>;

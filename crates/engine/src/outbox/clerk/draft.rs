@@ -9,9 +9,9 @@ use tidewatch_types::{Result, Row, TableId};
 
 use super::books::Books;
 use crate::outbox::delivery::{Delivery, Status, content_row, contents};
-use crate::outbox::key;
 use crate::outbox::ledger::Progress;
 use crate::root::Root;
+use crate::system_tables::key;
 use crate::transaction::Transaction;
 
 pub(super) struct Draft<'a> {
@@ -31,7 +31,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn table(&mut self, id: TableId) -> &mut Table {
-        self.root.table_mut(id).expect("the system's tables are always there")
+        self.root.system_table_mut(id)
     }
 
     pub fn progress(&mut self, notification: TableId) -> &mut Progress {

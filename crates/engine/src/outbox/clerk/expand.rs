@@ -10,7 +10,7 @@ use super::settle::most_kept;
 use super::short_key;
 use crate::outbox::address_book::AddressBook;
 use crate::outbox::delivery::{Delivery, Status};
-use crate::outbox::text;
+use crate::system_tables::borrowed_text;
 
 /// A digest that has this many notifications takes no more, and another begins.
 const DIGEST_ROWS: usize = 10_000;
@@ -48,7 +48,7 @@ impl<'d, 'a> Expander<'d, 'a> {
     /// Returns how many devices it was for.
     pub fn expand(&mut self, batch: &Batch, row: usize, commit: u64) -> usize {
         let (source, cell) = (Source { batch, row }, |at: usize| batch.columns[at].get(row));
-        let [subscriber, device, locale] = [1, 2, 3].map(|at| text(cell(at)));
+        let [subscriber, device, locale] = [1, 2, 3].map(|at| borrowed_text(cell(at)));
         let created = cell(self.definition.columns.len()).as_int().unwrap_or_default();
         let earliest = cell(4).as_int().map_or(created, |not_before| not_before.max(created));
         let collected = if let Some(Digest::Period(period)) = self.settings.digest { period } else { 0 };

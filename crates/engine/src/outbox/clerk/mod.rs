@@ -21,9 +21,10 @@ use tokio::sync::oneshot;
 use self::books::Books;
 use self::draft::Draft;
 use self::reader::{Reach, Reader};
-use super::{Office, Report, Tray, key, ledger, time_until, wait};
+use super::{Office, Report, Tray, ledger, time_until, wait};
 use crate::committer::Committer;
 use crate::root::Root;
+use crate::system_tables::key;
 use crate::transaction::Transaction;
 use crate::work::perform;
 

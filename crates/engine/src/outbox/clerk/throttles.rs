@@ -2,12 +2,12 @@
 
 use tidewatch_sql::catalog::THROTTLES;
 use tidewatch_types::key::KeyRange;
-use tidewatch_types::{Row, Value, row};
+use tidewatch_types::{Row, Value};
 
 use super::draft::Draft;
 use super::{STEP_ROWS, short_key};
 use crate::outbox::delivery::Delivery;
-use crate::outbox::key;
+use crate::system_tables::{integer, key};
 
 const UNTIL: usize = 2;
 
@@ -43,5 +43,5 @@ impl Draft<'_> {
 }
 
 fn until(row: &Row) -> i64 {
-    row::cell(row, UNTIL).value().as_int().unwrap_or_default()
+    integer(row, UNTIL).unwrap_or_default()
 }

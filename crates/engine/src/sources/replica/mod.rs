@@ -5,9 +5,9 @@
 mod edit;
 mod refill;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tidewatch_sql::catalog::Definition;
 use tidewatch_sql::catalog::source::{Origin, Shape};
 use tidewatch_sql::{Catalog, reshape};
@@ -113,7 +113,8 @@ impl Intake {
             read += snapshot.rows.iter().flatten().map(Vec::len).sum::<usize>();
             self.write_snapshot(snapshot, transaction)?;
         }
-        self.write_progress(parts, &status, [read, 0], transaction).map(Ok)
+        self.write_progress(parts, &status, [read, 0], transaction);
+        Ok(Ok(()))
     }
 
     fn write_snapshot(&mut self, snapshot: Snapshot, transaction: &mut Transaction) -> Result<()> {

@@ -94,6 +94,6 @@ fn by_values<'r, C: Iterator<Item = Cell<'r>>>(
     values: impl Fn(&'r Row) -> C,
 ) -> HashMap<Vec<u8>, Vec<&'r Row>> {
     let mut found = HashMap::<_, Vec<_>>::default();
-    rows.for_each(|row| found.entry(concatenated(values(row)).as_slice().into()).or_default().push(row));
+    rows.for_each(|row| found.entry(concatenated(values(row))).or_default().push(row));
     found
 }

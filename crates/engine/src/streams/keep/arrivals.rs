@@ -91,8 +91,10 @@ impl Arrivals {
 impl Offers<'_> {
     /// Each with its key, in order of that.
     pub fn all(&mut self) -> impl Iterator<Item = (Key, Row)> {
-        self.list.sort_unstable_by(|a, b| a.key.cmp(&b.key));
-        self.list.iter().map(|offer| self.packer.entry(offer))
+        // Packed before they are sorted, the rows are read from their columns in order.
+        let mut entries = Vec::from_iter(self.list.iter().map(|offer| self.packer.entry(offer)));
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        entries.into_iter()
     }
 
     /// Likewise, but of each key only the last by ROWTIME and then by arrival.

@@ -6,22 +6,40 @@
 use std::collections::BTreeMap;
 
 use tidewatch_sql::catalog::Remedy;
-use tidewatch_types::{Batch, TableId};
+use tidewatch_types::{Batch, Error, SqlState, TableId};
 
 use super::turn::Turn;
-use super::{Due, Effect, Rules};
+use super::{Due, Effect, Rules, ledger};
 use crate::committer::Committer;
+use crate::root::Root;
 use crate::streams::round::Round;
 
-#[derive(Default)]
+/// Cycles are refused, but one can still pass through `tidewatch.rejected_rows`.
+const MOST_TURNS: usize = 4;
+
 pub(in crate::streams) struct Agenda {
     /// By the rule's place among the others.
     turns: BTreeMap<usize, Turn>,
     /// The rules that have had a turn, once for each.
-    taken: Vec<usize>,
+    taken: Vec<TableId>,
+    /// Those that are to fail without running, each with the cause.
+    failing: Vec<(TableId, Error)>,
 }
 
 impl Agenda {
+    pub fn new(failing: &[(TableId, Error)]) -> Self {
+        Self { turns: BTreeMap::new(), taken: Vec::new(), failing: failing.to_vec() }
+    }
+
+    /// The last rule to have run.
+    pub fn last_taken(&self) -> Option<TableId> {
+        self.taken.iter().copied().rfind(|&rule| self.failure_of(rule).is_none())
+    }
+
+    fn failure_of(&self, rule: TableId) -> Option<&Error> {
+        self.failing.iter().find(|(failing, _)| *failing == rule).map(|(_, error)| error)
+    }
+
     pub(super) fn add_remedies(&mut self, rule: usize, remedies: Vec<Remedy>) {
         self.turns.entry(rule).or_default().remedies = remedies;
     }
@@ -63,13 +81,24 @@ impl Rules {
         round.reopen();
         match rule.and_then(|at| agenda.turns.remove_entry(&at)) {
             Some((at, turn)) => {
-                agenda.taken.push(at);
-                let count = agenda.taken.iter().filter(|&&rule| rule == at).count();
-                self.all[at].take_turn(turn, count, round, committer);
+                agenda.taken.push(id);
+                let is_looping = agenda.taken.iter().filter(|&&rule| rule == id).count() > MOST_TURNS;
+                let looping = || Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the rule keeps setting itself off");
+                let refusal = agenda.failure_of(id).cloned().or_else(|| is_looping.then(looping));
+                self.all[at].take_turn(turn, refusal, round, committer);
             }
             None => round.release(id),
         }
         true
+    }
+
+    /// Takes those that have had a turn back to the database as it was `before` a commit that is refused.
+    pub fn undo(&mut self, agenda: &Agenda, before: &Root) {
+        for rule in self.all.iter_mut().filter(|rule| agenda.taken.contains(&rule.effect.id)) {
+            let id = rule.effect.id;
+            (rule.runs, rule.waiting_bytes) = (ledger::last_run(before, id), ledger::waiting_bytes(before, id));
+            rule.program.forget_plans();
+        }
     }
 
     fn enabled(&self) -> impl Iterator<Item = (usize, &super::Rule)> {

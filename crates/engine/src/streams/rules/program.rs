@@ -83,6 +83,11 @@ impl Program {
         Ok(())
     }
 
+    /// For when the indexes that they need may be gone.
+    pub fn forget_plans(&mut self) {
+        self.plans.clear();
+    }
+
     pub fn indexes(&self) -> impl Iterator<Item = (TableId, Vec<usize>)> {
         self.plans.iter().flat_map(|planned| planned.indexes.iter().cloned())
     }

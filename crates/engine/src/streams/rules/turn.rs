@@ -13,9 +13,6 @@ use crate::sources::explain;
 use crate::streams::round::Round;
 use crate::transaction::Transaction;
 
-/// Cycles are refused, but one can still pass through `tidewatch.rejected_rows`.
-const MOST_TURNS: usize = 4;
-
 #[derive(Default)]
 pub(super) struct Turn {
     pub remedies: Vec<Remedy>,
@@ -33,12 +30,15 @@ struct Runner<'a> {
 }
 
 impl Rule {
-    /// It is the rule's `count`th turn in this commit.
-    pub(super) fn take_turn(&mut self, turn: Turn, count: usize, round: &mut Round<'_>, committer: &Committer) {
-        let readiness = match count {
-            ..=MOST_TURNS => self.program.prepare(round.root, round.now),
-            _ => Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the rule keeps setting itself off")),
-        };
+    /// With a `refusal`, it fails without running.
+    pub(super) fn take_turn(
+        &mut self,
+        turn: Turn,
+        refusal: Option<Error>,
+        round: &mut Round<'_>,
+        committer: &Committer,
+    ) {
+        let readiness = refusal.map_or_else(|| self.program.prepare(round.root, round.now), Err);
         let warnings = round.transact(|transaction| {
             let mut runner = Runner { rule: self, committer, transaction, readiness, warnings: Vec::new() };
             turn.remedies.into_iter().for_each(|remedy| runner.apply(remedy));

@@ -50,12 +50,12 @@ impl Stylesheet {
     /// Fails, naming the line, on anything that is not understood.
     pub fn new(source: &str) -> Result<Self> {
         xml::document_length(source.as_bytes()).map_err(|cause| cause.message.clone())?;
-        let document = parse(source)?;
+        let (document, blank) = (parse(source)?, &source[..source.len() - source.trim_start().len()]);
         if !matches!(instruction(document.root_element()), Some("stylesheet" | "transform")) {
             return Err("the root element must be xsl:stylesheet".into());
         }
         for element in document.descendants().filter(Node::is_element) {
-            let line = || document.text_pos_at(element.range().start).row;
+            let line = || document.text_pos_at(element.range().start).row as usize + blank.matches('\n').count();
             check(element).map_err(|cause| format!("line {}: {cause}", line()))?;
         }
         Ok(Self(source.into()))

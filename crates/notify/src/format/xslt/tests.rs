@@ -24,6 +24,12 @@ fn templates_write_html_and_text() {
 }
 
 #[test]
+fn blank_lines_before_a_stylesheet_count_in_its_errors() {
+    let source = format!("\n\n<x:stylesheet version='1.0' xmlns:x='{XSL}'>\n<x:import/></x:stylesheet>");
+    assert_eq!(Stylesheet::new(&source).err().unwrap(), "line 4: xsl:import is not supported");
+}
+
+#[test]
 fn instructions_and_expressions() {
     for (body, expected) in [
         ("<x:value-of select='notification[last()]/Symbol'/><b/>", "c<b/>"),

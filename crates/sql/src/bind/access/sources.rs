@@ -51,7 +51,10 @@ impl Binder<'_> {
 
 pub(super) fn check(catalog: &Catalog, role: RoleId, relation: &Definition) -> Result<()> {
     let is_secured = |id| catalog.guard(id).row_security;
-    if is_secured(relation.id) || !catalog.guarded().any(|(other, _)| catalog.binds(role, other)) {
+    if is_secured(relation.id)
+        || !has_sources(catalog, relation)
+        || !catalog.guarded().any(|(other, _)| catalog.binds(role, other))
+    {
         return Ok(());
     }
     let zone = Zone::utc();
@@ -69,6 +72,14 @@ pub(super) fn check(catalog: &Catalog, role: RoleId, relation: &Definition) -> R
         }
     }
     Ok(())
+}
+
+/// Whether [`sources`] could find any, which is much cheaper to tell.
+fn has_sources(catalog: &Catalog, relation: &Definition) -> bool {
+    relation.schema == SYSTEM
+        || relation.as_view().is_some()
+        || relation.standing_query().is_some()
+        || catalog.dependents(relation.id).any(|it| it.as_rule().is_some())
 }
 
 /// What a relation's rows are made from.

@@ -8,15 +8,15 @@ use std::sync::Arc;
 
 use sqlparser::ast;
 use tidewatch_plan::{Aggregate, AggregateFunction, SortKey, UserAggregate};
-use tidewatch_types::expr::Op;
+
 use tidewatch_types::key::Direction;
-use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value};
+use tidewatch_types::{Error, Expr, Result, SqlState, Type};
 
 pub use self::signature::converts;
 use self::signature::signature;
 pub use self::written::WrittenCall;
 use super::Binder;
-use super::expr::{Operand, plain_arguments};
+use super::expr::{Operand, is_null, not, only_if, plain_arguments};
 use super::query::{check_width, direction};
 use super::scope::Clause;
 
@@ -28,8 +28,7 @@ impl Binder<'_> {
             Ok(None) => self.aggregate_function(call),
             other => other,
         };
-        let bound =
-            bound.map_err(|error| if error.position.is_none() { self.source.place(error, at) } else { error })?;
+        let bound = bound.map_err(|error| self.source.place(error, at))?;
         Ok(bound.map(|expr| Operand::new(expr, at)))
     }
 
@@ -59,8 +58,7 @@ impl Binder<'_> {
         // A fraction belongs to the group, not to its rows. Used outside the call too, it has to be grouped.
         let Some(fraction) = fraction else { return Ok(result) };
         self.mention(&fraction, call.name.at);
-        let is_given = Expr::new(Type::Bool, Op::Not, vec![Expr::new(Type::Bool, Op::IsNull, vec![fraction])]);
-        Ok(only_if(is_given, result))
+        Ok(only_if(not(is_null(fraction)), result))
     }
 
     /// The column for an aggregate, which is that of an equal one if there is any.
@@ -267,11 +265,6 @@ pub(super) fn same_form(a: &Aggregate, b: &Aggregate) -> bool {
 
 pub(super) fn same_directions(a: &[SortKey], b: &[SortKey]) -> bool {
     a.iter().map(|key| key.direction).eq(b.iter().map(|key| key.direction))
-}
-
-fn only_if(condition: Expr, value: Expr) -> Expr {
-    let otherwise = Expr::constant(value.ty, Value::Null);
-    Expr::new(value.ty, Op::Case, vec![condition, value, otherwise])
 }
 
 pub(super) fn unknown_polymorphic() -> Error {

@@ -5,8 +5,9 @@ use tidewatch_types::expr::Op;
 use tidewatch_types::key::Direction;
 use tidewatch_types::{Expr, Result, Type};
 
-use super::{WrittenCall, only_if};
+use super::WrittenCall;
 use crate::bind::Binder;
+use crate::bind::expr::{is_null, only_if};
 
 impl Binder<'_> {
     /// `None` for any other call. A row counts even if all of its fields are NULL.
@@ -29,7 +30,7 @@ impl Binder<'_> {
                 order.push(SortKey { expr, direction: Direction::default() });
             } else {
                 // Never NULL, but it makes the call belong to the query whose row this is.
-                tests.push(Expr::new(Type::Bool, Op::IsNull, vec![expr]));
+                tests.push(is_null(expr));
             }
         }
         if !tests.is_empty() {

@@ -50,7 +50,7 @@ impl Editor<'_> {
         let object = self.get(item.id);
         match item.part {
             Part::Whole if object.kind == Kind::Schema => {
-                let contents = self.catalog.contents(&object.name).filter(|it| owner(it).is_none());
+                let contents = self.catalog.contents(&object.name).filter(|it| owning_table(it).is_none());
                 let ids: BTreeSet<_> = contents.chain(self.catalog.dependents(item.id)).map(|it| it.id).collect();
                 Ok(Dependents { owned: Vec::new(), others: ids.into_iter().map(Item::whole).collect() })
             }
@@ -180,7 +180,7 @@ impl Editor<'_> {
 }
 
 /// The table that an index or a sequence belongs to.
-pub fn owner(object: &Definition) -> Option<TableId> {
+pub fn owning_table(object: &Definition) -> Option<TableId> {
     object.part_of().filter(|_| object.kind.is_relation())
 }
 

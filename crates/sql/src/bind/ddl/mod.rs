@@ -30,7 +30,7 @@ use std::sync::Arc;
 use sqlparser::ast::{self, Ident};
 use tidewatch_types::{Error, Field, Result, SqlState, TableId};
 
-use self::names::{missing_column, missing_constraint};
+use self::names::missing_constraint;
 use super::names::duplicate_column;
 use super::{Binder, Environment, Progress, Purpose};
 use crate::catalog::{Check, Column, Definition, Kind, StoredSql, Table};
@@ -151,7 +151,7 @@ impl Editor<'_> {
         match member {
             None => names::check_kind(&found, object.noun).map(|()| self.edit(found.id, |it| it.comment = text)),
             Some(Member::Column(name)) => {
-                let position = found.column_position(&name.value).ok_or_else(|| missing_column(&found, name))?;
+                let position = found.column_named(&name.value)?;
                 self.edit(found.id, |it| it.columns[position].comment = text);
                 Ok(())
             }

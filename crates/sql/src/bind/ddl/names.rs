@@ -9,7 +9,7 @@ use tidewatch_types::{Error, Result, SqlState, Type};
 use super::Editor;
 use crate::bind::access::denied;
 use crate::bind::names::Name;
-use crate::catalog::{Definition, Kind, Privileges};
+use crate::catalog::{Definition, Kind, Privileges, no_schema};
 use crate::parse::ddl::syntax::Object;
 use crate::text::{NAME_LENGTH, clip};
 
@@ -89,12 +89,12 @@ impl Editor<'_> {
     }
 
     pub(super) fn find_relation(&self, name: &ObjectName) -> Result<Arc<Definition>> {
-        self.find(&Object { noun: "table", name: name.clone(), arguments: None }, "relation")
+        self.find(&Object::named("table", name.clone()), "relation")
     }
 
     /// A relation on which the user has a privilege. It may be one of the system's tables that users write to.
     pub(super) fn find_granted(&self, name: &ObjectName, privilege: Privileges) -> Result<Arc<Definition>> {
-        let found = self.locate(&Object { noun: "table", name: name.clone(), arguments: None }, "relation")?;
+        let found = self.locate(&Object::named("table", name.clone()), "relation")?;
         if found.is_system() && !found.is_address_book() {
             return Err(denied(&found));
         }
@@ -183,6 +183,11 @@ pub fn check_kind(object: &Definition, noun: &str) -> Result<()> {
     Err(Error::new(SqlState::WRONG_OBJECT_TYPE, format!("\"{}\" is not {}", object.name, with_article(noun))))
 }
 
+/// Gives an error a hint, if the relation that it is about is a stream.
+pub fn if_stream(relation: &Definition, error: Error, hint: &str) -> Error {
+    if relation.as_stream().is_some() { error.with_hint(hint) } else { error }
+}
+
 pub fn with_article(noun: &str) -> String {
     format!("{} {noun}", if noun.starts_with(['a', 'i']) { "an" } else { "a" })
 }
@@ -206,15 +211,6 @@ pub fn exists(rival: &Definition) -> Error {
         _ => (SqlState::DUPLICATE_TABLE, "relation", ""),
     };
     Error::new(code, format!("{noun} \"{}\" already exists{end}", rival.name))
-}
-
-pub fn no_schema(name: &str) -> Error {
-    Error::new(SqlState::INVALID_SCHEMA_NAME, format!("schema \"{name}\" does not exist"))
-}
-
-pub fn missing_column(table: &Definition, name: &Ident) -> Error {
-    let message = format!("column \"{}\" of relation \"{}\" does not exist", name.value, table.name);
-    Error::new(SqlState::UNDEFINED_COLUMN, message)
 }
 
 pub fn column_exists(table: &Definition, name: &str) -> Error {

@@ -56,6 +56,15 @@ impl<'a> Parameters<'a> {
         self.take(name, |text| period(name, text))
     }
 
+    /// Takes `start`, and gives whether what is there already is to be passed over.
+    pub fn starts_at_end(&mut self) -> Result<bool> {
+        let is_end = self.take("start", |place| match place {
+            "beginning" | "end" => Ok(place == "end"),
+            _ => Err(not_among("start", place, "'beginning' or 'end'")),
+        })?;
+        Ok(is_end == Some(true))
+    }
+
     /// Takes a number of bytes.
     pub fn size(&mut self, name: &'static str) -> Result<Option<usize>> {
         self.take(name, |text| {
@@ -86,14 +95,15 @@ pub fn period(name: &str, text: &str) -> Result<i64> {
 /// Reads a number of bytes that is more than none, such as `512kB` or `64 MB`.
 pub fn parse_size(text: &str) -> Option<usize> {
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let scale = match unit.trim().to_ascii_lowercase().as_str() {
-        "" | "b" => 1,
-        "k" | "kb" | "kib" => 1 << 10,
-        "m" | "mb" | "mib" => 1 << 20,
-        "g" | "gb" | "gib" => 1 << 30,
+    let shift = match unit.trim().to_ascii_lowercase().as_str() {
+        "" | "b" => 0,
+        "k" | "kb" | "kib" => 10,
+        "m" | "mb" | "mib" => 20,
+        "g" | "gb" | "gib" => 30,
+        "t" | "tb" | "tib" => 40,
         _ => return None,
     };
-    digits.parse::<usize>().ok()?.checked_mul(scale).filter(|size| *size > 0)
+    digits.parse::<usize>().ok()?.checked_mul(1usize.checked_shl(shift)?).filter(|size| *size > 0)
 }
 
 pub fn not_among(name: &str, value: &str, valid: &str) -> Error {

@@ -6,8 +6,8 @@ use sqlparser::ast::ObjectName;
 use tidewatch_types::{Error, Result, SqlState, TableId};
 
 use super::Editor;
-use super::dependencies::{Item, Part, owner};
-use super::names::{check_kind, with_article};
+use super::dependencies::{Item, Part, owning_table};
+use super::names::{check_kind, if_stream, with_article};
 use super::source::check_not_replica;
 use crate::catalog::{Definition, Kind, Privileges};
 use crate::parse::ddl::syntax::Object;
@@ -46,7 +46,7 @@ impl Editor<'_> {
             Kind::Sequence(_) => self.identity_of(object).map(Part::Column),
             _ => None,
         };
-        let (Some(id), Some(part)) = (owner(object), part) else { return Ok(()) };
+        let (Some(id), Some(part)) = (owning_table(object), part) else { return Ok(()) };
         let needer = self.describe_item(&Item { id, part });
         let message = format!("cannot drop {} because {needer} requires it", self.describe(object));
         Err(Error::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message)
@@ -140,7 +140,10 @@ impl Editor<'_> {
             if table.as_mirror().is_some() {
                 return Err(Error::unsupported("TRUNCATE of a mirror").with_hint("Use DELETE, or name the master."));
             }
-            check_kind(&table, if table.is_window() { "window" } else { "table" }).map(|()| tables.insert(table.id))?;
+            let hint = "A stream's rows go when its retention says so. Shorten that, or drop it and create it again.";
+            check_kind(&table, if table.is_window() { "window" } else { "table" })
+                .map_err(|error| if_stream(&table, error, hint))?;
+            tables.insert(table.id);
         }
         let mut pending = Vec::from_iter(tables.clone());
         while let Some(parent) = pending.pop() {

@@ -7,12 +7,12 @@ use tidewatch_types::format::quote_identifier;
 use tidewatch_types::{Error, Result, SqlState, TableId};
 
 use super::Editor;
-use super::dependencies::{Part, owner};
+use super::dependencies::{Part, owning_table};
 use super::names::{check_schema_name, column_exists, missing_constraint};
 use super::sequence::serial_default;
 use super::stream::check_rowtime_name;
 use crate::bind::scope::{Clause, Range};
-use crate::catalog::{Definition, Kind, StoredSql};
+use crate::catalog::{Definition, Kind, STANDARD_COLUMNS, StoredSql};
 use crate::text::{Lexer, TokenKind, name_value};
 
 impl Editor<'_> {
@@ -32,14 +32,15 @@ impl Editor<'_> {
 
     pub(super) fn set_schema(&mut self, object: &Definition, schema: &Ident) -> Result<()> {
         let schema = self.own_schema(&schema.value)?;
-        if owner(object).is_some() {
+        if owning_table(object).is_some() {
             let message = format!("cannot move an owned {} into another schema", object.kind.noun());
             return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
         if schema == object.schema {
             return Ok(());
         }
-        let owned: Vec<_> = self.catalog.dependents(object.id).filter(|it| owner(it).is_some()).cloned().collect();
+        let owned: Vec<_> =
+            self.catalog.dependents(object.id).filter(|it| owning_table(it).is_some()).cloned().collect();
         self.relocate(object.id, schema, &object.name)?;
         owned.iter().try_for_each(|it| self.relocate(it.id, schema, &it.name))
     }
@@ -65,6 +66,9 @@ impl Editor<'_> {
     pub(super) fn rename_column(&mut self, old: &Definition, column: &Ident, name: &str) -> Result<()> {
         let missing = || Error::new(SqlState::UNDEFINED_COLUMN, format!("column \"{}\" does not exist", column.value));
         let position = old.column_position(&column.value).ok_or_else(missing)?;
+        if old.as_notification().is_some() && position < STANDARD_COLUMNS.len() {
+            return Err(Error::unsupported("renaming a notification's standard column"));
+        }
         if old.column_position(name).is_some() {
             return Err(column_exists(old, name));
         }

@@ -5,7 +5,8 @@ use tidewatch_types::format::quote_identifier;
 use tidewatch_types::{Error, Result, SqlState, TableId, Type};
 
 use super::Editor;
-use super::names::missing_column;
+
+use super::parameters::invalid;
 use crate::catalog::{Definition, Kind, PUBLIC, Sequence, StoredSql, Use};
 use crate::parse::ddl::syntax::SequenceOptions;
 
@@ -65,8 +66,7 @@ impl Editor<'_> {
 
     fn configure(&self, schema: &str, old: Option<&Sequence>, ty: Type, options: &SequenceOptions) -> Result<Sequence> {
         let ty = self.types(options.ty.as_slice())?.pop().unwrap_or(ty);
-        let (least, most) =
-            bounds(ty).ok_or_else(|| invalid("sequence type must be smallint, integer, or bigint".into()))?;
+        let (least, most) = bounds(ty).ok_or_else(|| invalid("sequence type must be smallint, integer, or bigint"))?;
         let increment = options.increment.or(old.map(|old| old.increment)).unwrap_or(1);
         let (usual_min, usual_max) = if increment > 0 { (1, most) } else { (least, -1) };
         // A limit that was the old type's own follows the type.
@@ -104,7 +104,7 @@ impl Editor<'_> {
             let message = "sequence must be in same schema as table it is linked to";
             return Err(Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));
         }
-        Ok((table.id, table.column_position(&column.value).ok_or_else(|| missing_column(&table, column))?))
+        Ok((table.id, table.column_named(&column.value)?))
     }
 }
 
@@ -118,7 +118,7 @@ pub fn serial_default(Definition { id, schema, name, .. }: &Definition) -> Store
 }
 
 pub fn check_identity_type(ty: Type) -> Result<()> {
-    bounds(ty).map(drop).ok_or_else(|| invalid("identity column type must be smallint, integer, or bigint".into()))
+    bounds(ty).map(drop).ok_or_else(|| invalid("identity column type must be smallint, integer, or bigint"))
 }
 
 fn bounds(ty: Type) -> Option<(i64, i64)> {
@@ -150,8 +150,4 @@ fn fault(sequence: &Sequence, range: std::ops::RangeInclusive<i64>, restart: Opt
         (cache < 1).then(|| format!("CACHE ({cache}) must be greater than zero")),
     ];
     faults.into_iter().flatten().next()
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
 }

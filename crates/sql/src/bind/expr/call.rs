@@ -208,7 +208,18 @@ impl Binder<'_> {
     /// The error for a function that the binder resolves itself.
     pub(in crate::bind) fn no_function(&self, name: &str, args: &[Operand], at: usize) -> Error {
         let types: Vec<_> = args.iter().map(|arg| self.type_of(arg)).collect();
-        let (code, fault, hint) = if !types.is_empty() && types.iter().all(Option::is_none) {
+        self.unresolved(name, &types, !types.is_empty() && types.iter().all(Option::is_none), at)
+    }
+
+    /// The error for a call that no function fits, or several do.
+    pub(in crate::bind) fn unresolved(
+        &self,
+        name: &str,
+        types: &[Option<Type>],
+        is_ambiguous: bool,
+        at: usize,
+    ) -> Error {
+        let (code, fault, hint) = if is_ambiguous {
             (SqlState::AMBIGUOUS_FUNCTION, "is not unique", "Could not choose a best candidate function.")
         } else {
             (SqlState::UNDEFINED_FUNCTION, "does not exist", "No function matches the given name and argument types.")
@@ -221,10 +232,21 @@ impl Binder<'_> {
 
 /// Arguments that are given by position, and are not `*`.
 pub fn plain_arguments(args: &[FunctionArg]) -> Result<Vec<&ast::Expr>> {
-    let plain = args.iter().map(|arg| match arg {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
-        FunctionArg::Unnamed(_) => Err(Error::unsupported("* as an argument, other than in count(*),")),
-        FunctionArg::Named { .. } | FunctionArg::ExprNamed { .. } => Err(Error::unsupported("a named argument")),
+    let plain = args.iter().map(|arg| match name_and_value(arg)? {
+        (None, expr) => Ok(expr),
+        (Some(_), _) => Err(Error::unsupported("a named argument")),
     });
     plain.collect()
+}
+
+/// An argument that is not `*`, with the parameter that it names if it does.
+pub fn name_and_value(arg: &FunctionArg) -> Result<(Option<&str>, &ast::Expr)> {
+    match arg {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok((None, expr)),
+        FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), .. }
+        | FunctionArg::ExprNamed { name: ast::Expr::Identifier(name), arg: FunctionArgExpr::Expr(expr), .. } => {
+            Ok((Some(&name.value), expr))
+        }
+        _ => Err(Error::unsupported("* as an argument, other than in count(*),")),
+    }
 }

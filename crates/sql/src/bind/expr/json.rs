@@ -1,10 +1,10 @@
 //! The functions that make JSON of rows. There is no type for a row, so one is bound as the object that it makes.
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName};
-use tidewatch_types::expr::Op;
-use tidewatch_types::{Expr, Result, Type, Value};
 
-use super::{Operand, plain_arguments, without_parentheses};
+use tidewatch_types::{Expr, Result, Type};
+
+use super::{Operand, only_if, plain_arguments, without_parentheses};
 use crate::bind::Binder;
 use crate::bind::names::Name;
 use crate::bind::scope::Range;
@@ -131,7 +131,11 @@ impl Binder<'_> {
     }
 
     /// The call and its arguments, if `expr` calls this function.
-    fn call_of<'e>(&self, name: &str, expr: &'e ast::Expr) -> Result<Option<(&'e ast::Function, &'e [FunctionArg])>> {
+    pub(in crate::bind) fn call_of<'e>(
+        &self,
+        name: &str,
+        expr: &'e ast::Expr,
+    ) -> Result<Option<(&'e ast::Function, &'e [FunctionArg])>> {
         let ast::Expr::Function(call) = expr else { return Ok(None) };
         let FunctionArguments::List(list) = &call.args else { return Ok(None) };
         Ok((self.name(&call.name)?.built_in() == Some(name)).then_some((call, &list.args)))
@@ -146,8 +150,7 @@ impl Binder<'_> {
 
         // A row that an outer join made up is NULL, not an object of nulls.
         let Some(present) = present else { return Ok(object) };
-        let branches = vec![present, self.settle(object)?, Expr::constant(Type::Json, Value::Null)];
-        Ok(Operand::new(Expr::new(Type::Json, Op::Case, branches), at))
+        Ok(Operand::new(only_if(present, self.settle(object)?), at))
     }
 
     /// Binds an argument if it is a row.

@@ -22,7 +22,7 @@ use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value};
 use super::Binder;
 use crate::parse::{SESSION_WORDS, start};
 use crate::template::no_parameter;
-pub use call::plain_arguments;
+pub use call::{name_and_value, plain_arguments};
 pub use naming::{column_name, namesake};
 use operand::Form;
 pub use operand::Operand;
@@ -286,6 +286,12 @@ pub fn is_null(expr: Expr) -> Expr {
 
 pub fn not(expr: Expr) -> Expr {
     Expr::new(Type::Bool, Op::Not, vec![expr])
+}
+
+/// `value` where the condition is true, and otherwise NULL. It is evaluated only there.
+pub fn only_if(condition: Expr, value: Expr) -> Expr {
+    let otherwise = Expr::constant(value.ty, Value::Null);
+    Expr::new(value.ty, Op::Case, vec![condition, value, otherwise])
 }
 
 fn trim_function(side: &Option<TrimWhereField>) -> &'static str {

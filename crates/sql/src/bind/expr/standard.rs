@@ -5,9 +5,7 @@ use tidewatch_types::{Result, SqlState, Type};
 
 use super::Operand;
 use crate::bind::Binder;
-
-/// The names of the one collation that there is.
-const COLLATIONS: [&str; 4] = ["C", "POSIX", "default", "ucs_basic"];
+use crate::parse::COLLATIONS;
 
 impl Binder<'_> {
     pub(super) fn similar_to(

@@ -1,11 +1,11 @@
 //! What the binder supplies to dates and times: today's date, and the fields that `make_interval` is not given.
 
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
+use sqlparser::ast::{self, FunctionArg};
 use tidewatch_types::expr::Origin;
 use tidewatch_types::format::parse_text;
-use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value};
+use tidewatch_types::{Expr, Result, SqlState, Type, Value};
 
-use super::Operand;
+use super::{Operand, name_and_value};
 use crate::bind::Binder;
 use crate::text::{Relative, string_value};
 
@@ -80,12 +80,4 @@ impl Binder<'_> {
 
 fn constant(ty: Type, value: Value<'_>, at: usize) -> Operand {
     Operand::new(Expr::constant(ty, value), at)
-}
-
-fn name_and_value(arg: &FunctionArg) -> Result<(Option<&str>, &ast::Expr)> {
-    match arg {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok((None, expr)),
-        FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), .. } => Ok((Some(&name.value), expr)),
-        _ => Err(Error::unsupported("* as an argument, other than in count(*),")),
-    }
 }

@@ -4,7 +4,7 @@ use std::mem::replace;
 
 use sqlparser::ast::{self, Spanned};
 use tidewatch_plan::{Aggregate, AggregateFunction, ColumnId, Relation, SortKey};
-use tidewatch_types::{Expr, Modifier, Result, SqlState, Type, Value};
+use tidewatch_types::{Expr, Modifier, Result, SqlState, Type};
 
 use super::select::{Items, check_width};
 use crate::bind::Binder;
@@ -93,12 +93,6 @@ impl Binder<'_> {
     /// The first row for each value of `keys`.
     pub(super) fn distinct_on(&mut self, input: Relation, keys: Vec<Expr>, order: &[SortKey]) -> Relation {
         let order = order.iter().filter(|sorted| !keys.contains(&sorted.expr)).cloned().collect();
-        Relation::Top {
-            input: Box::new(input),
-            partition: keys.into_iter().map(|key| (self.new_column(), key)).collect(),
-            order,
-            limit: Expr::constant(Type::Int8, Value::Int(1)),
-            offset: Expr::constant(Type::Int8, Value::Null),
-        }
+        input.top(keys.into_iter().map(|key| (self.new_column(), key)).collect(), order, Some(1))
     }
 }

@@ -75,6 +75,10 @@ impl Binder<'_> {
                 let rowtime = joined.scope.rowtimes().next().cloned();
                 (Input::new(joined.take_rows(), Range { rowtime, ..Range::derived("", joined.scope.columns) }), alias)
             }
+            TableFactor::TableFunction { .. } => {
+                let hint = "Write the function alone, as in FROM TUMBLE(relation, time, size).";
+                return Err(Error::unsupported("TABLE(…) in FROM").with_hint(hint));
+            }
             TableFactor::Derived { .. } => return Err(Error::unsupported("TABLESAMPLE")),
             _ => return Err(Error::unsupported("this kind of item in FROM")),
         };

@@ -5,14 +5,14 @@
 
 use sqlparser::ast::{self, FunctionArguments};
 use tidewatch_plan::{Aggregate, ColumnId, Relation};
-use tidewatch_types::expr::Op;
+
 use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value};
 
 use super::group::Grouping;
 use super::join::product;
 use super::select::Items;
 use crate::bind::Binder;
-use crate::bind::expr::{Operand, plain_arguments, without_parentheses};
+use crate::bind::expr::{Operand, only_if, plain_arguments, without_parentheses};
 use crate::bind::scope::Clause;
 
 const MAX_SETS: usize = 4096;
@@ -170,9 +170,7 @@ impl Binder<'_> {
                 for (row, &set) in rows.iter_mut().zip(&full) {
                     row.push(Expr::constant(Type::Bool, sets[set].contains(&position).into()));
                 }
-                let branches =
-                    vec![Expr::column(Type::Bool, present), key.clone(), Expr::constant(key.ty, Value::Null)];
-                *key = Expr::new(key.ty, Op::Case, branches);
+                *key = only_if(Expr::column(Type::Bool, present), key.clone());
             }
         }
         self.count_terms(rows.len() * columns.len())?;

@@ -180,6 +180,7 @@ impl Binder<'_> {
         match on {
             None | Some(JoinConstraint::On(_)) => Ok(Vec::new()),
             Some(JoinConstraint::Using(written) | JoinConstraint::UsingAlias(written, _)) => {
+                super::check_width(written.len())?;
                 let mut names = Vec::new();
                 for name in written {
                     let name = self.name(name)?.to_string();

@@ -2,11 +2,12 @@
 
 use sqlparser::ast::{self, OrderByExpr};
 use tidewatch_plan::Query;
-use tidewatch_types::expr::{Context, Op};
+use tidewatch_types::expr::Context;
 use tidewatch_types::time::Period;
 use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type, Value};
 
 use super::{Selection, exact_length};
+use crate::bind::expr::{is_null, not};
 use crate::bind::scope::{ROWTIME, Scope};
 use crate::bind::{Binder, QUERY_DEPTH};
 use crate::catalog::{KeepCount, KeepTime, StoredSql, Window};
@@ -66,9 +67,7 @@ impl Kept {
             Some((by, written)) => {
                 // NULL has the greatest key of all, and must rank last.
                 if let Some(KeepCount::Largest(_)) = keep.count {
-                    let is_null = Expr::new(Type::Bool, Op::IsNull, vec![by.clone()]);
-                    let has_value = Expr::new(Type::Bool, Op::Not, vec![is_null]);
-                    let column = self.place(has_value, format!("{written} IS NOT NULL"));
+                    let column = self.place(not(is_null(by.clone())), format!("{written} IS NOT NULL"));
                     self.extend_key(column);
                 }
                 let column = self.place(by, written);

@@ -227,11 +227,7 @@ impl Binder<'_> {
 
 /// Rows that are in a subquery's order, for what minds it.
 fn sorted(input: Relation, order: Vec<SortKey>) -> Relation {
-    if order.is_empty() {
-        return input;
-    }
-    let none = Expr::constant(Type::Int8, Value::Null);
-    Relation::Top { input: Box::new(input), partition: Vec::new(), order, limit: none.clone(), offset: none }
+    if order.is_empty() { input } else { input.top(Vec::new(), order, None) }
 }
 
 /// Refuses every clause that [`Binder::select`] does not bind, and returns the grouping expressions.

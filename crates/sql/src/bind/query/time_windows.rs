@@ -43,6 +43,11 @@ impl Binder<'_> {
     pub(super) fn time_windows(&mut self, function: Name<'_>, usage: &str, args: &[&ast::Expr]) -> Result<Input> {
         let misused = |binder: &Self| binder.misused(function, usage);
         let [source, time, rest @ ..] = args else { return Err(misused(self)) };
+        if self.call_of("descriptor", time)?.is_some() {
+            return Err(self
+                .unsupported("DESCRIPTOR", function.at)
+                .with_hint(format!("Name the column alone: {usage}.")));
+        }
         let Input { mut relation, range, .. } = match (without_parentheses(source), self.relation_argument(source)?) {
             (_, Some(name)) => self.named_input(name)?,
             (ast::Expr::Subquery(query), _) => self.subquery_in_from(query, &[])?,

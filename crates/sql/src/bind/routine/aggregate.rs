@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use sqlparser::ast::ObjectName;
-use tidewatch_plan::{AggregateFunction, Fold, Relation, UserAggregate};
+use tidewatch_plan::{AggregateFunction, Fold, Relation, UserAggregate, uses_time};
 use tidewatch_types::expr::Op;
 use tidewatch_types::{Error, Expr, Result, SqlState, Type, Value, Zone, format};
 
 use super::all_given;
 use super::overload::{Call, narrow};
 use crate::bind::Binder;
-use crate::bind::expr::Operand;
+use crate::bind::expr::{Operand, only_if};
 use crate::bind::names::Name;
 use crate::catalog::{self, Definition, Kind, StoredSql};
 
@@ -93,9 +93,7 @@ impl Binder<'_> {
         let (inverse, is_inverse_strict) = fold.inverse.as_ref().map(|sql| support(sql, &types)).transpose()?.unzip();
         let finish = fold.finish.as_ref().map(|sql| support(sql, &types[..1])).transpose()?.map(|(finish, strict)| {
             match all_given([Expr::column(fold.state, 0)].into_iter()).filter(|_| strict) {
-                Some(given) => {
-                    Expr::new(finish.ty, Op::Case, vec![given, finish.clone(), Expr::constant(finish.ty, Value::Null)])
-                }
+                Some(given) => only_if(given, finish),
                 None => finish,
             }
         });
@@ -125,7 +123,7 @@ impl Binder<'_> {
         };
         let (value, strict) =
             call.and_then(|call| self.support_value(name, call)).map_err(|it| it.with_position(None))?;
-        if value.is_volatile() || value.any(&mut |part| part.op == Op::Now) {
+        if value.is_volatile() || uses_time(&value) {
             return Err(Error::unsupported(format!("{name}, which is volatile or reads the clock, in an aggregate")));
         }
         Ok((self.fixed(value), strict))

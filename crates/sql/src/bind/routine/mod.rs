@@ -15,12 +15,12 @@ use std::sync::Arc;
 use sqlparser::ast;
 use tidewatch_plan::{ColumnId, Query, Relation};
 use tidewatch_types::expr::Op;
-use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type, Value};
+use tidewatch_types::{Error, Expr, Field, Result, SqlState};
 
 use self::overload::Call;
 use super::access::Acting;
 use super::aggregate::WrittenCall;
-use super::expr::{Operand, connect, is_null, not};
+use super::expr::{Operand, connect, is_null, not, only_if};
 use super::names::Name;
 use super::query::{Input, Selection, product};
 use super::scope::{Clause, Named, Range, Scope};
@@ -69,7 +69,7 @@ impl Binder<'_> {
         }
         let mut value = query.outputs.remove(0);
         if let Some(given) = given {
-            value = Expr::new(value.ty, Op::Case, vec![given, value.clone(), Expr::constant(value.ty, Value::Null)]);
+            value = only_if(given, value);
         }
         let is_copied =
             |it: &Expr| !it.is_volatile() && terms(it) <= MOST_COPIED && self.frame.placeholders(it).is_empty();
@@ -198,8 +198,7 @@ fn all_given(values: impl Iterator<Item = Expr>) -> Option<Expr> {
 /// A query's first row, or none unless `condition` holds.
 fn first_row(Query { mut relation, outputs, order }: Query, condition: Option<Expr>) -> Query {
     if !relation.is_single_row() {
-        let (limit, offset) = (Expr::constant(Type::Int8, Value::Int(1)), Expr::constant(Type::Int8, Value::Null));
-        relation = Relation::Top { input: Box::new(relation), partition: Vec::new(), order, limit, offset };
+        relation = relation.top(Vec::new(), order, Some(1));
     }
     Query { relation: condition.into_iter().fold(relation, Relation::filter), outputs, order: Vec::new() }
 }

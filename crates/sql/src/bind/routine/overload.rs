@@ -1,11 +1,12 @@
 //! Which of the catalog's functions a call means, and the value of each of its parameters.
 
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
-use tidewatch_types::cast::{self, CastContext, Category};
-use tidewatch_types::{Error, Expr, Field, Result, SqlState, Type, function};
+use sqlparser::ast::FunctionArg;
+use tidewatch_types::cast::Category;
+use tidewatch_types::{Expr, Field, Result, SqlState, Type, function};
 
 use crate::bind::Binder;
-use crate::bind::expr::Operand;
+use crate::bind::aggregate::converts;
+use crate::bind::expr::{Operand, name_and_value};
 use crate::bind::names::Name;
 use crate::catalog::{Definition, Function, Kind};
 
@@ -19,7 +20,7 @@ pub enum Call<'a> {
 impl<'a> Binder<'a> {
     pub(super) fn resolve_function(&mut self, name: Name<'_>, args: &[FunctionArg]) -> Result<Call<'a>> {
         let (names, exprs): (Vec<_>, Vec<_>) =
-            args.iter().map(split_name).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+            args.iter().map(name_and_value).collect::<Result<Vec<_>>>()?.into_iter().unzip();
         if names.windows(2).any(|pair| pair[0].is_some() && pair[1].is_none()) {
             return Err(self.error(
                 SqlState::SYNTAX_ERROR,
@@ -87,30 +88,10 @@ impl<'a> Binder<'a> {
         name: Name<'_>,
         given: &[Option<Type>],
     ) -> Result<T> {
-        let (code, fault, hint) = match candidates.len() {
-            1 => return Ok(candidates.remove(0).1),
-            0 => (
-                SqlState::UNDEFINED_FUNCTION,
-                "does not exist",
-                "No function matches the given name and argument types.",
-            ),
-            _ => (SqlState::AMBIGUOUS_FUNCTION, "is not unique", "Could not choose a best candidate function."),
-        };
-        let types: Vec<_> = given.iter().map(|ty| ty.map_or("unknown".into(), |ty| ty.to_string())).collect();
-        Err(self
-            .error(code, format!("function {name}({}) {fault}", types.join(", ")), name.at)
-            .with_hint(format!("{hint} You might need to add explicit type casts.")))
-    }
-}
-
-fn split_name(arg: &FunctionArg) -> Result<(Option<&str>, &ast::Expr)> {
-    match arg {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok((None, expr)),
-        FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), .. }
-        | FunctionArg::ExprNamed { name: ast::Expr::Identifier(name), arg: FunctionArgExpr::Expr(expr), .. } => {
-            Ok((Some(&name.value), expr))
+        match candidates.len() {
+            1 => Ok(candidates.remove(0).1),
+            count => Err(self.unresolved(&name.to_string(), given, count > 1, name.at)),
         }
-        _ => Err(Error::unsupported("* as an argument, other than in count(*),")),
     }
 }
 
@@ -130,10 +111,8 @@ fn places(function: &Function, names: &[Option<&str>]) -> Option<Vec<usize>> {
 
 /// Keeps the candidates whose types suit the arguments best, by the steps of PostgreSQL's manual, "Type Conversion".
 pub fn narrow<T>(candidates: &mut Vec<(Vec<Type>, T)>, given: &[Option<Type>]) {
-    let converts = |from: Type, to: Type| from == to || cast::context(from, to) == Some(CastContext::Implicit);
     candidates.retain(|(types, _)| {
-        types.len() == given.len()
-            && given.iter().zip(types).all(|(from, &to)| from.is_none_or(|from| converts(from, to)))
+        types.len() == given.len() && given.iter().zip(types).all(|(from, &to)| converts(*from, to))
     });
     let is_one_category = |at: usize| candidates.iter().all(|it| it.0[at].category() == candidates[0].0[at].category());
     let is_agreed: Vec<_> = (0..given.len()).map(is_one_category).collect();

@@ -4,11 +4,11 @@ use std::mem::replace;
 
 use tidewatch_plan::{ColumnId, Relation};
 use tidewatch_types::expr::{Comparison, Op};
-use tidewatch_types::{Expr, Result, Type, Value};
+use tidewatch_types::{Expr, Result, Type};
 
 use super::{Form, Subquery};
 use crate::bind::Binder;
-use crate::bind::expr::{connect, is_null, not};
+use crate::bind::expr::{connect, is_null, not, only_if};
 use crate::bind::query::{filter, product};
 use crate::bind::routine::substitute;
 
@@ -99,8 +99,7 @@ impl Binder<'_> {
             attached.compute(vec![self.name_column(&mut reached)]);
             guard_input(&mut query.relation, &reached);
             for operand in operands.iter_mut().filter(|operand| operand.can_fail()) {
-                let branches = vec![reached.clone(), operand.clone(), Expr::constant(operand.ty, Value::Null)];
-                *operand = Expr::new(operand.ty, Op::Case, branches);
+                *operand = only_if(reached.clone(), operand.clone());
             }
         }
         let computed = operands.iter_mut().filter(|operand| !operand.args.is_empty());

@@ -6,7 +6,7 @@ use tidewatch_types::{Expr, Result, Type, Value};
 
 use super::Form;
 use crate::bind::Binder;
-use crate::bind::expr::{Operand, connect, is_null, not};
+use crate::bind::expr::{Operand, connect, is_null, not, only_if};
 
 impl Binder<'_> {
     /// A subquery's value, from the relations that it adds to `inputs`. Each operand is a column or a constant.
@@ -96,8 +96,7 @@ impl Binder<'_> {
         if !relation.has_at_most_one_row() {
             let count = add(AggregateFunction::Count, truth(Some(true)), Type::Int8);
             let is_single = self.call("is single row", vec![Operand::new(count, 0)], 0)?;
-            let branches = vec![self.settle(is_single)?, row[0].clone(), Expr::constant(row[0].ty, Value::Null)];
-            row[0] = Expr::new(row[0].ty, Op::Case, branches);
+            row[0] = only_if(self.settle(is_single)?, row[0].clone());
         }
         Ok((Relation::Aggregate { input: Box::new(relation), group: Vec::new(), aggregates }, row))
     }

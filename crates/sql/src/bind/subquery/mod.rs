@@ -90,7 +90,7 @@ impl Binder<'_> {
     }
 
     /// The one value of a query that is already bound.
-    pub(super) fn scalar_selection(&mut self, selection: Selection, at: usize) -> Result<Operand> {
+    fn scalar_selection(&mut self, selection: Selection, at: usize) -> Result<Operand> {
         let (query, Field { name, ty, modifier }) = self.single_column(selection, at)?;
         Ok(self.wait(Form::Scalar { name, at }, Vec::new(), query, ty, at).with_modifier(modifier))
     }

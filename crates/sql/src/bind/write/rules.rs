@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sqlparser::ast;
-use tidewatch_types::expr::Op;
+use tidewatch_plan::uses_time;
 use tidewatch_types::{Error, Expr, Field, Result, SqlState, Value};
 
 use crate::bind::Binder;
@@ -109,7 +109,7 @@ impl Binder<'_> {
 
     /// Whether an expression that was just bound may give another value for the same row.
     pub(in crate::bind) fn varies(&self, expr: &Expr) -> bool {
-        expr.is_volatile() || expr.asks_server() || expr.any(&mut |part| part.op == Op::Now) || self.progress.used_user
+        expr.is_volatile() || expr.asks_server() || uses_time(expr) || self.progress.used_user
     }
 
     fn over_row<T>(

@@ -5,6 +5,7 @@ mod policy;
 mod privileges;
 mod role;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use imbl::OrdMap;
@@ -123,12 +124,12 @@ impl Catalog {
 
     /// A role, and the groups that it reaches through roles which `follow` accepts.
     fn groups(&self, id: RoleId, follow: impl Fn(&Role) -> bool) -> Vec<RoleId> {
-        let (mut found, mut next) = (vec![id], 0);
+        let (mut found, mut seen, mut next) = (vec![id], BTreeSet::new(), 0);
         while let Some(&member) = found.get(next) {
             next += 1;
             for group in self.role(member).filter(|role| follow(role)).iter().flat_map(|role| &role.member_of) {
                 // A dropped group stays on its members' lists, and no id is used twice.
-                if !found.contains(group) && self.role(*group).is_some() {
+                if *group != id && self.role(*group).is_some() && seen.insert(*group) {
                     found.push(*group);
                 }
             }

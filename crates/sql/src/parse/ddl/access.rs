@@ -79,6 +79,7 @@ pub enum PolicyAction {
     Create { or_replace: bool, is_permissive: bool, commands: Privileges, terms: Box<Terms> },
     Alter(Box<Terms>),
     Rename(Ident),
+    Comment(Option<String>),
     Drop { if_exists: bool },
 }
 
@@ -112,6 +113,7 @@ impl Parser<'_> {
             return Ok(Some(("CREATE ROLE", Access::CreateRole { name, if_not_exists, options })));
         }
         if eat_role("ALTER").is_some() {
+            self.refuse("ALTER ROLE", &["ALL"])?;
             let role = self.role_name()?;
             self.refuse("ALTER ROLE …", &["RENAME", "SET", "RESET", "IN DATABASE", "ADD", "DROP"])?;
             return Ok(Some(("ALTER ROLE", Access::AlterRole { role, options: self.role_options(false)? })));
@@ -131,6 +133,7 @@ impl Parser<'_> {
             "CREATE POLICY",
             "ALTER POLICY",
             "DROP POLICY",
+            "COMMENT ON POLICY",
         ];
         Ok(Some(match self.eat_any(&starts) {
             None => return Ok(None),
@@ -143,6 +146,7 @@ impl Parser<'_> {
                 ("REASSIGN OWNED", Access::Reassign { roles, to: self.expect("TO").and_then(|()| self.role_name())? })
             }
             Some("CREATE OR REPLACE POLICY") => ("CREATE POLICY", self.row_policy("CREATE POLICY", true)?),
+            Some("COMMENT ON POLICY") => ("COMMENT", self.row_policy("COMMENT", false)?),
             Some(tag) => (tag, self.row_policy(tag, false)?),
         }))
     }
@@ -199,7 +203,7 @@ impl Parser<'_> {
 
     fn grant(&mut self, verb: &'static str) -> Result<(&'static str, Access)> {
         let (grants, preposition) = (verb == "GRANT", if verb == "GRANT" { "TO" } else { "FROM" });
-        self.refuse(verb, &["GRANT OPTION FOR", "ADMIN OPTION FOR"])?;
+        self.refuse(verb, &["GRANT OPTION FOR", "ADMIN OPTION FOR", "ALTER SYSTEM"])?;
         let is_all = self.eat_any(&["ALL PRIVILEGES", "ALL"]).is_some();
         let words = if is_all { Vec::new() } else { self.list(Self::label)? };
         if self.sees("(") {
@@ -239,7 +243,17 @@ impl Parser<'_> {
         self.refuse("revoking a privilege on", &open)?;
         self.refuse(
             "a privilege on",
-            &["DOMAIN", "FOREIGN", "LANGUAGE", "LARGE OBJECT", "PARAMETER", "PROCEDURE", "TABLESPACE", "TYPE"],
+            &[
+                "ALL PROCEDURES",
+                "DOMAIN",
+                "FOREIGN",
+                "LANGUAGE",
+                "LARGE OBJECT",
+                "PARAMETER",
+                "PROCEDURE",
+                "TABLESPACE",
+                "TYPE",
+            ],
         )?;
         Ok(Granted::Named(self.eat_any(&GRANTABLE).unwrap_or("table"), self.list(Self::qualified_name)?))
     }
@@ -252,6 +266,7 @@ impl Parser<'_> {
                 self.cascades();
                 PolicyAction::Drop { if_exists }
             }
+            "COMMENT" => PolicyAction::Comment(self.comment_text()?),
             "ALTER POLICY" if self.eat("RENAME TO") => PolicyAction::Rename(self.name()?),
             "ALTER POLICY" => PolicyAction::Alter(self.terms()?),
             _ => {

@@ -1,15 +1,18 @@
 //! `ALTER`, from after the kind of object.
 
+use sqlparser::ast::Ident;
 use tidewatch_types::{Error, Result};
 
-use super::syntax::{Alter, ColumnAction, Ddl, Member, SequenceOptions, TableAction};
+use super::syntax::{Alter, ColumnAction, Ddl, Member, Object, SequenceOptions, TableAction};
 use crate::parse::Parser;
+
+const HAVE_COLUMNS: [&str; 6] = ["table", "stream", "notification", "window", "view", "materialized view"];
 
 impl Parser<'_> {
     pub(super) fn alter(&mut self, noun: &'static str) -> Result<Ddl> {
+        self.refuse(&format!("ALTER {}", noun.to_uppercase()), &["ALL IN TABLESPACE"])?;
         let if_exists = self.eat("IF EXISTS");
-        self.eat("ONLY");
-        let object = self.object(noun)?;
+        let object = if noun == "table" { Object::named(noun, self.table_name()?) } else { self.object(noun)? };
         if matches!(noun, "channel" | "source" | "sink")
             && let Some(word) = self.eat_any(&["PAUSE", "RESUME"])
         {
@@ -22,8 +25,8 @@ impl Parser<'_> {
         }
         let alter = match self.eat_any(&["RENAME TO", "RENAME", "SET SCHEMA", "OWNER TO"]) {
             Some("RENAME TO") => Alter::Rename(None, self.name()?),
-            Some("RENAME") if matches!(noun, "table" | "stream" | "view" | "materialized view") => {
-                let (member, _) = self.member()?;
+            Some("RENAME") if HAVE_COLUMNS.contains(&noun) => {
+                let member = self.member_kind()(self.name()?);
                 self.expect("TO")?;
                 Alter::Rename(Some(member), self.name()?)
             }
@@ -31,7 +34,7 @@ impl Parser<'_> {
             Some("OWNER TO") => Alter::Owner(self.role_name()?),
             None if let Some(switches) = self.switches()? => Alter::RowSecurity(switches),
             None if self.at_end() => return Err(self.unexpected()),
-            None if noun == "sequence" => Alter::Sequence(Box::new(self.sequence_options()?)),
+            None if noun == "sequence" && !self.sees("SET") => Alter::Sequence(Box::new(self.sequence_options()?)),
             None if noun == "stream" => self.stream_action()?,
             None if noun == "rule" => self.rule_action()?,
             None if noun == "table" => {
@@ -45,19 +48,25 @@ impl Parser<'_> {
     }
 
     pub(super) fn unknown_action(&self, noun: &str) -> Error {
-        const VERBS: &str = "ALTER,ATTACH,CALLED,CLUSTER,COST,DEPENDS,DETACH,DISABLE,ENABLE,FORCE,IMMUTABLE,INHERIT,NO,\
-            NOT,OF,OPTIONS,OWNER,PARALLEL,REPLICA,RESET,SECURITY,SET,STABLE,STRICT,VOLATILE";
-        if !VERBS.split(',').any(|verb| self.sees(verb)) {
-            return self.unexpected();
+        const VERBS: &str = "ADD,ALTER,ATTACH,CALLED,CLUSTER,COST,DEPENDS,DETACH,DISABLE,DROP,ENABLE,EXTERNAL,FORCE,\
+            IMMUTABLE,INHERIT,LEAKPROOF,NO,NOT,OF,OPTIONS,OWNER,PARALLEL,REPLICA,RESET,RETURNS,ROWS,SECURITY,SET,STABLE,\
+            STRICT,SUPPORT,VOLATILE";
+        let Some(verb) = VERBS.split(',').find(|verb| self.sees(verb)) else { return self.unexpected() };
+        let is_of_column = matches!(verb, "ADD" | "ALTER" | "DROP");
+        let next = Some(self.peek(1)).filter(|next| !is_of_column && *next != "(").unwrap_or_default();
+        let error = self.unsupported(format!("ALTER {noun} … {verb} {next}").trim_end().to_uppercase());
+        match noun {
+            "stream" | "notification" | "window" if is_of_column => {
+                error.with_hint("Its columns and checks are fixed. Drop it and create it again.")
+            }
+            "schema" | "table" | "index" | "sequence" => error,
+            _ => error.with_hint(format!("Use CREATE OR REPLACE {}.", noun.to_uppercase())),
         }
-        self.unsupported(format!("ALTER {noun} … {} {}", self.peek(0), self.peek(1)).trim_end().to_uppercase())
     }
 
-    /// A column or a constraint, and whether `IF EXISTS` comes before its name.
-    fn member(&mut self) -> Result<(Member, bool)> {
-        let is_constraint = self.eat_any(&["CONSTRAINT", "COLUMN"]) == Some("CONSTRAINT");
-        let (if_exists, name) = (self.eat("IF EXISTS"), self.name()?);
-        Ok((if is_constraint { Member::Constraint(name) } else { Member::Column(name) }, if_exists))
+    /// Reads `CONSTRAINT` or `COLUMN`, which is also what no word means.
+    fn member_kind(&mut self) -> fn(Ident) -> Member {
+        if self.eat_any(&["CONSTRAINT", "COLUMN"]) == Some("CONSTRAINT") { Member::Constraint } else { Member::Column }
     }
 
     fn table_action(&mut self, table: &str) -> Result<TableAction> {
@@ -69,8 +78,8 @@ impl Parser<'_> {
                 TableAction::AddColumn { column: Box::new(self.column(table)?), if_not_exists }
             }
             Some("DROP") => {
-                let (member, if_exists) = self.member()?;
-                TableAction::Drop { member, if_exists, cascade: self.cascades() }
+                let (kind, if_exists) = (self.member_kind(), self.eat("IF EXISTS"));
+                TableAction::Drop { member: kind(self.name()?), if_exists, cascade: self.cascades() }
             }
             Some("VALIDATE CONSTRAINT") => TableAction::Validate(self.name()?),
             Some(_) => TableAction::Column(self.name()?, Box::new(self.column_action()?)),
@@ -81,7 +90,10 @@ impl Parser<'_> {
     fn column_action(&mut self) -> Result<ColumnAction> {
         const PHRASES: &str = "TYPE,SET DATA TYPE,SET DEFAULT,DROP DEFAULT,SET NOT NULL,DROP NOT NULL,ADD GENERATED,\
             DROP IDENTITY,DROP EXPRESSION";
-        self.refuse("ALTER COLUMN …", &["SET STATISTICS", "SET STORAGE", "SET COMPRESSION", "SET (", "RESET"])?;
+        self.refuse(
+            "ALTER COLUMN …",
+            &["SET STATISTICS", "SET STORAGE", "SET COMPRESSION", "SET (", "RESET", "OPTIONS"],
+        )?;
         Ok(match PHRASES.split(',').find(|phrase| self.eat(phrase)) {
             Some("TYPE" | "SET DATA TYPE") => {
                 let ty = self.data_type()?;

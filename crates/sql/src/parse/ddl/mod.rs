@@ -13,12 +13,12 @@ pub mod syntax;
 mod table;
 mod window;
 
-use sqlparser::ast::{DataType, Ident, ObjectName};
+use sqlparser::ast::{Ident, ObjectName};
 use sqlparser::tokenizer::Token;
 use tidewatch_types::{Error, Result, SqlState};
 
 use self::syntax::{Ddl, Index, Member, Object, View};
-use super::Parser;
+use super::{COLLATIONS, Parser};
 use crate::catalog::IndexOrder;
 
 /// Each kind of object, with the command tags of `ALTER` and `DROP`.
@@ -41,10 +41,10 @@ const KINDS: [[&str; 3]; 15] = [
 ];
 
 /// What else may follow `CREATE`, `ALTER` or `DROP`, in PostgreSQL or in the rest of Tidewatch's language.
-const REFUSED: &str = "ACCESS METHOD,CAST,COLLATION,CONSTRAINT TRIGGER,CONVERSION,DATABASE,DEFAULT PRIVILEGES,\
-    DOMAIN,EVENT TRIGGER,EXTENSION,FOREIGN,GLOBAL TEMPORARY,LANGUAGE,LOCAL TEMPORARY,OPERATOR,\
-    PROCEDURE,PUBLICATION,RECURSIVE VIEW,ROUTINE,SERVER,STATISTICS,SUBSCRIPTION,\
-    SYSTEM,TABLESPACE,TEMP,TEMPLATE,TEMPORARY,TEXT SEARCH,TRANSFORM,TRIGGER,TYPE,UNLOGGED,USER MAPPING";
+const REFUSED: &str = "ACCESS METHOD,CAST,COLLATION,CONSTRAINT TRIGGER,CONVERSION,DATABASE,DEFAULT CONVERSION,\
+    DEFAULT PRIVILEGES,DOMAIN,EVENT TRIGGER,EXTENSION,FOREIGN,GLOBAL TEMPORARY,LANGUAGE,LARGE OBJECT,LOCAL TEMPORARY,\
+    OPERATOR,PROCEDURAL LANGUAGE,PROCEDURE,PUBLICATION,RECURSIVE VIEW,ROUTINE,SERVER,STATISTICS,SUBSCRIPTION,SYSTEM,\
+    TABLESPACE,TEMP,TEMPLATE,TEMPORARY,TEXT SEARCH,TRANSFORM,TRIGGER,TRUSTED,TYPE,UNLOGGED,USER MAPPING";
 
 /// They order text by its bytes, as every index here does.
 const BYTE_ORDERS: [&str; 3] = ["text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops"];
@@ -133,6 +133,11 @@ impl Parser<'_> {
 
     fn object(&mut self, noun: &'static str) -> Result<Object> {
         let name = if noun == "schema" { vec![self.name()?].into() } else { self.qualified_name()? };
+        if noun == "rule" && self.sees("ON") {
+            return Err(self
+                .unsupported("a rule that belongs to a table")
+                .with_hint("Name the rule alone, without ON."));
+        }
         let has_arguments = matches!(noun, "function" | "aggregate") && self.sees("(");
         Ok(Object { noun, name, arguments: has_arguments.then(|| self.argument_types()).transpose()? })
     }
@@ -165,7 +170,8 @@ impl Parser<'_> {
     }
 
     fn comment(&mut self) -> Result<Ddl> {
-        let of_table = |name, member| (Object { noun: "table", name, arguments: None }, Some(member));
+        self.refuse("COMMENT ON", &["ROLE"])?;
+        let of_table = |name, member| (Object::named("table", name), Some(member));
         let (object, member) = if self.eat("COLUMN") {
             self.table_and_column().map(|(table, column)| of_table(table, Member::Column(column)))?
         } else if let Some(constraint) = self.after("CONSTRAINT", Self::name)? {
@@ -175,9 +181,13 @@ impl Parser<'_> {
             let [noun, ..] = self.kind("COMMENT ON")?;
             (self.object(noun)?, None)
         };
+        Ok(Ddl::Comment { object, member, text: self.comment_text()? })
+    }
+
+    /// `IS 'text'`. An empty comment is none.
+    fn comment_text(&mut self) -> Result<Option<String>> {
         self.expect("IS")?;
-        let text = if self.eat("NULL") { None } else { Some(self.string()?).filter(|text| !text.is_empty()) };
-        Ok(Ddl::Comment { object, member, text })
+        Ok(if self.eat("NULL") { None } else { Some(self.string()?).filter(|text| !text.is_empty()) })
     }
 
     /// `table.column`.
@@ -275,13 +285,9 @@ impl Parser<'_> {
         }
         self.eat("pg_catalog .");
         match self.label()?.value.as_str() {
-            "C" | "POSIX" | "default" | "ucs_basic" => Ok(true),
+            name if COLLATIONS.contains(&name) => Ok(true),
             other => Err(self.unsupported(format!("the collation \"{other}\""))),
         }
-    }
-
-    fn data_type(&mut self) -> Result<DataType> {
-        self.delegate(|library| library.parse_data_type())
     }
 
     fn names(&mut self) -> Result<Vec<Ident>> {

@@ -18,6 +18,8 @@ struct Clauses {
     volatility: Volatility,
     search_path: Option<String>,
     body: Option<Body>,
+    /// The subject of each clause so far.
+    subjects: Vec<&'static str>,
 }
 
 impl Parser<'_> {
@@ -37,7 +39,7 @@ impl Parser<'_> {
         while !self.at_end() {
             self.function_clause(&mut clauses)?;
         }
-        let Clauses { language, strict, volatility, search_path, body } = clauses;
+        let Clauses { language, strict, volatility, search_path, body, .. } = clauses;
         let mut body = body.ok_or_else(|| invalid("no function body specified"))?;
         match language.as_deref() {
             None if body.is_quoted => return Err(invalid("no language specified")),
@@ -58,15 +60,22 @@ impl Parser<'_> {
             let refused = ["SECURITY DEFINER", "EXTERNAL SECURITY DEFINER", "SET", "SUPPORT", "TRANSFORM", "WINDOW"];
             return self.refuse("a function with", &refused).and(Err(self.unexpected()));
         };
+        let subject = match phrase {
+            "IMMUTABLE" | "STABLE" => "VOLATILE",
+            "RETURNS NULL ON NULL INPUT" | "CALLED ON NULL INPUT" => "STRICT",
+            "RETURN" | "BEGIN ATOMIC" => "AS",
+            _ => phrase,
+        };
+        if clauses.subjects.contains(&subject) {
+            return Err(self.fault(SqlState::SYNTAX_ERROR, "conflicting or redundant options", at));
+        }
+        clauses.subjects.extend((!subject.starts_with("SET")).then_some(subject));
         match phrase {
             "LANGUAGE" => clauses.language = Some(self.plain_value()?.to_ascii_lowercase()),
             "IMMUTABLE" => clauses.volatility = Volatility::Immutable,
             "STABLE" => clauses.volatility = Volatility::Stable,
             "STRICT" | "RETURNS NULL ON NULL INPUT" => clauses.strict = true,
             "SET search_path TO" | "SET search_path =" => clauses.search_path = Some(self.schema_list()?),
-            "AS" | "RETURN" | "BEGIN ATOMIC" if clauses.body.is_some() => {
-                return Err(self.fault(SqlState::SYNTAX_ERROR, "conflicting or redundant options", at));
-            }
             "AS" => clauses.body = Some(Body { text: self.string()?, is_quoted: true }),
             "RETURN" => clauses.body = Some(self.returned()?),
             "BEGIN ATOMIC" => clauses.body = Some(self.atomic()?),

@@ -20,7 +20,6 @@ impl Parser<'_> {
     }
 
     pub(super) fn stream_action(&mut self) -> Result<Alter> {
-        self.refuse("ALTER STREAM …", &["ADD", "DROP"])?;
         match self.eat_any(&["SET", "RESET"]) {
             Some("SET") => self.parenthesized(|parser| parser.list(Self::option)).map(Alter::SetOptions),
             Some(_) => self.names().map(Alter::ResetOptions),

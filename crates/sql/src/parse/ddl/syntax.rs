@@ -40,6 +40,12 @@ pub struct Object {
     pub arguments: Option<Vec<DataType>>,
 }
 
+impl Object {
+    pub fn named(noun: &'static str, name: ObjectName) -> Self {
+        Self { noun, name, arguments: None }
+    }
+}
+
 pub enum Member {
     Column(Ident),
     Constraint(Ident),

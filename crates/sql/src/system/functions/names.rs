@@ -7,7 +7,7 @@ use tidewatch_types::{Error, Reg, Result, SqlState, Type, Value, Zone, row};
 
 use super::{Call, Declared, Inquiry, function};
 use crate::bind::bind_type;
-use crate::catalog::{Definition, Kind, RoleId, name_parts, no_role};
+use crate::catalog::{Definition, Kind, RoleId, name_parts, no_role, no_schema};
 use crate::system::oid;
 use crate::system::oids::{self, ARRAY_FUNCTIONS, PG_CLASS};
 use crate::system::relations::Cell;
@@ -139,8 +139,7 @@ impl<'a> Inquiry<'a> {
     }
 
     pub(super) fn schema(&self, name: &str) -> Result<&'a Arc<Definition>> {
-        let missing = || Error::new(SqlState::INVALID_SCHEMA_NAME, format!("schema \"{name}\" does not exist"));
-        self.environment.catalog.schema(name).ok_or_else(missing)
+        self.environment.catalog.schema(name).ok_or_else(|| no_schema(name))
     }
 
     /// A name as messages show it, and all that it may mean.

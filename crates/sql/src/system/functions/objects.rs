@@ -47,13 +47,9 @@ fn column_comment<'a>(call: &Call<'a>) -> Option<&'a String> {
     }
 }
 
-pub(super) fn no_column(name: &str, table: &Definition) -> Error {
-    Error::new(SqlState::UNDEFINED_COLUMN, format!("column \"{name}\" of relation \"{}\" does not exist", table.name))
-}
-
 fn serial_sequence(call: &Call<'_>) -> Result<Value<'static>> {
     let table = call.relation(call.text(0))?;
-    let owner = (table.id, table.column_position(call.text(1)).ok_or_else(|| no_column(call.text(1), table))?);
+    let owner = (table.id, table.column_named(call.text(1))?);
     let mut dependents = call.environment.catalog.dependents(table.id);
     let sequence = dependents.find(|it| it.as_sequence().is_some_and(|sequence| sequence.owner == Some(owner)));
     Ok(sequence.map(|sequence| qualified(sequence)).value())

@@ -2,7 +2,7 @@
 
 use tidewatch_types::{Error, Reg, Result, SqlState, Value};
 
-use super::objects::{database, no_column};
+use super::objects::database;
 use super::{Call, Declared, function};
 use crate::catalog::{Privileges, RoleId, no_role};
 use crate::system::oid;
@@ -46,7 +46,7 @@ fn find(call: &Call<'_>, kind: Reg, object: &Value<'_>) -> Result<Option<u32>> {
 fn column(call: &Call<'_>, relation: Option<u32>) -> Result<Option<u32>> {
     let Some(table) = relation.and_then(|oid| call.find(oid)) else { return Ok(None) };
     match &call.args[call.args.len() - 2] {
-        Value::Text(name) => table.column_position(name).map(|_| relation).ok_or_else(|| no_column(name, table)),
+        Value::Text(name) => table.column_named(name).map(|_| relation),
         number => {
             Ok(relation.filter(|_| number.as_int().is_some_and(|it| (1..=table.columns.len() as i64).contains(&it))))
         }

@@ -8,7 +8,7 @@ use super::built_in::{BTREE, HEAP, INTERNAL, SQL, Storage, collation, operator_c
 use super::{Cells, Relation, cells, table, vector};
 use crate::catalog::{Column, Definition, Index, Kind, PG_CATALOG, Reaction, RoleId, Timing, Volatility};
 use crate::system::constraints::{Constraint, Rule};
-use crate::system::oids::{ARRAY_FUNCTIONS, PG_CLASS, PG_CONSTRAINT, PG_NAMESPACE, PG_PROC};
+use crate::system::oids::{ARRAY_FUNCTIONS, PG_CLASS, PG_CONSTRAINT, PG_NAMESPACE, PG_POLICY, PG_PROC};
 use crate::system::{Description, oid};
 use crate::text::{Class, Lexer, TokenKind};
 
@@ -120,6 +120,7 @@ impl Kind {
     pub(in crate::system) fn class(&self) -> u32 {
         match self {
             Self::Schema => PG_NAMESPACE,
+            Self::Policy(_) => PG_POLICY,
             _ if self.is_routine() => PG_PROC,
             _ => PG_CLASS,
         }

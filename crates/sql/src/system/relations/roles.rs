@@ -5,6 +5,7 @@ use tidewatch_types::format::quote_identifier;
 use super::{Cells, Relation, cells, table, view};
 use crate::catalog::{Definition, PUBLIC_ID, Privileges, RoleId, StoredSql};
 use crate::system::Description;
+use crate::system::oids::PG_POLICY;
 
 pub(super) const RELATIONS: &[Relation] = &[
     // Anyone may read this, so it has no passwords.
@@ -29,7 +30,7 @@ pub(super) const RELATIONS: &[Relation] = &[
     }),
     table(
         "pg_policy",
-        3256,
+        PG_POLICY,
         "oid* oid; polname name; polrelid oid; polcmd char; polpermissive bool; polroles _oid; polqual text;
         polwithcheck text",
         |it| it.each(policy),

@@ -1,6 +1,6 @@
 //! `tidewatch load`: reads files as a source would, and sends their rows by binary `COPY` in one transaction.
 //!
-//! One thread reads and encodes a [`piece`] while the server takes in the last.
+//! One thread reads a chunk while another encodes the last as a [`piece`], and the server takes in the one before.
 
 mod input;
 mod link;
@@ -10,6 +10,7 @@ mod target;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread::{Builder, JoinHandle};
 
 use indicatif::ProgressBar;
 use tidewatch_connect::read::Whole;
@@ -50,7 +51,7 @@ pub struct Options {
 
 /// What the reading thread has for the sending one. The number is that of the input.
 enum Step {
-    Piece(usize, Box<Piece>),
+    Piece(usize, JoinHandle<Piece>),
     /// With the input's fields and their columns.
     End(usize, Vec<(String, Option<usize>)>),
 }
@@ -90,9 +91,10 @@ async fn send(
     (inputs, target): (&[Input], &Target),
     report: &mut Report,
 ) -> Outcome {
-    while let Some(step) = steps.recv().await.ok_or_else(|| Failure::new("the input could not be read"))?? {
+    let died = || Failure::new("the input could not be read");
+    while let Some(step) = steps.recv().await.ok_or_else(died)?? {
         let (input, mut piece) = match step {
-            Step::Piece(at, piece) => (&inputs[at], piece),
+            Step::Piece(at, piece) => (&inputs[at], piece.join().map_err(|_| died())?),
             Step::End(at, fields) => {
                 report.note_fields(&inputs[at].name, &fields, target);
                 continue;
@@ -144,12 +146,17 @@ fn start_reading(
             let open = || Whole::open(&input.reading, &target.columns, input.open(&progress)?);
             let mut whole = open().map_err(|error| input.blame(error))?;
             for chunk in &mut whole {
-                give(Step::Piece(at, Box::new(Piece::new(chunk.map_err(|error| input.blame(error))?, &target))))?;
+                let (chunk, target) = (chunk.map_err(|error| input.blame(error))?, target.clone());
+                give(Step::Piece(at, thread("encode").spawn(move || Piece::new(chunk, &target))?))?;
             }
             give(Step::End(at, whole.fields().into()))
         });
         sender.blocking_send(outcome.map(|()| None)).ok();
     };
-    std::thread::Builder::new().name("read".into()).stack_size(crate::STACK_BYTES).spawn(read)?;
+    thread("read").spawn(read)?;
     Ok(steps)
+}
+
+fn thread(name: &str) -> Builder {
+    Builder::new().name(name.into()).stack_size(crate::STACK_BYTES)
 }

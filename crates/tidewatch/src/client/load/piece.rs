@@ -25,7 +25,8 @@ impl Piece {
         let defaulted =
             records.absent.iter().enumerate().filter(|&(at, rows)| target.has_default[at] && !rows.is_empty());
         let mut defaulted: Vec<_> = defaulted.map(|(at, rows)| (at, rows.iter().peekable())).collect();
-        let (mut data, mut starts, mut runs) = (Vec::new(), vec![0], Vec::new());
+        let mut data = Vec::with_capacity(records.values.size() + records.values.rows * (2 + 4 * target.columns.len()));
+        let (mut starts, mut runs) = (vec![0], Vec::new());
         let (mut is_given, mut given) = (vec![true; target.columns.len()], Vec::new());
         for row in 0..records.values.rows {
             let mut is_first = row == 0;

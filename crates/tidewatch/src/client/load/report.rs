@@ -10,7 +10,7 @@ use tidewatch_engine::sources::explain;
 
 use super::target::{Definition, Name, Target};
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{emit, printable};
+use crate::terminal::{emit, printable, shortened};
 
 /// How many records are named on the terminal, and how many fields.
 pub const MOST_SHOWN: usize = 10;
@@ -67,8 +67,7 @@ impl Report {
         for Fault { line, record, error } in faults {
             let cause = explain(error);
             if self.rejected < MOST_SHOWN as u64 {
-                let cut = cause.char_indices().nth(LONGEST_CAUSE).map(|(end, _)| format!("{}…", &cause[..end]));
-                self.say(&format!("{input}, line {line}: {}", cut.as_ref().unwrap_or(&cause)));
+                self.say(&format!("{input}, line {line}: {}", shortened(&cause, LONGEST_CAUSE)));
             }
             if let Some((path, file)) = &mut self.rejects {
                 let object = serde_json::json!({"file": input, "line": line, "record": record, "code": error.code.as_str(), "error": cause});

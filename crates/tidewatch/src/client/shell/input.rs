@@ -65,6 +65,11 @@ impl Input {
         }
     }
 
+    /// Forgets those that have been typed and not yet run.
+    pub fn drop_statements(&mut self) {
+        self.splitter = Splitter::default();
+    }
+
     /// Appends a line of a `COPY`'s data. They end with `\.` or with the input, and then this returns false.
     pub fn read_data(&mut self, data: &mut Vec<u8>) -> Outcome<bool> {
         let start = data.len();

@@ -25,8 +25,9 @@ pub struct Options {
     server: super::Options,
 }
 
-pub async fn run(options: Options) -> Outcome {
-    let mut link = Link::new(options.server.target()?.connect().await?);
+pub async fn run(mut options: Options) -> Outcome {
+    options.server.pin();
+    let mut link = connect(&options.server).await?;
     let stdin = || Input::reading(io::stdin().lock());
     match (options.command, options.file) {
         (Some(sql), _) => {
@@ -35,9 +36,13 @@ pub async fn run(options: Options) -> Outcome {
             link.run(&statement.text, &mut stdin()).await.map_err(|failure| failure.within(&statement, None))
         }
         (None, Some(path)) => apply(&mut link, &path).await,
-        (None, None) if io::stdin().is_terminal() => converse(&mut link).await,
+        (None, None) if io::stdin().is_terminal() => converse(link, &options.server).await,
         (None, None) => run_script(&mut link, &mut stdin()).await,
     }
+}
+
+async fn connect(server: &super::Options) -> Outcome<Link> {
+    Ok(Link::new(server.target()?.connect().await?))
 }
 
 /// Stops at the first error.
@@ -61,16 +66,41 @@ async fn apply(link: &mut Link, path: &Path) -> Outcome {
     link.run("COMMIT", input).await
 }
 
-async fn converse(link: &mut Link) -> Outcome {
+async fn converse(mut link: Link, server: &super::Options) -> Outcome {
     println!("Tidewatch {}. End a statement with a semicolon. Type help for help.", env!("CARGO_PKG_VERSION"));
     link.survive_interrupts()?;
-    let input = &mut Input::typed()?;
-    while let Some(statement) = input.next_statement(link.prompt())? {
-        match link.run(&statement.text, input).await {
-            Ok(()) => {}
-            Err(failure) if link.is_broken() => return Err(failure),
-            Err(failure) => eprintln!("error: {}", failure.within(&Statement::whole(statement.text), None)),
+    let (mut link, input) = (Some(link), &mut Input::typed()?);
+    while let Some(statement) = input.next_statement(link.as_ref().map_or("tidewatch?> ", Link::prompt))? {
+        if link.is_none() {
+            link = reconnect(server).await?;
+        }
+        let Some(open) = &mut link else {
+            input.drop_statements();
+            continue;
+        };
+        let Err(failure) = open.run(&statement.text, input).await else { continue };
+        eprintln!("error: {}", failure.within(&Statement::whole(statement.text), None));
+        if open.is_broken() {
+            // It may have taken effect, and those that were typed with it may count on its transaction.
+            input.drop_statements();
+            link = reconnect(server).await?;
         }
     }
     Ok(())
+}
+
+/// Says how it went. The server is looked for afresh, for a restart may change its port and password.
+async fn reconnect(server: &super::Options) -> Outcome<Option<Link>> {
+    match connect(server).await {
+        Ok(mut link) => {
+            eprintln!(
+                "note: connected again, in a new session without the last one's transaction, settings or cursors"
+            );
+            link.survive_interrupts().map(|()| Some(link))
+        }
+        Err(failure) => {
+            eprintln!("error: {failure}\nnote: not connected; the next statement will try again");
+            Ok(None)
+        }
+    }
 }

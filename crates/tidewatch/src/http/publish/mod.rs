@@ -1,6 +1,7 @@
 //! `POST /v1/streams/{name}`.
 
 mod body;
+mod pieces;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use tidewatch_engine::sources::{Format, Reading};
 use tidewatch_types::{Error, Result, SqlState, Zone};
 use utoipa::ToSchema;
 
+use self::pieces::Pieces;
 use super::problem::{Answer, Notice, Problem, malformed};
 use super::request::{Name, Upload, query};
 use crate::server::Server;
@@ -60,19 +62,25 @@ pub async fn publish(
     body: Body,
 ) -> Answer<Response> {
     let (reading, is_document) = how_to_read(&uri, &headers)?;
-    let upload = Upload::new(&headers, body, server.limits.max_publish_size, Some("--max-publish-size"))?;
+    let mut upload = Upload::new(&headers, body, server.limits.max_publish_size, Some("--max-publish-size"))?;
     // A caller who may not publish is refused before the body is taken.
     let mut publication = Publication::begin(server.database.session_as(&pass.identity), &name.name).await?;
-    let body = upload.whole(&server).await?;
-    let mut prepare = || -> Result<_> {
-        let attempt = attempt(&headers, &pass, &uri, &body)?;
-        // The first answer stands, even if the body could not be stored now.
-        if !attempt.as_ref().is_some_and(|attempt| publication.is_retry(attempt)) {
-            body::read(&body, &reading, is_document, &mut publication)?;
-        }
-        Ok(attempt)
-    };
-    let attempt = if body.len() <= BRIEF_BYTES { prepare() } else { tokio::task::block_in_place(prepare) }?;
+    let (mut body, mut pieces, columns) = (Vec::new(), Pieces::default(), publication.destinations());
+    while upload.extend(&mut body, &server).await? {
+        pieces.follow(&body, &reading, &columns).await;
+    }
+    pieces.end(&body).await;
+    let attempt =
+        headers.get("idempotency-key").map(|key| work_on(&body, || attempt(key.as_bytes(), &pass, &uri, &body)));
+    let attempt = attempt.transpose()?;
+    // The first answer stands, even if the body could not be stored now.
+    if !attempt.as_ref().is_some_and(|attempt| publication.is_retry(attempt)) {
+        let pieces = pieces.finish().await;
+        work_on(&body, || match pieces {
+            Some(pieces) => pieces::add(pieces, &mut publication),
+            None => body::read(&body, &reading, is_document, &mut publication),
+        })?;
+    }
     let (receipt, replayed) = match publication.commit(attempt).await? {
         Published::Now { rows, commit, notices } => {
             server.metrics.published_rows.inc_by(rows);
@@ -119,15 +127,18 @@ fn how_to_read(uri: &Uri, headers: &HeaderMap) -> Answer<(Reading, bool)> {
     Ok((reading, is_document))
 }
 
-fn attempt(headers: &HeaderMap, pass: &Pass, uri: &Uri, body: &[u8]) -> Result<Option<Attempt>> {
-    let Some(key) = headers.get("idempotency-key") else { return Ok(None) };
+fn work_on<T>(body: &[u8], work: impl FnOnce() -> T) -> T {
+    if body.len() <= BRIEF_BYTES { work() } else { tokio::task::block_in_place(work) }
+}
+
+fn attempt(key: &[u8], pass: &Pass, uri: &Uri, body: &[u8]) -> Result<Attempt> {
     if key.is_empty() || key.len() > MAX_KEY {
         return Err(malformed(format_args!("an Idempotency-Key has from 1 to {MAX_KEY} bytes")));
     }
-    Ok(Some(Attempt {
-        key: fingerprint([pass.identity.role().as_bytes(), pass.subject.as_bytes(), key.as_bytes()]),
+    Ok(Attempt {
+        key: fingerprint([pass.identity.role().as_bytes(), pass.subject.as_bytes(), key]),
         request: fingerprint([uri.query().unwrap_or_default().as_bytes(), body]),
-    }))
+    })
 }
 
 fn fingerprint<const N: usize>(parts: [&[u8]; N]) -> Fingerprint {

@@ -4,6 +4,7 @@
 
 mod catalog;
 mod following;
+mod manual;
 mod web;
 
 use std::path::{Path, PathBuf};

@@ -147,6 +147,11 @@ impl Grammar<'_> {
     }
 
     pub(super) fn generated_rows(&mut self) -> (String, Vec<Term>) {
+        if self.nests(2) {
+            let Source { sql: rows, scope } = self.filtered_sources(1);
+            let [a, b] = [(); 2].map(|()| self.of_kind(&scope, Int).unwrap_or("2".into()));
+            return (format!("(SELECT unnest(ARRAY[{a}, {b}]) AS c1, {b} AS c2{rows})"), numbered(&[Int, Int]));
+        }
         let outer = self.outer.clone();
         let [a, b] =
             [(); 2].map(|()| self.of_kind(&outer, Int).filter(|term| !term.contains('(')).unwrap_or("2".into()));

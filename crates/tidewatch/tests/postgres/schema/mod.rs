@@ -14,4 +14,4 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(alter deferred foreign_keys grants names partial policies routines sequences writes);
+scripts!(alter deferred foreign_keys grants names partial policies routines sequences spellings writes);

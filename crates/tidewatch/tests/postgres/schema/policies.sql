@@ -21,6 +21,9 @@ CREATE POLICY bad ON orders FOR SELECT WITH CHECK (true)
 CREATE POLICY bad ON orders TO nobody USING (true)
 DROP POLICY bad ON orders
 DROP POLICY IF EXISTS bad ON orders
+COMMENT ON POLICY bad ON orders IS 'none'
+COMMENT ON POLICY own ON orders IS 'each their own'
+SELECT obj_description(oid, 'pg_policy') FROM pg_policy WHERE polname = 'own'
 SET ROLE ann
 SELECT id FROM orders
 CREATE POLICY mine ON orders USING (true)

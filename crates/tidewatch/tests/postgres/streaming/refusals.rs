@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::client::{Client, Row, sorted};
+use crate::client::{Client, Failure, Row, sorted};
 use crate::cluster::Cluster;
 use crate::generate::Shape;
 use crate::generate::schema::{Kind, TABLES, Table};
@@ -35,8 +35,9 @@ fn a_random_query_is_refused_or_right() {
                 Err(failure) => format!("{failure:?}"),
                 Ok(_) => {
                     accepted += 1;
-                    let (found, answer) = (sorted(drain(&mut ours)), sorted(postgres.rows(&query)));
-                    if found == answer {
+                    let (found, answer) = (drain(&mut ours).map(sorted), sorted(postgres.rows(&query)));
+                    ours.rows("CLOSE ALL");
+                    if found.as_ref() == Ok(&answer) {
                         continue;
                     }
                     format!("gave    {found:?}\nand not {answer:?}")
@@ -65,10 +66,11 @@ fn what_could_never_be_final_is_refused() {
 fn fill(table: &Table, random: &mut Rng, postgres: &mut Client, ours: &mut Client) {
     let (name, columns) = (table.name, table.column_list());
     let rowtime = table.columns.iter().find(|column| column.2 == Kind::Time).map(|column| column.0);
-    postgres.rows(&format!("CREATE TABLE {name} ({columns})"));
+    // The others keep their keys, without which the generator's long joins have exponentially many rows.
+    postgres.rows(&if rowtime.is_some() { format!("CREATE TABLE {name} ({columns})") } else { table.create() });
     ours.rows(&match rowtime {
         Some(time) => format!("CREATE STREAM {name} ({columns}) WITH (rowtime = '{time}', lateness = '20000 days')"),
-        None => format!("CREATE TABLE {name} ({columns})"),
+        None => table.create(),
     });
     for _ in 0..random.usize(4..12) {
         let draw = |&(_, _, kind): &(_, _, Kind)| {
@@ -76,21 +78,20 @@ fn fill(table: &Table, random: &mut Rng, postgres: &mut Client, ours: &mut Clien
         };
         let insert =
             format!("INSERT INTO {name} VALUES ({})", Vec::from_iter(table.columns.iter().map(draw)).join(", "));
-        postgres.rows(&insert);
-        ours.rows(&insert);
+        assert_eq!(ours.run(&insert, &[]), postgres.run(&insert, &[]), "{insert}");
     }
     if rowtime.is_some() {
         ours.rows(&format!("ADVANCE STREAM {name} TO '2100-01-01'"));
     }
 }
 
-fn drain(client: &mut Client) -> Vec<Row> {
+fn drain(client: &mut Client) -> Result<Vec<Row>, Failure> {
     let mut found = Vec::new();
     loop {
-        let rows = client.rows("FLUSH; FETCH ALL FROM c WITH (timeout = '0 s')");
+        client.rows("FLUSH");
+        let rows = client.run("FETCH ALL FROM c WITH (timeout = '0 s')", &[])?.remove(0).rows;
         if rows.is_empty() {
-            client.rows("CLOSE c");
-            return found;
+            return Ok(found);
         }
         found.extend(rows.into_iter().filter(|row| row[1].text() == "insert").map(|mut row| row.split_off(3)));
     }

@@ -48,7 +48,11 @@ async fn a_bad_record_is_named_and_no_row_is_stored() {
     let client = server.connect().await;
     rows(&client, &format!("{TRADES}; CREATE TABLE keyed (id int PRIMARY KEY, n serial)")).await;
     let long = format!("symbol,qty\n{}b,0\n", "a,1\n".repeat(40_000));
+    let [unreadable, refused] = ["\"many\"", "0"]
+        .map(|qty| "{\"symbol\":\"a\"}\n".repeat(60_000) + &format!("{{\"symbol\":\"b\",\"qty\":{qty}}}"));
     let cases = [
+        ("trades", LINES, &unreadable[..], "22P02", r#"line 60001, column qty: {"symbol":"b","qty":"many"}"#),
+        ("trades", LINES, &refused, "23514", "line 60001"),
         ("trades", CSV, "symbol,qty\na,1\nb,many\n", "22P02", "line 3, column qty: b,many"),
         ("trades", CSV, &long, "23514", "line 40002"),
         ("trades", LINES, "{\"symbol\":\"a\"}\n{\"qty\":1}", "23502", "line 2"),

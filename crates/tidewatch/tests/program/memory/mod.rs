@@ -1,6 +1,7 @@
 //! Limits on memory, and runaway queries. In each test the offender gets an error, while another session and its
 //! subscription go on.
 
+mod followers;
 mod queries;
 mod server;
 mod templates;

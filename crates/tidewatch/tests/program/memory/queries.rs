@@ -63,6 +63,13 @@ async fn rows_that_only_pass_through_do_not_count() {
 }
 
 #[tokio::test]
+async fn wide_rows_are_not_read_ahead_past_the_limit() {
+    let scene = Scene::new(&[FLAG, "70MB"]).await;
+    let wide = "SELECT repeat('x', 12000 + i % 2) AS x FROM generate_series(1, 150000) i";
+    assert_eq!(rows(&scene.offender, &format!("SELECT length(max(x)) FROM ({wide}) wide")).await, ["12001"]);
+}
+
+#[tokio::test]
 async fn a_rule_over_the_limit_fails_and_its_batch_waits() {
     let scene = Scene::new(&[FLAG, "4MB"]).await;
     let setup = "CREATE STREAM orders (size bigint); CREATE TABLE parts (i bigint);

@@ -1,10 +1,10 @@
-//! Live and streaming queries, and the followers that run within a commit.
+//! Live and streaming queries.
 
 use super::{Scene, assert_refusal, error_of};
 use crate::raw::{Raw, query};
+use crate::soon;
 use crate::support::rows;
 use crate::support::workers::Workers;
-use crate::{code, soon};
 
 const FLAG: &str = "--max-template-memory";
 const PAIRS: &str = "SELECT count(*) FROM numbers a, numbers b WHERE a.n <> b.n";
@@ -147,81 +147,4 @@ async fn a_step_without_end_does_not_keep_the_server_from_stopping() {
     let mut scene = Scene::new(&["--max-step-time", "0"]).await;
     let _raw = stuck(&scene).await;
     assert!(scene.server.process.signal("TERM").success());
-}
-
-#[tokio::test]
-async fn a_full_follower_has_rows_refused_and_loses_none() {
-    let scene = Scene::new(&[FLAG, "2MB"]).await;
-    let setup = "CREATE STREAM words (at timestamptz, word text) WITH (rowtime = 'at', lateness = '0 s');
-        CREATE STREAM relayed AS SELECT STREAM word FROM words; CREATE STREAM others (word text);
-        CREATE STREAM daily AS SELECT STREAM count(DISTINCT word) FROM relayed GROUP BY FLOOR(ROWTIME TO DAY)";
-    rows(&scene.offender, setup).await;
-    let publish = |day, round| {
-        format!("INSERT INTO words SELECT '2020-01-0{day}', rpad(n || ' {round}', 200) FROM numbers WHERE n <= 1000")
-    };
-    let mut taken = 0;
-    while scene.offender.simple_query(&publish(1, taken)).await.is_ok() {
-        taken += 1;
-        assert!(taken < 40);
-    }
-    scene.refuses(&publish(1, taken), FLAG).await;
-    scene.goes_on_with("INSERT INTO others VALUES ('unrelated')").await;
-
-    rows(&scene.offender, "ADVANCE STREAM words TO '2020-01-02'").await;
-    assert_eq!(rows(&scene.offender, "SELECT count FROM daily").await, [(taken * 1000).to_string()]);
-    rows(&scene.offender, &publish(2, 0)).await;
-}
-
-#[tokio::test]
-async fn a_row_that_explodes_in_a_follower_is_listed_and_the_others_go_through() {
-    let scene = Scene::new(&[FLAG, "4MB"]).await;
-    let setup = "CREATE STREAM orders (size bigint);
-        CREATE STREAM parts AS SELECT STREAM i FROM orders, generate_series(1, size) i;
-        CREATE STREAM ticks (zero int); CREATE STREAM pairs AS SELECT STREAM a.zero FROM ticks a JOIN ticks b
-            ON a.zero = b.zero AND b.ROWTIME BETWEEN a.ROWTIME - interval '1 hour' AND a.ROWTIME + interval '1 hour'";
-    rows(&scene.offender, setup).await;
-    scene.goes_on_with("INSERT INTO orders VALUES (2), (1000000000000), (3); INSERT INTO ticks VALUES (7)").await;
-    assert_eq!(rows(&scene.offender, "SELECT i FROM parts ORDER BY i").await, ["1", "1", "2", "2", "3"]);
-    scene.goes_on_with("INSERT INTO ticks SELECT 0 FROM numbers WHERE n <= 1000").await;
-    let listed = "SELECT source, code, left(record, 14) FROM tidewatch.rejected_rows ORDER BY source";
-    assert_eq!(rows(&scene.offender, listed).await, ["pairs|53200|", "parts|53200|(1000000000000"]);
-
-    // The join still has the row that it held before.
-    scene.goes_on_with("INSERT INTO ticks VALUES (7)").await;
-    assert_eq!(rows(&scene.offender, "SELECT count(*) FROM pairs WHERE zero = 7").await, ["4"]);
-    let replayed =
-        "CREATE STREAM again WITH (since = '-infinity') AS SELECT STREAM i FROM orders, generate_series(1, size) i";
-    assert_eq!(code(scene.offender.simple_query(replayed).await), "53200");
-}
-
-#[tokio::test]
-async fn a_commit_too_large_for_its_followers_is_refused_and_its_parts_lose_nothing() {
-    let scene = Scene::new(&[FLAG, "2MB"]).await;
-    let setup = "CREATE STREAM words (word text); CREATE STREAM relayed AS SELECT STREAM upper(word) FROM words;
-        CREATE TABLE kept (word text); CREATE STREAM noted AS SELECT STREAM upper(word) FROM CHANGES(kept);
-        CREATE STREAM unread (word text)";
-    rows(&scene.offender, setup).await;
-    let publish = |to, count| format!("INSERT INTO {to} SELECT rpad('', 1000) FROM numbers WHERE n <= {count}");
-    for (relation, follower) in [("words", "relayed"), ("kept", "noted")] {
-        scene.refuses(&publish(relation, 4000), FLAG).await;
-        for _ in 0..5 {
-            scene.goes_on_with(&publish(relation, 800)).await;
-        }
-        assert_eq!(rows(&scene.offender, &format!("SELECT count(*) FROM {follower}")).await, ["4000"]);
-    }
-    scene.goes_on_with(&format!("{}; {}", publish("unread", 4000), publish("words", 1))).await;
-    assert_eq!(rows(&scene.offender, "SELECT count(*) FROM tidewatch.rejected_rows").await, ["0"]);
-}
-
-#[tokio::test]
-async fn a_view_whose_changes_explode_says_so_and_starts_again() {
-    let scene = Scene::new(&[FLAG, "48MB"]).await;
-    let setup = "CREATE TABLE news (id int PRIMARY KEY);
-        CREATE VIEW total AS SELECT count(*) / 6 AS count FROM news, generate_series(id, id + 5);
-        CREATE STREAM totals AS SELECT STREAM _op, count FROM CHANGES(total)";
-    rows(&scene.offender, setup).await;
-    scene.goes_on_with("INSERT INTO news SELECT generate_series(1, 200000)").await;
-    assert_eq!(rows(&scene.offender, "SELECT source, code FROM tidewatch.rejected_rows").await, ["total|53200"]);
-    scene.goes_on_with("INSERT INTO news VALUES (0)").await;
-    assert_eq!(rows(&scene.offender, "SELECT * FROM totals").await, ["old|200000", "update|200001"]);
 }

@@ -2,26 +2,10 @@
 
 use super::{Fault, Parsed};
 use crate::format::is_space;
-use crate::time::{HOUR, MINUTE, SECOND};
+use crate::time::{HOUR, MINUTE, MONTHS, SECOND, WEEKDAYS};
 
 /// No date or interval is longer than this, apart from spaces around it.
 const MAX_LENGTH: usize = 256;
-
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Token<'a> {
@@ -123,12 +107,16 @@ impl<'a> Cursor<'a> {
 
 pub(super) fn month(word: &str) -> Option<i64> {
     let word = if word == "sept" { "sep" } else { word };
-    MONTHS.iter().position(|name| word == *name || word == &name[..3]).map(|at| at as i64 + 1)
+    MONTHS.iter().position(|name| spells(word, name)).map(|at| at as i64 + 1)
 }
 
 pub(super) fn is_weekday(word: &str) -> bool {
-    matches!(word, "tues" | "weds" | "thur" | "thurs")
-        || WEEKDAYS.iter().any(|name| word == *name || word == &name[..3])
+    matches!(word, "tues" | "weds" | "thur" | "thurs") || WEEKDAYS.iter().any(|name| spells(word, name))
+}
+
+/// Whether a word is a name, or its first three letters.
+fn spells(word: &str, name: &str) -> bool {
+    word.eq_ignore_ascii_case(name) || word.eq_ignore_ascii_case(&name[..3])
 }
 
 /// Digits alone. None at all are zero.

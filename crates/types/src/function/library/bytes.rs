@@ -9,8 +9,8 @@ use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use super::text::{negative_length, overlaid};
 use crate::format::encoding::{Charset, Encoding};
 use crate::function::arguments::{Bytea, Int4, Int8, Parsed, Text};
-use crate::function::define;
 use crate::function::results::check_length;
+use crate::function::{define, note_walk};
 use crate::{Error, Function, Result, SqlState, Type};
 
 pub(super) fn add(functions: &mut Vec<Function>) {
@@ -61,7 +61,7 @@ fn add_encodings(functions: &mut Vec<Function>) {
     }
 }
 
-fn join(parts: &[&[u8]]) -> Result<Cow<'static, [u8]>> {
+pub(super) fn join(parts: &[&[u8]]) -> Result<Cow<'static, [u8]>> {
     check_length(parts.iter().map(|part| part.len()).sum()).map(|()| parts.concat().into())
 }
 
@@ -76,12 +76,17 @@ fn overlay(bytes: &[u8], part: &[u8], start: i64, count: i64) -> Result<Cow<'sta
     join(&[slice(bytes, 1..start), part, slice(bytes, end..i64::MAX)])
 }
 
+fn is_in(set: &[u8], byte: &u8) -> bool {
+    note_walk(set.len());
+    set.contains(byte)
+}
+
 fn trim_start<'a>(bytes: &'a [u8], set: &[u8]) -> &'a [u8] {
-    &bytes[bytes.iter().take_while(|byte| set.contains(byte)).count()..]
+    &bytes[bytes.iter().take_while(|byte| is_in(set, byte)).count()..]
 }
 
 fn trim_end<'a>(bytes: &'a [u8], set: &[u8]) -> &'a [u8] {
-    &bytes[..bytes.iter().rposition(|byte| !set.contains(byte)).map_or(0, |last| last + 1)]
+    &bytes[..bytes.iter().rposition(|byte| !is_in(set, byte)).map_or(0, |last| last + 1)]
 }
 
 fn index(at: i64, count: usize) -> Result<usize> {

@@ -9,7 +9,7 @@ use crate::function::arguments::{
     Variadic,
 };
 use crate::function::define;
-use crate::function::results::check_length;
+use crate::function::results::{check_growth, check_length};
 use crate::picture::{Moment, NumberPicture, TimePicture};
 use crate::{Error, Function, Result, SqlState, Type, Zone};
 
@@ -100,7 +100,7 @@ impl<'a> Formatter<'a> {
             (_, text) => text.unwrap_or_default(),
         };
         let padding = (Type::Int4.checked_int(Some(width.abs()))? as usize).saturating_sub(text.chars().count());
-        check_length(out.len() + text.len() + padding)?;
+        check_growth(out.len(), out.len() + text.len() + padding)?;
         let padding = " ".repeat(padding);
         out.extend(if is_left || width < 0 { [text, padding] } else { [padding, text] });
         Ok(())

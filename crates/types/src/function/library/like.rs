@@ -6,8 +6,8 @@
 use std::borrow::Cow;
 
 use crate::function::arguments::{Bool, Char, FromText, Parsed, Text};
-use crate::function::define;
 use crate::function::results::check_length;
+use crate::function::{define, note_walk};
 use crate::{Error, Function, Result, SqlState};
 
 /// Stands for `_` in a segment. Text never holds it.
@@ -94,7 +94,10 @@ fn after_prefix<'a>(text: &'a str, segment: &str) -> Option<&'a str> {
 
 fn after_earliest<'a>(text: &'a str, segment: &str) -> Option<&'a str> {
     if segment.contains(ANY_CHARACTER) {
-        return text.char_indices().find_map(|(at, _)| after_prefix(&text[at..], segment));
+        return text.char_indices().find_map(|(at, _)| {
+            note_walk(segment.len());
+            after_prefix(&text[at..], segment)
+        });
     }
     memchr::memmem::find(text.as_bytes(), segment.as_bytes()).map(|at| &text[at + segment.len()..])
 }

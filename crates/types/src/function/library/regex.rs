@@ -9,7 +9,7 @@ use crate::format::to_text;
 use crate::function::arguments::{Bool, Char, Int4, Text};
 use crate::function::containers::{ArrayOf, pack};
 use crate::function::define;
-use crate::function::results::check_length;
+use crate::function::results::{check_growth, check_length};
 use crate::regex::{Flags, Regex, Span, from_similar};
 use crate::{Error, Function, Result, SqlState, Type, Value, Zone, row};
 
@@ -175,9 +175,9 @@ fn all_groups(text: &str, pattern: &str, flags: &str) -> Result<Cow<'static, [u8
     let regex = Regex::new(pattern, flags)?;
     let mut packed = Vec::new();
     for whole in regex.matches(text, 0)?.take(if flags.is_global { usize::MAX } else { 1 }) {
-        let groups = Value::Array(group_array(&regex, text, whole)?);
+        let (groups, before) = (Value::Array(group_array(&regex, text, whole)?), packed.len());
         row::pack(&to_text(Type::Text.array(), &groups, &Zone::utc()).into(), &mut packed);
-        check_length(packed.len())?;
+        check_growth(before, packed.len())?;
     }
     Ok(packed.into())
 }
@@ -226,9 +226,9 @@ fn expand(mut by: &str, regex: &Regex, text: &str, whole: Span, out: &mut String
             Some(b'&') => (&text[whole.clone()], 1),
             next => ("\\", usize::from(next == Some(b'\\'))),
         };
-        check_length(out.len() + before.len() + inserted.len())?;
+        check_growth(out.len(), out.len() + before.len() + inserted.len())?;
         out.extend([before, inserted]);
         by = &after[skipped..];
     }
-    check_length(out.len() + by.len()).map(|()| *out += by)
+    check_growth(out.len(), out.len() + by.len()).map(|()| *out += by)
 }

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use crate::cast::convert;
 use crate::format::write_text;
 use crate::function::arguments::{Any, Bool, Char, Int4, NonArray, Rest, SessionZone, Text, Typed, Variadic};
-use crate::function::define;
-use crate::function::results::check_length;
+use crate::function::results::{check_growth, check_length};
+use crate::function::{define, note_walk};
 use crate::{Error, Function, Result, SqlState, Type, Zone};
 
 pub(super) fn add(functions: &mut Vec<Function>) {
@@ -50,9 +50,9 @@ pub(super) fn add(functions: &mut Vec<Function>) {
         "btrim"(text: Text) -> Text = text.trim_matches(' ').into();
         "ltrim"(text: Text) -> Text = text.trim_start_matches(' ').into();
         "rtrim"(text: Text) -> Text = text.trim_end_matches(' ').into();
-        "btrim"(text: Text, set: Text) -> Text = text.trim_matches(|c| set.contains(c)).into();
-        "ltrim"(text: Text, set: Text) -> Text = text.trim_start_matches(|c| set.contains(c)).into();
-        "rtrim"(text: Text, set: Text) -> Text = text.trim_end_matches(|c| set.contains(c)).into();
+        "btrim"(text: Text, set: Text) -> Text = text.trim_matches(|c| is_in(set, c)).into();
+        "ltrim"(text: Text, set: Text) -> Text = text.trim_start_matches(|c| is_in(set, c)).into();
+        "rtrim"(text: Text, set: Text) -> Text = text.trim_end_matches(|c| is_in(set, c)).into();
 
         "lpad"(text: Text, width: Int4) -> Result<Text> = join(&padding(text, width, " ")?, split(text, width).0);
         "rpad"(text: Text, width: Int4) -> Result<Text> = join(split(text, width).0, &padding(text, width, " ")?);
@@ -84,9 +84,10 @@ pub(super) fn with_text<T>(argument: Typed<'_>, zone: &Zone, then: impl FnOnce(&
 fn concat(separator: &str, parts: Rest<'_>, zone: &Zone) -> Result<Cow<'static, str>> {
     let mut text = Vec::new();
     for (at, part) in parts.filter(|part| !part.value.is_null()).enumerate() {
+        let before = text.len();
         text.extend(if at > 0 { separator } else { "" }.bytes());
         write_text(part.ty, &part.value, zone, &mut text);
-        check_length(text.len())?;
+        check_growth(before, text.len())?;
     }
     Ok(String::from_utf8(text).expect("every text form is UTF-8").into())
 }
@@ -132,6 +133,11 @@ fn lone_character(pattern: &str) -> Option<char> {
     pattern.parse().ok()
 }
 
+fn is_in(set: &str, c: char) -> bool {
+    note_walk(set.len());
+    set.contains(c)
+}
+
 fn capitalize(text: &str) -> String {
     let is_in_word = |c: char| c.is_ascii_alphanumeric();
     let pairs = text.chars().zip(std::iter::once(' ').chain(text.chars()));
@@ -140,7 +146,10 @@ fn capitalize(text: &str) -> String {
 
 /// A character of `from` that `to` has no partner for is left out.
 fn translate(text: &str, from: &str, to: &str) -> Result<Cow<'static, str>> {
-    let partner = |c| from.chars().position(|each| each == c).map_or(Some(c), |at| to.chars().nth(at));
+    let partner = |c| {
+        note_walk(from.len());
+        from.chars().position(|each| each == c).map_or(Some(c), |at| to.chars().nth(at))
+    };
     let translated: String = text.chars().filter_map(partner).collect();
     check_length(translated.len()).map(|()| translated.into())
 }

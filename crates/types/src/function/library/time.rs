@@ -106,10 +106,12 @@ impl FromText for UnitName {
     }
 }
 
+#[inline]
 fn shift(at: i64, by: Interval) -> Result<i64> {
     shift_in(&Zone::utc(), at, by)
 }
 
+#[inline]
 fn shift_in(zone: &Zone, at: i64, by: Interval) -> Result<i64> {
     add_interval(Type::TimestampTz, at, by, zone)
 }

@@ -11,22 +11,6 @@ use crate::function::arguments::FromText;
 pub use format::TimeFormat;
 pub(crate) use write::Moment;
 
-const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
-const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
-
 pub(crate) struct TimePicture {
     pieces: Vec<Piece<Keyword>>,
     /// Whether its text is. `""` has no pieces either.

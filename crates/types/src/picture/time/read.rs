@@ -4,9 +4,10 @@
 //! either the text or the picture may end first.
 
 use super::parts::{Part, Parts};
-use super::{Field, Keyword, MONTHS, TimePicture, WEEKDAYS};
+use super::{Field, Keyword, TimePicture};
 use crate::format::{is_space, split_sign};
 use crate::picture::{Piece, roman};
+use crate::time::{MONTHS, WEEKDAYS};
 use crate::{Error, Result, SqlState, Zone};
 
 struct Reader<'a> {

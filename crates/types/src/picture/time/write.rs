@@ -2,9 +2,11 @@
 
 use std::fmt::Write;
 
-use super::{Field, Keyword, MONTHS, TimePicture, WEEKDAYS};
+use super::{Field, Keyword, TimePicture};
 use crate::picture::{Piece, ordinal_suffix, roman};
-use crate::time::{self, DAY, Date, HOUR, JULIAN_DAY, MINUTE, SECOND, iso_week, iso_year_start, weekday};
+use crate::time::{
+    self, DAY, Date, HOUR, JULIAN_DAY, MINUTE, MONTHS, SECOND, WEEKDAYS, iso_week, iso_year_start, weekday,
+};
 use crate::{Error, Interval, Result, SqlState, Zone};
 
 /// What a picture shows.

@@ -13,7 +13,7 @@ use std::cell::Cell;
 
 use tidewatch_plan::{JoinKind, Plan, TimedJoin};
 use tidewatch_types::expr::Context;
-use tidewatch_types::{BATCH_ROWS, Batch, Result, row};
+use tidewatch_types::{BATCH_ROWS, Batch, Result};
 
 use self::leaving::Leaving;
 use self::pairs::Pairs;
@@ -138,7 +138,7 @@ impl Join {
             let may_pair = new.joinable(row).is_some_and(|life| life.deadline >= side.passed) && !(is_semi && matched);
             if may_pair || gives_on_leaving {
                 packed.clear();
-                self.spec.keep[new.port].iter().for_each(|&at| row::pack(&new.batch.columns[at].get(row), &mut packed));
+                self.spec.keep[new.port].iter().for_each(|&at| new.batch.columns[at].pack(row, &mut packed));
                 match new.lives[row] {
                     Some(life) => side.insert(new.key(row), life, matched, &packed),
                     None => self.leaving.push(None, &packed),

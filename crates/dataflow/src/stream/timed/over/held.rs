@@ -35,7 +35,7 @@ impl Held {
     #[inline]
     pub fn push(&mut self, key: i64, batch: &Batch, row: usize, columns: &[usize]) {
         self.marks.push_back(Mark { key, start: self.cut + self.bytes.len() });
-        columns.iter().for_each(|&column| row::pack(&batch.columns[column].get(row), &mut self.bytes));
+        columns.iter().for_each(|&column| batch.columns[column].pack(row, &mut self.bytes));
     }
 
     /// None past the last row.

@@ -1,5 +1,6 @@
 //! `GRANT` and `REVOKE` of privileges.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sqlparser::ast::Ident;
@@ -7,17 +8,18 @@ use tidewatch_types::{Error, Result, SqlState};
 
 use crate::bind::access::denied;
 use crate::bind::ddl::Editor;
-use crate::bind::ddl::names::{check_kind, no_schema};
-use crate::catalog::{Definition, Privileges};
+use crate::bind::ddl::names::check_kind;
+use crate::catalog::{Definition, Privileges, no_schema};
 use crate::parse::ddl::access::{Granted, RoleName};
 use crate::parse::ddl::syntax::Object;
 
 impl Editor<'_> {
     pub(super) fn grant(&mut self, words: &[Ident], on: &Granted, roles: &[RoleName], grants: bool) -> Result<()> {
-        let objects = self.granted_objects(on)?;
-        let roles = roles.iter().map(|role| self.grantee(role)).collect::<Result<Vec<_>>>()?;
+        let objects = distinct(self.granted_objects(on)?, |object| object.id);
+        let roles = roles.iter().map(|role| self.grantee(role)).collect::<Result<BTreeSet<_>>>()?;
+        let words = distinct(words.iter().map(|word| word.value.as_str()), |word| *word);
         for object in objects {
-            let privileges = privileges(words, &object)?;
+            let privileges = privileges(&words, &object)?;
             if !self.catalog.owns(self.session.role, &object) {
                 self.require(&object, Privileges::on(&object.kind))?;
                 let verb = if grants { "were granted" } else { "could be revoked" };
@@ -46,7 +48,7 @@ impl Editor<'_> {
             Granted::Open => {}
             Granted::Named("schema", ref names) => {
                 for name in names {
-                    objects.push(self.locate(&Object { noun: "schema", name: name.clone(), arguments: None }, "")?);
+                    objects.push(self.locate(&Object::named("schema", name.clone()), "")?);
                 }
             }
             Granted::Named(noun, ref names) => {
@@ -73,12 +75,18 @@ impl Editor<'_> {
     }
 }
 
+/// The first item for each key, in their order.
+fn distinct<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<T> {
+    let mut seen = BTreeSet::new();
+    items.into_iter().filter(|item| seen.insert(key(item))).collect()
+}
+
 /// No words mean all that the object has.
-fn privileges(words: &[Ident], object: &Definition) -> Result<Privileges> {
+fn privileges(words: &[&str], object: &Definition) -> Result<Privileges> {
     let possible = Privileges::on(&object.kind);
     let none = if words.is_empty() { possible } else { Privileges::NONE };
-    words.iter().try_fold(none, |all, Ident { value: word, .. }| {
-        let is_known = ["execute", "connect", "temp", "temporary"].contains(&word.as_str());
+    words.iter().try_fold(none, |all, word| {
+        let is_known = ["execute", "connect", "temp", "temporary"].contains(word);
         match Privileges::named(word) {
             Some(one) if possible.has_any(one) => Ok(all | one),
             None if !is_known => {

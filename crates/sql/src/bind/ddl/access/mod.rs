@@ -5,6 +5,7 @@ mod owners;
 mod policies;
 mod roles;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sqlparser::ast::ObjectName;
@@ -89,9 +90,13 @@ impl Editor<'_> {
         Some(self.grantee(name)?).filter(|&id| id != RoleId::PUBLIC).ok_or_else(|| no_role("public"))
     }
 
+    fn roles(&self, names: &[RoleName]) -> Result<BTreeSet<RoleId>> {
+        names.iter().map(|name| self.role(name)).collect()
+    }
+
     /// A relation that has grants and policies. It may be one in which the server describes itself.
     fn find_guarded(&self, name: &ObjectName) -> Result<Arc<Definition>> {
-        let found = self.locate(&Object { noun: "table", name: name.clone(), arguments: None }, "relation")?;
+        let found = self.locate(&Object::named("table", name.clone()), "relation")?;
         if crate::system::is_derived(found.id) { Err(denied(&found)) } else { Ok(found) }
     }
 }

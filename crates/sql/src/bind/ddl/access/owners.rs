@@ -1,5 +1,6 @@
 //! Changes of owner, and what must stay true of the things that run with an owner's rights.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tidewatch_types::{Error, Result, SqlState};
@@ -45,7 +46,7 @@ impl Editor<'_> {
     }
 
     /// Roles that the user may act as, other than the one that owns the system's objects.
-    fn former_owners(&self, roles: &[RoleName]) -> Result<Vec<RoleId>> {
+    fn former_owners(&self, roles: &[RoleName]) -> Result<BTreeSet<RoleId>> {
         let role = |name| match self.role(name)? {
             RoleId::ADMIN => Err(Error::new(
                 SqlState::DEPENDENT_OBJECTS_STILL_EXIST,

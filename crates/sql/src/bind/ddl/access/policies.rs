@@ -50,6 +50,7 @@ impl Editor<'_> {
             }
             (PolicyAction::Rename(new), _) if find(new).is_some() => return Err(exists(new)),
             (PolicyAction::Rename(new), Some((id, _))) => self.edit(id, |it| it.name.clone_from(&new.value)),
+            (PolicyAction::Comment(text), Some((id, _))) => self.edit(id, |it| it.comment.clone_from(text)),
             (PolicyAction::Drop { .. }, Some((id, _))) => _ = self.catalog.remove(id),
         }
         Ok(())

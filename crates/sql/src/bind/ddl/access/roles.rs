@@ -8,7 +8,7 @@ use tidewatch_types::format::parse_text;
 use tidewatch_types::{Error, Result, SqlState, TableId, Type};
 
 use crate::bind::ddl::Editor;
-use crate::bind::ddl::parameters::invalid;
+use crate::bind::ddl::parameters::{invalid, parse_size};
 use crate::catalog::{Entry, POLICIES, Privileges, Role, RoleId, Subject};
 use crate::parse::ddl::access::{RoleName, RoleOption};
 use crate::system::oid;
@@ -85,25 +85,21 @@ impl Editor<'_> {
 
     pub(super) fn change_membership(&mut self, groups: &[RoleName], members: &[RoleName], grants: bool) -> Result<()> {
         self.require_superuser("change who is in a role")?;
-        for group in groups {
-            let group = self.role(group)?;
-            for member in members {
-                // A superuser may act as any role already.
-                if self.role(member)? == RoleId::ADMIN {
-                    continue;
-                }
-                let mut member = self.changeable_role(member)?;
-                if grants && self.catalog.is_member(group, member.id) {
-                    let message =
-                        format!("role \"{}\" is a member of role \"{}\"", self.catalog.role_name(group), member.name);
-                    return Err(Error::new(SqlState::INVALID_GRANT_OPERATION, message));
-                }
-                if member.member_of.contains(&group) != grants {
-                    member.member_of.retain(|&id| id != group);
-                    member.member_of.extend(grants.then_some(group));
-                    self.store_role(member);
-                }
+        let (groups, members) = (self.roles(groups)?, self.roles(members)?);
+        // A superuser may act as any role already.
+        for id in members.into_iter().filter(|&id| id != RoleId::ADMIN) {
+            let mut member = Role::clone(self.catalog.role(id).expect("it was found by name"));
+            if !grants {
+                member.member_of.retain(|group| !groups.contains(group));
+            } else if let Some(&group) = groups.iter().find(|&&group| self.catalog.is_member(group, id)) {
+                let message =
+                    format!("role \"{}\" is a member of role \"{}\"", self.catalog.role_name(group), member.name);
+                return Err(Error::new(SqlState::INVALID_GRANT_OPERATION, message));
+            } else {
+                let had = member.member_of.iter().copied().collect();
+                member.member_of.extend(groups.difference(&had));
             }
+            self.store_role(member);
         }
         Ok(())
     }
@@ -165,12 +161,8 @@ fn count(text: &str) -> Result<Option<usize>> {
     (text != "-1").then(|| text.parse().map_err(wrong)).transpose()
 }
 
-/// A size in PostgreSQL's units.
 fn bytes(text: &str) -> Result<Option<usize>> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let power = ["B", "kB", "MB", "GB", "TB"].iter().position(|known| known.eq_ignore_ascii_case(unit.trim()));
-    let size = power.and_then(|power| digits.parse::<usize>().ok()?.checked_mul(1 << (10 * power)));
     let wrong =
         || invalid(format!("invalid memory limit: {text}")).with_hint("Give such as '64MB', or -1 for no limit.");
-    (text != "-1").then(|| size.ok_or_else(wrong)).transpose()
+    (text != "-1").then(|| parse_size(text).ok_or_else(wrong)).transpose()
 }

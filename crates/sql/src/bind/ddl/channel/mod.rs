@@ -36,13 +36,12 @@ impl Editor<'_> {
 
 fn transport(parameters: &mut Parameters<'_>) -> Result<Transport> {
     type Reader = fn(&mut Parameters<'_>) -> Result<Transport>;
-    let read = parameters.require::<Reader>("type", |name| match name {
-        "smtp" => Ok(|it| smtp::smtp(it).map(Transport::Smtp)),
-        "webhook" => Ok(|it| webhook(it).map(Transport::Webhook)),
-        "file" => Ok(|it| Ok(Transport::File { path: it.require("path", |text| path("path", text))? })),
-        _ => Err(not_among("type", name, "'smtp', 'webhook' or 'file'")),
-    })?;
-    read(parameters)
+    let types: [(_, Reader); 3] = [
+        ("smtp", |it| smtp::smtp(it).map(Transport::Smtp)),
+        ("webhook", |it| webhook(it).map(Transport::Webhook)),
+        ("file", |it| Ok(Transport::File { path: it.require("path", |text| path("path", text))? })),
+    ];
+    parameters.require_type(&types)?(parameters)
 }
 
 fn webhook(parameters: &mut Parameters<'_>) -> Result<Webhook> {

@@ -87,7 +87,7 @@ impl Editor<'_> {
 }
 
 fn object(written: &syntax::Template) -> Object {
-    Object { noun: "notification", name: written.notification.clone(), arguments: None }
+    Object::named("notification", written.notification.clone())
 }
 
 fn variants(definition: &Definition) -> &[Variant] {

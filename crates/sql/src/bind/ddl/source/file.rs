@@ -7,11 +7,8 @@ use crate::catalog::source::Connector;
 
 pub fn connector(parameters: &mut Parameters<'_>) -> Result<Connector> {
     let path = parameters.require("path", path)?;
-    let from_end = parameters.take("start", |place| match place {
-        "beginning" | "end" => Ok(place == "end"),
-        _ => Err(not_among("start", place, "'beginning' or 'end'")),
-    })?;
-    Ok(Connector::File { path, from_end: from_end.unwrap_or(false) })
+    let from_end = parameters.starts_at_end()?;
+    Ok(Connector::File { path, from_end })
 }
 
 fn path(text: &str) -> Result<String> {

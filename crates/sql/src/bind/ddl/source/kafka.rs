@@ -4,7 +4,7 @@ use tidewatch_types::Result;
 use tidewatch_types::time::SECOND;
 
 use crate::bind::ddl::kafka::topic;
-use crate::bind::ddl::parameters::{Parameters, length, not_among};
+use crate::bind::ddl::parameters::{Parameters, length};
 use crate::catalog::Definition;
 use crate::catalog::kafka::{Envelope, KafkaSource};
 use crate::catalog::source::Connector;
@@ -13,14 +13,11 @@ const PARTITION_IDLE: i64 = 5 * SECOND;
 
 pub fn connector(parameters: &mut Parameters<'_>) -> Result<Connector> {
     let topic = topic(parameters)?;
-    let from_end = parameters.take("start", |place| match place {
-        "beginning" | "end" => Ok(place == "end"),
-        _ => Err(not_among("start", place, "'beginning' or 'end'")),
-    })?;
+    let from_end = parameters.starts_at_end()?;
     let partition_idle = parameters.take("partition_idle", |text| length("partition_idle", text))?;
     Ok(Connector::Kafka(KafkaSource {
         topic,
-        from_end: from_end.unwrap_or(false),
+        from_end,
         skip_lost: parameters.flag("skip_lost")?.unwrap_or(false),
         partition_idle: partition_idle.unwrap_or(PARTITION_IDLE),
     }))

@@ -5,15 +5,13 @@ use tidewatch_types::Result;
 use crate::bind::ddl::parameters::{Parameters, not_among};
 use crate::bind::ddl::postgres::server;
 use crate::catalog::source::{Connector, Publication};
-
-/// PostgreSQL's limit on a name.
-const NAME_BYTES: usize = 63;
+use crate::text::NAME_LENGTH;
 
 /// The slot is yet to be [chosen](slot).
 pub fn connector(parameters: &mut Parameters<'_>) -> Result<Connector> {
     let server = server(parameters)?;
     let name = parameters.require("publication", |name| match name.len() {
-        1..=NAME_BYTES => Ok(name.into()),
+        1..=NAME_LENGTH => Ok(name.into()),
         _ => Err(not_among("publication", name, "the name of one publication")),
     })?;
     Ok(Connector::Postgres(Publication { server, name, slot: String::new() }))

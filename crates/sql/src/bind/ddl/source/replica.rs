@@ -11,6 +11,7 @@ use crate::bind::Environment;
 use crate::catalog::source::{Origin, Replica, Shape};
 use crate::catalog::{Definition, Kind, PUBLIC};
 use crate::statement::Ddl;
+use crate::text::{NAME_LENGTH, clip};
 use crate::{Catalog, Source};
 
 struct Reshaper<'a> {
@@ -109,8 +110,7 @@ impl Reshaper<'_> {
         if self.catalog.find(self.schema, name).is_none() {
             return name.clone();
         }
-        let longer = format!("{schema}_{name}");
-        longer[..longer.floor_char_boundary(63)].into()
+        clip(&format!("{schema}_{name}"), NAME_LENGTH).into()
     }
 
     fn qualified(&self, name: &str) -> String {

@@ -4,6 +4,7 @@ use sqlparser::ast::Ident;
 use tidewatch_types::{Error, Result, SqlState, Type, Value};
 
 use crate::bind::Binder;
+use crate::bind::ddl::parameters::invalid;
 use crate::bind::query::exact_length;
 use crate::bind::scope::ROWTIME;
 use crate::catalog::{Column, Definition, Stream, Watermark};
@@ -74,14 +75,14 @@ impl Options {
             }
             (Some(_), None) => {
                 let hint = "Say how far out of order rows may come, such as lateness = '5 seconds', or '0 seconds'.";
-                return Err(invalid("option \"rowtime\" needs option \"lateness\"".into()).with_hint(hint));
+                return Err(invalid("option \"rowtime\" needs option \"lateness\"").with_hint(hint));
             }
             (None, Some(_)) => return Err(needs_rowtime("lateness")),
             (None, None) if self.idle.is_some() => return Err(needs_rowtime("idle")),
             (None, None) => {}
         }
         if self.since.is_some() && stream.query.is_none() {
-            return Err(invalid("option \"since\" is only for a stream that has a query".into()));
+            return Err(invalid("option \"since\" is only for a stream that has a query"));
         }
         check_rowtime_name(&stream, columns)?;
         columns.get_mut(stream.rowtime).into_iter().for_each(|column| column.not_null = true);
@@ -119,8 +120,4 @@ fn time_column(columns: &[Column], name: &str) -> Result<usize> {
 fn needs_rowtime(option: &str) -> Error {
     invalid(format!("option \"{option}\" needs option \"rowtime\""))
         .with_hint("Name the column that has each row's time, such as rowtime = 'at'.")
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
 }

@@ -4,7 +4,7 @@ use tidewatch_types::{Error, Expr, Field, Result, SqlState};
 
 use crate::bind::bind_standing;
 use crate::bind::ddl::Editor;
-use crate::bind::ddl::dependencies::owner;
+use crate::bind::ddl::dependencies::owning_table;
 use crate::bind::ddl::names::check_kind;
 use crate::catalog::{Definition, Kind, Sequence, Stream};
 use crate::parse::ddl::syntax::{self, StreamContents};
@@ -53,7 +53,7 @@ impl Editor<'_> {
             // Its query must still find the old one, if only to be refused.
             StreamContents::Query { .. } => draft.new_stream(&old.schema, "", written)?,
             StreamContents::Elements(_) => {
-                let owned = self.catalog.dependents(old.id).filter(|it| owner(it).is_some()).map(|it| it.id);
+                let owned = self.catalog.dependents(old.id).filter(|it| owning_table(it).is_some()).map(|it| it.id);
                 owned.chain([old.id]).for_each(|id| draft.edit(id, |displaced| displaced.name.push('\0')));
                 draft.new_stream(&old.schema, &old.name, written)?
             }

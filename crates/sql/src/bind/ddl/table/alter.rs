@@ -7,7 +7,7 @@ use tidewatch_types::{Error, Expr, Field, Result, SqlState, TableId};
 
 use super::constraint::check_indexable;
 use crate::bind::ddl::dependencies::{Item, Part};
-use crate::bind::ddl::names::{check_kind, column_exists, missing_column};
+use crate::bind::ddl::names::{check_kind, column_exists, if_stream};
 use crate::bind::ddl::sequence::check_identity_type;
 use crate::bind::ddl::{Editor, check_columns};
 use crate::bind::scope::Range;
@@ -25,7 +25,8 @@ struct Altered {
 
 impl Editor<'_> {
     pub(in crate::bind::ddl) fn alter_table(&mut self, before: Arc<Definition>, actions: &[TableAction]) -> Result<()> {
-        check_kind(&before, "table")?;
+        let hint = "A stream's columns and checks are fixed. Drop it and create it again.";
+        check_kind(&before, "table").map_err(|error| if_stream(&before, error, hint))?;
         let (id, mut actions) = (before.id, Vec::from_iter(actions));
         let mut altered = Altered { row: row_of(&before, 0)[..before.columns.len()].into(), before };
         actions.sort_by_key(|action| pass(action));
@@ -62,7 +63,7 @@ impl Editor<'_> {
         name: &Ident,
         action: &ColumnAction,
     ) -> Result<()> {
-        let at = table.column_position(&name.value).ok_or_else(|| missing_column(table, name))?;
+        let at = table.column_named(&name.value)?;
         match action {
             ColumnAction::Type { ty, using } => {
                 let field = self.field(name, ty)?;
@@ -91,10 +92,9 @@ impl Editor<'_> {
     fn drop_member(&mut self, altered: &mut Altered, member: &Member, if_exists: bool, cascade: bool) -> Result<()> {
         let table = self.get(altered.before.id);
         let found = match member {
-            Member::Column(name) => match table.column_position(&name.value) {
-                Some(at) => Ok(Item { id: table.id, part: Part::Column(at) }),
-                None => Err(missing_column(&table, name)),
-            },
+            Member::Column(name) => {
+                table.column_named(&name.value).map(|at| Item { id: table.id, part: Part::Column(at) })
+            }
             Member::Constraint(name) => self.constraint(&table, &name.value).ok_or_else(|| no_constraint(&table, name)),
         };
         let doomed = match found {

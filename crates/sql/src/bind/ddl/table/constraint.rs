@@ -6,6 +6,7 @@ use sqlparser::ast::{self, Ident};
 use tidewatch_types::{Error, Result, SqlState, TableId, Type};
 
 use crate::bind::ddl::Editor;
+use crate::bind::ddl::names::if_stream;
 use crate::catalog::{Check, Definition, Index, IndexOrder, Kind, Partial, PrimaryKey};
 use crate::parse::ddl::syntax::{self, Constraint, Rule};
 use crate::parse::syntax::Spanned;
@@ -18,7 +19,8 @@ impl Editor<'_> {
             let message = format!("cannot create index on relation \"{}\"", table.name);
             let plural = if table.as_index().is_some() { "es" } else { "s" };
             let detail = format!("This operation is not supported for {}{plural}.", table.kind.noun());
-            return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message).with_detail(detail));
+            let hint = "A stream is read by ROWTIME. To find rows by another column, index a window of it.";
+            return Err(if_stream(&table, Error::new(SqlState::WRONG_OBJECT_TYPE, message).with_detail(detail), hint));
         }
         if index.unique {
             crate::bind::ddl::source::check_not_replica(&table, "add a unique index to")?;

@@ -6,7 +6,7 @@ mod constraint;
 mod foreign_key;
 
 use sqlparser::ast::{self, Ident, ObjectName};
-use tidewatch_types::{Result, TableId};
+use tidewatch_types::{Error, Result, SqlState, TableId};
 
 use super::{Editor, named_columns};
 use crate::bind::Purpose;
@@ -38,6 +38,10 @@ impl Editor<'_> {
                 Element::Constraint(constraint) => constraints.push(constraint),
                 Element::Like(name, included) => {
                     let model = self.find_granted(name, Privileges::SELECT)?;
+                    if !model.kind.has_rows() {
+                        let message = format!("relation \"{}\" is invalid in LIKE clause", model.name);
+                        return Err(Error::new(SqlState::WRONG_OBJECT_TYPE, message));
+                    }
                     models.push((columns.len(), model.clone(), included));
                     columns.extend(model.columns.iter().map(|column| copy_column(column, included)));
                 }

@@ -7,6 +7,7 @@ use crate::format::{multidimensional, not_from_one};
 use crate::function::arguments::{AnyElement, Array, Element, Int4, Typed};
 use crate::function::containers::{AnyArray, ArrayOf, Elements};
 use crate::function::define;
+use crate::function::library::bytes::join;
 use crate::function::results::check_length;
 use crate::row::{self, Cell};
 use crate::{Error, Function, Result, SqlState, Value};
@@ -35,11 +36,6 @@ fn packed(element: Option<Typed<'_>>) -> Vec<u8> {
     let mut packed = Vec::new();
     row::pack(&element.map_or(Value::Null, |element| element.value), &mut packed);
     packed
-}
-
-fn join(parts: &[&[u8]]) -> Result<Cow<'static, [u8]>> {
-    check_length(parts.iter().map(|part| part.len()).sum())?;
-    Ok(parts.concat().into())
 }
 
 fn repeat(element: &[u8], count: i64) -> Result<Vec<u8>> {

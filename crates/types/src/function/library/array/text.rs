@@ -6,7 +6,7 @@ use crate::format::write_text;
 use crate::function::arguments::{SessionZone, Text};
 use crate::function::containers::{AnyArray, ArrayOf, Elements, pack};
 use crate::function::define;
-use crate::function::results::check_length;
+use crate::function::results::check_growth;
 use crate::{Function, Result, Zone};
 
 pub(super) fn add(functions: &mut Vec<Function>) {
@@ -25,6 +25,7 @@ pub(super) fn add(functions: &mut Vec<Function>) {
 fn join(array: Elements<'_>, between: &str, null: Option<&str>, zone: &Zone) -> Result<Cow<'static, str>> {
     let mut text = Vec::with_capacity(array.packed.len());
     for (at, element) in array.values().filter(|element| !element.is_null() || null.is_some()).enumerate() {
+        let before = text.len();
         if at > 0 {
             text.extend_from_slice(between.as_bytes());
         }
@@ -32,7 +33,7 @@ fn join(array: Elements<'_>, between: &str, null: Option<&str>, zone: &Zone) -> 
             Some(null) if element.is_null() => text.extend_from_slice(null.as_bytes()),
             _ => write_text(array.ty, &element, zone, &mut text),
         }
-        check_length(text.len())?;
+        check_growth(before, text.len())?;
     }
     Ok(String::from_utf8(text).expect("every text form is UTF-8").into())
 }

@@ -7,7 +7,7 @@ use crate::format::write_json_string;
 use crate::function::arguments::{Any, AnyElement, Bool, Rest, SessionZone, Text, Typed, Variadic};
 use crate::function::containers::{AnyArray, ArrayOf, Elements, Json, Jsonb};
 use crate::function::define;
-use crate::function::results::check_length;
+use crate::function::results::check_growth;
 use crate::json::{Builder, Kind, into_text, invalid, key_text, write_value};
 use crate::{Error, Function, Result, SqlState, Zone};
 
@@ -64,7 +64,7 @@ fn write<'a>(
     let mut out = Vec::with_capacity(64);
     out.extend_from_slice(open.as_bytes());
     for (at, member) in members.enumerate() {
-        let (key, Typed { ty, value }) = member?;
+        let ((key, Typed { ty, value }), before) = (member?, out.len());
         if at > 0 {
             out.extend_from_slice(comma.as_bytes());
         }
@@ -73,7 +73,7 @@ fn write<'a>(
             out.extend_from_slice(colon.as_bytes());
         }
         write_value(ty, &value, zone, &mut out);
-        check_length(out.len())?;
+        check_growth(before, out.len())?;
     }
     out.extend_from_slice(close.as_bytes());
     Ok(into_text(out))

@@ -1,19 +1,19 @@
-//! Plain queries that scan, join and group, on a sales schema in the manner of TPC-H.
+//! Plain queries that scan, join and group, on a sales schema in the manner of TPC-H, beside PostgreSQL and DuckDB.
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tokio_postgres::Client;
 
 use crate::report::{Measure, Report};
-use crate::servers::Servers;
+use crate::servers::{Servers, duckdb};
 use crate::settings::Settings;
 use crate::sql::{self, Row};
 use crate::timing::{Samples, geometric_mean, timed};
 
 const RUNS: usize = 3;
 
-/// Both servers make the same rows from `{orders}`. A number is scattered by multiplying it modulo a prime.
+const TABLES: [&str; 5] = ["nations", "customers", "parts", "orders", "lines"];
 const SCHEMA: &str = "
 CREATE TABLE nations (id int PRIMARY KEY, name text, region int);
 CREATE TABLE customers (id int PRIMARY KEY, name text, nation int, segment text, balance numeric(12,2));
@@ -21,7 +21,10 @@ CREATE TABLE parts (id int PRIMARY KEY, brand text, kind text, size int);
 CREATE TABLE orders (id int PRIMARY KEY, customer int, placed date, priority text, total numeric(12,2), remark text);
 CREATE TABLE lines (order_id int, number int, part int, quantity numeric(12,2), price numeric(12,2), discount numeric(12,2),
   tax numeric(12,2), returned text, status text, shipped date, promised date, received date, mode text, remark text,
-  PRIMARY KEY (order_id, number));
+  PRIMARY KEY (order_id, number))";
+
+/// Both servers make the same rows from `{orders}`. A number is scattered by multiplying it modulo a prime.
+const ROWS: &str = "
 INSERT INTO nations SELECT n, 'nation ' || n, n % 5 FROM generate_series(0, 24) n;
 INSERT INTO customers SELECT n, 'customer ' || n, r % 25, 'segment ' || r / 25 % 5, r % 999983 / 100.0
   FROM (SELECT n, n * 2654435761 % 1000000007 AS r FROM generate_series(0, {orders} / 10) n) s;
@@ -98,15 +101,18 @@ const QUERIES: [(&str, &str); 10] = [
 ];
 
 pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
+    if !settings.no_peer {
+        duckdb::check_installed().await?;
+    }
     let (servers, orders) = (Servers::start(settings).await?, settings.count(500_000));
     eprintln!("  loading {orders} orders and four lines of each");
-    let schema = SCHEMA.replace("{orders}", &orders.to_string());
+    let schema = format!("{SCHEMA};{}", ROWS.replace("{orders}", &orders.to_string()));
     servers.ours.client.batch_execute(&schema).await?;
     servers.with_peer(async |peer| peer.client.batch_execute(&schema).await.map_err(Into::into)).await?;
     servers.with_peer(async |peer| peer.tidy().await).await?;
 
     eprintln!("  querying");
-    let (mut our_times, mut peer_times) = (Vec::new(), Vec::new());
+    let (mut answers, mut our_times, mut peer_times) = (Vec::new(), Vec::new(), Vec::new());
     for (name, query) in QUERIES {
         let (ours, time) = median(&servers.ours.client, query).await?;
         let peer = servers.with_peer(async |peer| median(&peer.client, query).await).await?;
@@ -115,12 +121,51 @@ pub async fn run(settings: &Settings, report: &mut Report) -> Result<()> {
         }
         let peer_time = peer.map(|(_, time)| time);
         report.add(Measure::time(name, time, peer_time));
+        answers.push(ours);
         our_times.push(time);
         peer_times.extend(peer_time);
     }
     let ours = geometric_mean(&our_times).unwrap_or_default();
     report.add(Measure::time("geometric mean", ours, geometric_mean(&peer_times)).times_peer(2.0, 10.0));
+    if settings.no_peer {
+        return Ok(());
+    }
+
+    eprintln!("  running DuckDB");
+    let duckdb_times = on_duckdb(&servers.ours.client, &answers).await?;
+    for (((name, _), &time), &peer) in QUERIES.iter().zip(&our_times).zip(&duckdb_times) {
+        report.add(Measure::time(format!("beside DuckDB: {name}"), time, Some(peer)));
+    }
+    let mean = Measure::time("beside DuckDB: geometric mean", ours, geometric_mean(&duckdb_times));
+    report.add(mean.toward_times_peer(0.5));
     Ok(())
+}
+
+/// Gives DuckDB our tables, and times each query, which must have our answer.
+async fn on_duckdb(ours: &Client, answers: &[Vec<Row>]) -> Result<Vec<Duration>> {
+    let mut files = Vec::new();
+    for table in TABLES {
+        files.push((format!("{table}.tsv"), sql::copy_out(ours, &format!("SELECT * FROM {table}")).await?.into()));
+    }
+    let arguments = [RUNS.to_string(), SCHEMA.into()].into_iter().chain(QUERIES.map(|(_, query)| query.into()));
+    let output = duckdb::run(include_str!("answers.py"), files, &Vec::from_iter(arguments)).await?;
+
+    let mut lines = output.lines();
+    let time = |((name, _), ours): (&(&str, &str), &Vec<Row>)| {
+        let line = serde_json::from_str(lines.next().unwrap_or_default());
+        let (seconds, rows): (f64, Vec<Row>) = line.with_context(|| format!("DuckDB's program printed {output}"))?;
+        let (cells, our_cells) = (rows.concat(), ours.concat());
+        let agree = cells.len() == our_cells.len() && cells.iter().zip(&our_cells).all(|(a, b)| are_alike(a, b));
+        ensure!(agree, "{name}: got {:?}, and DuckDB {:?}", ours.first(), rows.first());
+        Ok(Duration::from_secs_f64(seconds))
+    };
+    QUERIES.iter().zip(answers).map(time).collect()
+}
+
+/// DuckDB's averages and quotients are floats.
+fn are_alike(a: &Option<String>, b: &Option<String>) -> bool {
+    let number = |cell: &Option<String>| cell.as_ref()?.parse::<f64>().ok();
+    a == b || number(a).zip(number(b)).is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-12)
 }
 
 async fn median(client: &Client, query: &str) -> Result<(Vec<Row>, Duration)> {

@@ -1,31 +1,32 @@
 //! All that must follow each commit within it, kept in step with the catalog and in order of dependency.
 
+mod room;
+mod wanted;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
-use tidewatch_plan::{CLOCK, Line, Plan, Query};
+use tidewatch_plan::{CLOCK, Line, Plan};
 use tidewatch_sql::catalog::Definition;
-use tidewatch_sql::{Catalog, bind_standing, bind_view};
 use tidewatch_store::RowChange;
-use tidewatch_types::budget::size_text;
-use tidewatch_types::{Error, Result, Row, SqlState, TableId};
+use tidewatch_types::{Error, Result, TableId};
 
-use super::changes::ChangeFeed;
+use self::wanted::{Bound, Wanted};
+use super::changes::{ChangeFeed, View};
 use super::keep::Keeper;
 use super::round::Round;
 use super::standing::{Standing, timed_output};
 use crate::clock::clock_row;
-use crate::root::Root;
-use crate::session::Scope;
-use crate::work::guard;
-
-/// What a row takes on its way through a follower, besides its values.
-const ROW_BYTES: usize = 96;
+use crate::root::{Commit, Root};
 
 #[derive(Default)]
 pub(super) struct Followers {
     /// Each after all that it reads.
     all: Vec<Follower>,
+    /// How many of those make something that lasts. Only subscriptions read the rest, which no commit fails for.
+    lasting: usize,
+    /// How they were, if the commit that is being made has redefined them.
+    former: Option<Former>,
     /// The relations whose changes subscriptions read.
     pub leases: HashMap<TableId, Weak<()>>,
     /// Whether a lease has come or gone since they were last made.
@@ -35,24 +36,28 @@ pub(super) struct Followers {
     bound: HashMap<TableId, Bound>,
 }
 
-#[derive(Clone)]
-struct Bound {
-    query: Arc<Query>,
-    /// The follower's own definition, and all that its query names.
-    premises: Arc<[Arc<Definition>]>,
-}
-
 enum Follower {
     Standing(Box<Standing>),
     Changes(Box<ChangeFeed>),
 }
 
-/// A follower as the catalog defines it. It is known by the id of what it writes.
-struct Wanted {
-    id: TableId,
-    definition: Arc<Definition>,
-    /// A table's changes have none.
-    query: Option<Arc<Query>>,
+struct Former {
+    all: Vec<(TableId, Arc<Definition>)>,
+    lasting: usize,
+    /// Those that have been dropped or replaced.
+    retired: Vec<Follower>,
+}
+
+/// Why a commit is refused, with the streams whose rows can reach the follower that has failed.
+pub(super) struct Failure {
+    pub error: Error,
+    pub streams: Vec<TableId>,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, streams: Vec::new() }
+    }
 }
 
 /// What becomes of a follower when the catalog changes.
@@ -64,8 +69,9 @@ enum Fate {
 impl Followers {
     pub fn open(root: &mut Root, mut states: Option<HashMap<TableId, Vec<Vec<u8>>>>, now: i64) -> Result<Self> {
         let mut followers = Self { is_stored: states.is_some(), ..Self::default() };
-        for wanted in followers.wanted(&root.catalog)? {
-            let context = format!("{} \"{}\"", wanted.definition.kind.noun(), wanted.definition.name);
+        let (wanted, lasting) = followers.wanted(&root.catalog)?;
+        followers.lasting = lasting;
+        for wanted in wanted {
             let mut open = || {
                 let mut follower = followers.plan(&wanted, root, now)?;
                 match &mut follower {
@@ -79,7 +85,7 @@ impl Followers {
                 }
                 Ok(follower)
             };
-            let follower = open().map_err(|error: Error| error.with_context(context))?;
+            let follower = open().map_err(|error: Error| error.with_context(named(&wanted.definition)))?;
             followers.all.push(follower);
         }
         Ok(followers)
@@ -88,8 +94,8 @@ impl Followers {
     /// Follows a change to the catalog or the leases. Nothing of its own changes unless all goes well.
     pub fn redefine(&mut self, round: &mut Round<'_>) -> Result<()> {
         self.are_stale = false;
-        let mut fates = Vec::new();
-        for wanted in self.wanted(&round.root.catalog)? {
+        let (mut fates, (wanted, lasting)) = (Vec::new(), self.wanted(&round.root.catalog)?);
+        for wanted in wanted {
             let old = self.all.iter().find(|old| old.id() == wanted.id);
             fates.push(match old {
                 Some(old) if old.serves(&wanted) => {
@@ -100,6 +106,7 @@ impl Followers {
                 _ => Fate::Made(self.start(&wanted, old.is_none(), round)?),
             });
         }
+        let all = self.all.iter().map(|follower| (follower.id(), follower.definition().clone())).collect();
         let mut old: HashMap<_, _> = self.all.drain(..).map(|follower| (follower.id(), follower)).collect();
         for fate in fates {
             self.all.extend(match fate {
@@ -109,6 +116,8 @@ impl Followers {
                 }
             });
         }
+        let lasting = std::mem::replace(&mut self.lasting, lasting);
+        self.former = Some(Former { all, lasting, retired: old.into_values().collect() });
         let is_unfed = |id: &TableId| id.changed().is_some() && self.all.iter().all(|follower| follower.id() != *id);
         let unfed: Vec<_> = round.root.streams.keys().copied().filter(is_unfed).collect();
         unfed.iter().for_each(|id| drop(round.root.streams.remove(id)));
@@ -121,23 +130,11 @@ impl Followers {
         Ok(())
     }
 
-    fn wanted(&mut self, catalog: &Catalog) -> Result<Vec<Wanted>> {
-        self.leases.retain(|relation, lease| lease.strong_count() > 0 && catalog.get(*relation).is_some());
-        let standing = catalog.definitions().filter(|it| it.standing_query().is_some()).map(|it| it.id);
-        let (mut wanted, mut seen) = (Vec::new(), BTreeSet::new());
-        let ruled = catalog.rules().filter_map(|(_, rule)| rule.trigger.stream());
-        for id in standing.chain(ruled).chain(self.leases.keys().map(|relation| relation.changes())) {
-            add_after_inputs(id, catalog, &mut self.bound, &mut seen, &mut wanted)?;
-        }
-        self.bound.retain(|id, _| seen.contains(id));
-        Ok(wanted)
-    }
-
     /// Plans a follower, and gives `root` the indexes and the stream that it needs.
     fn plan(&self, Wanted { id, definition, query }: &Wanted, root: &mut Root, now: i64) -> Result<Follower> {
         let follower = match query.clone() {
             Some(query) if id.changed().is_none() => {
-                Follower::Standing(Box::new(Standing::plan(definition, query, root, self.is_stored)?))
+                Follower::Standing(Box::new(Standing::plan(definition, query, root)?))
             }
             view => {
                 let feed = ChangeFeed::plan(definition, view, root, now)?;
@@ -164,12 +161,52 @@ impl Followers {
         })
     }
 
-    pub fn step(&mut self, round: &mut Round<'_>) {
+    /// If it fails, the commit must be [undone](Self::undo).
+    pub fn step(&mut self, round: &mut Round<'_>) -> Result<(), Failure> {
         self.are_stale |= self.leases.values().any(|lease| lease.strong_count() == 0);
-        for follower in &mut self.all {
-            match follower {
+        for at in 0..self.all.len() {
+            let outcome = match &mut self.all[at] {
                 Follower::Standing(standing) => standing.step(round),
                 Follower::Changes(feed) => feed.step(round),
+            };
+            let Err(error) = outcome else { continue };
+            let definition = self.all[at].definition();
+            let error = error.with_context(named(definition));
+            if at < self.lasting {
+                let streams = round.root.streams.keys().copied().filter(|&stream| self.is_fed(at, [stream].into()));
+                return Err(Failure { error, streams: streams.collect() });
+            }
+            round.lost_changes.push((definition.id, error));
+        }
+        Ok(())
+    }
+
+    /// The commit stands, and takes what it has done to their states.
+    pub fn settle(&mut self, commit: &mut Commit) {
+        self.former = None;
+        for follower in &mut self.all {
+            match follower {
+                Follower::Standing(standing) => {
+                    let id = standing.definition.id;
+                    commit.states.extend(standing.settle(self.is_stored).into_iter().map(|write| (id, write)));
+                }
+                Follower::Changes(feed) => feed.view.iter_mut().for_each(View::settle),
+            }
+        }
+    }
+
+    /// Takes them back to the database as it was `before` a commit that is refused.
+    pub fn undo(&mut self, before: &Root) {
+        if let Some(Former { all, lasting, retired }) = self.former.take() {
+            // One that is retired takes the place of its successor.
+            let mut known: HashMap<_, _> = self.all.drain(..).chain(retired).map(|it| (it.id(), it)).collect();
+            let revive = |(id, definition)| known.remove(&id).map(|follower| follower.defined_as(definition));
+            (self.all, self.lasting, self.are_stale) = (all.into_iter().filter_map(revive).collect(), lasting, true);
+        }
+        for follower in &mut self.all {
+            match follower {
+                Follower::Standing(standing) => standing.undo(before).expect("it was in this state before"),
+                Follower::Changes(feed) => feed.view.iter_mut().for_each(View::undo),
             }
         }
     }
@@ -181,29 +218,6 @@ impl Followers {
             Follower::Changes(feed) => feed.minds(table),
         };
         self.all.iter().any(|follower| changes.iter().any(|(table, _)| minds(follower, *table)))
-    }
-
-    /// Refuses a commit whose new rows could reach a query that holds too much, since dropping its state would lose
-    /// results. Likewise one that is too large for a follower to take in one step.
-    pub fn check_room(&mut self, root: &Root, changes: &[(TableId, Vec<RowChange>)]) -> Result<()> {
-        if self.all.is_empty() {
-            return Ok(());
-        }
-        let most = root.memory.limits().template / 2;
-        for (relation, bytes) in sizes(root, changes).filter(|(_, bytes)| *bytes > most) {
-            if (0..self.all.len()).any(|at| self.is_fed(at, [relation].into())) {
-                return Err(too_large(root, relation, bytes, most));
-            }
-        }
-        for at in 0..self.all.len() {
-            let Follower::Standing(standing) = &mut self.all[at] else { continue };
-            let Err(refusal) = standing.check_room(root) else { continue };
-            let written = changes.iter().filter(|(_, changes)| changes.iter().any(|change| change.new.is_some()));
-            if self.is_fed(at, root.pending.keys().chain(written.map(|(table, _)| table)).copied().collect()) {
-                return Err(refusal);
-            }
-        }
-        Ok(())
     }
 
     /// Whether the rows of any of these relations could reach a follower, through those before it.
@@ -265,6 +279,11 @@ impl Followers {
     }
 }
 
+/// As an error's context names it.
+pub(super) fn named(definition: &Definition) -> String {
+    format!("{} \"{}\"", definition.kind.noun(), definition.name)
+}
+
 /// The round's root, with its changes to every table but the clock taken back.
 fn undone(round: &Round<'_>) -> Result<Root> {
     let mut root = round.root.clone();
@@ -276,45 +295,6 @@ fn undone(round: &Round<'_>) -> Result<Root> {
             .for_each(|RowChange { old, new }| table.overwrite(&RowChange { old: new.clone(), new: old.clone() }));
     }
     Ok(root)
-}
-
-/// Adds the follower that writes `id`, if one does, after those that write what it reads.
-fn add_after_inputs(
-    id: TableId,
-    catalog: &Catalog,
-    bound: &mut HashMap<TableId, Bound>,
-    seen: &mut BTreeSet<TableId>,
-    wanted: &mut Vec<Wanted>,
-) -> Result<()> {
-    let Some(definition) = catalog.get(id.changed().unwrap_or(id)).filter(|_| seen.insert(id)) else { return Ok(()) };
-    let query = match id.changed() {
-        None if definition.standing_query().is_none() => return Ok(()),
-        Some(_) if definition.as_view().is_none() => None,
-        _ => {
-            let current = Bound::of(definition, catalog, bound.get(&id))?;
-            bound.insert(id, current.clone());
-            Some(current.query)
-        }
-    };
-    for input in query.iter().flat_map(|query| query.relation.tables()).chain(id.changed()) {
-        add_after_inputs(input, catalog, bound, seen, wanted)?;
-    }
-    wanted.push(Wanted { id, definition: definition.clone(), query });
-    Ok(())
-}
-
-impl Bound {
-    /// The query of a view, a derived stream or a window. It is the `last` one if nothing that that rests on has changed.
-    fn of(definition: &Arc<Definition>, catalog: &Catalog, last: Option<&Self>) -> Result<Self> {
-        let is_current = |old: &Arc<Definition>| catalog.get(old.id).is_some_and(|new| Arc::ptr_eq(old, new));
-        if let Some(last) = last.filter(|last| last.premises.iter().all(is_current)) {
-            return Ok(last.clone());
-        }
-        let (scope, bind) = (Scope::default(), if definition.as_view().is_some() { bind_view } else { bind_standing });
-        let (query, reads) = guard(|| bind(definition, &scope.environment(catalog, true)))?;
-        let premises = reads.into_iter().filter_map(|id| catalog.get(id)).chain([definition]).cloned().collect();
-        Ok(Self { query: Arc::new(query), premises })
-    }
 }
 
 impl Follower {
@@ -353,34 +333,23 @@ impl Follower {
 
     fn redefined(mut self, Wanted { id, definition, .. }: Wanted, keeper: Option<Keeper>, root: &mut Root) -> Self {
         match &mut self {
-            Self::Standing(standing) => {
-                standing.is_fresh = keeper.is_some();
-                (standing.definition, standing.keeper) = (definition, keeper.or(standing.keeper.take()));
+            Self::Standing(standing) if keeper.is_some() => {
+                (standing.keeper, standing.is_fresh, standing.is_unsettled) = (keeper, true, true)
             }
-            Self::Changes(feed) => {
-                feed.definition = definition;
-                // A transaction that began before the feed did knows nothing of its stream.
-                if !root.streams.contains_key(&id) {
-                    root.streams.insert(id, feed.empty_stream(root));
-                }
+            // A transaction that began before the feed did knows nothing of its stream.
+            Self::Changes(feed) if !root.streams.contains_key(&id) => {
+                _ = root.streams.insert(id, feed.empty_stream(root))
             }
+            _ => {}
+        }
+        self.defined_as(definition)
+    }
+
+    fn defined_as(mut self, definition: Arc<Definition>) -> Self {
+        match &mut self {
+            Self::Standing(standing) => standing.definition = definition,
+            Self::Changes(feed) => feed.definition = definition,
         }
         self
     }
-}
-
-/// About how many bytes a commit brings to each table and stream.
-fn sizes(root: &Root, changes: &[(TableId, Vec<RowChange>)]) -> impl Iterator<Item = (TableId, usize)> {
-    let size = |row: &Option<Row>| row.as_ref().map_or(0, |row| row.len() + ROW_BYTES);
-    let tables = changes.iter().map(move |(id, rows)| (*id, rows.iter().map(|it| size(&it.old) + size(&it.new)).sum()));
-    let streams =
-        root.pending.iter().map(|(id, rows)| (*id, rows.iter().map(|it| it.size() + it.rows * ROW_BYTES).sum()));
-    tables.chain(streams)
-}
-
-fn too_large(root: &Root, relation: TableId, bytes: usize, most: usize) -> Error {
-    let name = root.catalog.get(relation).map_or("", |definition| &definition.name);
-    Error::new(SqlState::OUT_OF_MEMORY, format!("out of memory: the commit is too large for what follows \"{name}\""))
-        .with_detail(format!("Its rows there take {}, and may take {}.", size_text(bytes), size_text(most)))
-        .with_hint("Split it into several transactions, or start the server with a larger --max-template-memory.")
 }

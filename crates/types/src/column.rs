@@ -124,7 +124,7 @@ impl Column {
     pub fn encode(&self, row: usize, out: &mut Vec<u8>) {
         match self {
             Self::Int(array) if array.is_valid(row) => key::encode_int(array.value(row), out),
-            Self::Text(array) if array.is_valid(row) => key::encode_text(array.value(row), out),
+            Self::Text(array) if array.is_valid(row) => key::encode_text(array.value(row).as_bytes(), out),
             _ => self.write_value(row, key::encode, out),
         }
     }

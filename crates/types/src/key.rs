@@ -48,7 +48,7 @@ pub fn encode(value: &Value<'_>, out: &mut Vec<u8>) {
             out.extend_from_slice(&float_rank(*value).to_be_bytes());
         }
         Value::Numeric(value) => encode_numeric(*value, out),
-        Value::Text(text) => encode_text(text, out),
+        Value::Text(text) => encode_text(text.as_bytes(), out),
         Value::Bytes(bytes) => {
             out.push(PRESENT);
             for &byte in bytes.iter() {
@@ -77,6 +77,7 @@ pub fn encode(value: &Value<'_>, out: &mut Vec<u8>) {
 pub fn encode_cell(cell: Cell<'_>, out: &mut Vec<u8>) {
     match cell.as_int() {
         Some(value) => encode_int(value, out),
+        None if cell.is_text() => encode_text(cell.bytes(), out),
         None => encode(&cell.value(), out),
     }
 }
@@ -95,9 +96,9 @@ pub fn encode_directed(value: &Value<'_>, direction: Direction, out: &mut Vec<u8
 
 /// Text holds no NUL.
 #[inline]
-pub(crate) fn encode_text(text: &str, out: &mut Vec<u8>) {
+pub(crate) fn encode_text(text: &[u8], out: &mut Vec<u8>) {
     out.push(PRESENT);
-    out.extend_from_slice(text.as_bytes());
+    out.extend_from_slice(text);
     out.push(0);
 }
 
@@ -171,8 +172,13 @@ impl Key {
         if let Some(&start) = encoded.first_chunk().filter(|_| encoded.len() > INLINE) {
             return Self(Repr::Heap { start, bytes: triomphe::ThinArc::from_header_and_slice((), encoded) });
         }
+        // By words, for a call to memcpy would take longer than all the rest.
         let mut bytes = [0; INLINE];
-        bytes[..encoded.len()].copy_from_slice(encoded);
+        let (first, rest) = encoded.split_at(encoded.len().min(8));
+        let (second, third) = rest.split_at(rest.len().min(8));
+        bytes[..8].copy_from_slice(&row::word(first).to_le_bytes());
+        bytes[8..16].copy_from_slice(&row::word(second).to_le_bytes());
+        bytes[16..].copy_from_slice(&row::word(third).to_le_bytes()[..INLINE - 16]);
         Self(Repr::Inline { length: encoded.len() as u8, bytes })
     }
 

@@ -63,9 +63,22 @@ impl Modifier {
 
     /// Rounds, pads or checks a value, or each element of an array. An explicit cast cuts text that an assignment
     /// refuses.
+    #[inline]
     pub fn fit(self, ty: Type, value: Value<'_>, explicit: bool) -> Result<Value<'_>> {
+        if self == Self::None { Ok(value) } else { self.fit_otherwise(ty, value, explicit) }
+    }
+
+    /// Whether [`fit`](Self::fit) would leave a number as it is.
+    #[inline]
+    pub(crate) fn admits(self, number: Numeric) -> bool {
+        match self {
+            Self::Digits { precision, scale } => number.scale == scale && number.has_at_most(precision),
+            _ => true,
+        }
+    }
+
+    fn fit_otherwise(self, ty: Type, value: Value<'_>, explicit: bool) -> Result<Value<'_>> {
         Ok(match (self, value) {
-            (Self::None, value) => value,
             (_, Value::Array(elements)) => {
                 Value::map_elements(&elements, |each| self.fit(ty.element(), each, explicit))?
             }

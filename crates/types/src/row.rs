@@ -173,6 +173,11 @@ impl<'a> Cell<'a> {
     }
 
     #[inline]
+    pub(crate) fn is_text(self) -> bool {
+        matches!(self.0[0], LONG_TEXT | SHORT_TEXT..)
+    }
+
+    #[inline]
     pub fn value(self) -> Value<'a> {
         match self.0[0] {
             NULL => Value::Null,
@@ -220,7 +225,7 @@ impl<'a> Cell<'a> {
 
 /// Up to eight bytes, the lowest first. Reads that overlap take the place of a loop, whose end would be mispredicted.
 #[inline]
-fn word(bytes: &[u8]) -> u64 {
+pub(crate) fn word(bytes: &[u8]) -> u64 {
     let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
     let four = |at: usize| u64::from(u32::from_le_bytes(fixed(bytes, at))) << (8 * at);
     match bytes.len() {

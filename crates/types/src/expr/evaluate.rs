@@ -13,7 +13,7 @@ use crate::function::arguments::{Any, Array, Variadic};
 use crate::function::containers::pack;
 use crate::function::results::{Inferred, build_column};
 use crate::function::{Kernel, kernel};
-use crate::{Batch, Column, ColumnBuilder, Error, Layout, Result, SqlState, Type, Value, cast, row};
+use crate::{Batch, Column, ColumnBuilder, Error, Layout, Numeric, Result, SqlState, Type, Value, cast, row};
 
 impl Expr {
     /// The value for each row.
@@ -120,7 +120,7 @@ impl<'a> Input<'a> {
             Op::Pack => self.pack(&expr.args, None, rows),
             Op::Veil(secret) => self.pack(&expr.args, Some(secret), rows),
             Op::Array => self.apply(expr, ARRAY, rows),
-            Op::Fit { .. } => self.apply(expr, FIT, rows),
+            Op::Fit { .. } => self.apply(expr, fit, rows),
         }
     }
 
@@ -288,7 +288,17 @@ fn is_strict(expr: &Expr, position: usize) -> bool {
 
 const ARRAY: Kernel = kernel!((elements: Variadic<Any>) -> Result<Array> = pack(elements.map(|each| each.value)));
 
-const FIT: Kernel = kernel!(call (x: Any) -> Result<Inferred> = match call.expr.op {
-    Op::Fit { modifier, explicit } => modifier.fit(call.ty(), x.value, explicit),
-    _ => unreachable!("this is the kernel of Op::Fit"),
-});
+/// Numbers mostly come from a column of the same declaration, and are then left as they are.
+fn fit(call: &Call<'_>) -> Result<Datum<'static>> {
+    const EACH: Kernel = kernel!(call (x: Any) -> Result<Inferred> = match call.expr.op {
+        Op::Fit { modifier, explicit } => modifier.fit(call.ty(), x.value, explicit),
+        _ => unreachable!("this is the kernel of Op::Fit"),
+    });
+    if let (Op::Fit { modifier, .. }, [Datum::Column(column)]) = (&call.expr.op, call.args)
+        && let Column::Numeric(numbers) = &**column
+        && numbers.iter().flatten().all(|slot| modifier.admits(Numeric::from_slot(slot)))
+    {
+        return Ok(Column::clone(column).into());
+    }
+    EACH(call)
+}

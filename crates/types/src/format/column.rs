@@ -3,7 +3,7 @@
 //! The common types have a loop of their own, which takes their plainest forms straight from the bytes. Everything else,
 //! and every error, goes the way of a single value.
 
-use arrow_array::{Int64Array, LargeStringArray};
+use arrow_array::{ArrowPrimitiveType, LargeStringArray, PrimitiveArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 
 use super::{number, parse_binary, parse_text, time, utf8};
@@ -36,10 +36,18 @@ pub fn parse_text_column<'a>(field: &Field, cells: impl Cells<'a>, zone: &Zone) 
             };
             ints(field, cells, plain, general)
         }
-        Type::Numeric => values(field, cells, |bytes| match Numeric::parse_plain(bytes) {
-            Some(number) => Ok(Value::Numeric(number)),
-            None => general(bytes),
-        }),
+        Type::Numeric => {
+            let plain = |bytes| Numeric::parse_plain(bytes).filter(|&it| field.modifier.admits(it));
+            let fitted = |bytes| {
+                let value = Numeric::parse_plain(bytes).map_or_else(|| general(bytes), |it| Ok(it.into()))?;
+                let Value::Numeric(number) = field.modifier.fit(ty, value, false)? else {
+                    unreachable!("text that is read as a numeric is one")
+                };
+                Ok(number)
+            };
+            slots(cells, |bytes| plain(bytes).map_or_else(|| fitted(bytes), Ok).map(Numeric::to_slot))
+                .map(Column::Numeric)
+        }
         _ => verbatim(field, cells.clone()).map_or_else(|| values(field, cells, general), Ok),
     }
 }
@@ -74,15 +82,22 @@ fn ints<'a>(
     if field.modifier != Modifier::None {
         return values(field, cells, |bytes| plain(bytes).map_or_else(|| general(bytes), |int| Ok(Value::Int(int))));
     }
+    let general = |bytes| general(bytes).map(|value| value.as_int().unwrap_or_default());
+    slots(cells, |bytes| plain(bytes).map_or_else(|| general(bytes), Ok)).map(Column::Int)
+}
+
+/// An array of values of a fixed width.
+#[inline]
+fn slots<'a, T: ArrowPrimitiveType>(
+    cells: impl Cells<'a>,
+    mut parse: impl FnMut(&'a [u8]) -> Result<T::Native>,
+) -> Result<PrimitiveArray<T>, (usize, Error)> {
     let (mut slots, mut has_nulls) = (Vec::with_capacity(cells.len()), false);
     for (row, cell) in cells.clone().enumerate() {
         has_nulls |= cell.is_none();
-        slots.push(match cell.map_or(Some(0), &mut plain) {
-            Some(int) => int,
-            None => general(cell.unwrap_or_default()).map_err(|error| (row, error))?.as_int().unwrap_or_default(),
-        });
+        slots.push(cell.map_or_else(|| Ok(Default::default()), &mut parse).map_err(|error| (row, error))?);
     }
-    Ok(Column::Int(Int64Array::new(slots.into(), has_nulls.then(|| nulls(cells)))))
+    Ok(PrimitiveArray::new(slots.into(), has_nulls.then(|| nulls(cells))))
 }
 
 /// A column of text that is stored as it is written, checked all at once. `None` if it is not that simple, or not valid.

@@ -165,6 +165,12 @@ impl Numeric {
         self.digits() - i32::from(self.scale)
     }
 
+    /// Whether the mantissa has no more digits than this.
+    #[inline]
+    pub(crate) fn has_at_most(self, digits: u8) -> bool {
+        POWERS_OF_TEN.get(usize::from(digits)).is_none_or(|&limit| self.mantissa.unsigned_abs() < limit as u128)
+    }
+
     fn digits(self) -> i32 {
         let magnitude = self.mantissa.unsigned_abs();
         u64::try_from(magnitude)

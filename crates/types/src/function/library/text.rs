@@ -121,9 +121,11 @@ fn field<'a>(text: &'a str, delimiter: &str, n: i64) -> Result<&'a str> {
         1.. => n - 1,
         _ => text.split(delimiter).count() as i64 + n,
     };
-    let nth = |skipped| match lone_character(delimiter) {
-        Some(delimiter) => text.split(delimiter).nth(skipped),
-        None => text.split(delimiter).nth(skipped),
+    let nth = |skipped: usize| {
+        let &[byte] = delimiter.as_bytes() else { return text.split(delimiter).nth(skipped) };
+        let mut ends = memchr::memchr_iter(byte, text.as_bytes()).chain([text.len()]);
+        let start = skipped.checked_sub(1).map_or(Some(0), |before| Some(ends.nth(before)? + 1))?;
+        ends.next().map(|end| &text[start..end])
     };
     Ok(usize::try_from(skipped).ok().and_then(nth).unwrap_or_default())
 }

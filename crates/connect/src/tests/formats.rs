@@ -223,6 +223,9 @@ fn many_lines_at_once_give_what_each_gives_alone() {
         r#"{"price":1.50}"#.into(),
         String::new(),
     ];
+    let scalars =
+        ["-0", "-", "-a", "0.5", "00.5", "1.", ".5", "1.e1", "1.5E+2", "1.5.2", "1x", "\"é\"", "\"a\tb\"", "\"a"];
+    let objects = Vec::from_iter(objects.into_iter().chain(scalars.map(|name| object("1", name, at, "1"))));
     let records = [
         "1,a,0,2026-03-07T09:30:00Z,1",
         r#","a, ""b""",,,"{""a"": 1}""#,
@@ -236,10 +239,8 @@ fn many_lines_at_once_give_what_each_gives_alone() {
         ",,,,",
         "id,name,x,at,data",
     ];
-    let cases = [
-        (reading(Format::Json), "", objects.to_vec()),
-        (csv(), "id,name,x,at,data\n", records.map(String::from).into()),
-    ];
+    let cases =
+        [(reading(Format::Json), "", objects), (csv(), "id,name,x,at,data\n", records.map(String::from).into())];
     for (reading, header, records) in cases {
         let usual = format!("{}\n", records[0]).repeat(30);
         for (record, count) in records.iter().flat_map(|record| [(record, 1), (record, 30)]) {

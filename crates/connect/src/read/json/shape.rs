@@ -55,9 +55,14 @@ impl<'a> Shape<'a> {
     #[inline]
     pub fn cut(&self, mut record: &'a str, columns: &mut [Cells<'a>]) -> Option<()> {
         for &(before, used) in &self.members {
-            record = record.strip_prefix(before)?;
+            // These are too short for a call to memcmp to pay.
+            let (start, rest) = record.split_at_checked(before.len())?;
+            record = start.bytes().zip(before.bytes()).all(|(a, b)| a == b).then_some(rest)?;
             match (used, *record.as_bytes().first()?) {
                 (_, ..=b' ') => return None,
+                (Use::Text(column), _) if let Some(text) = take_plain(&mut record) => {
+                    columns[column].push(Some(Cow::Borrowed(text)));
+                }
                 (Use::None, b'[' | b'{') if self.is_sparse => return None,
                 (Use::None, _) => _ = take::<IgnoredAny>(&mut record)?,
                 (Use::Text(column), b'"') => columns[column].push(Some(take::<Text<'_>>(&mut record)?.0.0)),
@@ -69,6 +74,28 @@ impl<'a> Shape<'a> {
         }
         (record == self.closing).then_some(())
     }
+}
+
+/// Takes a string with no escapes or a decimal with no exponent from the front of some text. Most values are one of those,
+/// and shorter than it takes a parser to start.
+#[inline]
+fn take_plain<'a>(text: &mut &'a str) -> Option<&'a str> {
+    let bytes = text.as_bytes();
+    let past =
+        |from: usize, is_within: fn(&u8) -> bool| from + bytes[from..].iter().take_while(|it| is_within(it)).count();
+    let (value, end) = if bytes[0] == b'"' {
+        let end = past(1, |&byte| byte != b'"' && byte != b'\\' && byte >= b' ');
+        (bytes.get(end) == Some(&b'"')).then_some((1..end, end + 1))?
+    } else {
+        let first = usize::from(bytes[0] == b'-');
+        let point = past(first, u8::is_ascii_digit);
+        let end = if bytes.get(point) == Some(&b'.') { past(point + 1, u8::is_ascii_digit) } else { point };
+        let is_whole_sound = point == first + 1 || point > first && bytes[first] != b'0';
+        (is_whole_sound && end != point + 1 && !matches!(bytes.get(end), Some(b'e' | b'E'))).then_some((0..end, end))?
+    };
+    let value = &text[value];
+    *text = &text[end..];
+    Some(value)
 }
 
 /// Takes a value from the front of some text, and also gives it as it is written.

@@ -1,23 +1,24 @@
 //! `POST /v1/streams/{name}`.
 
 mod body;
+mod fingerprint;
 mod pieces;
 
 use std::sync::Arc;
 
 use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{AppendHeaders, IntoResponse, Response};
-use ring::digest;
 use serde::Serialize;
-use tidewatch_engine::publish::{Attempt, Fingerprint, Publication, Published};
+use tidewatch_engine::publish::{Attempt, Publication, Published};
 use tidewatch_engine::sources::{Format, Reading};
 use tidewatch_types::{Error, Result, SqlState, Zone};
 use utoipa::ToSchema;
 
+use self::fingerprint::Fingerprinter;
 use self::pieces::Pieces;
 use super::problem::{Answer, Notice, Problem, malformed};
 use super::request::{Name, Upload, query};
@@ -62,17 +63,22 @@ pub async fn publish(
     body: Body,
 ) -> Answer<Response> {
     let (reading, is_document) = how_to_read(&uri, &headers)?;
+    let length = body.size_hint().exact();
     let mut upload = Upload::new(&headers, body, server.limits.max_publish_size, Some("--max-publish-size"))?;
     // A caller who may not publish is refused before the body is taken.
     let mut publication = Publication::begin(server.database.session_as(&pass.identity), &name.name).await?;
     let (mut body, mut pieces, columns) = (Vec::new(), Pieces::default(), publication.destinations());
+    let key = headers.get("idempotency-key").map(|key| check_key(key.as_bytes())).transpose()?;
+    let mut request = key.map(|_| Fingerprinter::after([uri.query().unwrap_or_default().as_bytes()]));
     while upload.extend(&mut body, &server).await? {
         pieces.follow(&body, &reading, &columns).await;
+        request.as_mut().zip(length).into_iter().for_each(|(request, length)| request.follow(&body, length));
     }
     pieces.end(&body).await;
-    let attempt =
-        headers.get("idempotency-key").map(|key| work_on(&body, || attempt(key.as_bytes(), &pass, &uri, &body)));
-    let attempt = attempt.transpose()?;
+    let attempt = key.zip(request).map(|(key, request)| Attempt {
+        key: Fingerprinter::after([pass.identity.role().as_bytes(), pass.subject.as_bytes()]).finish(key),
+        request: work_on(&body, || request.finish(&body)),
+    });
     // The first answer stands, even if the body could not be stored now.
     if !attempt.as_ref().is_some_and(|attempt| publication.is_retry(attempt)) {
         let pieces = pieces.finish().await;
@@ -131,21 +137,7 @@ fn work_on<T>(body: &[u8], work: impl FnOnce() -> T) -> T {
     if body.len() <= BRIEF_BYTES { work() } else { tokio::task::block_in_place(work) }
 }
 
-fn attempt(key: &[u8], pass: &Pass, uri: &Uri, body: &[u8]) -> Result<Attempt> {
-    if key.is_empty() || key.len() > MAX_KEY {
-        return Err(malformed(format_args!("an Idempotency-Key has from 1 to {MAX_KEY} bytes")));
-    }
-    Ok(Attempt {
-        key: fingerprint([pass.identity.role().as_bytes(), pass.subject.as_bytes(), key]),
-        request: fingerprint([uri.query().unwrap_or_default().as_bytes(), body]),
-    })
-}
-
-fn fingerprint<const N: usize>(parts: [&[u8]; N]) -> Fingerprint {
-    let mut hash = digest::Context::new(&digest::SHA256);
-    for part in parts {
-        hash.update(&(part.len() as u64).to_be_bytes());
-        hash.update(part);
-    }
-    *hash.finish().as_ref().first_chunk().expect("a fingerprint is shorter than the hash")
+fn check_key(key: &[u8]) -> Result<&[u8]> {
+    let refusal = || malformed(format_args!("an Idempotency-Key has from 1 to {MAX_KEY} bytes"));
+    Some(key).filter(|key| (1..=MAX_KEY).contains(&key.len())).ok_or_else(refusal)
 }

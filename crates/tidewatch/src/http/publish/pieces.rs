@@ -17,7 +17,9 @@ use tokio::task::{JoinHandle, spawn_blocking};
 /// The least that is worth handing to another thread.
 const PIECE_BYTES: usize = 96 << 10;
 
-static THREADS: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get).min(8));
+/// Two for each core, so that none is idle while the next piece is cut.
+static THREADS: LazyLock<usize> =
+    LazyLock::new(|| 2 * std::thread::available_parallelism().map_or(1, NonZero::get).min(8));
 
 #[derive(Default)]
 pub struct Pieces {

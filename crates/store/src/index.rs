@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Key, Row, key, row};
 
-use crate::Table;
 use crate::tree::{Difference, Tree};
+use crate::{RowChange, Table};
 
 /// Maps the key of `columns`, followed by the primary key, to the same shared row that the table holds.
 #[derive(Clone, Debug)]
@@ -42,6 +42,18 @@ impl Index {
         let mut entries: Vec<_> = rows.map(|(key, row)| (key_of(row, &self.columns, key), row.clone())).collect();
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         self.rows.extend_sorted(entries);
+    }
+
+    /// Follows a change to a table that is stored by the columns `key`.
+    pub(crate) fn follow(&mut self, key: &[usize], RowChange { old, new }: &RowChange) {
+        let keyed = |row| (key_of(row, key, &[]), row);
+        match [old, new].map(|row| row.as_ref().map(keyed)) {
+            [Some((key, old)), Some((same, new))] if key == same => self.replace(&key, Some(old), Some(new)),
+            [old, new] => {
+                old.into_iter().for_each(|(key, row)| self.replace(&key, Some(row), None));
+                new.into_iter().for_each(|(key, row)| self.replace(&key, None, Some(row)));
+            }
+        }
     }
 
     /// Follows a change to the row whose primary key is `primary`.

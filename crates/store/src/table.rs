@@ -2,8 +2,10 @@
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::thread;
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use tidewatch_types::key::{KeyRange, PAST};
 use tidewatch_types::{Key, Row};
 
@@ -13,6 +15,9 @@ use crate::{Index, RowChange};
 
 /// The longest primary key. The disk's keys hold 65,535 bytes, of which a few name the table.
 pub const MAX_KEY_BYTES: usize = 65_000;
+
+/// Enough to be worth starting a thread for.
+const MANY_ROWS: usize = 512;
 
 /// A clone is a snapshot, and shares all that neither side changes.
 #[derive(Clone, Debug)]
@@ -103,6 +108,11 @@ impl Table {
         Some(Scan(Found::Range(rows.range(range.clone()))))
     }
 
+    /// Makes it quicker to [`scan`](Self::scan) from each of these keys just afterwards.
+    pub fn warm(&self, columns: &[usize], starts: impl Iterator<Item = Key>) {
+        self.ordered_by(columns).into_iter().zip([starts]).for_each(|(rows, starts)| rows.warm(starts));
+    }
+
     /// The key that `row` has, or would have, in the order that [`scan`](Self::scan) reads for `columns`.
     pub fn entry_key(&self, columns: &[usize], row: &Row) -> Key {
         let primary = self.key_of(row);
@@ -178,6 +188,36 @@ impl Table {
         Ok(())
     }
 
+    /// Makes changes that touch no row twice. On a violation the table must be discarded.
+    pub fn apply_all(&mut self, changes: &[RowChange]) -> Result<(), Violation> {
+        let key = self.key.clone();
+        let follow = |index: &mut Index| changes.iter().for_each(|change| index.follow(&key, change));
+        self.with_indexes_aside(changes.len(), follow, |table| changes.iter().try_for_each(|it| table.apply(it)))
+    }
+
+    /// Does `work` on the table without its indexes that can refuse nothing, and has each of those `follow` by itself. For
+    /// many rows, another thread begins on them meanwhile.
+    fn with_indexes_aside<T>(
+        &mut self,
+        rows: usize,
+        follow: impl Fn(&mut Index) + Sync,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let mut aside = Vec::from_iter(self.indexes.extract_if(.., |index| !index.unique));
+        let is_shared = rows >= MANY_ROWS && !aside.is_empty();
+        let left = Mutex::new(aside.iter_mut());
+        let take_turns = || std::iter::from_fn(|| left.lock().next()).for_each(&follow);
+        let outcome = thread::scope(|scope| {
+            // If no thread can be had, this one does it all.
+            _ = is_shared.then(|| thread::Builder::new().name("indexer".into()).spawn_scoped(scope, take_turns));
+            let outcome = work(self);
+            take_turns();
+            outcome
+        });
+        self.indexes.append(&mut aside);
+        outcome
+    }
+
     /// Makes a change with no checks: `new` takes the place of any row with its key.
     pub fn overwrite(&mut self, change: &RowChange) {
         let (old, new) = self.keyed(change);
@@ -206,15 +246,20 @@ impl Table {
         if self.is_empty() && self.fill(&keys, rows) {
             return Ok(());
         }
-        for (at, (key, row)) in keys.iter().zip(rows).enumerate() {
-            check_length(key).map_err(|violation| (at, violation))?;
-            if self.rows.insert(key.clone(), row.clone()).is_some() {
-                return Err((at, Violation::Duplicate { columns: self.key.clone(), row: row.clone() }));
-            }
-            self.check_unique(row, None).map_err(|violation| (at, violation))?;
-            self.indexes.iter_mut().filter(|index| index.unique).for_each(|index| index.replace(key, None, Some(row)));
+        let entries = || keys.iter().zip(rows);
+        let insert = |table: &mut Self| {
+            entries().enumerate().try_for_each(|(at, (key, row))| table.insert(key, row).map_err(|it| (at, it)))
+        };
+        self.with_indexes_aside(rows.len(), |index| index.insert_all(entries()), insert)
+    }
+
+    fn insert(&mut self, key: &Key, row: &Row) -> Result<(), Violation> {
+        check_length(key)?;
+        if self.rows.insert(key.clone(), row.clone()).is_some() {
+            return Err(Violation::Duplicate { columns: self.key.clone(), row: row.clone() });
         }
-        self.indexes.iter_mut().filter(|index| !index.unique).for_each(|index| index.insert_all(keys.iter().zip(rows)));
+        self.check_unique(row, None)?;
+        self.indexes.iter_mut().for_each(|index| index.replace(key, None, Some(row)));
         Ok(())
     }
 

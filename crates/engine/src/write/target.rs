@@ -151,8 +151,7 @@ impl<'a> Target<'a> {
     pub fn apply(&self, changes: &[RowChange], transaction: &mut Transaction) -> Result<()> {
         for part in changes.chunks(BATCH_ROWS) {
             self.caller.canceller().check()?;
-            let table = transaction.table_mut(self.table().id)?;
-            let applied = part.iter().try_for_each(|change| table.apply(change));
+            let applied = transaction.table_mut(self.table().id)?.apply_all(part);
             applied.map_err(|violation| self.refusal(transaction, &violation))?;
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Start-up: brings the checkpoint as far as the journal goes, reads it, and looks for what has been lost.
 
+use lsm_tree::KvPair;
 use tidewatch_types::{Error, Key, Result, Row, TableId};
 
 use super::checkpoint::{COMMIT, Checkpoint, DEFINITION, ROW, STREAM};
@@ -27,7 +28,7 @@ pub(super) fn recover(
     };
     judge(replay(checkpoint, journal, last_synced.unwrap_or(0))?)?;
     let (commit, digest) = checkpoint.position()?;
-    let (stored, digests) = load(checkpoint, commit, loader)?;
+    let (stored, digests) = checkpoint.read_all(|entries| load(checkpoint, entries, commit, loader))?;
     let gap = || damaged(&[&checkpoint.folder], format!("Changes made before commit {commit} are missing."));
     judge((digest != digests.total).then(gap))?;
     judge(loader.loss())?;
@@ -51,10 +52,15 @@ fn replay(checkpoint: &Checkpoint, journal: &[Segment; 2], last_synced: u64) -> 
         .then(|| damaged(&suspects, format!("Commit {last} was synced, but it ends at commit {commit}."))))
 }
 
-fn load(checkpoint: &Checkpoint, commit: u64, loader: &mut Loader) -> Result<(Stored, Digests)> {
+fn load(
+    checkpoint: &Checkpoint,
+    entries: impl Iterator<Item = Result<KvPair>>,
+    commit: u64,
+    loader: &mut Loader,
+) -> Result<(Stored, Digests)> {
     let (mut stored, mut digests) = (Stored { commit, ..Stored::default() }, Digests::default());
     let dropped = checkpoint.dropped()?;
-    for entry in checkpoint.entries() {
+    for entry in entries {
         let (key, value) = entry?;
         match &*key {
             [COMMIT] => {}

@@ -85,3 +85,24 @@ fn an_overlong_key_is_refused() {
     let refused = Table::new(&[0]).apply(&RowChange::insert(long));
     assert_eq!(refused, Err(Violation::KeyTooLong { bytes: MAX_KEY_BYTES + 2 }));
 }
+
+#[test]
+fn indexes_follow_many_changes_at_once() {
+    let (mut random, mut table) = (fastrand::Rng::with_seed(8), Table::new(&[0]));
+    table.ensure_index(&[1], false).unwrap();
+    table.ensure_index(&[1, 0], true).unwrap();
+    for (first, count) in [(0, 10), (10, 3000), (3010, 5), (3015, 1000)] {
+        let mut group = || Some(random.i64(0..50)).filter(|&group| group > 0);
+        table.insert_all(&Vec::from_iter((first..first + count).map(|id| row(id, group())))).unwrap();
+        let change = |(at, old): (i64, &Row)| match at % 3 {
+            0 => RowChange::delete(old.clone()),
+            1 => RowChange::update(old.clone(), row(-1 - first - at, group())),
+            _ => RowChange::update(old.clone(), old.values().take(1).chain([group().into()]).collect()),
+        };
+        table.apply_all(&Vec::from_iter((0..count).zip(table.rows()).map(change))).unwrap();
+        for index in table.indexes() {
+            assert!(index.rows.entries().eq(Index::build(&table, index.columns()).rows.entries()));
+        }
+        assert_eq!(table.indexes().len(), 2);
+    }
+}

@@ -87,11 +87,21 @@ impl Subtree {
         }
     }
 
-    fn width(&self) -> usize {
+    fn keys(&self) -> &[Key] {
         match self {
-            Self::Leaf(leaf) => leaf.keys.len(),
-            Self::Branch(branch) => branch.keys.len(),
+            Self::Leaf(leaf) => &leaf.keys,
+            Self::Branch(branch) => &branch.keys,
         }
+    }
+
+    fn width(&self) -> usize {
+        self.keys().len()
+    }
+
+    /// Every other key, which reaches each of their cache lines.
+    #[inline]
+    pub fn touch_keys(&self) {
+        std::hint::black_box(self.keys().iter().step_by(2).fold(0, |all, key| all ^ key.start() as u8));
     }
 
     fn touch(&self) {
@@ -205,12 +215,13 @@ impl Node<Subtree> {
     }
 }
 
-/// Counts the keys whose starts are lower. Unlike a binary search, that has no branch to mispredict, and waits for a
-/// node's memory only once.
+/// Counts the keys whose starts are lower: every other one, and then the one between. Unlike a binary search, that has no
+/// branch to mispredict, and waits for a node's memory only once.
 #[inline]
 fn search(keys: &[Key], key: &Key) -> Result<usize, usize> {
     let start = key.start();
-    let below = keys.iter().filter(|other| other.start() < start).count();
+    let below = 2 * keys.as_chunks().0.iter().filter(|[_, second]| second.start() < start).count();
+    let below = below + usize::from(keys.get(below).is_some_and(|first| first.start() < start));
     match keys.get(below).filter(|next| next.start() == start) {
         None => Err(below),
         Some(next) if next == key => Ok(below),

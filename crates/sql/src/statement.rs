@@ -147,7 +147,8 @@ pub struct RuleBody {
     /// Pairs of something that a statement reads, and the relation to which that statement adds or whose rows it updates.
     pub(crate) copies: Vec<(TableId, TableId)>,
     pub asks_server: bool,
-    pub uses_sequences: bool,
+    /// The place of the last statement that uses a sequence.
+    pub last_with_sequences: Option<usize>,
 }
 
 #[derive(Clone, Debug)]

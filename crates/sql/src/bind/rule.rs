@@ -56,19 +56,22 @@ impl Binder<'_> {
         // They would otherwise be slots.
         [ZONE, USER, SESSION_USER].into_iter().for_each(|origin| self.progress.lifter.pin_literal(origin));
         self.occasion = Some(occasion);
-        let (mut writes, mut copies) = (Vec::new(), Vec::new());
+        let (mut writes, mut copies, mut last_with_sequences) = (Vec::new(), Vec::new(), None);
         for write in written {
             self.progress.reads.clear();
             let write = self.write(write)?;
             let read = self.progress.reads.iter().filter(|_| !matches!(write.action, Action::Delete));
             copies.extend(read.map(|&from| (from, write.rules.table.id)));
+            if std::mem::take(&mut self.progress.uses_sequences) {
+                last_with_sequences = Some(writes.len());
+            }
             writes.push(write);
         }
-        let Progress { asks, uses_sequences, .. } = *self.progress;
+        let asks = self.progress.asks;
         if asks == Asks::Changes {
             return Err(Error::unsupported("set_config() in a rule"));
         }
-        Ok(RuleBody { writes, copies, asks_server: asks != Asks::Nothing, uses_sequences })
+        Ok(RuleBody { writes, copies, asks_server: asks != Asks::Nothing, last_with_sequences })
     }
 
     pub(super) fn explain_rule(&self, name: &ObjectName) -> Result<Statement> {

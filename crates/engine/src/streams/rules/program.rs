@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidewatch_dataflow::run_once;
+use tidewatch_dataflow::{Ahead, Batches, run_once};
 use tidewatch_plan::{ARRIVED, Generator, Operator, Plan, Statistics, plan_standing};
 use tidewatch_sql::catalog::{Definition, Rule};
 use tidewatch_sql::statement::{RuleBody, Write};
 use tidewatch_sql::{Catalog, bind_rule};
+use tidewatch_types::budget::Held;
 use tidewatch_types::expr::Context;
 use tidewatch_types::function::Sequences;
 use tidewatch_types::{Batch, Error, Result, SqlState, TableId, Zone, budget};
@@ -96,17 +97,53 @@ impl Program {
     pub fn run(&self, rows: Arc<[Batch]>, committer: &Committer, transaction: &mut Transaction) -> Result<u64> {
         let (context, server) = (self.context(transaction), Server { committer, canceller: &self.canceller });
         self.canceller.allow(Some(LONGEST_RUN));
+        let is_large = rows.iter().map(|batch| batch.rows).sum::<usize>() > BRIEF_ROWS;
         transaction.arrived = Some(rows);
-        let mut written = 0;
-        for (at, (write, planned)) in self.body.writes.iter().zip(&self.plans).enumerate() {
-            let (rules, zone) = (&write.rules, &self.scope.zone);
-            let target = Target { rules, origin: Origin::New, context: &context, zone, caller: &server };
+        let execute = |at: usize, transaction: &mut Transaction, batches: &mut dyn Iterator<Item = Result<Batch>>| {
+            let (write, zone) = (&self.body.writes[at], &self.scope.zone);
+            let target = Target { rules: &write.rules, origin: Origin::New, context: &context, zone, caller: &server };
             let budget = QueryBudget::new(transaction.root(), Some(&self.canceller));
-            let count =
-                perform(planned.only_looks_up, || budget::within(budget, || planned.run(write, &target, transaction)));
-            written += count.map_err(|error| as_rules(error).with_context(format!("statement {}", at + 1)))?;
+            let work = || budget::within(budget, || store(write, &target, batches, transaction));
+            let count = perform(self.plans[at].only_looks_up, work);
+            count.map_err(|error| as_rules(error).with_context(format!("statement {}", at + 1)))
+        };
+        let (mut aside, mut queries, mut written) = (Vec::new(), Ahead::default(), Ok(0));
+        for (at, planned) in self.plans.iter().enumerate() {
+            let Ok(before) = written else { break };
+            let batches = run_once(&planned.plan, transaction.reader(&self.canceller), context.clone());
+            if is_large && self.can_step_aside(at) {
+                let budget = QueryBudget::new(transaction.root(), Some(&self.canceller));
+                queries.push(move || Ok(budget::within(budget, || gather(batches))));
+                aside.push(at);
+            } else {
+                written = execute(at, transaction, &mut { batches }).map(|count| before + count);
+            }
         }
-        transaction.check_deferred().map(|()| written)
+        // These came before any statement that has failed, and so do their errors.
+        for at in aside {
+            let batches = perform(false, || queries.pop())?.expect("each has a query");
+            let mut batches = batches.map_or_else(|error| vec![Err(error)], |(batches, _)| batches).into_iter();
+            let count = execute(at, transaction, &mut batches)?;
+            written = written.map(|before| before + count);
+        }
+        written.and_then(|written| transaction.check_deferred().map(|()| written))
+    }
+
+    /// Whether a statement's query may run on another core while later statements go on. It must add to a stream that
+    /// those leave alone, and do nothing else that they could tell.
+    fn can_step_aside(&self, at: usize) -> bool {
+        let (Write { rules, admission, .. }, planned) = (&self.body.writes[at], &self.plans[at]);
+        let mut later = self.body.writes.iter().zip(&self.plans).skip(at + 1);
+        let is_apart = |(write, planned): (&Write, &Planned)| {
+            write.rules.table.id != rules.table.id && planned.sizes.iter().all(|&(read, _)| read != rules.table.id)
+        };
+        let has_effects = self.body.asks_server || self.body.last_with_sequences > Some(at);
+        rules.table.as_stream().is_some()
+            && admission.is_none()
+            && planned.only_looks_up
+            && !has_effects
+            && later.len() > 0
+            && later.all(is_apart)
     }
 
     fn context(&self, transaction: &Transaction) -> Context {
@@ -116,7 +153,7 @@ impl Program {
             parameters: Vec::new(),
             now: transaction.began,
             server: self.body.asks_server.then(|| self.scope.answers(root)),
-            sequences: self.body.uses_sequences.then(drawer),
+            sequences: self.body.last_with_sequences.is_some().then(drawer),
         }
     }
 }
@@ -143,19 +180,28 @@ impl Planned {
     fn suits(&self, root: &Root) -> bool {
         self.sizes.iter().all(|&(table, then)| within(SIZE_DRIFT, then, size(root, table)))
     }
+}
 
-    fn run(&self, write: &Write, target: &Target<'_>, transaction: &mut Transaction) -> Result<u64> {
-        let mut batches = run_once(&self.plan, transaction.reader(target.caller.canceller()), target.context.clone());
-        let Some(first) = batches.next().transpose()? else { return Ok(0) };
-        let is_brief = first.rows < BRIEF_ROWS;
-        Ok(
-            match perform(is_brief, || write::run(write, target, [Ok(first)].into_iter().chain(batches), transaction))?
-            {
-                Reply::Done(tag) => tag.rows.unwrap_or(0),
-                _ => unreachable!("a rule has no RETURNING"),
-            },
-        )
+/// Writes the rows of a statement's query, and counts them.
+fn store(
+    write: &Write,
+    target: &Target<'_>,
+    batches: &mut dyn Iterator<Item = Result<Batch>>,
+    transaction: &mut Transaction,
+) -> Result<u64> {
+    let Some(first) = batches.next().transpose()? else { return Ok(0) };
+    let is_brief = first.rows < BRIEF_ROWS;
+    match perform(is_brief, || write::run(write, target, [Ok(first)].into_iter().chain(batches), transaction))? {
+        Reply::Done(tag) => Ok(tag.rows.unwrap_or(0)),
+        _ => unreachable!("a rule has no RETURNING"),
     }
+}
+
+/// All of a query's rows, which count against its budget until they are written.
+fn gather(batches: Batches) -> Result<(Vec<Result<Batch>>, Held)> {
+    let mut held = Held::default();
+    let batches = batches.inspect(|batch| held.add(batch.as_ref().map_or(0, Batch::size))).collect();
+    Ok((batches, held))
 }
 
 /// No setting gives a rule more time.

@@ -2,6 +2,7 @@
 
 mod definitions;
 mod failure;
+mod large;
 mod plans;
 
 use std::path::Path;

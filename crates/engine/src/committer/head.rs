@@ -6,7 +6,7 @@ use crate::outbox::{self};
 use crate::root::{Commit, Root};
 use crate::sinks;
 use crate::streams::Timely;
-use crate::work::{can_offload, offload};
+use crate::work::can_offload;
 use std::sync::Arc;
 use tidewatch_store::{Log, RowChange};
 use tidewatch_types::{Error, Result, TableId};
@@ -119,10 +119,10 @@ impl<'a> Head<'a> {
             self.committer.publisher.publish(vec![entry], &Ok(()));
             return Receipt::default();
         };
-        let (synced, outcome) = oneshot::channel();
+        let ((synced, outcome), lookout) = (oneshot::channel(), &self.committer.lookout);
         let turn = log.append(Entry { synced: Some(synced), ..entry });
         drop(self);
-        turn.filter(|_| can_offload()).into_iter().for_each(|turn| offload(|| turn.take()));
+        turn.filter(|_| can_offload()).into_iter().for_each(|turn| lookout.wait_for(|| turn.take()));
         Receipt { pending: Some(Pending { outcome, _replaced: replaced }), ..Receipt::default() }
     }
 }

@@ -6,6 +6,7 @@
 
 mod head;
 mod leases;
+mod lookout;
 mod publisher;
 pub mod stored;
 mod turns;
@@ -23,6 +24,7 @@ pub(crate) use head::{Head, Receipt};
 pub(crate) use leases::IndexLease;
 
 use self::leases::Leases;
+use self::lookout::Lookout;
 use self::publisher::{Entry, Publisher};
 use self::turns::Holder;
 use crate::clock::Clock;
@@ -52,6 +54,7 @@ pub(crate) struct Committer {
     publisher: Arc<Publisher>,
     /// With no log, a commit is published at once.
     log: Option<Log<Entry>>,
+    lookout: Lookout,
     leases: Leases,
     /// The next key for a row of a table that has no primary key.
     row_id: AtomicI64,
@@ -97,6 +100,7 @@ impl Committer {
             holder,
             publisher,
             log,
+            lookout: Lookout::default(),
             leases,
             row_id,
         };

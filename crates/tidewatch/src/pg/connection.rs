@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::io::Write;
+use std::pin::pin;
 
 use hashbrown::HashMap;
 use pgwire::messages::PgWireFrontendMessage as Request;
@@ -76,7 +77,9 @@ impl<'a> Connection<'a> {
         self.portals.remove("");
         let mut script = self.session.script(sql);
         let (mut is_empty, may_wait) = (true, script.may_wait());
-        while let Some(reply) = self.wire.unless_gone(may_wait, self.session.next_reply(&mut script)).await? {
+        loop {
+            let reply = self.wire.unless_gone(may_wait, pin!(self.session.next_reply(&mut script))).await?;
+            let Some(reply) = reply else { break };
             is_empty = false;
             if let Some(mut rows) = self.answer(reply?).await? {
                 let formats = Formats::default();

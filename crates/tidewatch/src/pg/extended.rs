@@ -1,5 +1,7 @@
 //! The extended protocol: named statements, and portals that hold their parameters and unsent rows.
 
+use std::pin::pin;
+
 use hashbrown::HashMap;
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
@@ -119,8 +121,9 @@ impl Connection<'_> {
         let mut rows = match std::mem::replace(&mut portal.progress, Progress::Spent) {
             Progress::Bound(parameters) => {
                 let then = if self.wire.sync_is_next().await? { Then::Sync } else { Then::More };
-                let running = self.session.run(&portal.prepared, parameters, then);
-                let reply = self.wire.unless_gone(portal.prepared.may_wait(), running).await??;
+                let (wire, prepared) = (&mut self.wire, &portal.prepared);
+                let reply =
+                    wire.unless_gone(prepared.may_wait(), pin!(self.session.run(prepared, parameters, then))).await??;
                 let Some(rows) = self.answer(reply).await? else { return Ok(()) };
                 rows
             }

@@ -1,6 +1,7 @@
 //! The protocol's messages on a socket.
 
 use std::io;
+use std::pin::{Pin, pin};
 
 use bytes::{Buf, BytesMut};
 use pgwire::messages::copy::CopyData;
@@ -146,11 +147,12 @@ impl Wire {
     pub async fn wait_for<T>(&mut self, work: impl Future<Output = Result<T, Error>>) -> Step<T> {
         self.flush().await?;
         self.socket.trim();
-        Ok(self.unless_gone(true, work).await??)
+        Ok(self.unless_gone(true, pin!(work)).await??)
     }
 
-    /// Waits for `work`. If it `may_never_end`, it is dropped when the client goes away.
-    pub async fn unless_gone<T>(&mut self, may_never_end: bool, work: impl Future<Output = T>) -> Step<T> {
+    /// Waits for `work`. If it `may_never_end`, it is given up when the client goes away. It comes pinned because a
+    /// statement's future has kilobytes, which each move would copy.
+    pub async fn unless_gone<T>(&mut self, may_never_end: bool, work: Pin<&mut impl Future<Output = T>>) -> Step<T> {
         tokio::select! {
             biased;
             done = work => Ok(done),

@@ -93,7 +93,7 @@ impl Tables for Remote {
         true
     }
 
-    fn columns(&self, _: TableId, _: Vec<(usize, Type)>) -> Option<Columns> {
+    fn columns(&self, _: TableId, _: Vec<(usize, Type)>, _: bool) -> Option<Columns> {
         None
     }
 

@@ -50,6 +50,10 @@ impl<T: Send + 'static> Ahead<T> {
         self.0.len() >= HELPERS.as_ref().map_or(1, |helpers| 2 * helpers.current_num_threads() + 3)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn is_next_done(&self) -> bool {
         self.0.front().is_some_and(|task| task.is_done.load(Ordering::Relaxed))
     }

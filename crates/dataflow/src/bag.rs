@@ -67,8 +67,9 @@ impl Bag {
             Chunks::Many(chunks) => {
                 // Entries often come in order, and the last chunk is found with no search.
                 let is_last = chunks.last_key_value().is_some_and(|(bound, _)| compare(bound, entry.bytes).is_le());
-                let end = if is_last { Unbounded } else { Included(entry.bytes) };
-                let mut below = chunks.range_mut::<[u8], _>((Unbounded, end));
+                // As a key it is compared by words.
+                let end = if is_last { Unbounded } else { Included(Key::new(entry.bytes)) };
+                let mut below = chunks.range_mut::<Key, _>((Unbounded, end));
                 let (bound, chunk) = below.next_back().expect("the first chunk has the least key");
                 if let Some((bound, upper)) = add_to_chunk(chunk, entry) {
                     chunks.insert(bound, upper);
@@ -100,6 +101,14 @@ impl Bag {
         };
         let first = Entries(&first[seek(first, start).0..]);
         first.chain(later.into_iter().flatten().flat_map(|(_, chunk)| Entries(chunk)))
+    }
+
+    /// Brings a large bag into the processor's cache, with waits that overlap.
+    pub fn touch(&self) {
+        if let Chunks::Many(chunks) = &self.0 {
+            let lines = |chunk: &Vec<u8>| chunk.iter().step_by(64).fold(0, |all, byte| all ^ byte);
+            chunks.values().for_each(|chunk| _ = std::hint::black_box(lines(chunk)));
+        }
     }
 
     pub fn first(&self) -> Option<Entry<'_>> {

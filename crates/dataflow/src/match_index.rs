@@ -118,7 +118,11 @@ impl MatchIndex {
     pub fn probe<'a>(&'a self, point: &Point, mut visit: impl FnMut(Owner, row::Cells<'a>, i64)) {
         let Some(bucket) = self.buckets.get(&point.key) else { return };
         let visit = |entry: Entry<'a>| visit(owner_of(&entry), row::cells(entry.payload()), entry.weight);
-        if self.ranged { span::holding(bucket, point.rank, visit) } else { bucket.iter().for_each(visit) }
+        if self.ranged {
+            return span::holding(bucket, point.rank, visit);
+        }
+        bucket.touch();
+        bucket.iter().for_each(visit);
     }
 
     /// Costs a pass over the whole index.

@@ -24,8 +24,9 @@ pub trait Tables: Send + Sync {
     fn scan(&self, table: TableId, index: &[usize], range: &KeyRange, visit: Visitor<'_>) -> bool;
 
     /// All of a table's rows in the order in which it is stored, if it has a faster way to give them than
-    /// [`scan`](Self::scan). `columns` are ascending positions, with their types. No batch is empty.
-    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>) -> Option<Columns>;
+    /// [`scan`](Self::scan). `columns` are ascending positions, with their types. No batch is empty. If it
+    /// `may_keep` them, a later call may be quicker still.
+    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>, may_keep: bool) -> Option<Columns>;
 
     /// Those of a stream's retained rows whose ROWTIME is within `times`, in the order in which they came. `columns` are
     /// ascending positions.
@@ -39,7 +40,8 @@ pub trait Tables: Send + Sync {
         rows.iter().map(|row| self.entry_key(table, index, row)).collect()
     }
 
-    /// If the tables are in another process, a copy of them that has fetched the start of all these ranges in one go.
+    /// Says that these ranges are about to be scanned. If the tables are in another process, it gives a copy of them that
+    /// has fetched the start of each in one go.
     fn prefetch(&self, _: TableId, _index: &[usize], _: &mut dyn Iterator<Item = KeyRange>) -> Option<Arc<dyn Tables>> {
         None
     }

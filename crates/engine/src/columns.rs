@@ -4,6 +4,7 @@
 //! keys at a time. A later scan compares its version of the table with the one that the stretches are of, which costs only
 //! what has changed, and unpacks again just the stretches that have.
 
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -11,9 +12,10 @@ use std::time::Duration;
 use foldhash::HashMap;
 use imbl::OrdMap;
 use parking_lot::Mutex;
+use tidewatch_dataflow::Ahead;
 use tidewatch_store::Table;
 use tidewatch_types::key::KeyRange;
-use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Column, Key, TableId, Type, row};
+use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Column, Key, Result, TableId, Type, budget, row};
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
@@ -22,6 +24,9 @@ const LEAST_ROWS: usize = 8 * BATCH_ROWS;
 const CAPACITY: usize = 2 << 30;
 /// A table's columns go once no scan has begun for this long.
 const UNUSED: Duration = Duration::from_secs(60);
+/// A scan reads ahead after so many batches of at most this size, if its budget has room for as many more.
+const PLAIN_BATCHES: usize = 8;
+const PLAIN_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub(crate) struct ColumnCache {
@@ -59,19 +64,66 @@ impl ColumnCache {
         if self.tables.lock().insert(id, (Instant::now(), version.clone())).is_none() {
             runtime.spawn(expire(Arc::downgrade(self), id));
         }
-        let (bytes, mut rest) = (self.bytes.clone(), KeyRange::prefixed(&[]));
-        let next = move || {
-            let stretch = (rest.start < rest.end).then(|| version.stretch(&rest, &bytes))?;
-            rest.start = stretch.range.end.clone();
-            Some(stretch.batch(&version.table, &columns, room.min(CAPACITY)))
-        };
-        Some(std::iter::from_fn(next).filter(|batch| batch.rows > 0))
+        let (bytes, rest, ahead) = (self.bytes.clone(), KeyRange::prefixed(&[]), Ahead::default());
+        let scan = Scan { version, columns: columns.into(), room: room.min(CAPACITY), bytes, rest, ahead, plain: 0 };
+        Some(scan.filter(|batch| batch.rows > 0))
     }
 
     /// Lets go of all that no scan is reading, and says whether there was anything.
     pub fn clear(&self) -> bool {
         let freed = std::mem::take(&mut *self.tables.lock());
         !freed.is_empty()
+    }
+}
+
+/// Gives a batch for each stretch. Once it is well under way, spare cores unpack the next ones.
+struct Scan {
+    version: Arc<Version>,
+    columns: Arc<[(usize, Type)]>,
+    room: usize,
+    bytes: Arc<AtomicUsize>,
+    /// The keys whose stretches have yet to be begun.
+    rest: KeyRange,
+    ahead: Ahead<Batch>,
+    /// How many batches in a row have been small enough to hold several of.
+    plain: usize,
+}
+
+impl Scan {
+    fn next_stretch(&mut self) -> Option<Arc<Stretch>> {
+        let stretch = (self.rest.start < self.rest.end).then(|| self.version.stretch(&self.rest, &self.bytes))?;
+        self.rest.start = stretch.range.end.clone();
+        Some(stretch)
+    }
+
+    fn note(&mut self, batch: Batch) -> Batch {
+        self.plain = if batch.size() <= PLAIN_BYTES { self.plain + 1 } else { 0 };
+        batch
+    }
+
+    fn unpacking(&self, stretch: Arc<Stretch>) -> impl FnOnce() -> Result<Batch> + use<> {
+        let (table, columns, room) = (self.version.table.clone(), self.columns.clone(), self.room);
+        move || Ok(stretch.batch(&table, &columns, room))
+    }
+}
+
+impl Iterator for Scan {
+    type Item = Batch;
+
+    fn next(&mut self) -> Option<Batch> {
+        let may_share = self.plain >= PLAIN_BATCHES && budget::room() >= PLAIN_BATCHES * PLAIN_BYTES;
+        while (may_share && !self.ahead.is_full() || self.ahead.is_empty())
+            && let Some(stretch) = self.next_stretch()
+        {
+            if self.ahead.is_empty() && (!may_share || stretch.has_all(&self.columns)) {
+                let batch = stretch.batch(&self.version.table, &self.columns, self.room);
+                return Some(self.note(batch));
+            }
+            self.ahead.push(self.unpacking(stretch));
+        }
+        // A budget that has stopped the work stops its caller.
+        let batch = self.ahead.pop().unwrap_or_else(|error| resume_unwind(Box::new(error)))?;
+        Some(self.note(batch))
     }
 }
 
@@ -129,6 +181,11 @@ impl Version {
 }
 
 impl Stretch {
+    fn has_all(&self, wanted: &[(usize, Type)]) -> bool {
+        let held = self.columns.lock();
+        wanted.iter().all(|(position, _)| held.iter().any(|(at, _)| at == position))
+    }
+
     fn batch(&self, table: &Table, wanted: &[(usize, Type)], room: usize) -> Batch {
         let mut held = self.columns.lock();
         // A column's type may have been altered since.

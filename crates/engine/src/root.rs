@@ -187,13 +187,24 @@ impl Tables for Root {
         true
     }
 
-    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>) -> Option<Columns> {
+    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>, may_keep: bool) -> Option<Columns> {
         let rows = self.tables.get(&table).filter(|_| !self.memory.is_pressed())?;
-        Some(Box::new(self.memory.columns.scan(table, rows, columns, self.memory.limits().server / 8)?))
+        let room = if may_keep { self.memory.limits().server / 8 } else { 0 };
+        Some(Box::new(self.memory.columns.scan(table, rows, columns, room)?))
     }
 
     fn retained(&self, stream: TableId, columns: &[usize], times: RangeInclusive<i64>) -> Retained {
         self.scan_stream(stream, columns, times)
+    }
+
+    fn prefetch(
+        &self,
+        table: TableId,
+        index: &[usize],
+        ranges: &mut dyn Iterator<Item = KeyRange>,
+    ) -> Option<Arc<dyn Tables>> {
+        self.tables.get(&table)?.warm(index, ranges.map(|range| range.start));
+        None
     }
 
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key {

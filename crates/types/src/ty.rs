@@ -169,6 +169,11 @@ impl Type {
         matches!(self, Self::Int2 | Self::Int4 | Self::Int8)
     }
 
+    /// Whether equal values can be written differently, as 1.0 and 1.00 are.
+    pub fn is_spelled(self) -> bool {
+        !matches!(self.layout(), Layout::Bool | Layout::Int | Layout::Text | Layout::Bytes)
+    }
+
     /// Whether SQL can compare its values, as it can all but `json`.
     pub fn is_comparable(self) -> bool {
         self.element() != Self::Json

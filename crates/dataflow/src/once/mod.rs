@@ -40,7 +40,16 @@ pub struct Batches {
 pub fn run_once(plan: &Plan, tables: Arc<dyn Tables>, context: Context) -> Batches {
     // What calls on the session may have effects, which must come in order and only if they are asked for.
     let may_share = context.sequences.is_none() && context.server.is_none();
-    Batches::new(plan, Run { may_share, ..Run::new(tables, context, Batch::default()) })
+    Batches::new(plan, Run { may_share, is_copy: is_copy(plan), ..Run::new(tables, context, Batch::default()) })
+}
+
+/// Whether it gives every row that it reads, in a time that the reading is little of.
+fn is_copy(plan: &Plan) -> bool {
+    match &plan.operator {
+        Operator::Map(spec) => spec.filters.is_empty() && is_copy(&plan.inputs[0]),
+        Operator::Match(spec) => spec.is_scan() && plan.inputs[0].is_seed(),
+        _ => false,
+    }
 }
 
 /// Like [`run_once`] on one core, and keeps each operator's figures. It takes the budget that is current now.
@@ -134,12 +143,14 @@ struct Run {
     may_share: bool,
     /// Tells those to stop.
     is_abandoned: AtomicBool,
+    /// Whether it only copies a table, which is no reason to keep that as columns.
+    is_copy: bool,
 }
 
 impl Run {
     fn new(tables: Arc<dyn Tables>, context: Context, bindings: Batch) -> Self {
-        let (memos, round, profile, may_share, is_abandoned) = Default::default();
-        Self { tables, context, bindings, memos, round, profile, may_share, is_abandoned }
+        let (memos, round, profile, may_share, is_abandoned, is_copy) = Default::default();
+        Self { tables, context, bindings, memos, round, profile, may_share, is_abandoned, is_copy }
     }
 
     /// Asked between batches.

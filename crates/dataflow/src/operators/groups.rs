@@ -5,7 +5,7 @@ use std::ops::Range;
 use tidewatch_plan::{Aggregate, Grouping};
 use tidewatch_types::{Batch, Key, Result, Type, row};
 
-use super::accumulators::{self, Accumulator, is_spelled};
+use super::accumulators::{self, Accumulator};
 use super::slots::{Slots, keep};
 use super::stored::Stored;
 use crate::bag::{Bag, Entry};
@@ -26,7 +26,7 @@ pub(crate) struct Groups {
 impl Groups {
     /// `types` start with those of the key. State is cheaper if no row is ever `retracted`.
     pub fn new(types: &[Type], spec: &Grouping, retracted: bool) -> Self {
-        let spelled = types[..spec.group].iter().any(|&ty| is_spelled(ty));
+        let spelled = types[..spec.group].iter().any(|&ty| ty.is_spelled());
         Self::with((0..spec.group).collect(), spelled, &spec.aggregates, retracted)
     }
 

@@ -47,6 +47,13 @@ impl Order {
 }
 
 impl Way {
+    /// The commonest: the index is on just the columns that are searched. `encoded` holds the key.
+    #[inline]
+    fn of_key(key: &Key, encoded: &mut Vec<u8>) -> Self {
+        encoded.push(key::PAST);
+        Self { order: Order::Index, range: KeyRange { start: key.clone(), end: Key::new(encoded) }, exact: true }
+    }
+
     #[inline]
     fn new(order: Order, spec: &Match, input: &Batch, row: usize, scratch: &mut Vec<u8>) -> Self {
         let index = order.columns(spec);
@@ -66,16 +73,24 @@ impl Way {
 }
 
 impl Search {
-    /// None if a NULL keeps the row from matching anything.
+    /// None if a NULL or an empty range keeps the row from matching anything.
     pub fn new(spec: &Match, input: &Batch, row: usize, scratch: &mut Vec<u8>) -> Option<Self> {
         let bounds = spec.range.iter().flat_map(|range| [range.lower, range.upper]).flatten();
         if spec.equal.iter().map(|pair| pair.0).chain(bounds).any(|column| input.columns[column].is_null(row)) {
             return None;
         }
+        if let Some((lower, upper)) = spec.range.and_then(|range| range.lower.zip(range.upper))
+            && input.columns[lower].get(row).compare(&input.columns[upper].get(row)).is_gt()
+        {
+            return None;
+        }
         scratch.clear();
         input.encode_key(row, spec.equal.iter().map(|pair| pair.0), scratch);
         let key = Key::new(scratch);
-        let way = Way::new(Order::Index, spec, input, row, scratch);
+        let way = match spec.range {
+            None if spec.equal.iter().map(|pair| &pair.1).eq(&spec.index) => Way::of_key(&key, scratch),
+            _ => Way::new(Order::Index, spec, input, row, scratch),
+        };
         let stopgap = spec.stopgap.as_ref().map(|_| Box::new(Way::new(Order::Stopgap, spec, input, row, scratch)));
         (way.range.start < way.range.end).then_some(Self { key, way, stopgap })
     }

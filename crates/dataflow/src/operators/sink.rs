@@ -19,6 +19,7 @@ pub(crate) struct Sink {
 }
 
 /// A change, whose record is in a buffer shared by the step's.
+#[derive(Clone, Copy)]
 struct Pending {
     commit: u64,
     binding: BindingId,
@@ -27,6 +28,8 @@ struct Pending {
     key_start: u32,
     row_start: u32,
     weight: i64,
+    /// Whether it has the key of the change before it in its delta.
+    is_version: bool,
 }
 
 /// A row's weight may be in the billions, and a delta has it once for each copy.
@@ -47,6 +50,38 @@ impl Pending {
     }
 }
 
+/// A stable sort by commit and binding. It sorts only a number for each run of changes that are together already.
+fn by_delta(mut pending: Vec<Pending>) -> Vec<Pending> {
+    if pending.is_sorted_by_key(|change| (change.commit, change.binding)) {
+        return pending;
+    }
+    pending.sort_by_key(|change| change.commit);
+    let (mut sorted, mut runs) = (Vec::with_capacity(pending.len()), Vec::new());
+    for changes in pending.chunk_by(|a, b| a.commit == b.commit) {
+        let starts = (0..changes.len()).filter(|&at| at == 0 || changes[at - 1].binding != changes[at].binding);
+        runs.extend(starts.map(|at| u64::from(changes[at].binding.0) << 32 | at as u64));
+        runs.sort_unstable();
+        for run in runs.drain(..).map(|run| &changes[run as u32 as usize..]) {
+            sorted.extend(run.iter().take_while(|change| change.binding == run[0].binding));
+        }
+    }
+    sorted
+}
+
+/// Adds what the changes to one key come to.
+#[inline]
+fn add_net(versions: &mut [Pending], all: &[u8], net: &mut Vec<Pending>) {
+    let (first, bytes) = (net.len(), |version: &Pending| version.record(all).bytes);
+    // Two are mostly an update, and lie together in any order.
+    if versions.len() > 2 {
+        versions.sort_unstable_by(|a, b| compare(bytes(a), bytes(b)));
+    }
+    for copies in versions.chunk_by(|a, b| bytes(a) == bytes(b)) {
+        let (weight, is_version) = (copies.iter().map(|copy| copy.weight).sum(), net.len() > first);
+        net.extend((weight != 0).then_some(Pending { weight, is_version, ..copies[0] }));
+    }
+}
+
 impl Sink {
     pub fn new(plan: &Arc<LivePlan>) -> Self {
         Self { plan: plan.clone(), results: plan.snapshot.is_none().then(HashMap::new) }
@@ -56,16 +91,15 @@ impl Sink {
     /// many net changes there were.
     pub fn step(&mut self, input: &[Changes], mut publish: Option<impl FnMut(u64, BindingId, Delta)>) -> usize {
         let ((all, pending), mut held) = (self.consolidate(input), Held::default());
-        let (mut delta, mut scratch) = (DeltaBuilder::default(), Vec::new());
+        let (mut delta, mut last, mut scratch) = (DeltaBuilder::default(), None, Vec::new());
         for changes in pending.chunk_by(Pending::is_beside) {
             self.keep(changes, &all, &mut scratch);
             if let Some(publish) = &mut publish {
                 held.add(
                     changes.iter().map(|it| copies_size(it.length as usize, it.weight)).fold(0, usize::saturating_add),
                 );
-                let same_row = |a: &Pending, b: &Pending| a.record(&all).key() == b.record(&all).key();
-                changes.chunk_by(same_row).for_each(|versions| self.pair(versions, &all, &mut delta));
-                publish(changes[0].commit, changes[0].binding, delta.finish());
+                changes.chunk_by(|_, next| next.is_version).for_each(|versions| self.pair(versions, &all, &mut delta));
+                publish(changes[0].commit, changes[0].binding, delta.finish_after(&mut last));
             }
         }
         pending.len()
@@ -88,27 +122,23 @@ impl Sink {
                     key_start: key_start as u32,
                     row_start: row_start as u32,
                     weight: stamp.weight,
+                    is_version: false,
                 });
             }
         }
-        pending.sort_by_key(|change| (change.commit, change.binding));
+        let mut pending = by_delta(pending);
         // With nothing to cancel or pair, rows keep their order, as a stream's readers expect.
         if self.plan.identity.is_none() && pending.iter().all(|change| change.weight > 0) {
             return (all, pending);
         }
+        let mut net = Vec::with_capacity(pending.len());
         for changes in pending.chunk_by_mut(Pending::is_beside) {
-            changes.sort_unstable_by(|a, b| {
-                let (a, b) = (a.record(&all), b.record(&all));
-                compare(a.key(), b.key()).then_with(|| compare(a.bytes, b.bytes))
-            });
+            changes.sort_unstable_by(|a, b| compare(a.record(&all).key(), b.record(&all).key()));
+            for versions in changes.chunk_by_mut(|a, b| compare(a.record(&all).key(), b.record(&all).key()).is_eq()) {
+                add_net(versions, &all, &mut net);
+            }
         }
-        pending.dedup_by(|next, kept| {
-            let same = next.is_beside(kept) && next.record(&all).bytes == kept.record(&all).bytes;
-            kept.weight += if same { next.weight } else { 0 };
-            same
-        });
-        pending.retain(|change| change.weight != 0);
-        (all, pending)
+        (all, net)
     }
 
     /// A row with an identity has at most two versions, and those are an update.

@@ -19,8 +19,8 @@ impl Tables for WithArrived {
         self.tables.scan(table, index, range, visit)
     }
 
-    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>) -> Option<Columns> {
-        self.tables.columns(table, columns)
+    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>, may_keep: bool) -> Option<Columns> {
+        self.tables.columns(table, columns, may_keep)
     }
 
     fn retained(&self, stream: TableId, columns: &[usize], times: RangeInclusive<i64>) -> Retained {

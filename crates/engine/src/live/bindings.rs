@@ -74,6 +74,13 @@ impl Bindings {
         self.slots.get_mut(id.0 as usize)?.as_mut()
     }
 
+    /// Starts to bring a binding into the processor's cache, so that the waits for many overlap.
+    #[inline]
+    pub fn touch(&self, id: BindingId) {
+        let binding = self.slots.get(id.0 as usize).and_then(Option::as_ref);
+        std::hint::black_box(binding.map(|it| (it.since, it.subscribers.len())));
+    }
+
     pub fn find(&self, template: TemplateId, constants: &Row) -> Option<BindingId> {
         let bindings = &self.templates.get(&template)?.bindings;
         bindings.find(self.hasher.hash_one(constants), |&id| self[id].constants == *constants).copied()

@@ -49,8 +49,8 @@ impl Tables for Reader {
         found
     }
 
-    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>) -> Option<Columns> {
-        let batches = self.root.columns(table, columns)?;
+    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>, may_keep: bool) -> Option<Columns> {
+        let batches = self.root.columns(table, columns, may_keep)?;
         self.reads.iter().for_each(|reads| reads.note(table, &[], KeyRange::prefixed(&[]), Learned::Rows));
         Some(batches)
     }
@@ -61,6 +61,15 @@ impl Tables for Reader {
         }
         self.reads.iter().for_each(|reads| _ = reads.streams.lock().insert((stream, times.clone())));
         self.root.retained(stream, columns, times)
+    }
+
+    fn prefetch(
+        &self,
+        table: TableId,
+        index: &[usize],
+        ranges: &mut dyn Iterator<Item = KeyRange>,
+    ) -> Option<Arc<dyn Tables>> {
+        self.root.prefetch(table, index, ranges)
     }
 
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key {

@@ -105,3 +105,23 @@ async fn a_short_list_is_its_comparisons_however_few_rows_reach_it() {
         }
     }
 }
+
+#[tokio::test]
+async fn an_outer_value_finds_its_rows_whether_it_is_null_or_written_another_way() {
+    let (_database, mut client) = start(
+        "CREATE TABLE l (id int, k int, x numeric); INSERT INTO l VALUES (1, 1, 1.0), (2, NULL, 1.00), (3, 1, NULL), (4, 2, 2);
+        CREATE TABLE r (k int, x numeric, n int); INSERT INTO r VALUES (1, 1, 10), (NULL, NULL, 20), (2, 2, -1)",
+    )
+    .await;
+    for (rest, expected) in [
+        ("r.k = l.k AND n > 0", "10, NULL, 10, NULL"),
+        ("r.k < l.k AND n > 0", "NULL, NULL, NULL, 10"),
+        ("r.k IS NOT DISTINCT FROM l.k AND n > 0", "10, 20, 10, NULL"),
+        ("(r.k = l.k OR l.k IS NULL AND n = 20) AND n > 0", "10, 20, 10, NULL"),
+        ("r.x = l.x AND scale(l.x) = 2", "NULL, 10, NULL, NULL"),
+    ] {
+        assert_eq!(client.ask(&format!("SELECT n FROM l LEFT JOIN r ON {rest} ORDER BY id")).await, expected, "{rest}");
+    }
+    let counts = "SELECT (SELECT count(*) FROM r WHERE r.k = l.k) FROM l ORDER BY id";
+    assert_eq!(client.ask(counts).await, "1, 0, 1, 1");
+}

@@ -10,7 +10,7 @@ use tidewatch_types::{Expr, Type};
 
 use super::Joiner;
 use super::access::{Bounds, LOOKUP_COST, Link, Links};
-use crate::block::comparisons;
+use crate::block::{Block, comparisons};
 use crate::flow::{BINDING, Columns, Flow, columns_of};
 use crate::opaque::Demand;
 use crate::planner::Seed;
@@ -28,8 +28,8 @@ impl Joiner<'_, '_, '_> {
         let is_clock = input.is_single_row() && input.tables() == [CLOCK];
 
         // With nothing to tell the seed's rows apart, sharing the input among them would only copy its rows.
-        if self.at_seed && !optional && !is_clock && uses.is_subset(&seeded) && (!uses.is_empty() || seeded.len() <= 1)
-        {
+        let is_bare = seeded.iter().all(|&column| column == BINDING);
+        if self.at_seed && !optional && !is_clock && uses.is_subset(&seeded) && (!uses.is_empty() || is_bare) {
             let flow = self.flow.clone().settle(&(&seeded | &self.needs()));
             let seed = Seed { flow, key: self.seed.key.clone() };
             self.flow = self.planner.opaque(input, Demand { pushed, seed: &seed, wanted: &self.needs() });
@@ -38,7 +38,11 @@ impl Joiner<'_, '_, '_> {
         let seed = match uses.is_subset(&seeded) && !is_clock {
             _ if uses.is_empty() => Seed::unit(),
             true => self.seed.clone(),
-            false => self.domain(&uses, !is_clock, differs_by_row(input)),
+            false if self.are_own_key(&uses, input, &pushed) => self.domain(&uses, Vec::from_iter(uses.clone()), true),
+            false => {
+                let packed = self.pack(&uses, differs_by_row(input));
+                self.domain(&uses, vec![packed], !is_clock)
+            }
         };
         let right = self.planner.opaque(input, Demand { pushed, seed: &seed, wanted: &(&self.needs() & &own) });
         let linked = !Links::find(&self.block.conjuncts, &self.flow, &own).equal.is_empty();
@@ -69,17 +73,37 @@ impl Joiner<'_, '_, '_> {
         pushed
     }
 
-    /// The distinct values of `columns` among the rows at hand. Both get a column that has those values packed as they
-    /// are written, so that NULL finds NULL and 1.0 does not find 1.00. With `per_row`, equal rows are kept apart too.
-    fn domain(&mut self, columns: &Columns, per_binding: bool, per_row: bool) -> Seed {
+    /// Whether the values of `columns` can find their own rows of `input` without being [packed](Self::pack). They can if
+    /// equal ones are written alike, and a NULL has no rows to find.
+    fn are_own_key(&self, columns: &Columns, input: &Relation, pushed: &[Expr]) -> bool {
+        let conjuncts = Block::new(input, pushed.to_vec()).conjuncts;
+        let is_compared =
+            |column| conjuncts.iter().flat_map(comparisons).any(|(it, ..)| it.as_column() == Some(column));
+        !self.planner.is_lasting()
+            && !differs_by_row(input)
+            && columns.iter().all(|&column| !self.flow.typed(column).1.is_spelled() && is_compared(column))
+    }
+
+    /// Gives the rows at hand a column that has the values of `columns` packed as they are written, so that NULL finds NULL
+    /// and 1.0 does not find 1.00. With `per_row`, equal rows are kept apart too.
+    fn pack(&mut self, columns: &Columns, per_row: bool) -> ColumnId {
         let packed = self.planner.ids.fresh();
         let unique = per_row.then(|| call("gen_random_uuid", Vec::new()).expect("it is built in"));
         let parts = columns.iter().map(|&column| self.flow.expr(column)).chain(unique);
         let pack = Expr::new(Type::Bytea, Op::Pack, parts.collect());
-        self.flow = self.flow.clone().extend(&(&self.needs() | columns), vec![(packed, pack)]).shared();
-        let key: Vec<_> =
-            (per_binding && self.flow.has(BINDING)).then_some(BINDING).into_iter().chain([packed]).collect();
-        let values = self.flow.clone().select(&key.iter().chain(columns).copied().collect::<Vec<_>>());
+        self.flow = self.flow.clone().extend(&(&self.needs() | columns), vec![(packed, pack)]);
+        packed
+    }
+
+    /// The distinct values of `columns` among the rows at hand, which `key` tells apart.
+    fn domain(&mut self, columns: &Columns, mut key: Vec<ColumnId>, per_binding: bool) -> Seed {
+        let kept = self.needs().into_iter().chain(columns.iter().chain(&key).copied()).collect();
+        self.flow = self.flow.clone().settle(&kept).shared();
+        if per_binding && self.flow.has(BINDING) {
+            key.insert(0, BINDING);
+        }
+        let others = columns.iter().filter(|column| !key.contains(column));
+        let values = self.flow.clone().select(&Vec::from_iter(key.iter().chain(others).copied()));
         let distinct = Grouping { group: values.columns.len(), aggregates: Vec::new() };
         Seed { flow: values.through(Operator::Aggregate(Arc::new(distinct)), Vec::new()).shared(), key }
     }

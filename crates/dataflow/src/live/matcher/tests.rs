@@ -50,7 +50,7 @@ impl Tables for Model {
         false
     }
 
-    fn columns(&self, _: TableId, _: Vec<(usize, Type)>) -> Option<Columns> {
+    fn columns(&self, _: TableId, _: Vec<(usize, Type)>, _: bool) -> Option<Columns> {
         None
     }
 

@@ -1,15 +1,16 @@
 //! `DISTINCT` in a call: passes on one of each group's equal rows.
 
+use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
-use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 use tidewatch_plan::{Aggregate, AggregateFunction};
 use tidewatch_types::{Key, Layout, Result, Value, key, row};
 
-use super::{is_spelled, with_entry};
+use super::int_set::IntSet;
+use super::with_entry;
 use crate::bag::Bag;
 use crate::operators::slots::keep;
-use crate::operators::stored::{Stored, load_all, save_all};
+use crate::operators::stored::{Stored, load_all};
 use crate::stream::timed::saved::{Reader, put_count};
 
 pub(super) struct Distinct {
@@ -23,7 +24,7 @@ pub(super) struct Distinct {
 /// For each slot, its rows so far.
 enum Seen {
     /// Where a row is one integer, which is not NULL and never leaves.
-    Ints(Vec<HashSet<i64>>),
+    Ints(Vec<IntSet>),
     Counts(Vec<HashMap<Key, i64>>),
     /// Where equal rows can be written differently, the least way stands for all.
     Spellings(Vec<HashMap<Key, Bag>>),
@@ -46,12 +47,20 @@ impl Distinct {
         let is_one_int = matches!(&call.arguments[..], [only] if only.ty.layout() == Layout::Int);
         let seen = if is_one_int && call.order.is_empty() && !call.function.minds_order() && !retracted {
             Seen::Ints(Vec::new())
-        } else if call.function != AggregateFunction::Count && call.exprs().any(|expr| is_spelled(expr.ty)) {
+        } else if call.function != AggregateFunction::Count && call.exprs().any(|expr| expr.ty.is_spelled()) {
             Seen::Spellings(Vec::new())
         } else {
             Seen::Counts(Vec::new())
         };
         Self { first_compared: if call.order.is_empty() { 0 } else { call.arguments.len() }, seen, scratch: Vec::new() }
+    }
+
+    /// Starts to bring into the processor's cache what adding a value will look at.
+    #[inline]
+    pub fn touch(&self, slot: u32, value: &Value<'_>) {
+        if let (Seen::Ints(sets), Value::Int(int)) = (&self.seen, value) {
+            sets[slot as usize].touch(*int);
+        }
     }
 
     /// Takes a change to a group's rows, and gives `pass` the changes to its distinct rows.
@@ -88,7 +97,7 @@ impl Distinct {
 
     pub fn save(&self, slot: u32, out: &mut Vec<u8>) {
         match &self.seen {
-            Seen::Ints(sets) => save_all(sets[slot as usize].iter(), out),
+            Seen::Ints(sets) => sets[slot as usize].members().save(out),
             Seen::Counts(sets) => save_map(&sets[slot as usize], out),
             Seen::Spellings(sets) => save_map(&sets[slot as usize], out),
         }

@@ -7,7 +7,7 @@ use tidewatch_plan::{Aggregate, AggregateFunction};
 use tidewatch_types::key::Direction;
 use tidewatch_types::{Result, Row, Value, row};
 
-use super::{Merge, State, is_spelled, with_entry};
+use super::{Merge, State, with_entry};
 use crate::bag::Bag;
 use crate::operators::stored::stored;
 
@@ -15,7 +15,7 @@ use crate::operators::stored::stored;
 fn beats(call: &Aggregate, value: &Value<'_>, other: &Value<'_>) -> bool {
     let packed = |value: &Value<'_>| Row::from_iter([value.borrowed()]);
     match value.compare(other) {
-        Ordering::Equal => is_spelled(call.ty) && may_differ(value, other) && packed(value)[..] < packed(other)[..],
+        Ordering::Equal => call.ty.is_spelled() && may_differ(value, other) && packed(value)[..] < packed(other)[..],
         order => order.is_gt() == matches!(call.function, AggregateFunction::Max),
     }
 }

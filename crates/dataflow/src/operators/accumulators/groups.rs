@@ -9,6 +9,9 @@ use crate::changes::Stamp;
 use crate::operators::slots::keep;
 use crate::stream::timed::saved::Reader;
 
+/// So many rows wait for their sets of distinct values at once.
+const TOGETHER: usize = 64;
+
 /// Each group has a slot.
 pub(crate) trait Accumulator: Send {
     /// Makes room for all slots below `end`.
@@ -79,8 +82,11 @@ impl<S: State> States<S> {
         let mut add = |slot: u32, values: &[Value<'_>], weight| states[slot as usize].add(call, values, weight);
         match &mut self.distinct {
             None => rows.for_each(|Counted { row, slot, weight }| add(slot, &[get(row)], weight)),
-            Some(distinct) => rows.for_each(|Counted { row, slot, weight }| {
-                distinct.add(slot, &[get(row)], weight, |values, weight| add(slot, values, weight));
+            Some(distinct) => Vec::from_iter(rows).chunks(TOGETHER).for_each(|rows| {
+                rows.iter().for_each(|it| distinct.touch(it.slot, &get(it.row)));
+                for &Counted { row, slot, weight } in rows {
+                    distinct.add(slot, &[get(row)], weight, |values, weight| add(slot, values, weight));
+                }
             }),
         }
     }

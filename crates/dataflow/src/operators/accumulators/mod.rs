@@ -8,6 +8,7 @@ mod extreme;
 mod float_sum;
 mod groups;
 mod inputs;
+mod int_set;
 mod list;
 mod ordered_set;
 mod sorted;
@@ -22,7 +23,7 @@ use std::cell::Cell;
 
 use tidewatch_plan::{Aggregate, AggregateFunction, FrameBound, Regression};
 use tidewatch_types::key::{self, Direction};
-use tidewatch_types::{Layout, Result, Type, Value, row};
+use tidewatch_types::{Layout, Result, Value, row};
 
 use self::count::{BitCounts, Counter};
 use self::extreme::{AllValues, BestValue, Contenders};
@@ -166,11 +167,6 @@ pub(crate) fn minds_queue(call: &Aggregate) -> bool {
 /// Whether a call's accumulator can [merge](Accumulator::merge) groups.
 pub(crate) fn can_merge(call: &Aggregate) -> bool {
     !call.distinct && (minds_queue(call) || Kind::for_groups(call, true).merge.is_some())
-}
-
-/// Whether equal values of a type can be written differently, as 1.0 and 1.00 are.
-pub(crate) fn is_spelled(ty: Type) -> bool {
-    !matches!(ty.layout(), Layout::Bool | Layout::Int | Layout::Text | Layout::Bytes)
 }
 
 /// Lends an entry that sorts by `keys`, and has the packed `payload`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use tidewatch_plan::{Fold, Grouping, SortKey, UserAggregate};
 use tidewatch_types::expr::Op;
-use tidewatch_types::{Expr, Numeric, Row, SqlState, function};
+use tidewatch_types::{Expr, Numeric, Row, SqlState, Type, function};
 
 use super::*;
 use crate::operators::aggregate::Aggregator;

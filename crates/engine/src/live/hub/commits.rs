@@ -112,6 +112,7 @@ impl Hub {
 
     fn distribute(&mut self, Report { mut deltas, faults, .. }: Report) {
         deltas.sort_by_key(|(commit, ..)| *commit);
+        deltas.iter().for_each(|(_, binding, _)| self.bindings.touch(*binding));
         let (mut deltas, mut faults) = (deltas.into_iter().peekable(), net(faults).into_iter().peekable());
         while let Some(commit) =
             [deltas.peek().map(|d| d.0), faults.peek().map(|f| f.commit)].into_iter().flatten().min()

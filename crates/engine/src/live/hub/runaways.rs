@@ -124,12 +124,21 @@ impl Tables for StepTables {
         self.root.scan(table, index, range, visit)
     }
 
-    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>) -> Option<Columns> {
-        self.root.columns(table, columns)
+    fn columns(&self, table: TableId, columns: Vec<(usize, Type)>, may_keep: bool) -> Option<Columns> {
+        self.root.columns(table, columns, may_keep)
     }
 
     fn retained(&self, stream: TableId, columns: &[usize], times: RangeInclusive<i64>) -> Retained {
         self.root.retained(stream, columns, times)
+    }
+
+    fn prefetch(
+        &self,
+        table: TableId,
+        index: &[usize],
+        ranges: &mut dyn Iterator<Item = KeyRange>,
+    ) -> Option<Arc<dyn Tables>> {
+        self.root.prefetch(table, index, ranges)
     }
 
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key {

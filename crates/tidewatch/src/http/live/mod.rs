@@ -4,6 +4,7 @@ mod frames;
 mod names;
 mod request;
 
+use std::hint::black_box;
 use std::io;
 use std::iter::Peekable;
 use std::pin::{Pin, pin};
@@ -263,6 +264,10 @@ impl Live<'_> {
                 message(&mut socket.output, |json| json.ready(&subject(feed, names, subscription), commit, columns));
             }
             Event::Commit { commit, changes } => {
+                // Each is a wait for memory, and in a loop this short those overlap.
+                changes
+                    .iter()
+                    .for_each(|(id, it)| _ = black_box((feed.columns(*id), names.get(*id), it.changes().next())));
                 let changes = &mut flatten(&changes).peekable();
                 while message(&mut socket.output, |json| {
                     json.commit(commit, changes, |id| subject(feed, names, id), MESSAGE_BYTES)

@@ -19,7 +19,6 @@ use super::agenda::Agenda;
 use super::saved::Reader;
 use super::{Given, Operator};
 use crate::changes::{Changes, Output, Stamp};
-use crate::operators::accumulators::is_spelled;
 use crate::operators::slots::{Slots, keep};
 use crate::operators::stored::{Stored, seal, unseal};
 
@@ -56,7 +55,7 @@ impl Over {
     /// Each call [looks only back](tidewatch_plan::WindowCall::looks_only_back).
     pub fn new(input: &Plan, output: &Plan, window: &Arc<Windowing>, forget: Option<usize>) -> Self {
         let mut held = Vec::new();
-        let spelled = input.types[..window.partition].iter().any(|&ty| is_spelled(ty));
+        let spelled = input.types[..window.partition].iter().any(|&ty| ty.is_spelled());
         Self {
             window: window.clone(),
             types: output.types.clone(),

@@ -110,7 +110,7 @@ impl Program {
         let (mut aside, mut queries, mut written) = (Vec::new(), Ahead::default(), Ok(0));
         for (at, planned) in self.plans.iter().enumerate() {
             let Ok(before) = written else { break };
-            let batches = run_once(&planned.plan, transaction.reader(&self.canceller), context.clone());
+            let batches = guard(|| Ok(run_once(&planned.plan, transaction.reader(&self.canceller), context.clone())))?;
             if is_large && self.can_step_aside(at) {
                 let budget = QueryBudget::new(transaction.root(), Some(&self.canceller));
                 queries.push(move || Ok(budget::within(budget, || gather(batches))));

@@ -40,8 +40,7 @@ pub trait Tables: Send + Sync {
         rows.iter().map(|row| self.entry_key(table, index, row)).collect()
     }
 
-    /// Says that these ranges are about to be scanned. If the tables are in another process, it gives a copy of them that
-    /// has fetched the start of each in one go.
+    /// If the tables are in another process, a copy of them that has fetched the start of all these ranges in one go.
     fn prefetch(&self, _: TableId, _index: &[usize], _: &mut dyn Iterator<Item = KeyRange>) -> Option<Arc<dyn Tables>> {
         None
     }

@@ -197,16 +197,6 @@ impl Tables for Root {
         self.scan_stream(stream, columns, times)
     }
 
-    fn prefetch(
-        &self,
-        table: TableId,
-        index: &[usize],
-        ranges: &mut dyn Iterator<Item = KeyRange>,
-    ) -> Option<Arc<dyn Tables>> {
-        self.tables.get(&table)?.warm(index, ranges.map(|range| range.start));
-        None
-    }
-
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key {
         self.readable(table).map_or_else(|| Key::new(&[]), |table| table.entry_key(index, row))
     }

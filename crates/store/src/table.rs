@@ -108,11 +108,6 @@ impl Table {
         Some(Scan(Found::Range(rows.range(range.clone()))))
     }
 
-    /// Makes it quicker to [`scan`](Self::scan) from each of these keys just afterwards.
-    pub fn warm(&self, columns: &[usize], starts: impl Iterator<Item = Key>) {
-        self.ordered_by(columns).into_iter().zip([starts]).for_each(|(rows, starts)| rows.warm(starts));
-    }
-
     /// The key that `row` has, or would have, in the order that [`scan`](Self::scan) reads for `columns`.
     pub fn entry_key(&self, columns: &[usize], row: &Row) -> Key {
         let primary = self.key_of(row);

@@ -66,7 +66,7 @@ impl Run {
     }
 
     pub(super) fn lookup(self: Arc<Self>, plan: Plan, spec: Arc<Match>, mut input: Source) -> Source {
-        let (mut changes, mut row, mut searches, mut scratch) = (Changes::default(), 0, Vec::new(), Vec::new());
+        let (mut changes, mut row, mut search, mut scratch) = (Changes::default(), 0, None, Vec::new());
         // Reading starts small, for a `LIMIT` above may want only a few rows.
         let mut allowance = BATCH_ROWS / 16;
         let (mut is_matched, mut near) = (false, None);
@@ -75,29 +75,28 @@ impl Run {
                 if row == changes.rows() {
                     let Some(next) = input()? else { return Ok(None) };
                     (changes, row) = (next, 0);
-                    searches.clear();
-                    searches
-                        .extend((0..changes.rows()).map(|row| Search::new(&spec, &changes.batch, row, &mut scratch)));
-                    near = Search::prefetch(&spec, &*self.tables, searches.iter().flatten());
+                    near =
+                        Search::prefetch(&spec, &*self.tables, Search::each(&spec, &changes.batch, 0..changes.rows()));
                 }
                 self.check()?;
                 let tables = near.as_deref().unwrap_or(&*self.tables);
                 let mut budget = allowance.max(changes.rows());
-                let expected = if is_matched { budget } else { changes.rows() };
+                let expected = if search.is_some() { budget } else { changes.rows() };
                 let mut pairs = Pairs::new(&plan, &spec, expected);
                 while row < changes.rows() {
+                    search = search.take().or_else(|| Search::new(&spec, &changes.batch, row, &mut scratch));
                     let mut found = |found: &Row| {
                         pairs.push(row, found, changes.stamps[row]);
                         is_matched = true;
                     };
-                    if searches[row].as_mut().is_some_and(|s| !s.read(&spec, tables, &mut budget, &mut found)) {
+                    if search.as_mut().is_some_and(|s| !s.read(&spec, tables, &mut budget, &mut found)) {
                         allowance = BATCH_ROWS;
                         break;
                     }
                     if spec.outer && !is_matched {
                         pairs.push(row, &[], changes.stamps[row]);
                     }
-                    (row, is_matched) = (row + 1, false);
+                    (search, row, is_matched) = (None, row + 1, false);
                 }
                 if pairs.rows() > 0 {
                     return Ok(Some(pairs.finish(&changes.batch)));

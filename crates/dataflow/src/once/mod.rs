@@ -22,11 +22,11 @@ use crate::changes::{Changes, Output, Stamp};
 use crate::delta::{Delta, DeltaBuilder, Record};
 use crate::limits::Gauge;
 use crate::live::{BindingId, binding_rows};
-use crate::operators::aggregate::Aggregator;
 use crate::operators::expand::Expansion;
+use crate::operators::groups::Groups;
 use crate::operators::sort::{self, Sorter};
 use crate::operators::window::Windower;
-use crate::operators::{Stateful, map, top};
+use crate::operators::{map, top};
 
 /// A query's rows, computed as they are asked for. No batch is empty, and nothing follows an error.
 pub struct Batches {
@@ -234,21 +234,23 @@ impl Run {
     }
 
     fn aggregate(self: Arc<Self>, plan: &Plan, spec: &Grouping, mut inputs: Vec<Source>) -> Source {
-        let (mut aggregator, mut gauge, mut held) =
-            (Aggregator::new(plan, spec, false), Gauge::default(), Held::default());
-        let is_analyzed = self.profile.is_some();
+        let (mut groups, mut given) = (Groups::new(&plan.types, spec, false), 0);
+        let (mut gauge, mut held, is_analyzed) = (Gauge::default(), Held::default(), self.profile.is_some());
         self.pumped(plan, move |out| {
-            for (port, input) in inputs.iter_mut().enumerate() {
+            for (port, mut input) in inputs.drain(..).enumerate() {
                 while let Some(changes) = input()? {
-                    aggregator.add(port, &changes, 0..changes.rows());
-                    held.set(gauge.follow(changes.cost(), || aggregator.size()));
+                    budget::spend(changes.rows());
+                    let slots = groups.find(&changes.batch, 0..changes.rows(), |_, _| ());
+                    groups.add_from(port, &changes, 0, &slots);
+                    held.set(gauge.follow(changes.cost(), || groups.size()));
                 }
             }
-            if is_analyzed {
-                held.set(aggregator.size());
+            if is_analyzed && given == 0 {
+                held.set(groups.size());
             }
-            aggregator.emit(Stamp::ONCE.commit, out);
-            Ok(false)
+            let end = groups.end().min(given + BATCH_ROWS);
+            (std::mem::replace(&mut given, end)..end).for_each(|slot| groups.give(slot as u32, &[], out));
+            Ok(given < groups.end())
         })
     }
 

@@ -42,8 +42,7 @@ impl Aggregator {
         }
     }
 
-    /// Adds rows of the input, or for `port` 1 rows that only make their groups exist.
-    pub fn add(&mut self, port: usize, changes: &Changes, rows: Range<usize>) {
+    fn add(&mut self, port: usize, changes: &Changes, rows: Range<usize>) {
         budget::spend(rows.len());
         let slots = self.groups.find(&changes.batch, rows.clone(), |_, _| ());
         self.is_touched.resize(self.groups.end(), false);
@@ -52,14 +51,11 @@ impl Aggregator {
                 self.touch(slot);
             }
         }
-        match port {
-            0 => self.groups.add(changes, rows.start, &slots),
-            _ => self.groups.count(changes, rows.start, &slots),
-        }
+        self.groups.add_from(port, changes, rows.start, &slots);
     }
 
     /// Emits what the rows added since the last call have changed.
-    pub fn emit(&mut self, commit: u64, out: &mut Output) {
+    fn emit(&mut self, commit: u64, out: &mut Output) {
         let (removed, added) = (Stamp { commit, weight: -1 }, Stamp { commit, weight: 1 });
         let mut after = std::mem::take(&mut self.scratch);
         for (slot, before) in std::mem::take(&mut self.touched) {

@@ -94,6 +94,11 @@ impl Groups {
         }
     }
 
+    /// Adds rows of an aggregate's input, or for `port` 1 rows that only make their groups exist.
+    pub fn add_from(&mut self, port: usize, changes: &Changes, first: usize, slots: &[u32]) {
+        if port == 0 { self.add(changes, first, slots) } else { self.count(changes, first, slots) }
+    }
+
     /// Adds each row of a batch once. `created` is told each new slot, and its first row.
     pub fn append(&mut self, batch: &Batch, created: impl FnMut(u32, usize)) {
         let slots = self.find(batch, 0..batch.rows, created);

@@ -63,15 +63,6 @@ impl Tables for Reader {
         self.root.retained(stream, columns, times)
     }
 
-    fn prefetch(
-        &self,
-        table: TableId,
-        index: &[usize],
-        ranges: &mut dyn Iterator<Item = KeyRange>,
-    ) -> Option<Arc<dyn Tables>> {
-        self.root.prefetch(table, index, ranges)
-    }
-
     fn entry_key(&self, table: TableId, index: &[usize], row: &Row) -> Key {
         self.root.entry_key(table, index, row)
     }

@@ -25,10 +25,13 @@ use crate::transaction::Transaction;
 use crate::{Reply, Rows, Tag};
 
 /// What a statement changed.
+#[derive(Default)]
 struct Changed {
     changes: Vec<RowChange>,
     /// For each change, what `RETURNING` may read of the other tables, if there are any.
     joined: Vec<Row>,
+    /// How many more rows it updated to what they were.
+    idle: usize,
 }
 
 /// `batches` is the statement's query.
@@ -75,7 +78,7 @@ fn change(
             None => Reply::Done(tag),
         });
     }
-    let (id, alone) = (target.table().id, |changes| Changed { changes, joined: Vec::new() });
+    let (id, alone) = (target.table().id, |changes| Changed { changes, ..Changed::default() });
     let mut changed = match &write.action {
         Action::Insert(None) => {
             let rows = target.new_rows(batches)?;
@@ -83,14 +86,18 @@ fn change(
             inserted.map_err(|(_, violation)| target.refusal(transaction, &violation))?;
             alone(rows.into_iter().map(RowChange::insert).collect())
         }
-        Action::Insert(Some(clause)) => alone(upsert::run(target, clause, target.new_rows(batches)?, transaction)?),
+        Action::Insert(Some(clause)) => {
+            let (changes, idle) =
+                upsert::run(target, clause, target.new_rows(batches)?, returning.is_some(), transaction)?;
+            Changed { idle, ..alone(changes) }
+        }
         Action::Update | Action::Delete => {
             let changed =
                 found(target, batches, matches!(write.action, Action::Update), transaction.root().table(id)?)?;
             target.apply(&changed.changes, transaction).map(|()| changed)?
         }
     };
-    let tag = Tag::counted(write.action.command(), changed.changes.len());
+    let tag = Tag::counted(write.action.command(), changed.changes.len() + changed.idle);
     let reply = match returning {
         Some((evaluator, fields)) => {
             Reply::Rows(Rows::of_batches(tag, fields.clone(), changed.returned(write, target, evaluator)?))
@@ -108,7 +115,7 @@ fn found(
     updates: bool,
     table: &Table,
 ) -> Result<Changed> {
-    let (mut changed, mut scratch) = (Changed { changes: Vec::new(), joined: Vec::new() }, Vec::with_capacity(128));
+    let (mut changed, mut scratch) = (Changed::default(), Vec::with_capacity(128));
     let (key_width, row_width) =
         (table.key_columns().len(), if updates { target.table().stored_types().count() } else { 0 });
     // A join may find a row twice. As in PostgreSQL, it is changed once.

@@ -12,36 +12,43 @@ use super::formula::Evaluator;
 use super::{Admission, Target};
 use crate::transaction::Transaction;
 
-/// A row that an update leaves as it was is not written, and its change [has the same row](RowChange::is_idle) twice.
+/// A row that an update leaves as it was is not written. It is only counted, beside the changes, unless it is `returned`.
+/// It then has a change [with the same row](RowChange::is_idle) twice.
 pub(super) fn run(
     target: &Target<'_>,
     clause: &OnConflict,
     rows: Vec<Row>,
+    returned: bool,
     transaction: &mut Transaction,
-) -> Result<Vec<RowChange>> {
+) -> Result<(Vec<RowChange>, usize)> {
     let (id, catalog) = (target.table().id, transaction.root().catalog.clone());
     let columns_of = |&arbiter| catalog.get(arbiter).and_then(|it| it.as_index()).map(|index| &index.columns[..]);
     let arbiters = Arbiters { table: id, indexes: clause.arbiters.iter().filter_map(columns_of).collect() };
     let mut update = clause.update.as_ref().map(|update| Update::new(update, target, transaction));
-    // The rows that this statement wrote or replaced, by address. `changes` keeps them alive, so none is used twice.
-    let (mut changes, mut touched) = (Vec::with_capacity(rows.len()), HashSet::default());
+    let is_rehearsed = rows.len() > 1 && update.as_ref().is_some_and(|update| update.can_rehearse);
+    let before = is_rehearsed.then(|| transaction.root().table(id).cloned()).transpose()?;
+    // The rows that this statement wrote or met, by address. `changes` or `before` keeps them alive, so none is used twice.
+    let (mut changes, mut touched, mut idle) = (Vec::with_capacity(rows.len()), HashSet::default(), 0);
     touched.reserve(rows.len());
     for part in rows.chunks(BATCH_ROWS) {
         target.caller.canceller().check()?;
-        let rehearsed = update.as_mut().and_then(|update| update.rehearse(part, &arbiters, transaction));
+        let rehearsal = update.as_mut().zip(before.as_ref());
+        let rehearsed = rehearsal.and_then(|(update, table)| update.rehearse(part, table, &arbiters, transaction));
         let mut rehearsed = rehearsed.into_iter().flatten();
         for proposed in part {
             let change = match rehearsed.next().flatten().filter(|(existing, _)| !touched.contains(&existing.as_ptr()))
             {
-                Some((existing, new)) => new.map(|new| RowChange::update(existing, new)),
-                None => match (arbiters.rival(proposed, transaction)?, &mut update) {
+                Some((existing, Outcome::Same)) if !returned => {
+                    touched.insert(existing.as_ptr());
+                    idle += 1;
+                    None
+                }
+                Some((existing, outcome)) => outcome.change(existing),
+                None => match (arbiters.rival(proposed, transaction.root().table(id)?, transaction), &mut update) {
                     (None, _) => Some(RowChange::insert(proposed.clone())),
                     (Some(_), None) => None,
                     (Some(existing), Some(_)) if touched.contains(&existing.as_ptr()) => return Err(touched_twice()),
-                    (Some(existing), Some(update)) => {
-                        let new = update.apply(&[(existing, proposed)])?.pop().flatten();
-                        new.map(|new| RowChange::update(existing.clone(), new))
-                    }
+                    (Some(existing), Some(update)) => update.apply(&[(existing, proposed)])?.remove(0).change(existing),
                 },
             };
             let Some(change) = change else { continue };
@@ -53,7 +60,7 @@ pub(super) fn run(
             changes.push(change);
         }
     }
-    Ok(changes)
+    Ok((changes, idle))
 }
 
 /// The unique indexes whose conflicts are handled.
@@ -63,12 +70,11 @@ struct Arbiters<'a> {
 }
 
 impl Arbiters<'_> {
-    fn rival<'t>(&self, proposed: &Row, transaction: &'t Transaction) -> Result<Option<&'t Row>> {
-        let table = transaction.root().table(self.table)?;
-        Ok(self.indexes.iter().find_map(|columns| {
+    fn rival<'t>(&self, proposed: &Row, table: &'t Table, transaction: &Transaction) -> Option<&'t Row> {
+        self.indexes.iter().find_map(|columns| {
             transaction.note_read(self.table, columns, || Table::rival_range(columns, proposed));
             table.rival(columns, proposed)
-        }))
+        })
     }
 }
 
@@ -83,8 +89,24 @@ struct Update<'a> {
     can_rehearse: bool,
 }
 
-/// An existing row and what an update makes of it, unless its `WHERE` leaves it alone.
-type Conflict = (Row, Option<Row>);
+/// What an update makes of an existing row.
+#[derive(Clone)]
+enum Outcome {
+    /// Its `WHERE` leaves the row alone.
+    Spared,
+    Same,
+    New(Row),
+}
+
+impl Outcome {
+    fn change(self, existing: &Row) -> Option<RowChange> {
+        match self {
+            Self::Spared => None,
+            Self::Same => Some(RowChange::update(existing.clone(), existing.clone())),
+            Self::New(new) => Some(RowChange::update(existing.clone(), new)),
+        }
+    }
+}
 
 impl<'a> Update<'a> {
     fn new(update: &'a ConflictUpdate, target: &'a Target<'a>, transaction: &Transaction) -> Self {
@@ -102,23 +124,21 @@ impl<'a> Update<'a> {
     }
 
     /// The conflict that each row would have if it came first. An error is left to be met again in its turn.
-    fn rehearse(
+    fn rehearse<'t>(
         &mut self,
         proposed: &[Row],
+        table: &'t Table,
         arbiters: &Arbiters<'_>,
         transaction: &Transaction,
-    ) -> Option<Vec<Option<Conflict>>> {
-        if !self.can_rehearse || proposed.len() == 1 {
-            return None;
-        }
-        let rivals = proposed.iter().map(|row| arbiters.rival(row, transaction)).collect::<Result<Vec<_>>>().ok()?;
+    ) -> Option<Vec<Option<(&'t Row, Outcome)>>> {
+        let rivals = Vec::from_iter(proposed.iter().map(|row| arbiters.rival(row, table, transaction)));
         let pairs = Vec::from_iter(rivals.iter().zip(proposed).filter_map(|(&rival, row)| Some((rival?, row))));
-        let mut results = self.apply(&pairs).ok()?.into_iter();
-        Some(rivals.into_iter().map(|rival| Some((rival?.clone(), results.next()?))).collect())
+        let mut outcomes = self.apply(&pairs).ok()?.into_iter();
+        Some(rivals.into_iter().map(|rival| Some((rival?, outcomes.next()?))).collect())
     }
 
-    /// What it makes of each existing row, given the proposed one. That is the very same row if nothing in it changes.
-    fn apply(&mut self, pairs: &[(&Row, &Row)]) -> Result<Vec<Option<Row>>> {
+    /// What it makes of each existing row, given the proposed one.
+    fn apply(&mut self, pairs: &[(&Row, &Row)]) -> Result<Vec<Outcome>> {
         let existing = self.target.batch_of(pairs.iter().map(|pair| pair.0));
         // Before `WHERE`, which would otherwise tell of a hidden row.
         self.admissions[0].check(&existing, 0)?;
@@ -129,7 +149,7 @@ impl<'a> Update<'a> {
             chosen.retain(|&at| passed.columns[0].get(at as usize) == Value::Bool(true));
             both = both.take(chosen.clone());
         }
-        let (mut results, mut packed) = (vec![None; pairs.len()], Vec::with_capacity(128));
+        let (mut results, mut packed) = (vec![Outcome::Spared; pairs.len()], Vec::with_capacity(128));
         if chosen.is_empty() {
             return Ok(results);
         }
@@ -139,8 +159,8 @@ impl<'a> Update<'a> {
         for (row, at) in chosen.into_iter().map(|at| at as usize).enumerate() {
             packed.clear();
             new.pack(row, &mut packed);
-            let existing = pairs[at].0;
-            results[at] = Some(if existing[..] == packed { existing.clone() } else { Row::from_packed(&packed) });
+            results[at] =
+                if pairs[at].0[..] == packed { Outcome::Same } else { Outcome::New(Row::from_packed(&packed)) };
         }
         Ok(results)
     }

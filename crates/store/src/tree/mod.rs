@@ -6,7 +6,6 @@ mod range;
 #[cfg(test)]
 mod tests;
 
-use arrayvec::ArrayVec;
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Key, Row};
 
@@ -14,11 +13,6 @@ pub(crate) use self::diff::Difference;
 use self::diff::Differences;
 use self::node::{Node, Subtree};
 pub(crate) use self::range::Entries;
-
-/// A smaller tree stays in the cache by itself.
-const CACHED_ROWS: usize = 64 << 10;
-/// About as many waits for memory as a core can have at once.
-const ABREAST: usize = 16;
 
 #[derive(Clone, Default)]
 pub(crate) struct Tree {
@@ -48,31 +42,6 @@ impl Tree {
             match subtree {
                 Subtree::Branch(branch) => subtree = &branch.items[branch.child_for(key)],
                 Subtree::Leaf(leaf) => return leaf.search(key).ok().map(|at| (&leaf.keys[at], &leaf.items[at])),
-            }
-        }
-    }
-
-    /// Brings the way to each key, and the first row from there on, into the processor's cache. Several go down side by
-    /// side, so that their waits for memory overlap.
-    pub fn warm(&self, keys: impl Iterator<Item = Key>) {
-        let mut keys = keys.take(if self.len < CACHED_ROWS { 0 } else { usize::MAX });
-        loop {
-            let mut ways = ArrayVec::<_, ABREAST>::from_iter(keys.by_ref().take(ABREAST).map(|key| (key, &self.root)));
-            while let [(_, Subtree::Branch(_)), _, ..] = ways[..] {
-                for (key, subtree) in &mut ways {
-                    if let Subtree::Branch(branch) = subtree {
-                        *subtree = &branch.items[branch.child_for(key)];
-                    }
-                }
-                ways.iter().for_each(|(_, subtree)| subtree.touch_keys());
-            }
-            let rows = ways.iter().filter_map(|(key, subtree)| match subtree {
-                Subtree::Leaf(leaf) => leaf.items.get(leaf.search(key).unwrap_or_else(|above| above)),
-                Subtree::Branch(_) => None,
-            });
-            ArrayVec::<_, ABREAST>::from_iter(rows).into_iter().for_each(Row::touch);
-            if !ways.is_full() {
-                return;
             }
         }
     }

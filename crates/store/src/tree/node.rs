@@ -87,21 +87,11 @@ impl Subtree {
         }
     }
 
-    fn keys(&self) -> &[Key] {
-        match self {
-            Self::Leaf(leaf) => &leaf.keys,
-            Self::Branch(branch) => &branch.keys,
-        }
-    }
-
     fn width(&self) -> usize {
-        self.keys().len()
-    }
-
-    /// Every other key, which reaches each of their cache lines.
-    #[inline]
-    pub fn touch_keys(&self) {
-        std::hint::black_box(self.keys().iter().step_by(2).fold(0, |all, key| all ^ key.start() as u8));
+        match self {
+            Self::Leaf(leaf) => leaf.keys.len(),
+            Self::Branch(branch) => branch.keys.len(),
+        }
     }
 
     fn touch(&self) {

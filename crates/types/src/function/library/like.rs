@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 
+use memchr::memmem::Finder;
+
 use crate::function::arguments::{Bool, Char, FromText, Parsed, Text};
 use crate::function::results::check_length;
 use crate::function::{define, note_walk};
@@ -12,6 +14,8 @@ use crate::{Error, Function, Result, SqlState};
 
 /// Stands for `_` in a segment. Text never holds it.
 const ANY_CHARACTER: char = '\0';
+/// Each takes some hundred bytes.
+const MOST_FINDERS: usize = 8;
 
 type Like = Pattern<false>;
 type Ilike = Pattern<true>;
@@ -35,13 +39,15 @@ struct Pattern<const IGNORES_CASE: bool> {
     first: String,
     /// The segment after each `%`.
     others: Vec<String>,
+    /// For the first few of those, if they are searched for as they stand. Setting up a search takes longer than most do.
+    finders: Vec<Option<Finder<'static>>>,
     /// A pattern that ends in a backslash is an error, but only for a text that gets as far as the backslash.
     ends_in_escape: bool,
 }
 
 impl<const IGNORES_CASE: bool> FromText for Pattern<IGNORES_CASE> {
     fn from_text(text: &str) -> Result<Self> {
-        let mut pattern = Self { first: String::new(), others: Vec::new(), ends_in_escape: false };
+        let mut pattern = Self { first: String::new(), others: Vec::new(), finders: Vec::new(), ends_in_escape: false };
         let mut chars = text.chars().map(|c| if IGNORES_CASE { c.to_ascii_lowercase() } else { c });
         while let Some(c) = chars.next() {
             let segment = pattern.others.last_mut().unwrap_or(&mut pattern.first);
@@ -56,6 +62,9 @@ impl<const IGNORES_CASE: bool> FromText for Pattern<IGNORES_CASE> {
                 (c, escaped) => segment.push(escaped.unwrap_or(c)),
             }
         }
+        let middle = pattern.others.split_last().map_or(&[][..], |(_, middle)| middle);
+        let finder = |segment: &String| (!segment.contains(ANY_CHARACTER)).then(|| Finder::new(segment).into_owned());
+        pattern.finders = middle.iter().take(MOST_FINDERS).map(finder).collect();
         Ok(pattern)
     }
 }
@@ -72,10 +81,14 @@ impl<const IGNORES_CASE: bool> Pattern<IGNORES_CASE> {
         Ok(matches)
     }
 
-    fn matches(&self, text: &str) -> bool {
+    fn matches<'t>(&self, text: &'t str) -> bool {
         let Some(rest) = after_prefix(text, &self.first) else { return false };
         let Some((last, middle)) = self.others.split_last() else { return rest.is_empty() };
-        middle.iter().try_fold(rest, |rest, segment| after_earliest(rest, segment)).is_some_and(|rest| {
+        let after = |rest: &'t str, (at, segment): (usize, &String)| match self.finders.get(at) {
+            Some(Some(finder)) => finder.find(rest.as_bytes()).map(|start| &rest[start + segment.len()..]),
+            _ => after_earliest(rest, segment),
+        };
+        middle.iter().enumerate().try_fold(rest, after).is_some_and(|rest| {
             let mut chars = rest.chars();
             last.chars().rev().all(|wanted| fits(chars.next_back(), wanted))
         })

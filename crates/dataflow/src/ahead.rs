@@ -82,6 +82,11 @@ impl<T: Send + 'static> Ahead<T> {
         let outcome = oldest.state.lock().outcome.take().expect("whoever had the lock has done the work");
         outcome.unwrap_or_else(|panic| resume_unwind(panic)).map(Some)
     }
+
+    /// Likewise, for work that fails only if its budget stops it. That then stops the caller's.
+    pub fn pop_or_stop(&mut self) -> Option<T> {
+        self.pop().unwrap_or_else(|error| resume_unwind(Box::new(error)))
+    }
 }
 
 impl<T> Task<T> {

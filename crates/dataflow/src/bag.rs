@@ -5,6 +5,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::iter::once_with;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use tidewatch_types::Key;
@@ -93,10 +94,11 @@ impl Bag {
     /// The entries whose bytes are `start` or above.
     pub fn iter_from<'a>(&'a self, start: &[u8]) -> impl Iterator<Item = Entry<'a>> + use<'a> {
         let (first, later) = match &self.0 {
-            Chunks::One(chunk) => (&chunk[..], None),
+            Chunks::One(chunk) => (chunk, None),
             Chunks::Many(chunks) => {
-                let first = chunks.range::<[u8], _>((Unbounded, Included(start))).next_back();
-                (first.map_or(&[][..], |(_, chunk)| chunk), Some(chunks.range::<[u8], _>((Excluded(start), Unbounded))))
+                let (bound, first) = chunks.range(..=Key::new(start)).next_back().expect("the first has the least key");
+                // Most readers stop within that chunk, and need no search for the next.
+                (first, Some(once_with(move || chunks.range::<Key, _>((Excluded(bound), Unbounded))).flatten()))
             }
         };
         let first = Entries(&first[seek(first, start).0..]);
@@ -124,12 +126,10 @@ impl Bag {
 
     /// The last entry whose bytes are below `end`.
     pub fn last_below(&self, end: &[u8]) -> Option<Entry<'_>> {
-        let within = |chunk| Entries(chunk).take_while(|entry| entry.bytes < end).last();
+        let within = |chunk| Entries(chunk).take_while(|entry| compare(entry.bytes, end).is_lt()).last();
         match &self.0 {
             Chunks::One(chunk) => within(chunk),
-            Chunks::Many(chunks) => {
-                chunks.range::<[u8], _>((Unbounded, Excluded(end))).rev().find_map(|(_, chunk)| within(chunk))
-            }
+            Chunks::Many(chunks) => chunks.range(..Key::new(end)).rev().find_map(|(_, chunk)| within(chunk)),
         }
     }
 

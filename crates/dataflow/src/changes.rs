@@ -175,6 +175,12 @@ impl Output {
         }
     }
 
+    /// Counts bytes that its rows refer to.
+    #[inline]
+    pub fn charge(&mut self, bytes: usize) {
+        self.held.add(bytes);
+    }
+
     /// Fails the row whose first columns are packed in `row`.
     pub fn fail(&mut self, row: &[u8], error: Error, stamp: Stamp) {
         let binding = self.plan.bound.then(|| row::cell(row, 0).value().as_int()).flatten();

@@ -114,14 +114,6 @@ impl DeltaBuilder {
         self.0.len()
     }
 
-    /// Like [`finish`](Self::finish), but shares the `last` one if they are equal. Neighbouring bindings often get the same.
-    pub(crate) fn finish_after(&mut self, last: &mut Option<Delta>) -> Delta {
-        last.take_if(|last| *last.0 != *self.0);
-        let delta = last.get_or_insert_with(|| self.finish()).clone();
-        self.0.clear();
-        delta
-    }
-
     /// Takes what has been pushed, and starts again.
     pub fn finish(&mut self) -> Delta {
         let delta = Delta(self.0[..].into());

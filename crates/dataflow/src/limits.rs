@@ -122,9 +122,14 @@ impl Meter {
 
 impl Budget for Meter {
     fn resize(&self, from: usize, to: usize) -> Result<()> {
-        let others = if self.template.load(Relaxed) == ALL { 0 } else { self.bytes.load(Relaxed).saturating_sub(from) };
-        self.bytes.store(others + to, Relaxed);
-        if to < from { Ok(()) } else { self.check(others + to, self.now()) }
+        let is_for_all = self.template.load(Relaxed) == ALL;
+        let resized = |bytes: usize| if is_for_all { to } else { bytes.saturating_sub(from) + to };
+        let bytes = resized(self.bytes.update(Relaxed, Relaxed, resized));
+        if to < from { Ok(()) } else { self.check(bytes, self.now()) }
+    }
+
+    fn room(&self) -> usize {
+        self.limits.rows.saturating_sub(self.bytes.load(Relaxed))
     }
 }
 

@@ -73,6 +73,12 @@ pub(crate) fn encode(span: &Span, out: &mut Vec<u8>) {
     }
 }
 
+/// How many bytes at the start of a head are its span.
+#[inline]
+pub(crate) fn encoded_length(head: &[u8]) -> usize {
+    if head[0] >= CLOSED { 17 } else { 9 }
+}
+
 /// Visits the entries whose span holds `rank`.
 pub(crate) fn holding<'a>(spans: &'a Bag, rank: u64, mut visit: impl FnMut(Entry<'a>)) {
     let mut next_class = 0;

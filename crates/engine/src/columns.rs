@@ -4,7 +4,6 @@
 //! keys at a time. A later scan compares its version of the table with the one that the stretches are of, which costs only
 //! what has changed, and unpacks again just the stretches that have.
 
-use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -121,8 +120,7 @@ impl Iterator for Scan {
             }
             self.ahead.push(self.unpacking(stretch));
         }
-        // A budget that has stopped the work stops its caller.
-        let batch = self.ahead.pop().unwrap_or_else(|error| resume_unwind(Box::new(error)))?;
+        let batch = self.ahead.pop_or_stop()?;
         Some(self.note(batch))
     }
 }

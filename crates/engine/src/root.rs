@@ -11,7 +11,7 @@ use tidewatch_plan::Names;
 use tidewatch_sql::Catalog;
 use tidewatch_sql::catalog::{Index, Kind};
 use tidewatch_sql::system::is_derived;
-use tidewatch_store::{Append, RowChange, Stream, Table};
+use tidewatch_store::{Append, RowChange, SortedRows, Stream, Table};
 use tidewatch_types::key::KeyRange;
 use tidewatch_types::{Batch, Error, Key, Result, Row, SqlState, TableId, Type, Zone};
 
@@ -61,8 +61,7 @@ pub(crate) struct Commit {
 }
 
 impl Root {
-    /// `rows` gives a table's rows in key order.
-    pub fn new(commit: u64, catalog: Catalog, mut rows: impl FnMut(TableId) -> Vec<(Key, Row)>) -> Result<Self> {
+    pub fn new(commit: u64, catalog: Catalog, mut rows: impl FnMut(TableId) -> SortedRows) -> Result<Self> {
         let catalog = Arc::new(catalog);
         let mut root = Self {
             commit,

@@ -20,7 +20,6 @@ pub struct Node {
     pub types: Vec<Type>,
     /// Whether the first column is a binding's id. Rows without one serve all of a template's bindings.
     pub bound: bool,
-    reads_arrived: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -222,9 +221,7 @@ impl TemplatePlan {
 
 impl Plan {
     pub(crate) fn new(operator: Operator, inputs: Vec<Self>, types: Vec<Type>, bound: bool) -> Self {
-        let reads_arrived = matches!(&operator, Operator::Match(spec) if spec.table == crate::ARRIVED)
-            || inputs.iter().any(Self::reads_arrived);
-        Self(Arc::new(Node { operator, inputs, types, bound, reads_arrived }))
+        Self(Arc::new(Node { operator, inputs, types, bound }))
     }
 
     /// Stands for the rows of a stage of a streaming plan.
@@ -258,11 +255,6 @@ impl Plan {
     pub fn tables(&self) -> BTreeSet<TableId> {
         let table = |node: &Self| if let Operator::Match(spec) = &node.operator { Some(spec.table) } else { None };
         self.nodes().into_iter().filter_map(table).collect()
-    }
-
-    /// It is noted as the plan is built, for a search would pass a shared operator once for each way to it.
-    pub fn reads_arrived(&self) -> bool {
-        self.reads_arrived
     }
 
     /// The indexes that the plan reads, each as a table and its columns.

@@ -22,3 +22,4 @@ pub use index::Index;
 pub use log::{Log, Logged, Turn};
 pub use stream::{Append, Replayed, Stream, size_of_rows};
 pub use table::{MAX_KEY_BYTES, Scan, Table, Violation};
+pub use tree::SortedRows;

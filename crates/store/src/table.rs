@@ -10,7 +10,7 @@ use tidewatch_types::key::{KeyRange, PAST};
 use tidewatch_types::{Key, Row};
 
 use crate::index::key_of;
-use crate::tree::{Entries, Tree};
+use crate::tree::{Entries, SortedRows, Tree};
 use crate::{Index, RowChange};
 
 /// The longest primary key. The disk's keys hold 65,535 bytes, of which a few name the table.
@@ -43,12 +43,11 @@ pub enum Violation {
 impl Table {
     /// An empty table, stored by the columns at the positions `key`.
     pub fn new(key: &[usize]) -> Self {
-        Self::from_sorted(key, [])
+        Self::from_sorted(key, SortedRows::default())
     }
 
-    /// A table of rows that come with their keys, in key order.
-    pub fn from_sorted(key: &[usize], rows: impl IntoIterator<Item = (Key, Row)>) -> Self {
-        Self { key: key.into(), rows: Tree::from_sorted(rows), indexes: Vec::new() }
+    pub fn from_sorted(key: &[usize], rows: SortedRows) -> Self {
+        Self { key: key.into(), rows: rows.into(), indexes: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -69,6 +68,11 @@ impl Table {
 
     pub fn get(&self, key: &Key) -> Option<&Row> {
         self.rows.get(key).map(|(_, row)| row)
+    }
+
+    /// Like [`get`](Self::get), and quicker where a key is mostly near the one before.
+    pub fn finder<'a>(&'a self) -> impl FnMut(&Key) -> Option<&'a Row> {
+        self.rows.finder()
     }
 
     /// All rows, in key order.
@@ -260,12 +264,20 @@ impl Table {
 
     /// Builds an empty table's trees from the bottom up, unless some row would be refused.
     fn fill(&mut self, keys: &[Key], rows: &[Row]) -> bool {
-        let mut entries = Vec::from_iter(keys.iter().cloned().zip(rows.iter().cloned()));
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        if !entries.is_sorted_by(|a, b| a.0 < b.0) || keys.iter().any(|key| check_length(key).is_err()) {
+        if keys.iter().any(|key| check_length(key).is_err()) {
             return false;
         }
-        self.rows = Tree::from_sorted(entries);
+        let entries = keys.iter().cloned().zip(rows.iter().cloned());
+        if keys.is_sorted_by(|a, b| a < b) {
+            self.rows = Tree::from_sorted(entries);
+        } else {
+            let mut entries = Vec::from_iter(entries);
+            entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+            if !entries.is_sorted_by(|a, b| a.0 < b.0) {
+                return false;
+            }
+            self.rows = Tree::from_sorted(entries);
+        }
         self.indexes.iter_mut().for_each(|index| index.insert_all(keys.iter().zip(rows)));
         let has_duplicate = self.indexes.iter().any(|index| index.unique && index.duplicate().is_some());
         if has_duplicate {

@@ -113,7 +113,13 @@ impl Column {
     pub fn pack(&self, row: usize, out: &mut Vec<u8>) {
         match self {
             Self::Int(array) if array.is_valid(row) => row::pack_int(array.value(row), out),
-            Self::Text(array) if array.is_valid(row) => row::pack_text(array.value(row), out),
+            Self::Text(array) if array.is_valid(row) => {
+                let (start, end) = (array.value_offsets()[row] as usize, array.value_offsets()[row + 1] as usize);
+                match array.value_data()[start..].first_chunk() {
+                    Some(chunk) if end - start <= chunk.len() => row::pack_text_within(*chunk, end - start, out),
+                    _ => row::pack_text(array.value(row), out),
+                }
+            }
             Self::Numeric(array) if array.is_valid(row) => row::pack_numeric(Numeric::from_slot(array.value(row)), out),
             _ => self.write_value(row, row::pack, out),
         }

@@ -120,6 +120,13 @@ pub(crate) fn pack_text(text: &str, out: &mut Vec<u8>) {
     out.extend_from_slice(text.as_bytes());
 }
 
+/// Packs the text that is the first `length` of these bytes.
+#[inline]
+pub(crate) fn pack_text_within(bytes: [u8; 16], length: usize, out: &mut Vec<u8>) {
+    out.push(SHORT_TEXT + length as u8);
+    put_first(bytes, length, out);
+}
+
 /// Copying a fixed number of bytes and taking some back spares a call to memcpy.
 #[inline]
 pub(crate) fn put_first<const N: usize>(bytes: [u8; N], length: usize, out: &mut Vec<u8>) {
@@ -225,7 +232,7 @@ impl<'a> Cell<'a> {
 
 /// Up to eight bytes, the lowest first. Reads that overlap take the place of a loop, whose end would be mispredicted.
 #[inline]
-pub(crate) fn word(bytes: &[u8]) -> u64 {
+pub fn word(bytes: &[u8]) -> u64 {
     let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
     let four = |at: usize| u64::from(u32::from_le_bytes(fixed(bytes, at))) << (8 * at);
     match bytes.len() {

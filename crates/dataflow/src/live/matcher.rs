@@ -26,6 +26,7 @@ use tidewatch_types::{BATCH_ROWS, Error, Row, TableId, budget};
 
 use self::loading::{FIRST_SLICE_ROWS, Load, SLICE_ROWS, Yield};
 use self::streams::Streams;
+use super::audiences::Audiences;
 use super::graph::Address;
 use super::{RowChange, Step, TemplateId, Work};
 use crate::changes::{Changes, Output, Stamp};
@@ -65,6 +66,8 @@ struct Reader {
     shape: Shape,
     /// Whether its input changes only when bindings do, so that it can be loaded in slices.
     at_seed: bool,
+    /// Whether its rows may be for [`Audiences`].
+    is_direct: bool,
     /// How many interests it has in the index, and their bytes.
     interests: i64,
     size: i64,
@@ -91,7 +94,7 @@ impl Reader {
 
 impl Matcher {
     /// Takes on an operator, if it is a match.
-    pub fn install(&mut self, address: Address, plan: &Plan) {
+    pub fn install(&mut self, address: Address, plan: &Plan, is_direct: bool) {
         let Operator::Match(spec) = &plan.operator else { return };
         let (at_seed, shape) = (plan.inputs[0].is_seed(), Shape::of(spec));
         if let Some((rowtime, number)) = spec.stream {
@@ -102,7 +105,8 @@ impl Matcher {
             Some(shared) => shared.readers += 1,
             None => indexes.push(Shared { index: MatchIndex::new(&shape), shape: shape.clone(), readers: 1 }),
         }
-        let reader = Reader { plan: plan.clone(), spec: spec.clone(), shape, at_seed, interests: 0, size: 0 };
+        let reader =
+            Reader { plan: plan.clone(), spec: spec.clone(), shape, at_seed, is_direct, interests: 0, size: 0 };
         self.readers.insert(address, reader);
     }
 
@@ -126,7 +130,7 @@ impl Matcher {
     }
 
     /// Starts a step: gives what the tables' changes, or else the next slices of loading, add to each operator's output.
-    pub fn begin(&mut self, step: &Step) -> HashMap<Address, Output> {
+    pub fn begin(&mut self, step: &Step, audiences: &mut Audiences) -> HashMap<Address, Output> {
         self.budget = SLICE_ROWS;
         let mut outputs = HashMap::new();
         match &step.work {
@@ -134,7 +138,7 @@ impl Matcher {
                 // Probing can be done twice, so it starts again without a template that makes too much.
                 while let Err(error) = budget::attempt(|| {
                     for (table, changes) in tables {
-                        self.probe(*table, changes, &mut outputs);
+                        self.probe(*table, changes, audiences, &mut outputs);
                         self.take_back(step, *table, changes, &mut outputs);
                     }
                     streams.iter().for_each(|(stream, all)| self.follow_stream(step, *stream, all, &mut outputs));

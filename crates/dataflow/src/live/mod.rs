@@ -3,6 +3,7 @@
 //! Every worker has every template's operators, and holds the state for its share of the keys. A binding lives on one
 //! worker, and so do the rows that it matches, until an aggregate, a join or a sort exchanges them by key.
 
+pub(crate) mod audiences;
 mod graph;
 mod matcher;
 mod parcel;

@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use tidewatch_types::{Error, Result, SqlState};
-use timely::communication::allocator::{ProcessBuilder, Thread};
+use timely::communication::allocator::ProcessBuilder;
 use timely::communication::{Allocator, Hooks};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::channels::pact::{DistributorPact, Pipeline};
@@ -27,8 +27,14 @@ const STAGES: u64 = 1 << 16;
 
 /// One process's workers. The first runs on the caller's thread, so that a step costs one worker no hand-over at all.
 pub struct Dataflow {
-    first: Worker,
+    first: First,
     others: Vec<Other>,
+}
+
+enum First {
+    /// With no other to wait for, it need not track progress.
+    Alone(Box<Local>),
+    Among(Box<Worker>),
 }
 
 struct Other {
@@ -41,7 +47,7 @@ impl Dataflow {
     /// Starts `count` workers, all in this process.
     pub fn new(count: usize) -> Result<Self> {
         if count <= 1 {
-            return Self::among([|| Allocator::Thread(Thread::default())], &Arc::default());
+            return Ok(Self { first: First::Alone(Box::default()), others: Vec::new() });
         }
         let channels = ProcessBuilder::new_typed_vector(count, Hooks::default().refill, None);
         Self::among(channels.into_iter().map(|it| || Allocator::Process(it.build())), &Arc::default())
@@ -64,13 +70,16 @@ impl Dataflow {
             Ok(Other { steps, reports, thread: thread.map_err(not_started)? })
         });
         let others = others.collect::<Result<_>>()?;
-        Ok(Self { first: Worker::new(first(), is_halted.clone()), others })
+        Ok(Self { first: First::Among(Box::new(Worker::new(first(), is_halted.clone()))), others })
     }
 
     /// What came of a step in this process. None if the dataflow has been halted, after which it is of no use.
     pub fn step(&mut self, step: Arc<Step>) -> Option<Report> {
         self.others.iter().for_each(|other| _ = other.steps.send(step.clone()));
-        let mut report = self.first.step(step)?;
+        let mut report = match &mut self.first {
+            First::Alone(local) => local.step(&step),
+            First::Among(worker) => worker.step(step)?,
+        };
         for other in &self.others {
             report.absorb(other.reports.recv().ok()?);
         }
@@ -127,7 +136,7 @@ struct Shared {
 impl Worker {
     fn new(channels: Allocator, is_halted: Arc<AtomicBool>) -> Self {
         // Without a timer a worker never sleeps, and spins while it waits for the others.
-        let timer = (channels.peers() > 1).then(Instant::now);
+        let timer = Some(Instant::now());
         let mut timely = timely::worker::Worker::new(timely::WorkerConfig::default(), channels, timer);
         let shared = Rc::new(RefCell::new(Shared { graph: Graph::new(timely.index(), timely.peers()), step: None }));
         let (mut starts, done) = (InputHandleVec::new(), ProbeHandle::new());

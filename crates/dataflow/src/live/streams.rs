@@ -209,7 +209,7 @@ impl Streams {
                 };
                 index
                     .interests
-                    .probe(&Point { key: Key::new(&scratch), rank }, |owner, _, _| hits.push((owner, row as u32)));
+                    .probe(&Point { key: Key::new(&scratch), rank }, |crowd| hits.push((crowd.owner, row as u32)));
             }
             hits.sort_unstable();
             for hits in hits.chunk_by(|a, b| a.0 == b.0) {

@@ -31,6 +31,9 @@ pub(super) struct Template {
     pub usage: Usage,
     /// Of all its operators' state.
     pub gauge: Gauge,
+    /// Whether its operators may [hold back](Stateful::load) what they make of a binding's rows while those are loaded.
+    /// They cannot if that may reach another binding, or come round again.
+    pub may_hold_back: bool,
     /// If so, it takes no more rows, and waits to be removed.
     pub is_broken: bool,
 }
@@ -74,6 +77,8 @@ pub(super) struct Node {
     pub routes: Vec<Route>,
     /// Whether anything downstream remembers this operator's output. If not, adding a binding need not compute it.
     pub remembered: bool,
+    /// Whether its rows go to the sink on this worker, and nothing on the way cares which binding's they are.
+    pub is_direct: bool,
     /// How many joins its rows have been through since an operator last gave only net changes.
     joins: usize,
 }
@@ -101,7 +106,10 @@ impl Template {
         let serial = serial.then(|| Serial { worker: id.0 as usize % workers, commit: None, later: BTreeMap::new() });
         let spread = workers > 1 && serial.is_none();
         let (nodes, usage, gauge) = Default::default();
-        let mut template = Self { id, nodes, plan: plan.clone(), serial, usage, gauge, is_broken: false };
+        let is_apart = |node: &&Plan| node.bound || node.inputs.iter().all(|input| !input.bound);
+        let may_hold_back = serial.is_none() && operators.iter().all(is_apart);
+        let mut template =
+            Self { id, nodes, plan: plan.clone(), serial, usage, gauge, may_hold_back, is_broken: false };
         for operator in operators {
             let key = |port| exchange_key(&operator.operator, port).filter(|_| spread);
             template.add(operator, &operator.inputs, template.state(operator), key);
@@ -117,6 +125,8 @@ impl Template {
                 next.remembered || matches!((&next.state, &next.plan.operator), (State::None, Operator::Match(_)))
             };
             template.nodes[at].remembered = plan.snapshot.is_none() || template.nodes[at].routes.iter().any(remembers);
+            let node = &template.nodes[at];
+            template.nodes[at].is_direct = node.plan.bound && node.routes.iter().all(|it| template.is_direct(it));
         }
         template
     }
@@ -145,8 +155,15 @@ impl Template {
             figures,
             routes,
             remembered: false,
+            is_direct: false,
             joins,
         });
+    }
+
+    fn is_direct(&self, route: &Route) -> bool {
+        let next = &self.nodes[route.node as usize];
+        let passes_on = matches!(next.plan.operator, Operator::Map(_) | Operator::Union | Operator::Share);
+        route.key.is_none() && (matches!(next.state, State::Sink(_)) || passes_on && next.is_direct)
     }
 
     fn position(&self, plan: &Plan) -> usize {
@@ -168,9 +185,9 @@ impl Template {
     }
 
     /// The operators that have no state of their own, seeds and matches among them.
-    pub fn stateless(&self) -> impl Iterator<Item = (Address, &Plan)> {
+    pub fn stateless(&self) -> impl Iterator<Item = (Address, &Node)> {
         let stateless = (0..).zip(&self.nodes).filter(|(_, node)| matches!(node.state, State::None));
-        stateless.map(|(node, Node { plan, .. })| (Address { template: self.id, node }, plan))
+        stateless.map(|(node, it)| (Address { template: self.id, node }, it))
     }
 
     pub fn sink(&self) -> Address {

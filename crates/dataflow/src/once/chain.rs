@@ -1,7 +1,8 @@
 //! A *chain*: operators, one on top of another, that work on each batch by itself.
 //!
 //! Once a chain has read much, spare cores take portions of its input through it. The caller still reads the input and
-//! gets the rows, and any error, in their order, so the result is that of one core.
+//! gets the rows, and any error, in their order, so the result is that of one core. An aggregate can have each portion
+//! [folded](Fold) there too.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use super::joins::Right;
 use super::{Run, Source, just, pull};
 use crate::Ahead;
 use crate::changes::Changes;
+use crate::operators::groups::Groups;
 
 /// In bytes of input: enough to be worth handing to another thread. A chain reads its first portion alone.
 const PORTION: usize = 1 << 20;
@@ -30,7 +32,15 @@ enum Link {
     Join(Arc<Right>),
 }
 
-struct Chain {
+/// Aggregates a portion's rows, in the cache of the core that has made them.
+pub(super) type Fold = Arc<dyn Fn(Source) -> Result<(Groups, Held)> + Send + Sync>;
+
+pub(super) enum Made<Rows = Changes> {
+    Rows(Rows),
+    Groups(Box<(Groups, Held)>),
+}
+
+pub(super) struct Chain {
     run: Arc<Run>,
     /// The top one is first.
     links: Vec<Link>,
@@ -43,34 +53,10 @@ struct Chain {
     /// The bytes of the largest batch that it has given.
     largest: usize,
     current: Source,
-    ahead: Ahead<Source>,
+    ahead: Ahead<Made<Source>>,
 }
 
 impl Run {
-    /// Opens the longest chain that ends in this operator.
-    pub(super) fn chain(self: &Arc<Self>, mut plan: &Plan) -> Source {
-        let mut links = Vec::new();
-        // A profile stands between every two operators.
-        while (links.is_empty() || self.profile.is_none())
-            && let Some(link) = self.link(plan)
-        {
-            links.push(link);
-            plan = &plan.inputs[0];
-        }
-        let mut chain = Chain {
-            run: self.clone(),
-            links,
-            below: plan.clone(),
-            recurses: OnceCell::new(),
-            input: Some(self.open(plan)),
-            read: 0,
-            largest: MOST_MADE,
-            current: Box::new(|| Ok(None)),
-            ahead: Ahead::default(),
-        };
-        Box::new(move || chain.next())
-    }
-
     fn link(self: &Arc<Self>, plan: &Plan) -> Option<Link> {
         match &plan.operator {
             Operator::Map(spec) => Some(Link::Map(spec.clone())),
@@ -86,25 +72,62 @@ impl Run {
 }
 
 impl Chain {
-    fn next(&mut self) -> Result<Option<Changes>> {
+    /// Opens the longest that ends in this operator and has at most so many. A profile must stand between every two.
+    pub fn new(run: &Arc<Run>, mut plan: &Plan, most: usize) -> Self {
+        let mut links = Vec::new();
+        while links.len() < most
+            && let Some(link) = run.link(plan)
+        {
+            links.push(link);
+            plan = &plan.inputs[0];
+        }
+        Self {
+            run: run.clone(),
+            links,
+            below: plan.clone(),
+            recurses: OnceCell::new(),
+            input: Some(run.open(plan)),
+            read: 0,
+            largest: MOST_MADE,
+            current: Box::new(|| Ok(None)),
+            ahead: Ahead::default(),
+        }
+    }
+
+    pub fn next_rows(&mut self) -> Result<Option<Changes>> {
+        Ok(self.next(None)?.map(|made| match made {
+            Made::Rows(changes) => changes,
+            Made::Groups(_) => unreachable!("nothing has been folded"),
+        }))
+    }
+
+    /// A `fold` is applied to the portions that are begun in this call.
+    pub fn next(&mut self, fold: Option<&Fold>) -> Result<Option<Made>> {
         loop {
             if let Some(changes) = (self.current)()? {
                 self.largest = self.largest.max(changes.cost());
-                return Ok(Some(changes));
+                return Ok(Some(Made::Rows(changes)));
             }
-            while self.is_worth_sharing()
+            while (fold.is_some() || !self.links.is_empty())
+                && self.is_worth_sharing()
                 && !self.ahead.is_full()
                 && let Some(portion) = self.portion()
             {
-                let source = self.through(portion);
-                self.ahead.push(move || Ok(begun(source)));
+                let (source, fold) = (self.through(portion), fold.cloned());
+                self.ahead.push(move || match fold {
+                    Some(fold) => fold(source).map(|groups| Made::Groups(Box::new(groups))),
+                    None => Ok(Made::Rows(begun(source))),
+                });
             }
-            if let Some(next) = self.ahead.pop()? {
-                self.current = next;
-            } else {
-                let Some(changes) = self.input.as_mut().map_or(Ok(None), |input| input())? else { return Ok(None) };
-                self.read += changes.cost();
-                self.current = self.through(just(changes));
+            match self.ahead.pop()? {
+                Some(Made::Rows(next)) => self.current = next,
+                Some(Made::Groups(groups)) => return Ok(Some(Made::Groups(groups))),
+                None => {
+                    let next = self.input.as_mut().map_or(Ok(None), |input| input())?;
+                    let Some(changes) = next else { return Ok(None) };
+                    self.read += changes.cost();
+                    self.current = self.through(just(changes));
+                }
             }
         }
     }

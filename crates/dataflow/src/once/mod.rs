@@ -1,5 +1,6 @@
 //! Runs a plan once: each operator pulls batches from its inputs as it is asked for its own.
 
+mod aggregate;
 mod chain;
 mod joins;
 mod profile;
@@ -10,20 +11,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use tidewatch_plan::{Expand, Grouping, LivePlan, Map, Operator, Plan, Top};
+use tidewatch_plan::{Expand, LivePlan, Map, Operator, Plan, Top};
 use tidewatch_types::budget::{self, Held};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{BATCH_ROWS, Batch, Error, Result, Row, SqlState};
 
+use self::chain::Chain;
 pub use self::profile::Profile;
 use self::shared::{Memo, Round};
 use crate::Tables;
 use crate::changes::{Changes, Output, Stamp};
 use crate::delta::{Delta, DeltaBuilder, Record};
-use crate::limits::Gauge;
 use crate::live::{BindingId, binding_rows};
 use crate::operators::expand::Expansion;
-use crate::operators::groups::Groups;
 use crate::operators::sort::{self, Sorter};
 use crate::operators::window::Windower;
 use crate::operators::{map, top};
@@ -179,8 +179,11 @@ impl Run {
             Operator::Match(spec) if spec.stream.is_some() => run.pass(plan.clone(), spec.clone(), input(0)),
             Operator::Match(spec) if spec.is_scan() => run.scan(plan.clone(), spec.clone(), input(0)),
             Operator::Join(spec) if spec.range.is_some() => run.range_join(plan, spec, input(0), input(1)),
-            Operator::Map(_) | Operator::Match(_) | Operator::Join(_) => self.chain(plan),
-            Operator::Aggregate(spec) => run.aggregate(plan, spec, (0..plan.inputs.len()).map(input).collect()),
+            Operator::Map(_) | Operator::Match(_) | Operator::Join(_) => {
+                let mut chain = Chain::new(self, plan, if self.profile.is_some() { 1 } else { usize::MAX });
+                Box::new(move || chain.next_rows())
+            }
+            Operator::Aggregate(spec) => run.aggregate(plan, spec),
             Operator::Top(spec) if spec.partition == 0 && spec.order.is_empty() => run.limit(spec.clone(), input(0)),
             Operator::Top(spec) => run.sort(plan.clone(), spec.clone(), input(0)),
             Operator::Window(spec) => {
@@ -230,27 +233,6 @@ impl Run {
                 let Some(changes) = input()? else { return Ok(None) };
                 expansion = Some(Expansion::new(&spec, &plan.types, changes, &self.context)?);
             }
-        })
-    }
-
-    fn aggregate(self: Arc<Self>, plan: &Plan, spec: &Grouping, mut inputs: Vec<Source>) -> Source {
-        let (mut groups, mut given) = (Groups::new(&plan.types, spec, false), 0);
-        let (mut gauge, mut held, is_analyzed) = (Gauge::default(), Held::default(), self.profile.is_some());
-        self.pumped(plan, move |out| {
-            for (port, mut input) in inputs.drain(..).enumerate() {
-                while let Some(changes) = input()? {
-                    budget::spend(changes.rows());
-                    let slots = groups.find(&changes.batch, 0..changes.rows(), |_, _| ());
-                    groups.add_from(port, &changes, 0, &slots);
-                    held.set(gauge.follow(changes.cost(), || groups.size()));
-                }
-            }
-            if is_analyzed && given == 0 {
-                held.set(groups.size());
-            }
-            let end = groups.end().min(given + BATCH_ROWS);
-            (std::mem::replace(&mut given, end)..end).for_each(|slot| groups.give(slot as u32, &[], out));
-            Ok(given < groups.end())
         })
     }
 

@@ -1,16 +1,22 @@
 //! The groups of a `GROUP BY`, each with its key and the state of each aggregate. Their owner says when they are done.
 
+use std::iter;
 use std::ops::Range;
+use std::sync::Arc;
 
 use tidewatch_plan::{Aggregate, Grouping};
-use tidewatch_types::{Batch, Key, Result, Type, row};
+use tidewatch_types::{BATCH_ROWS, Batch, Key, Result, Type, row};
 
 use super::accumulators::{self, Accumulator};
 use super::slots::{Slots, keep};
 use super::stored::Stored;
+use crate::Ahead;
 use crate::bag::{Bag, Entry};
 use crate::changes::{Changes, Output, Stamp};
 use crate::stream::timed::saved::Reader;
+
+/// Enough to be worth handing an aggregate to another thread.
+pub(crate) const SHARED_ROWS: usize = 8 * BATCH_ROWS;
 
 pub(crate) struct Groups {
     slots: Slots,
@@ -99,10 +105,48 @@ impl Groups {
         if port == 0 { self.add(changes, first, slots) } else { self.count(changes, first, slots) }
     }
 
-    /// Adds each row of a batch once. `created` is told each new slot, and its first row.
-    pub fn append(&mut self, batch: &Batch, created: impl FnMut(u32, usize)) {
-        let slots = self.find(batch, 0..batch.rows, created);
-        self.add(&Changes::all(batch.clone(), Stamp::ONCE), 0, &slots);
+    /// Adds each row of some batches once. `created` is told each new slot, and its first row.
+    pub fn append(&mut self, batches: &[Batch], mut created: impl FnMut(u32, &Batch, usize)) {
+        let place = |batch: &Batch| {
+            let slots = self.find(batch, 0..batch.rows, |slot, row| created(slot, batch, row));
+            (Changes::all(batch.clone(), Stamp::ONCE), slots)
+        };
+        let placed = batches.iter().map(place).collect();
+        self.add_all(placed, true);
+    }
+
+    /// Counts and aggregates rows, each in its group. If it `may_share`, spare cores take some of the aggregates.
+    pub fn add_all(&mut self, placed: Vec<(Changes, Vec<u32>)>, may_share: bool) {
+        let rows: usize = placed.iter().map(|(changes, _)| changes.rows()).sum();
+        if !may_share || rows < SHARED_ROWS || self.accumulators.len() < 2 {
+            return placed.iter().for_each(|(changes, slots)| self.add(changes, 0, slots));
+        }
+        let (placed, mut ahead) = (Arc::new(placed), Ahead::default());
+        for (mut accumulator, placed) in self.accumulators.drain(..).zip(iter::repeat(placed.clone())) {
+            ahead.push(move || {
+                placed.iter().for_each(|(changes, slots)| accumulator.add(&changes.batch, 0, slots, &changes.stamps));
+                Ok(accumulator)
+            });
+        }
+        placed.iter().for_each(|(changes, slots)| self.count(changes, 0, slots));
+        self.accumulators.extend(iter::from_fn(|| ahead.pop_or_stop()));
+    }
+
+    /// Takes in the groups of later rows. No row of either is ever retracted, and all the calls
+    /// [can merge](accumulators::can_merge).
+    pub fn absorb(&mut self, other: Self) {
+        let from = Vec::from_iter(0..other.end() as u32);
+        let slots = Vec::from_iter(from.iter().map(|&slot| self.slots.find_key(other.slots.key(slot))));
+        self.grow();
+        slots.iter().zip(&other.rows).for_each(|(&slot, rows)| self.rows[slot as usize] += rows);
+        if let Some((spellings, others)) = self.spellings.as_mut().zip(other.spellings) {
+            for (&slot, other) in slots.iter().zip(others) {
+                other.iter().for_each(|spelling| spellings[slot as usize].add(spelling));
+            }
+        }
+        for (accumulator, other) in self.accumulators.iter_mut().zip(&other.accumulators) {
+            accumulator.merge(&slots, &**other, &from, 1);
+        }
     }
 
     pub fn rows(&self, slot: u32) -> i64 {

@@ -26,6 +26,7 @@ use std::cmp::Ordering;
 use tidewatch_types::budget;
 
 use crate::changes::{Changes, Output};
+use crate::live::BindingId;
 
 /// More rows than this take too long to sort without a look at the budget.
 const SORTED_AT_ONCE: usize = 1 << 20;
@@ -37,6 +38,13 @@ const SORTED_AT_ONCE: usize = 1 << 20;
 pub(crate) trait Stateful: Send {
     /// Takes the changes of each input, and emits for each commit in turn what it did to the output.
     fn step(&mut self, inputs: Vec<Vec<Changes>>, out: &mut Output);
+
+    /// Like [`step`](Self::step), for rows of bindings that are being loaded, and that nobody reads yet. It may hold back
+    /// their output for a later call, and then says whose. No binding stands for all.
+    fn load(&mut self, inputs: Vec<Vec<Changes>>, _commit: u64, out: &mut Output) -> Vec<Option<BindingId>> {
+        self.step(inputs, out);
+        Vec::new()
+    }
 
     /// About how many bytes it holds.
     fn size(&self) -> usize;

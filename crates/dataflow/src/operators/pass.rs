@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use tidewatch_plan::{Match, Plan};
-use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Column, Key, row};
+use tidewatch_types::row::Cell;
+use tidewatch_types::{BATCH_ROWS, Batch, BatchBuilder, Column, Key};
 
 use crate::changes::{Changes, Stamp};
-use crate::match_index::{MatchIndex, Owner, Point, Shape};
+use crate::match_index::{Crowd, MatchIndex, Owner, Point, Shape};
 use crate::span;
 use crate::tables::{Retained, Tables};
 
@@ -55,8 +56,8 @@ impl Part<'_> {
     ) {
         let (rows, stamps) = (self.changes.rows(), &self.changes.stamps);
         if shape.equal.is_empty() && shape.range.is_none() && rows >= WHOLE_BATCH {
-            return index.probe(&Point { key: Key::new(&[]), rank: 0 }, |owner, kept, weight| {
-                give(owner, Found::new(reader(owner)).with_all(kept, weight, self));
+            return index.probe(&Point { key: Key::new(&[]), rank: 0 }, |crowd @ Crowd { owner, weight, .. }| {
+                crowd.rows().for_each(|kept| give(owner, Found::new(reader(owner)).with_all(kept, weight, self)));
             });
         }
         let (keys, ranked) = (self.select(&shape.equal), shape.range.map(|column| self.column(column)));
@@ -66,10 +67,12 @@ impl Part<'_> {
             scratch.clear();
             // No interest has a NULL in its key.
             keys.encode_key(row, 0..keys.columns.len(), &mut scratch);
-            index.probe(&Point { key: Key::new(&scratch), rank }, |owner, kept, weight| {
+            index.probe(&Point { key: Key::new(&scratch), rank }, |crowd @ Crowd { owner, weight, .. }| {
                 let pairs = found.entry(owner).or_insert_with(|| Found::new(reader(owner)));
-                if pairs.push(kept, row, stamp.times(weight)) == BATCH_ROWS {
-                    give(owner, std::mem::replace(pairs, Found::new(reader(owner))).finish(self));
+                for kept in crowd.rows() {
+                    if pairs.push(kept, row, stamp.times(weight)) == BATCH_ROWS {
+                        give(owner, std::mem::replace(pairs, Found::new(reader(owner))).finish(self));
+                    }
                 }
             });
         }
@@ -93,7 +96,7 @@ impl<'a> Found<'a> {
 
     /// Returns how many pairs there now are.
     #[inline]
-    fn push(&mut self, kept: row::Cells<'_>, row: usize, stamp: Stamp) -> usize {
+    fn push<'c>(&mut self, kept: impl Iterator<Item = Cell<'c>>, row: usize, stamp: Stamp) -> usize {
         self.kept.push_cells(kept);
         self.rows.push(row as u32);
         self.stamps.push(stamp);
@@ -108,7 +111,7 @@ impl<'a> Found<'a> {
     }
 
     /// The pairs of one interest and every row.
-    fn with_all(mut self, kept: row::Cells<'_>, weight: i64, part: &Part<'_>) -> Changes {
+    fn with_all<'c>(mut self, kept: impl Iterator<Item = Cell<'c>>, weight: i64, part: &Part<'_>) -> Changes {
         self.kept.push_cells(kept);
         let batch = self.kept.finish().take(vec![0; part.changes.rows()]).beside(part.select(&self.spec.columns));
         Changes { batch, stamps: part.changes.stamps.iter().map(|stamp| stamp.times(weight)).collect() }

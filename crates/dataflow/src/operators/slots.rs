@@ -106,6 +106,12 @@ impl Slots {
         start..out.len()
     }
 
+    /// The slot of another's key, which is given one if it has none.
+    pub fn find_key(&mut self, key: &Key) -> u32 {
+        let hash = self.table.hash(&**key);
+        self.table.find(hash, |slot| self.key(slot) == key).unwrap_or_else(|| self.insert_hashed(hash, key.clone()))
+    }
+
     /// Gives a slot to a key that has none.
     pub fn insert(&mut self, key: Key) -> u32 {
         self.insert_hashed(self.table.hash(&*key), key)

@@ -1,10 +1,11 @@
 //! Takes each commit's rows through a streaming plan's stages, in order.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tidewatch_plan::{Figures, Frontier, Gate, Plan, Stage, StreamPlan, Timed, Work};
-use tidewatch_types::budget::Held;
+use tidewatch_types::budget::{self, Held};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Batch, Error, Result, Row, SqlState, TableId, Type, Value};
 
@@ -13,13 +14,15 @@ use super::arrived::WithArrived;
 use super::durable::Record;
 use super::gated::Gated;
 use super::timed::Given;
-use crate::Tables;
 use crate::changes::{Output, cost};
 use crate::limits::Gauge;
 use crate::once::{Batches, run_on};
+use crate::{Ahead, Tables};
 
 /// A large commit goes through this many batches at a time, so that what lies between stages stays small.
 const SLICE: usize = 16;
+/// After a batch that takes a stage this long, spare cores take the others, if the budget has room for a slice of such.
+const WORTH_SHARING: Duration = Duration::from_micros(50);
 
 pub struct Pipeline {
     pub(super) plan: Arc<StreamPlan>,
@@ -47,7 +50,8 @@ pub struct Rejected {
 #[derive(Default)]
 struct Made {
     rows: Vec<Batch>,
-    partners: Vec<Batch>,
+    /// Those of each batch, if it has gathered any.
+    partners: Vec<Vec<Batch>>,
 }
 
 impl Pipeline {
@@ -224,30 +228,65 @@ impl Pipeline {
         &mut self,
         plan: &Plan,
         types: &[Type],
-        Made { mut rows, partners }: Made,
+        Made { rows, partners }: Made,
         tables: &Arc<dyn Tables>,
         held: &mut Held,
     ) -> Result<Vec<Batch>> {
-        let mut tables = tables.clone();
-        if plan.reads_arrived() && !rows.is_empty() {
-            // The partners are read once for each batch, so there had better be only one.
-            rows = vec![Batch::concat(&Vec::from_iter(&rows))];
-            tables = Arc::new(WithArrived { tables, rows: partners });
-        }
-        let mut made = Vec::with_capacity(rows.len());
-        rows.reverse();
-        while let Some(batch) = rows.pop() {
-            let run = run_on(plan, tables.clone(), self.context.clone(), batch.clone());
-            let Err(error) = collect(run, &mut made, held) else { continue };
-            // A kernel fails a whole batch, so one that fails is halved until the rows at fault stand alone.
-            match batch.rows / 2 {
-                half @ 1.. if self.rejected.is_some() && !is_limit(&error) => {
-                    rows.extend([batch.slice(half, batch.rows - half), batch.slice(0, half)])
+        let (mut partners, mut made) = (partners.into_iter(), Vec::with_capacity(rows.len()));
+        let mut with_tables = |batch| match partners.next() {
+            Some(rows) => (batch, Arc::new(WithArrived { tables: tables.clone(), rows }) as _),
+            None => (batch, tables.clone()),
+        };
+        let mut waiting = VecDeque::from_iter(rows.into_iter().map(&mut with_tables));
+        let (mut ahead, mut is_shared) = (Ahead::default(), false);
+        loop {
+            while is_shared
+                && !ahead.is_full()
+                && let Some((batch, tables)) = waiting.pop_front()
+            {
+                let run = run_on(plan, tables.clone(), self.context.clone(), batch.clone());
+                ahead.push(move || Ok((collect(run), batch, tables)));
+            }
+            let (outcome, batch, tables) = match ahead.pop()? {
+                Some(done) => done,
+                None => {
+                    let Some((batch, tables)) = waiting.pop_front() else { return Ok(made) };
+                    let began = (waiting.len() > 1).then(Instant::now);
+                    let outcome = collect(run_on(plan, tables.clone(), self.context.clone(), batch.clone()));
+                    is_shared = began.is_some_and(|began| began.elapsed() >= WORTH_SHARING)
+                        && outcome.as_ref().is_ok_and(|(_, made)| SLICE * made.bytes() <= budget::room());
+                    (outcome, batch, tables)
                 }
-                _ => self.reject(error, Some((types.into(), batch.row(0))))?,
+            };
+            match outcome {
+                Ok(rows) => keep(rows, &mut made, held),
+                Err(error) => {
+                    self.isolate(plan, types, (batch, error), &tables, &mut |it| keep(it, &mut made, held))?
+                }
             }
         }
-        Ok(made)
+    }
+
+    /// A kernel fails a whole batch, so one that has failed is halved until the rows at fault stand alone.
+    fn isolate(
+        &mut self,
+        plan: &Plan,
+        types: &[Type],
+        (batch, error): (Batch, Error),
+        tables: &Arc<dyn Tables>,
+        give: &mut impl FnMut(Collected),
+    ) -> Result<()> {
+        let half = batch.rows / 2;
+        if half == 0 || self.rejected.is_none() || is_limit(&error) {
+            return self.reject(error, Some((types.into(), batch.row(0))));
+        }
+        for part in [batch.slice(0, half), batch.slice(half, batch.rows - half)] {
+            match collect(run_on(plan, tables.clone(), self.context.clone(), part.clone())) {
+                Ok(rows) => give(rows),
+                Err(error) => self.isolate(plan, types, (part, error), tables, give)?,
+            }
+        }
+        Ok(())
     }
 
     fn together(
@@ -260,9 +299,9 @@ impl Pipeline {
         if rows.is_empty() {
             return Ok(rows);
         }
-        let tables = Arc::new(WithArrived { tables: tables.clone(), rows });
-        let (run, mut made) = (run_on(plan, tables, self.context.clone(), Batch::default()), Vec::new());
-        collect(run, &mut made, held).or_else(|error| self.reject(error, None)).map(|()| made)
+        let (tables, mut made) = (Arc::new(WithArrived { tables: tables.clone(), rows }), Vec::new());
+        let outcome = collect(run_on(plan, tables, self.context.clone(), Batch::default()));
+        outcome.map(|rows| keep(rows, &mut made, held)).or_else(|error| self.reject(error, None)).map(|()| made)
     }
 
     fn reject(&mut self, error: Error, row: Option<(Vec<Type>, Row)>) -> Result<()> {
@@ -318,13 +357,20 @@ impl Pipeline {
     }
 }
 
-/// Adds all of a run's rows to `made`, or none.
-fn collect(mut run: Batches, made: &mut Vec<Batch>, held: &mut Held) -> Result<()> {
-    let before = (made.len(), held.bytes());
-    run.try_for_each(|rows| rows.inspect(|rows| held.add(cost(rows))).map(|rows| made.push(rows))).inspect_err(|_| {
-        made.truncate(before.0);
-        held.set(before.1);
-    })
+/// All of a run's rows.
+type Collected = (Vec<Batch>, Held);
+
+fn collect(run: Batches) -> Result<Collected> {
+    let mut held = Held::default();
+    let rows = run.inspect(|rows| held.add(rows.as_ref().map_or(0, cost))).collect::<Result<_>>()?;
+    Ok((rows, held))
+}
+
+fn keep((rows, own): Collected, made: &mut Vec<Batch>, held: &mut Held) {
+    let bytes = own.bytes();
+    drop(own);
+    held.add(bytes);
+    made.extend(rows);
 }
 
 /// Whether an error is the whole step's, and no row's.

@@ -16,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use tidewatch_sql::Catalog;
-use tidewatch_store::{Disk, Log};
+use tidewatch_store::{Disk, Log, SortedRows};
 use tidewatch_types::{Error, Result, Row, SqlState, TableId, row};
 use tokio::sync::Mutex;
 
@@ -71,7 +71,7 @@ impl Committer {
             }
             None => {
                 // Nothing is remembered, so only the clock can keep a commit's number from being used twice.
-                (None, None, Root::new(commit_from_clock(), Catalog::default(), |_| Vec::new())?)
+                (None, None, Root::new(commit_from_clock(), Catalog::default(), |_| SortedRows::default())?)
             }
         };
         let clock = Clock::new(options.clock);

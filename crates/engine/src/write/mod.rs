@@ -118,8 +118,7 @@ fn found(
     let (mut changed, mut scratch) = (Changed::default(), Vec::with_capacity(128));
     let (key_width, row_width) =
         (table.key_columns().len(), if updates { target.table().stored_types().count() } else { 0 });
-    // A join may find a row twice. As in PostgreSQL, it is changed once.
-    let mut seen = HashSet::default();
+    let (mut find, mut seen) = (table.finder(), Seen::Rising(None));
     for batch in batches {
         let mut keys = batch?;
         let joined = Batch { columns: keys.columns.split_off(key_width + row_width), rows: keys.rows };
@@ -128,10 +127,9 @@ fn found(
         for row in 0..keys.rows {
             scratch.clear();
             keys.encode_key(row, 0..key_width, &mut scratch);
-            let old = table.get(&Key::new(&scratch)).expect("the query read this table");
-            if let Some(RowChange { old: Some(first), .. }) = changed.changes.first()
-                && (first.is_same(old) || !seen.insert(old.as_ptr()))
-            {
+            let key = Key::new(&scratch);
+            let old = find(&key).expect("the query read this table");
+            if !seen.is_new(key, old, &changed.changes) {
                 continue;
             }
             scratch.clear();
@@ -143,6 +141,28 @@ fn found(
         }
     }
     Ok(changed)
+}
+
+/// A join may find a row twice. As in PostgreSQL, it is changed once.
+enum Seen {
+    /// While keys rise, the last says all.
+    Rising(Option<Key>),
+    Addresses(HashSet<*const u8>),
+}
+
+impl Seen {
+    /// `earlier` are the changes to the rows that were new.
+    fn is_new(&mut self, key: Key, row: &Row, earlier: &[RowChange]) -> bool {
+        match self {
+            Self::Addresses(rows) => return rows.insert(row.as_ptr()),
+            Self::Rising(last) if last.as_ref().is_none_or(|last| *last < key) => *last = Some(key),
+            Self::Rising(_) => {
+                *self = Self::Addresses(earlier.iter().flat_map(|it| &it.old).map(|row| row.as_ptr()).collect());
+                return self.is_new(key, row, earlier);
+            }
+        }
+        true
+    }
 }
 
 impl Changed {

@@ -13,13 +13,15 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::sync::Arc;
 
 use lsm_tree::compaction::Leveled;
 use lsm_tree::config::{CompressionPolicy, FilterPolicy};
-use lsm_tree::{AbstractTree, AnyTree, Cache, CompressionType, Config, Guard, KvPair, SeqNo, SequenceNumberCounter};
+use lsm_tree::{
+    AbstractTree, AnyTree, Cache, CompressionType, Config, Guard, KvPair, SeqNo, SequenceNumberCounter, UserKey,
+};
 use tidewatch_types::{Error, Result, TableId};
 
 use super::audit;
@@ -40,9 +42,6 @@ const FILE_BYTES: u64 = 64 << 20;
 const BYTES_WORTH_COMPACTING: u64 = 1 << 20;
 /// A dropped table with more entries than this may have whole files to itself.
 const MANY_ENTRIES: usize = 100_000;
-/// Start-up reads so many parts of this size ahead.
-const PARTS_AHEAD: usize = 8;
-const PART_BYTES: usize = 64 << 10;
 
 /// The start of the keys of one kind that belong to a table.
 pub(super) fn table_prefix(kind: u8, table: TableId) -> [u8; 5] {
@@ -88,35 +87,21 @@ impl Checkpoint {
         })
     }
 
-    /// All but the marks of dropped tables, in order of key.
-    pub fn entries(&self) -> impl Iterator<Item = Result<KvPair>> {
-        let entries = self.tree.range(..[DROPPED], LATEST, None);
+    /// In order of key.
+    pub fn entries(&self, keys: Range<&[u8]>) -> impl Iterator<Item = Result<KvPair>> {
+        let entries = self.tree.range(keys, LATEST, None);
         entries.map(|entry| entry.into_inner().map_err(|cause| explain("read", &self.folder, cause)))
     }
 
-    /// Gives `take` the [entries](Self::entries), which another thread reads ahead of it.
-    pub fn read_all<T>(&self, take: impl FnOnce(&mut dyn Iterator<Item = Result<KvPair>>) -> Result<T>) -> Result<T> {
-        let (sender, parts) = mpsc::sync_channel(PARTS_AHEAD);
-        let read = move || {
-            let (mut part, mut bytes) = (Vec::new(), 0);
-            for entry in self.entries() {
-                let is_sound = entry.as_ref().map(|(key, value)| bytes += key.len() + value.len()).is_ok();
-                part.push(entry);
-                if !is_sound {
-                    break;
-                } else if bytes >= PART_BYTES {
-                    let room = Vec::with_capacity(part.len());
-                    sender.send(std::mem::replace(&mut part, room)).ok()?;
-                    bytes = 0;
-                }
-            }
-            sender.send(part).ok()
-        };
-        thread::scope(|scope| {
-            let reader = thread::Builder::new().name("tidewatch-read".into()).spawn_scoped(scope, read);
-            reader.map_err(|cause| failed("read", &self.folder, &cause))?;
-            take(&mut parts.into_iter().flatten())
-        })
+    /// Keys that part all the entries but the marks of dropped tables into stretches, each no longer than a file.
+    pub fn bounds(&self) -> Vec<UserKey> {
+        let version = self.tree.current_version();
+        let starts = version.iter_tables().map(|file| file.metadata.key_range.min().clone());
+        let mut bounds = Vec::from_iter(starts.filter(|start| **start < [DROPPED][..]));
+        bounds.extend([UserKey::empty(), [DROPPED].into()]);
+        bounds.sort_unstable();
+        bounds.dedup();
+        bounds
     }
 
     /// The tables that are still to be swept.

@@ -16,6 +16,7 @@ mod entries;
 mod files;
 mod journal;
 mod keeper;
+mod load;
 mod record;
 mod recovery;
 mod state;
@@ -28,7 +29,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use tidewatch_types::{Error, Key, Result, Row, TableId};
+use tidewatch_types::{Error, Result, TableId};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub(crate) use self::directory::{FORMAT, check_format};
@@ -44,7 +45,7 @@ use self::keeper::Keeper;
 use self::record::RecordBuilder;
 use self::streams::{Loader, Streams};
 use self::synced::Synced;
-use crate::{RowChange, Stream, Table};
+use crate::{RowChange, SortedRows, Stream, Table};
 
 /// An open data directory.
 pub struct Disk {
@@ -70,8 +71,7 @@ pub struct Stored {
     pub commit: u64,
     /// Names and their definitions, in order of name.
     pub definitions: Vec<(Vec<u8>, Vec<u8>)>,
-    /// Each table's rows, in key order.
-    pub rows: HashMap<TableId, Vec<(Key, Row)>>,
+    pub rows: HashMap<TableId, SortedRows>,
     /// The streams that have been appended to.
     pub streams: HashMap<TableId, Arc<Stream>>,
     /// Each state log: its snapshot, then its records, in order.

@@ -2,11 +2,15 @@ use std::fs;
 use std::path::PathBuf;
 
 use lsm_tree::{AbstractTree, Guard, SeqNo};
-use tidewatch_types::{SqlState, Value};
+use tidewatch_types::{Row, SqlState, Value};
 
 use super::*;
 
 const TABLE: TableId = TableId(1);
+
+fn listed(rows: SortedRows) -> Vec<Row> {
+    Table::from_sorted(&[0], rows).rows().cloned().collect()
+}
 
 fn row(id: i64, text: &str) -> Row {
     Row::from_iter([Value::from(id), Value::from(text)])
@@ -20,7 +24,7 @@ fn commit(disk: &mut Disk, number: u64, changes: &[RowChange]) {
 
 fn reopen(path: &Path) -> Result<(u64, Vec<Row>)> {
     let (_, stored) = Disk::open(path)?;
-    Ok((stored.commit, stored.rows.into_values().flatten().map(|(_, row)| row).collect()))
+    Ok((stored.commit, stored.rows.into_values().flat_map(listed).collect()))
 }
 
 /// Returns once the checkpoint has every commit.
@@ -77,7 +81,7 @@ fn a_start_reads_what_is_stored_and_not_its_history() {
         assert_eq!([0, 1].map(unread), [0, 0], "the checkpoint has all of the journal");
     }
     let (_, stored) = Disk::open(home.path()).unwrap();
-    assert!(stored.rows[&TABLE].iter().map(|(_, row)| Some(row.clone())).eq((0..ROWS).map(|id| version(id, 30))));
+    assert!(stored.rows.into_values().flat_map(listed).map(Some).eq((0..ROWS).map(|id| version(id, 30))));
     // Of the thirty versions of each row, compaction leaves a few.
     assert!(Checkpoint::open(home.path()).unwrap().tree.approximate_len() < 6 * ROWS as usize);
 }
@@ -161,7 +165,8 @@ fn a_large_dropped_table_takes_no_row_of_its_neighbours() {
         ingestion.finish().unwrap();
     }
     checkpoint.sweep(&[TableId(2)].into()).unwrap();
-    let tables = Vec::from_iter(checkpoint.entries().map(|entry| entry.unwrap().0[4]));
+    let tables =
+        Vec::from_iter(checkpoint.entries(&[][..]..&[checkpoint::DROPPED][..]).map(|entry| entry.unwrap().0[4]));
     assert_eq!(tables, [[1; 5], [3; 5]].concat());
     assert!(files_in(&checkpoint.folder).iter().all(|file| file.metadata().unwrap().len() < 10_000));
 }

@@ -3,6 +3,7 @@
 mod diff;
 mod node;
 mod range;
+mod sorted;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ pub(crate) use self::diff::Difference;
 use self::diff::Differences;
 use self::node::{Node, Subtree};
 pub(crate) use self::range::Entries;
+pub use self::sorted::SortedRows;
 
 #[derive(Clone, Default)]
 pub(crate) struct Tree {
@@ -23,12 +25,7 @@ pub(crate) struct Tree {
 impl Tree {
     /// The keys rise strictly. Its nodes are full.
     pub fn from_sorted(entries: impl IntoIterator<Item = (Key, Row)>) -> Self {
-        let mut len = 0;
-        let mut level = Node::fill(entries.into_iter().inspect(|_| len += 1));
-        while level.len() > 1 {
-            level = Node::fill(level.into_iter());
-        }
-        Self { root: level.pop().map(|(_, root)| root).unwrap_or_default(), len }
+        SortedRows::from_iter(entries).into()
     }
 
     pub fn len(&self) -> usize {
@@ -37,11 +34,25 @@ impl Tree {
 
     #[inline]
     pub fn get(&self, key: &Key) -> Option<(&Key, &Row)> {
+        self.leaf_for(key).get(key)
+    }
+
+    /// Like [`get`](Self::get), and quicker where a key is mostly near the one before.
+    pub fn finder<'a>(&'a self) -> impl FnMut(&Key) -> Option<&'a Row> {
+        let mut last: Option<&Node<Row>> = None;
+        move |key| {
+            let near = last.filter(|leaf| leaf.spans(key));
+            last.insert(near.unwrap_or_else(|| self.leaf_for(key))).get(key).map(|(_, row)| row)
+        }
+    }
+
+    #[inline]
+    fn leaf_for(&self, key: &Key) -> &Node<Row> {
         let mut subtree = &self.root;
         loop {
             match subtree {
                 Subtree::Branch(branch) => subtree = &branch.items[branch.child_for(key)],
-                Subtree::Leaf(leaf) => return leaf.search(key).ok().map(|at| (&leaf.keys[at], &leaf.items[at])),
+                Subtree::Leaf(leaf) => return leaf,
             }
         }
     }

@@ -24,11 +24,17 @@ pub(super) enum Subtree {
 }
 
 /// A node with its key in its parent.
-type Keyed = (Key, Subtree);
+pub(super) type Keyed = (Key, Subtree);
+
+impl<T> Default for Node<T> {
+    fn default() -> Self {
+        Self { keys: ArrayVec::new(), items: ArrayVec::new() }
+    }
+}
 
 impl Default for Subtree {
     fn default() -> Self {
-        Node::<Row>::new().into()
+        Node::<Row>::default().into()
     }
 }
 
@@ -113,21 +119,6 @@ impl<T> Node<T>
 where
     Subtree: From<Self>,
 {
-    fn new() -> Self {
-        Self { keys: ArrayVec::new(), items: ArrayVec::new() }
-    }
-
-    /// Makes a level of the tree out of the one below it.
-    pub fn fill(entries: impl Iterator<Item = (Key, T)>) -> Vec<Keyed> {
-        let mut entries = entries.peekable();
-        let node = || {
-            entries.peek()?;
-            let (keys, items) = entries.by_ref().take(WIDTH).unzip();
-            Some(Self { keys, items }.keyed())
-        };
-        std::iter::from_fn(node).collect()
-    }
-
     /// As a binary search answers.
     #[inline]
     pub fn search(&self, key: &Key) -> Result<usize, usize> {
@@ -159,12 +150,36 @@ where
         self.items.extend(upper.items);
     }
 
-    fn keyed(self) -> Keyed {
+    pub fn keyed(self) -> Keyed {
         (self.keys[0].clone(), self.into())
     }
 }
 
+impl Node<Row> {
+    #[inline]
+    pub fn get(&self, key: &Key) -> Option<(&Key, &Row)> {
+        self.search(key).ok().map(|at| (&self.keys[at], &self.items[at]))
+    }
+
+    /// Whether a key lies from its first to its last.
+    #[inline]
+    pub fn spans(&self, key: &Key) -> bool {
+        self.keys.first().zip(self.keys.last()).is_some_and(|(first, last)| (first..=last).contains(&key))
+    }
+}
+
 impl Node<Subtree> {
+    /// Makes a level of the tree out of the one below it.
+    pub fn parents_of(level: Vec<Keyed>) -> Vec<Keyed> {
+        let mut children = level.into_iter().peekable();
+        let node = || {
+            children.peek()?;
+            let (keys, items) = children.by_ref().take(WIDTH).unzip();
+            Some(Self { keys, items }.keyed())
+        };
+        std::iter::from_fn(node).collect()
+    }
+
     pub fn parent_of(lower: Subtree, upper: Keyed) -> Subtree {
         let (keys, items) = [(Key::new(&[]), lower), upper].into_iter().unzip();
         Self { keys, items }.into()

@@ -66,6 +66,8 @@ fn every_version_agrees_with_a_map_while_it_grows_and_empties() {
         for (tree, model) in &versions {
             assert_eq!(tree.len(), model.len());
             assert!(tree.entries().map(plain).eq(model.iter().map(|(key, row)| (&key[..], row))));
+            let (mut find, keys) = (tree.finder(), (0..6000).map(|n| key(n, seed)));
+            keys.for_each(|key| assert_eq!(find(&key), model.get(&key[..])));
             assert!(tree.rows().rev().eq(model.values().rev()));
         }
     }

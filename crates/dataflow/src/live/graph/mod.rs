@@ -14,6 +14,7 @@ use tidewatch_types::budget::{self, Held};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{Batch, Error, Result, SqlState};
 
+use super::audiences::Audiences;
 use super::matcher::Matcher;
 use super::parcel::Parcel;
 use super::streams::Streams;
@@ -54,8 +55,11 @@ pub(super) struct Graph {
     templates: HashMap<TemplateId, Template>,
     matcher: Matcher,
     streams: Streams,
+    audiences: Audiences,
     /// The operators that have input, by stage.
     ready: BTreeSet<(u32, Address)>,
+    /// Likewise those that have held back some output, and so must run in the next control step.
+    owing: BTreeSet<(u32, Address)>,
     /// Parcels for other workers, each with the stage that takes it.
     pub outbox: Vec<(u32, Parcel)>,
     report: Report,
@@ -66,8 +70,21 @@ pub(super) struct Graph {
 
 impl Graph {
     pub fn new(worker: usize, workers: usize) -> Self {
-        let (templates, matcher, streams, ready, outbox, report) = Default::default();
-        Self { worker, workers, templates, matcher, streams, ready, outbox, report, steps: 0, meter: None }
+        let (templates, matcher, streams, audiences, ready, owing, outbox, report) = Default::default();
+        Self {
+            worker,
+            workers,
+            templates,
+            matcher,
+            streams,
+            audiences,
+            ready,
+            owing,
+            outbox,
+            report,
+            steps: 0,
+            meter: None,
+        }
     }
 
     /// Feeds a step's changes to the operators that they touch.
@@ -90,7 +107,7 @@ impl Graph {
             TemplatePlan::Stream(plan) => return self.streams.install(id, plan),
         };
         let template = Template::new(id, plan, self.workers);
-        template.stateless().for_each(|(address, plan)| self.matcher.install(address, plan));
+        template.stateless().for_each(|(address, node)| self.matcher.install(address, &node.plan, node.is_direct));
         self.templates.insert(id, template);
     }
 
@@ -112,10 +129,11 @@ impl Graph {
                 templates.iter().for_each(|&id| self.streams.uninstall(id));
                 let removed: Vec<_> = templates.iter().filter_map(|id| self.templates.remove(id)).collect();
                 self.matcher.remove(removed.iter().flat_map(Template::stateless).map(|(address, _)| address));
+                self.owing.retain(|(_, address)| self.templates.contains_key(&address.template));
             }
         }
         meter.turn_to_all();
-        let outputs = budget::within(meter.clone(), || Ok(self.matcher.begin(step)))?;
+        let outputs = budget::within(meter.clone(), || Ok(self.matcher.begin(step, &mut self.audiences)))?;
         std::mem::take(&mut self.matcher.broken).into_iter().for_each(|(id, error)| self.stop(id, error));
         // The matches share one probe, so each that got rows is given an equal part of its time.
         let time = if outputs.is_empty() { Duration::ZERO } else { meter.now() / outputs.len() as u32 };
@@ -131,7 +149,7 @@ impl Graph {
         let Some(template) = self.templates.get_mut(&id).filter(|template| !template.is_broken) else { return };
         template.is_broken = true;
         template.nodes.iter_mut().flat_map(|node| &mut node.inbox).for_each(Vec::clear);
-        self.ready.retain(|(_, address)| address.template != id);
+        [&mut self.ready, &mut self.owing].into_iter().for_each(|it| it.retain(|(_, address)| address.template != id));
         self.outbox.retain(|(_, parcel)| parcel.to.template != id);
         self.report.broken.push((id, error));
     }
@@ -173,6 +191,7 @@ impl Graph {
     /// Ends a step, once no worker has anything left to run.
     pub fn end(&mut self, step: &Step) -> Report {
         self.matcher.end();
+        self.audiences = Audiences::default();
         if let Work::Control(control) = &step.work {
             for &(id, binding) in &control.snapshots {
                 if let Err(error) = guard(|| self.snapshot(id, binding)) {
@@ -207,6 +226,7 @@ impl Graph {
     }
 
     fn control(&mut self, control: &Control, added: Stamp) {
+        self.ready.append(&mut self.owing);
         for (id, _) in control.install.iter().filter(|(_, plan)| plan.as_live().is_some()) {
             if id.0 as usize % self.workers == self.worker {
                 self.seed(*id, |operator| matches!(operator, Operator::Unit), &Changes::all(Batch::unit(), added));
@@ -237,7 +257,7 @@ impl Graph {
     }
 
     fn seed(&mut self, id: TemplateId, is_seed: fn(&Operator) -> bool, changes: &Changes) {
-        let seeds = self.templates[&id].stateless().filter(|(_, plan)| is_seed(&plan.operator));
+        let seeds = self.templates[&id].stateless().filter(|(_, node)| is_seed(&node.plan.operator));
         let seeds: Vec<_> = seeds.map(|(address, _)| address).collect();
         for address in seeds {
             self.figures(address).rows_out += changes.rows() as u64;
@@ -252,7 +272,12 @@ impl Graph {
         let inputs = node.take_inputs();
         let (mut out, committing) = (Output::new(&node.plan), matches!(step.work, Work::Commits(..)));
         match &mut node.state {
-            State::Keyed(state) => state.step(inputs, &mut out),
+            State::Keyed(state) if committing || !template.may_hold_back => state.step(inputs, &mut out),
+            State::Keyed(state) => {
+                let owed = state.load(inputs, step.commit, &mut out);
+                self.owing.extend((!owed.is_empty()).then_some((node.stage, address)));
+                self.report.loading.extend(owed.into_iter().map(|binding| (address.template, binding)));
+            }
             State::None => {
                 let (wanted, context) = (committing || node.remembered, Context::default());
                 for changes in inputs.into_iter().flatten() {
@@ -282,7 +307,7 @@ impl Graph {
             }
             State::Sink(sink) => {
                 let publish = |commit, binding, delta| self.report.deltas.push((commit, binding, delta));
-                let rows = sink.step(&inputs[0], committing.then_some(publish));
+                let rows = sink.step(&inputs[0], &self.audiences, committing.then_some(publish));
                 node.figures.rows_out += rows as u64;
                 if let Some(serial) = &mut template.serial {
                     let (commit, parcels) = serial.later.pop_first().unzip();

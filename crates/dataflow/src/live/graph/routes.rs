@@ -1,9 +1,9 @@
 //! Takes what an operator has made to the operators that read it, on this worker or another.
 
 use super::{Address, Graph};
-use crate::changes::{Changes, Failure, Output, for_each_commit};
+use crate::changes::{Changes, Failure, Output, Stamp, for_each_commit};
+use crate::live::Fault;
 use crate::live::parcel::{Parcel, owner};
-use crate::live::{BindingId, Fault};
 
 impl Graph {
     pub(super) fn emit(&mut self, from: Address, mut out: Output) {
@@ -11,10 +11,13 @@ impl Graph {
             self.figures(from).rows_out += changes.rows() as u64;
             self.route(from, changes);
         }
-        self.report.faults.extend(out.failures.into_iter().map(|Failure { binding, error, stamp }| {
-            let binding = binding.map(|id| BindingId(id as u32));
-            Fault { commit: stamp.commit, template: from.template, binding, error, weight: stamp.weight }
-        }));
+        for Failure { binding, error, stamp: Stamp { commit, weight } } in out.failures {
+            let fault = |binding| Fault { commit, template: from.template, binding, error: error.clone(), weight };
+            match binding {
+                Some(name) => self.report.faults.extend(self.audiences.bindings(name).map(Some).map(fault)),
+                None => self.report.faults.push(fault(None)),
+            }
+        }
     }
 
     pub(super) fn route(&mut self, from: Address, changes: Changes) {

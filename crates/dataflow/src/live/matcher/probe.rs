@@ -1,20 +1,28 @@
 //! A table's changed rows find the interests that they meet.
 
 use hashbrown::HashMap;
-use tidewatch_types::{Row, TableId, row};
+use tidewatch_types::{Row, TableId, Value, row};
 
 use super::{Matcher, Reader, Shared};
 use crate::changes::{Output, Stamp};
 use crate::live::RowChange;
+use crate::live::audiences::Audiences;
 use crate::live::graph::Address;
+use crate::match_index::Crowd;
 
 impl Matcher {
     /// `outputs` has nothing yet for the table's readers.
-    pub(super) fn probe(&self, table: TableId, changes: &[RowChange], outputs: &mut HashMap<Address, Output>) {
+    pub(super) fn probe(
+        &self,
+        table: TableId,
+        changes: &[RowChange],
+        audiences: &mut Audiences,
+        outputs: &mut HashMap<Address, Output>,
+    ) {
         let Some(indexes) = self.indexes.get(&table) else { return };
         let (mut cells, mut scratch) = ([Vec::new(), Vec::new()], Vec::new());
-        let (places, made, current, rows) = Default::default();
-        let mut hits = Hits { matcher: self, places, made, current, rows };
+        let (places, made, current, rows, name) = Default::default();
+        let mut hits = Hits { matcher: self, audiences, places, made, current, rows, name };
         for change in changes {
             let versions = [change.old.as_ref(), change.new.as_ref()];
             for (cells, version) in cells.iter_mut().zip(versions) {
@@ -34,9 +42,7 @@ impl Matcher {
                 for (point, versions) in probes {
                     let Some(point) = point else { continue };
                     hits.current = None;
-                    index.probe(&point, |owner, row, weight| {
-                        hits.add(owner.into(), row, versions, Stamp { commit: change.commit, weight });
-                    });
+                    index.probe(&point, |crowd| hits.add(crowd, versions, change.commit));
                 }
             }
         }
@@ -47,6 +53,7 @@ impl Matcher {
 /// Pairs changed rows with the interests that they meet. Those of one operator mostly come together.
 struct Hits<'a> {
     matcher: &'a Matcher,
+    audiences: &'a mut Audiences,
     /// Each operator's place in `made`.
     places: HashMap<Address, usize>,
     made: Vec<(Address, &'a Reader, Output)>,
@@ -54,19 +61,32 @@ struct Hits<'a> {
     current: Option<(Address, Option<usize>)>,
     /// The columns that it reads of the old row and the new, packed.
     rows: [Vec<u8>; 2],
+    /// That of the last audience, packed.
+    name: Vec<u8>,
 }
 
 impl Hits<'_> {
     #[inline]
-    fn add(&mut self, address: Address, interest: row::Cells<'_>, versions: [Option<&Row>; 2], stamp: Stamp) {
+    fn add(&mut self, crowd: Crowd<'_>, versions: [Option<&Row>; 2], commit: u64) {
+        let address = Address::from(crowd.owner);
         if self.current.is_none_or(|(current, _)| current != address) {
             self.current = Some((address, self.open(address, versions)));
         }
         let Some((_, Some(place))) = self.current else { return };
-        let (.., out) = &mut self.made[place];
-        for (at, sign) in [(0, -1), (1, 1)] {
-            if versions[at].is_some() {
-                out.push(interest.clone().chain(row::cells(&self.rows[at])), stamp.times(sign));
+        let (_, reader, out) = &mut self.made[place];
+        let mut crowd = crowd;
+        if reader.is_direct && crowd.has_several() {
+            out.charge(2 * crowd.members.len());
+            self.name.clear();
+            row::pack(&Value::Int(self.audiences.add(row::cells(crowd.members))), &mut self.name);
+            crowd.members = &self.name;
+        }
+        for interest in crowd.rows() {
+            for (at, sign) in [(0, -1), (1, 1)] {
+                if versions[at].is_some() {
+                    let stamp = Stamp { commit, weight: sign * crowd.weight };
+                    out.push(interest.clone().chain(row::cells(&self.rows[at])), stamp);
+                }
             }
         }
     }

@@ -118,7 +118,7 @@ fn each_binding_ends_with_just_the_retained_rows_that_it_matches() {
     let (random, mut model) = (&mut fastrand::Rng::with_seed(1), Model { rows: Vec::new(), horizon: 0 });
     model.commit(0, 40_000, random);
     let (mut matcher, address) = (Matcher::default(), Address::default());
-    matcher.install(address, &plan(&model));
+    matcher.install(address, &plan(&model), false);
     let (mut bindings, mut held, mut commit, mut most_loading) = (Vec::new(), HashSet::new(), 0, 0);
 
     for turn in 0..60 {
@@ -129,7 +129,7 @@ fn each_binding_ends_with_just_the_retained_rows_that_it_matches() {
             work: Work::Control(Control::default()),
             limits: crate::Limits::NONE,
         };
-        apply(matcher.begin(&step).into_values(), &mut held);
+        apply(matcher.begin(&step, &mut Default::default()).into_values(), &mut held);
         let loading: Vec<_> = matcher.loading().map(|(_, binding)| i64::from(binding.unwrap().0)).collect();
         most_loading = most_loading.max(loading.len());
         if turn < 16 {
@@ -148,7 +148,12 @@ fn each_binding_ends_with_just_the_retained_rows_that_it_matches() {
             let counts = [1, 300, 0];
             let commits = (commit + 1..).zip(counts).map(|(commit, count)| model.commit(commit, count, random));
             let work = Work::Commits(HashMap::new(), [(STREAM, commits.collect())].into());
-            apply(matcher.begin(&Step { tables, commit, work, limits: crate::Limits::NONE }).into_values(), &mut held);
+            apply(
+                matcher
+                    .begin(&Step { tables, commit, work, limits: crate::Limits::NONE }, &mut Default::default())
+                    .into_values(),
+                &mut held,
+            );
             commit += counts.len() as u64;
         }
     }

@@ -56,15 +56,21 @@ impl IntSet {
 
     #[cold]
     fn make_room(&mut self, members: usize) {
-        let places = vec![FREE; (members.div_ceil(3) * 4).next_power_of_two()];
-        self.taken = 0;
-        for int in std::mem::replace(&mut self.places, places.into()).into_iter().filter(|&int| int != FREE) {
-            self.insert(int);
-        }
+        let (held, places) = (self.members(), vec![FREE; (members.div_ceil(3) * 4).next_power_of_two()]);
+        (self.places, self.taken) = (places.into(), 0);
+        held.into_iter().for_each(|int| _ = self.insert(int));
     }
 
     pub fn members(&self) -> Vec<i64> {
-        self.places.iter().copied().filter(|&int| int != FREE).chain(self.has_least.then_some(FREE)).collect()
+        // Each is written, and then kept or not. A branch on that would be mispredicted half of the time.
+        let (mut members, mut count) = (vec![FREE; self.taken + 1], 0);
+        for &int in &self.places {
+            members[count] = int;
+            count += usize::from(int != FREE);
+        }
+        members[count] = FREE;
+        members.truncate(count + usize::from(self.has_least));
+        members
     }
 
     pub fn allocation_size(&self) -> usize {

@@ -68,7 +68,11 @@ impl<O: Operator, F: Fn() -> O> Twins<O, F> {
         }
         inputs.iter().enumerate().for_each(|(port, &(_, passed))| self.twins[twin].pass(port, passed, &mut out));
         let rows = out.rows.take().iter().flat_map(|given| ints(&given.batch)).collect();
-        Step { rows, partners: out.partners.iter().flat_map(ints).collect(), failures: out.rows.failures.len() }
+        Step {
+            rows,
+            partners: out.partners.iter().flatten().flat_map(ints).collect(),
+            failures: out.rows.failures.len(),
+        }
     }
 
     fn saved(&mut self, twin: usize) -> Vec<u8> {

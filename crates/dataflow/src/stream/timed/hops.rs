@@ -154,11 +154,10 @@ impl Hops {
 
 impl Operator for Hops {
     fn add(&mut self, _: usize, rows: &[Batch], _: &mut Given) {
-        for batch in rows {
-            let batch = self.still_counted(batch);
-            let (firsts, lasts) = (times(&batch, batch.columns.len() - 1), times(&batch, self.last));
-            self.parts.append(&batch, |part, row| self.waiting.push((firsts[row], lasts[row]), part));
-        }
+        let rows = Vec::from_iter(rows.iter().map(|batch| self.still_counted(batch)));
+        self.parts.append(&rows, |part, batch, row| {
+            self.waiting.push((times(batch, batch.columns.len() - 1)[row], times(batch, self.last)[row]), part);
+        });
     }
 
     fn pass(&mut self, _: usize, passed: i64, out: &mut Given) {

@@ -50,8 +50,8 @@ pub(crate) trait Operator: Send {
 
 pub(crate) struct Given {
     pub rows: Output,
-    /// Only a [gathering](tidewatch_plan::JoinKind::Gather) join gives these.
-    pub partners: Vec<Batch>,
+    /// Those of each batch of rows. Only a [gathering](tidewatch_plan::JoinKind::Gather) join gives any.
+    pub partners: Vec<Vec<Batch>>,
 }
 
 /// The values of a column of times. That of a NULL means nothing.

@@ -23,10 +23,7 @@ impl Periods {
 
 impl Operator for Periods {
     fn add(&mut self, _: usize, rows: &[Batch], _: &mut Given) {
-        for batch in rows {
-            let periods = times(batch, self.period);
-            self.groups.append(batch, |slot, row| self.open.push(periods[row], slot));
-        }
+        self.groups.append(rows, |slot, batch, row| self.open.push(times(batch, self.period)[row], slot));
     }
 
     fn pass(&mut self, _: usize, passed: i64, out: &mut Given) {

@@ -8,8 +8,11 @@ use tidewatch_types::{BATCH_ROWS, BatchBuilder, Key, Type, Value, row};
 use super::partners_of;
 use super::side::Side;
 use super::timeline::Life;
-use crate::changes::Stamp;
+use crate::changes::{Changes, Stamp};
 use crate::stream::timed::Given;
+
+/// A batch of gathering rows ends once they have this many batches of partners, which then stay in a core's cache.
+const PORTION: usize = 3;
 
 #[derive(Default)]
 pub(super) struct Leaving {
@@ -36,26 +39,30 @@ impl Leaving {
     }
 
     /// Gives each row with a number, and its partners with the same.
-    pub fn gather(mut self, spec: &TimedJoin, right: &Side, out: &mut Given) {
+    pub fn gather(mut self, spec: &TimedJoin, [left, right]: &[Side; 2], out: &mut Given) {
         self.sort();
-        let start = |capacity| BatchBuilder::new(right.types.iter().copied().chain([Type::Int8]), capacity);
-        let (mut partners, mut number) = (None, Vec::new());
-        for (count, left) in (0..).zip(self.rows) {
-            number.clear();
-            row::pack(&Value::Int(count), &mut number);
-            out.rows.push(row::cells(&self.bytes[left.packed]).chain(row::cells(&number)), Stamp::ONCE);
-            let Some((key, life)) = left.held else { continue };
-            let Some((rows, region)) = right.get(&key).zip(partners_of(spec, 0, life)) else { continue };
-            rows.for_each(&region, |_, packed| {
-                let batch =
-                    partners.get_or_insert_with(|| start(if out.partners.is_empty() { 16 } else { BATCH_ROWS }));
-                batch.push_cells(row::cells(packed).chain(row::cells(&number)));
-                if batch.rows() == BATCH_ROWS {
-                    out.partners.extend(partners.take().map(BatchBuilder::finish));
-                }
-            });
+        let start = |side: &Side, capacity| BatchBuilder::new(side.types.iter().copied().chain([Type::Int8]), capacity);
+        let (mut leavers, mut number) = ((0..).zip(self.rows).peekable(), Vec::new());
+        while leavers.peek().is_some() {
+            let (mut rows, mut partners, mut open) = (start(left, 16), Vec::new(), None);
+            while let Some((count, leaver)) = leavers.next_if(|_| rows.rows() < BATCH_ROWS && partners.len() < PORTION)
+            {
+                number.clear();
+                row::pack(&Value::Int(count), &mut number);
+                rows.push_cells(row::cells(&self.bytes[leaver.packed]).chain(row::cells(&number)));
+                let Some((key, life)) = leaver.held else { continue };
+                let Some((held, region)) = right.get(&key).zip(partners_of(spec, 0, life)) else { continue };
+                held.for_each(&region, |_, packed| {
+                    let batch =
+                        open.get_or_insert_with(|| start(right, if partners.is_empty() { 16 } else { BATCH_ROWS }));
+                    batch.push_cells(row::cells(packed).chain(row::cells(&number)));
+                    partners.extend(open.take_if(|batch| batch.rows() == BATCH_ROWS).map(BatchBuilder::finish));
+                });
+            }
+            partners.extend(open.map(BatchBuilder::finish));
+            out.rows.give(Changes::all(rows.finish(), Stamp::ONCE));
+            out.partners.push(partners);
         }
-        out.partners.extend(partners.map(BatchBuilder::finish));
     }
 
     /// Puts them in the order in which shorter steps would have let them go.

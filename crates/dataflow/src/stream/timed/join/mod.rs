@@ -170,7 +170,7 @@ impl Operator for Join {
             }
         });
         match self.spec.kind {
-            JoinKind::Gather => leaving.gather(&self.spec, &self.sides[1], out),
+            JoinKind::Gather => leaving.gather(&self.spec, &self.sides, out),
             _ => leaving.pad(out),
         }
     }

@@ -4,11 +4,14 @@
 //! same columns of a table share one index, whichever query they come from, so a row costs one probe for each such set
 //! of columns and then only its matches.
 
+mod crowd;
+
 use hashbrown::HashMap;
 use tidewatch_plan::Match;
 use tidewatch_types::row::{self, Cell};
 use tidewatch_types::{Key, key};
 
+pub(crate) use self::crowd::Crowd;
 use crate::bag::{Bag, Entry};
 use crate::changes::Changes;
 use crate::span::{self, Span};
@@ -99,25 +102,24 @@ impl MatchIndex {
             span::encode(span, bytes);
         }
         bytes.extend_from_slice(&owner);
-        let split = bytes.len();
-        bytes.extend_from_slice(row);
-        let entry = Entry { bytes, split, weight };
+        let (first, rest) = row.split_at(row::cells(row).next().map_or(0, |first| first.packed().len()));
+        bytes.extend_from_slice(rest);
         let bucket = self.buckets.entry(key.clone()).or_default();
-        bucket.add(entry);
+        let size = crowd::add(bucket, bytes, first, weight);
         if bucket.is_empty() {
             self.buckets.remove(key);
             if self.buckets.capacity() / 8 > self.buckets.len().max(64) {
                 self.buckets.shrink_to(2 * self.buckets.len());
             }
         }
-        entry.size()
+        size
     }
 
-    /// Visits the owner, row and weight of each interest that `point` meets.
+    /// Visits the interests that `point` meets.
     #[inline]
-    pub fn probe<'a>(&'a self, point: &Point, mut visit: impl FnMut(Owner, row::Cells<'a>, i64)) {
+    pub fn probe<'a>(&'a self, point: &Point, mut visit: impl FnMut(Crowd<'a>)) {
         let Some(bucket) = self.buckets.get(&point.key) else { return };
-        let visit = |entry: Entry<'a>| visit(owner_of(&entry), row::cells(entry.payload()), entry.weight);
+        let visit = |entry| visit(crowd_of(entry, self.ranged));
         if self.ranged {
             return span::holding(bucket, point.rank, visit);
         }
@@ -128,13 +130,16 @@ impl MatchIndex {
     /// Costs a pass over the whole index.
     pub fn retain(&mut self, keep: impl Fn(Owner) -> bool) {
         self.buckets.retain(|_, bucket| {
-            bucket.retain(|entry| keep(owner_of(entry)));
+            bucket.retain(|&entry| keep(crowd_of(entry, self.ranged).owner));
             !bucket.is_empty()
         });
     }
 }
 
+/// An entry's head is any span, the owner, and the rest of the row. Its payload is the members.
 #[inline]
-fn owner_of(entry: &Entry<'_>) -> Owner {
-    *entry.head().last_chunk().expect("a head ends with its owner")
+fn crowd_of(entry: Entry<'_>, ranged: bool) -> Crowd<'_> {
+    let head = &entry.head()[if ranged { span::encoded_length(entry.bytes) } else { 0 }..];
+    let (&owner, rest) = head.split_first_chunk().expect("a head has its owner");
+    Crowd { owner, members: entry.payload(), rest, weight: entry.weight }
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use parking_lot::{Condvar, Mutex, RwLock};
+use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 use tidewatch_dataflow::TemplateId;
 use tidewatch_sql::Permit;
 use tidewatch_types::{Result, Row, TableId};
@@ -26,6 +27,8 @@ const MOST_COMMITS: usize = 8192;
 const MOST_ROWS: usize = 512 << 10;
 /// While the hub builds its state again, it may fall this many times as far behind.
 const GRACE: usize = 16;
+/// After a wait shorter than this, the hub stays awake as long for the next, for to sleep and be woken takes half of that.
+const BRIEF_WAIT: Duration = Duration::from_micros(40);
 
 pub(super) enum Command {
     Subscribe(Request),
@@ -109,11 +112,16 @@ struct Waiting {
     commands: Vec<Command>,
     /// While nothing is live, commits need not wake the hub, and only the last root is kept for it.
     asleep: bool,
+    was_brief: bool,
     recovering: bool,
     closed: bool,
 }
 
 impl Waiting {
+    fn is_empty(&self) -> bool {
+        self.groups.is_empty() && self.commands.is_empty()
+    }
+
     fn is_full(&self) -> bool {
         let grace = if self.recovering { GRACE } else { 1 };
         self.commits >= grace * MOST_COMMITS || self.rows >= grace * MOST_ROWS
@@ -177,15 +185,19 @@ impl Queue {
     pub fn take(&self, deadline: Option<Instant>) -> Option<(Vec<Group>, Vec<Command>)> {
         let mut waiting = self.waiting.lock();
         match deadline {
+            _ if !waiting.is_empty() => {}
             Some(deadline) => {
-                let is_empty = |waiting: &mut Waiting| waiting.groups.is_empty() && waiting.commands.is_empty();
-                self.arrived.wait_while_until(&mut waiting, |waiting| is_empty(waiting) && !waiting.closed, deadline);
+                let began = Instant::now();
+                while waiting.is_empty() && waiting.was_brief && Instant::now() < deadline.min(began + BRIEF_WAIT) {
+                    MutexGuard::unlocked(&mut waiting, thread::yield_now);
+                }
+                self.arrived.wait_while_until(&mut waiting, |waiting| waiting.is_empty() && !waiting.closed, deadline);
+                waiting.was_brief = !waiting.is_empty() && began.elapsed() < BRIEF_WAIT;
             }
-            None if waiting.groups.is_empty() && waiting.commands.is_empty() => {
+            None => {
                 waiting.asleep = true;
                 self.arrived.wait_while(&mut waiting, |waiting| waiting.asleep && !waiting.closed);
             }
-            None => {}
         }
         (waiting.commits, waiting.rows, waiting.recovering) = (0, 0, false);
         self.taken.notify_all();

@@ -31,6 +31,38 @@ async fn rows_come_whole_and_in_the_order_of_the_scan() {
 }
 
 #[tokio::test]
+async fn groups_are_those_of_one_core_and_come_in_the_order_of_their_first_rows() {
+    let (_database, mut client) = start(TABLES).await;
+    // Few groups, some that come late, and few that become many.
+    for divisor in [ROWS, 9000, 100] {
+        let ids = |group| group * divisor..ROWS.min((group + 1) * divisor);
+        let groups = || (0..=(ROWS - 1) / divisor).map(|group| (group, ids(group)));
+        let from = format!("FROM facts WHERE filler <> '' GROUP BY id / {divisor}");
+
+        let merged = format!("SELECT id / {divisor}, count(*), sum(id * 0.5), max(id), min(id::text || filler) {from}");
+        let rows = groups().map(|(group, ids)| {
+            let least = ids.clone().map(|id| format!("{id}{}", "x".repeat(100))).min().unwrap();
+            format!(
+                "{group}|{}|{:.1}|{}|{least}",
+                ids.end - ids.start,
+                ids.clone().sum::<i64>() as f64 / 2.0,
+                ids.end - 1
+            )
+        });
+        assert!(client.ask(&merged).await == Vec::from_iter(rows).join(", "), "{merged}");
+
+        let apart = format!("SELECT count(DISTINCT id / 2), sum(id), (array_agg(id ORDER BY id DESC))[1] {from}");
+        let rows = groups()
+            .map(|(_, ids)| format!("{}|{}|{}", (ids.end - ids.start) / 2, ids.clone().sum::<i64>(), ids.end - 1));
+        assert!(client.ask(&apart).await == Vec::from_iter(rows).join(", "), "{apart}");
+    }
+    let spelled = "SELECT CASE WHEN id = 70000 THEN 1 ELSE 1.00 END, count(*) FROM facts WHERE filler <> '' GROUP BY 1";
+    assert_eq!(client.ask(spelled).await, "1|80000");
+    let failing = "SELECT sum(CASE WHEN id < 60000 THEN 1 ELSE (id || filler)::int END) FROM facts";
+    assert!(client.error(failing).await.message.contains("\"60000x"));
+}
+
+#[tokio::test]
 async fn a_join_that_has_a_key_does_not_pair_every_row_with_every_other() {
     let (_database, mut client) = start(
         "CREATE TABLE t AS SELECT n AS k FROM generate_series(1, 300) n;

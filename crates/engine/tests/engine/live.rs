@@ -70,6 +70,13 @@ pub async fn started(database: &Database, queries: &[&str]) -> Feed {
     follow(Feed::new(database, None), queries).await
 }
 
+/// A plain query's rows, sorted.
+async fn answer(database: &Database, sql: &str) -> Vec<Vec<i64>> {
+    let mut rows = Vec::from_iter(database.execute(sql, &[]).await.unwrap().rows.iter().map(|row| numbers(row)));
+    rows.sort_unstable();
+    rows
+}
+
 /// The result of a feed's one subscription, by key. It takes no change that does not fit what it holds.
 #[derive(Default)]
 struct Held {
@@ -191,6 +198,69 @@ async fn a_large_result_that_starts_amid_writes_is_exact() {
         assert!(held.into_iter().eq(shelved.into_iter().map(|(id, kind)| [id, kind])));
         let (held, shelved) = watch("SELECT id, price FROM items JOIN kinds USING (kind) WHERE shelf = $1").await;
         assert!(held.into_iter().eq(shelved.into_iter().map(|(id, kind)| [id, kind * 10])));
+    })
+    .await;
+}
+
+/// The groups of a binding that is loading are held back, and those of one that is live are not.
+#[tokio::test(flavor = "multi_thread")]
+async fn many_groups_that_start_amid_writes_are_exact_and_keep_no_other_waiting() {
+    const SUMS: &str = "SELECT id % 20000, count(*), sum(qty) FROM items WHERE shelf = $1 GROUP BY 1";
+    let setup = "CREATE TABLE items (id int PRIMARY KEY, shelf int, qty int);
+        INSERT INTO items SELECT n, least(n, 1), 0 FROM generate_series(0, 70000) n";
+    on_each(setup, async |database, client| {
+        let small = &mut database.subscribe(SUMS, &[Some("0")]).await.unwrap();
+        assert_eq!(told(client, small).await, ["snapshot 0: +[0, 1, 0]"]);
+        let (mut large, mut held) = (database.subscribe(SUMS, &[Some("1")]).await.unwrap(), Held::default());
+        let (mut random, mut writes) = (fastrand::Rng::with_seed(2), 0);
+        while !held.is_whole || writes < 20 {
+            let (id, gone) = (random.i64(1..70_000), random.i64(1..20_000));
+            let write = format!(
+                "UPDATE items SET qty = qty + 1 WHERE id IN (0, {id});
+                 DELETE FROM items WHERE id IN ({gone}, {gone} + 20000, {gone} + 40000, {gone} + 60000)"
+            );
+            client.ask(&write).await;
+            writes += 1;
+            assert_eq!(told(client, small).await, [format!("commit 0: [0, 1, {}]>[0, 1, {writes}]", writes - 1)]);
+            std::iter::from_fn(|| large.try_next()).for_each(|event| held.apply(&event));
+        }
+        assert_eq!(held.sorted(), answer(database, &SUMS.replace("$1", "1")).await);
+    })
+    .await;
+}
+
+/// Such a row goes from the match to the sink once.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_row_that_many_subscriptions_have_reaches_each_and_fails_only_those() {
+    let setup = "CREATE TABLE orders (id int PRIMARY KEY, symbol int, qty int);
+        CREATE TABLE quotes (symbol int PRIMARY KEY, bid int);
+        INSERT INTO orders SELECT n, n % 4, n * 7 FROM generate_series(0, 11) n;
+        INSERT INTO quotes SELECT n, 1 FROM generate_series(0, 4) n";
+    let query = |least| format!("SELECT id, qty / bid FROM orders JOIN quotes USING (symbol) WHERE qty >= {least}");
+    on_each(setup, async |database, client| {
+        let (mut random, mut watchers) = (fastrand::Rng::with_seed(3), Vec::new());
+        for least in (0..100).map(|at| at * 37 % 100) {
+            watchers.push((least, database.subscribe(&query(least), &[]).await.unwrap(), Held::default()));
+        }
+        for _ in 0..12 {
+            let [id, symbol, qty, bid] = [0..12, 0..4, 0..100, 1..9].map(|range| random.i64(range));
+            client.ask(&format!("UPDATE quotes SET bid = {bid} + symbol WHERE symbol <> {symbol}")).await;
+            let both = format!(
+                "UPDATE orders SET symbol = {symbol}, qty = {qty} WHERE id = {id};
+                 UPDATE quotes SET bid = bid + 1 WHERE symbol = {symbol}"
+            );
+            client.ask(&both).await;
+            for (least, feed, held) in &mut watchers {
+                events(client, feed).await.iter().for_each(|event| held.apply(event));
+                assert_eq!(held.sorted(), answer(database, &query(*least)).await, "{least}");
+            }
+        }
+        client.ask("INSERT INTO orders VALUES (12, 4, 60)").await;
+        client.ask("UPDATE quotes SET bid = 0 WHERE symbol = 4").await;
+        for (least, feed, _) in &mut watchers {
+            let expected = if *least <= 60 { &["commit 0: +[12, 60]", "ended 0: 22012"][..] } else { &[] };
+            assert_eq!(told(client, feed).await, expected, "{least}");
+        }
     })
     .await;
 }

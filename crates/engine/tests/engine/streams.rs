@@ -298,6 +298,31 @@ async fn a_derived_stream_lists_the_rows_that_it_cannot_compute_and_goes_on() {
     );
 }
 
+/// Spare cores take some of its batches, and some of its aggregates.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_large_commit_gives_its_rows_in_order_without_those_that_fail() {
+    let setup = "CREATE STREAM pings (at timestamptz, n int) WITH (rowtime = 'at', lateness = '0 s');
+        CREATE STREAM asks (at timestamptz, n int) WITH (rowtime = 'at', lateness = '0 s');
+        CREATE STREAM shares AS SELECT STREAM n, 9000 / (n % 9000) AS share, md5(n::text) FROM pings;
+        CREATE STREAM totals AS SELECT STREAM n % 2 AS odd, count(DISTINCT n / 4), sum(n)
+            FROM pings GROUP BY FLOOR(at TO HOUR), 1;
+        CREATE STREAM answers AS SELECT STREAM n,
+            (SELECT sum(p.n) FROM pings p WHERE p.n / 10 = a.n AND p.at BETWEEN a.at AND a.at + interval '1 s')
+            FROM asks a";
+    let (_database, mut client) = open(None, setup).await;
+    let publish = "INSERT INTO pings SELECT '2000-01-01 00:00+00', n FROM generate_series(0, 39999) n;
+        INSERT INTO asks SELECT '2000-01-01 00:00+00', n FROM generate_series(0, 6999) n";
+    client.ask(publish).await;
+    assert_eq!(client.warnings(), ["stream \"shares\" left out 5 rows: division by zero"]);
+    let shares = (0..40_000).filter(|n| n % 9000 > 0).map(|n| format!("{n}|{}", 9000 / (n % 9000)));
+    assert!(client.ask("SELECT n, share FROM shares").await == Vec::from_iter(shares).join(", "));
+
+    client.ask("ADVANCE STREAM pings TO '2000-01-01 01:00+00'; ADVANCE STREAM asks TO '2000-01-01 01:00+00'").await;
+    assert_eq!(client.ask("TABLE totals").await, "0|10000|399980000, 1|10000|400000000");
+    let answers = (0..7000).map(|n| if n < 4000 { format!("{n}|{}", n * 100 + 45) } else { format!("{n}|NULL") });
+    assert!(client.ask("SELECT * FROM answers ORDER BY n").await == Vec::from_iter(answers).join(", "));
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_replaced_derived_stream_keeps_its_rows_and_its_place() {
     let (_database, mut client) = open(None, &format!("{CLICKS}; CREATE STREAM minutes AS {PER_MINUTE}")).await;

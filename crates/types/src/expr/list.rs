@@ -9,7 +9,7 @@ use super::compare::{comparison, truth};
 use super::{Call, Comparison, Context, Datum, Expr, Op, Rows};
 use crate::function::arguments::{Any, Array, Bool, Typed};
 use crate::function::containers::{AnyArray, Elements};
-use crate::function::results::run;
+use crate::function::results::Output;
 use crate::function::{Kernel, kernel};
 use crate::{Batch, Column, Result, Type, Value, row};
 
@@ -42,7 +42,7 @@ pub(super) fn any(call: &Call<'_>) -> Result<Datum<'static>> {
             return BY_WALKING(call);
         }
         let sorted = list.sorted.get_or_insert_with(|| Sorted::new(elements));
-        run::<Option<Bool>>(call, |row| Ok(sorted.any(elements, &values.get(row), comparison(call))))
+        Option::<Bool>::run(call, |row| Ok(sorted.any(elements, &values.get(row), comparison(call))))
     };
     if WORTH_KEEPING.contains(&elements.len()) {
         RECENT.with_borrow_mut(|recent| search(recall(recent, elements)))

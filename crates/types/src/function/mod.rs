@@ -207,7 +207,7 @@ macro_rules! kernel {
             let _position = 0;
             $(let mut $arg = <$ty as $crate::function::arguments::Argument>::reader($call, _position);
             let _position = _position + 1;)*
-            $crate::function::results::run::<$result>($call, |_row| {
+            <$result as $crate::function::results::Output>::run($call, |_row| {
                 $(let $arg = <$ty as $crate::function::arguments::Argument>::read(&mut $arg, _row)?;)*
                 Ok($crate::function::results::compute::<$result>(|| $body))
             })

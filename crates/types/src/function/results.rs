@@ -4,6 +4,7 @@
 //! arrays are a `Cow`, and an [`Element`] is a [`Value`]. `Option<T>` may be NULL, and `Result<T>` may fail.
 
 use std::borrow::Cow;
+use std::convert::identity;
 
 use arrow_array::{BooleanArray, PrimitiveArray};
 
@@ -27,26 +28,20 @@ pub(crate) trait Output {
 
     fn value<'a>(item: Self::Item<'a>) -> Result<Value<'a>>;
 
-    /// Calls `each` for the rows that the call is for. The rest are NULL.
+    /// Runs a kernel's body: once if every row would give the same, and otherwise for each row that the call is for. The
+    /// rest are NULL.
     #[inline]
-    fn column<'a>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<Self::Item<'a>>) -> Result<Column> {
-        build_column(call.ty(), call.length, |row| {
-            if call.rows.contains(row) { Self::value(each(row)?) } else { Ok(Value::Null) }
-        })
+    fn run<'a>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<Self::Item<'a>>) -> Result<Datum<'static>> {
+        if call.is_scalar {
+            return Ok(Datum::Scalar(Self::value(each(0)?)?.into_owned()));
+        }
+        let value = |row| if call.rows.contains(row) { Self::value(each(row)?) } else { Ok(Value::Null) };
+        build_column(call.ty(), call.length, value).map(Datum::from)
     }
 }
 
 /// A result of whatever type the expression has, such as a cast's.
 pub(crate) type Inferred = Element;
-
-/// Runs a kernel's body: once if every row would give the same, and otherwise for each.
-#[inline]
-pub(crate) fn run<'a, R: Output>(
-    call: &Call<'_>,
-    mut each: impl FnMut(usize) -> Result<R::Item<'a>>,
-) -> Result<Datum<'static>> {
-    Ok(if call.is_scalar { Datum::Scalar(R::value(each(0)?)?.into_owned()) } else { R::column(call, each)?.into() })
-}
 
 /// Gives a body its return type, so that only one that is declared to fail can use `?`.
 #[inline]
@@ -94,25 +89,30 @@ pub(crate) fn build_column<'a>(
 }
 
 #[inline]
-fn fill<T: Clone + Default>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<T>) -> Result<Vec<T>> {
+fn fill<T: Clone + Default>(call: &Call<'_>, each: &mut impl FnMut(usize) -> Result<T>) -> Result<Vec<T>> {
     let mut slots = vec![T::default(); call.length];
-    let mut fill_run = |start: usize, end: usize| -> Result<()> {
-        for (slot, row) in slots[start..end].iter_mut().zip(start..) {
-            *slot = each(row)?;
-        }
-        Ok(())
-    };
     match call.rows.to_nulls(call.length) {
-        None => fill_run(0, call.length)?,
-        Some(nulls) => nulls.valid_slices().try_for_each(|(start, end)| fill_run(start, end))?,
+        None => fill_run(&mut slots, 0, each)?,
+        Some(nulls) => {
+            nulls.valid_slices().try_for_each(|(start, end)| fill_run(&mut slots[start..end], start, each))?
+        }
     }
     Ok(slots)
 }
 
+/// As the only caller of a body, this loop has it compiled into itself.
+#[inline(never)]
+fn fill_run<T>(slots: &mut [T], first: usize, each: &mut impl FnMut(usize) -> Result<T>) -> Result<()> {
+    for (slot, row) in slots.iter_mut().zip(first..) {
+        *slot = each(row)?;
+    }
+    Ok(())
+}
+
 /// Each line has a declared type, its item and its variant of [`Value`]. One of a fixed width also says how to make an
-/// item into a slot, and the slots into an array.
+/// item into a slot and back, and the slots into an array.
 macro_rules! outputs {
-    ($($declared:ident $(<$bits:ident>)?: $item:ty => $variant:ident $(, $slot:expr, $array:expr)?;)*) => {$(
+    ($($declared:ident $(<$bits:ident>)?: $item:ty => $variant:ident $(, $slot:expr, $from_slot:expr, $array:expr)?;)*) => {$(
         impl$(<const $bits: u32>)? Output for $declared$(<$bits>)? {
             const PATTERN: Pattern = Self::PARAMETER.pattern;
             type Item<'a> = $item;
@@ -123,23 +123,30 @@ macro_rules! outputs {
             }
 
             $(#[inline]
-            fn column<'a>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<Self::Item<'a>>) -> Result<Column> {
-                let slots = fill(call, |row| each(row).map($slot))?;
-                Ok(Column::$variant($array(slots.into(), call.rows.to_nulls(call.length))))
+            fn run<'a>(
+                call: &Call<'_>,
+                mut each: impl FnMut(usize) -> Result<Self::Item<'a>>,
+            ) -> Result<Datum<'static>> {
+                let each = &mut |row| each(row).map($slot);
+                if call.is_scalar {
+                    let mut only = [Default::default()];
+                    return fill_run(&mut only, 0, each).map(|()| Datum::Scalar(Value::$variant($from_slot(only[0]))));
+                }
+                Ok(Column::$variant($array(fill(call, each)?.into(), call.rows.to_nulls(call.length))).into())
             })?
         }
     )*};
 }
 
 outputs! {
-    Bool: bool => Bool, bool::from, BooleanArray::new;
-    Int<BITS>: i64 => Int, i64::from, PrimitiveArray::new;
-    Float<BITS>: f64 => Float, f64::from, PrimitiveArray::new;
-    Numeric: Numeric => Numeric, Numeric::to_slot, PrimitiveArray::new;
-    Date: i64 => Int, i64::from, PrimitiveArray::new;
-    Time: i64 => Int, i64::from, PrimitiveArray::new;
-    Timestamp: i64 => Int, i64::from, PrimitiveArray::new;
-    TimestampTz: i64 => Int, i64::from, PrimitiveArray::new;
+    Bool: bool => Bool, identity, identity, BooleanArray::new;
+    Int<BITS>: i64 => Int, identity, identity, PrimitiveArray::new;
+    Float<BITS>: f64 => Float, identity, identity, PrimitiveArray::new;
+    Numeric: Numeric => Numeric, Numeric::to_slot, Numeric::from_slot, PrimitiveArray::new;
+    Date: i64 => Int, identity, identity, PrimitiveArray::new;
+    Time: i64 => Int, identity, identity, PrimitiveArray::new;
+    Timestamp: i64 => Int, identity, identity, PrimitiveArray::new;
+    TimestampTz: i64 => Int, identity, identity, PrimitiveArray::new;
     Interval: Interval => Interval;
     Text: Cow<'a, str> => Text;
     Bytea: Cow<'a, [u8]> => Bytes;
@@ -179,7 +186,7 @@ impl<T: Output> Output for Result<T> {
     }
 
     #[inline]
-    fn column<'a>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<Self::Item<'a>>) -> Result<Column> {
-        T::column(call, |row| each(row)?)
+    fn run<'a>(call: &Call<'_>, mut each: impl FnMut(usize) -> Result<Self::Item<'a>>) -> Result<Datum<'static>> {
+        T::run(call, |row| each(row)?)
     }
 }

@@ -1,76 +1,93 @@
 //! A set of integers that only grows. Unlike a general one, it can tell where a member would be without looking there, so
 //! the waits for many can overlap.
+//!
+//! It holds *blocks* of 64 neighbouring integers, a bit for each. Ids mostly lie close together, and then take little room.
 
 use std::hash::BuildHasher;
+use std::iter;
 use std::sync::LazyLock;
 
 use hashbrown::DefaultHashBuilder;
 
-/// In a place that has no member.
-const FREE: i64 = i64::MIN;
+const BLOCK_BITS: u32 = u64::BITS.ilog2();
 
 static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(DefaultHashBuilder::default);
 
 #[derive(Default)]
 pub(super) struct IntSet {
-    /// A power of two of them, or none. A member is in the first free one from its home on.
-    places: Box<[i64]>,
+    /// A power of two of them, or none. A block is in the first free one from its home on.
+    places: Box<[Block]>,
     /// How many are taken.
     taken: usize,
-    /// Whether [`FREE`] is a member.
-    has_least: bool,
+}
+
+/// One with no members stands for a free place.
+#[derive(Clone, Copy, Default)]
+struct Block {
+    number: i64,
+    members: u64,
 }
 
 impl IntSet {
     #[inline]
-    fn home(&self, int: i64) -> usize {
-        ((u128::from(HASHER.hash_one(int).wrapping_mul(0x9e37_79b9_7f4a_7c15)) * self.places.len() as u128) >> 64)
-            as usize
+    fn home(&self, number: i64) -> usize {
+        let hash = HASHER.hash_one(number).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        ((u128::from(hash) * self.places.len() as u128) >> 64) as usize
     }
 
     /// Starts to bring an integer's place into the processor's cache.
     #[inline]
     pub fn touch(&self, int: i64) {
-        std::hint::black_box(self.places.get(self.home(int)).copied());
+        std::hint::black_box(self.places.get(self.home(int >> BLOCK_BITS)).map(|block| block.members));
     }
 
     /// Says whether it is new.
     #[inline]
     pub fn insert(&mut self, int: i64) -> bool {
-        if int == FREE {
-            return !std::mem::replace(&mut self.has_least, true);
-        }
         if self.taken >= self.places.len() / 4 * 3 {
             self.make_room(self.taken + 1);
         }
-        let mut at = self.home(int);
-        while self.places[at] != int {
-            if self.places[at] == FREE {
-                (self.places[at], self.taken) = (int, self.taken + 1);
-                return true;
-            }
+        self.add(Block { number: int >> BLOCK_BITS, members: 1_u64.rotate_left(int as u32) })
+    }
+
+    /// Says whether any of its members is new. There is a free place.
+    #[inline]
+    fn add(&mut self, block: Block) -> bool {
+        let mut at = self.home(block.number);
+        while self.places[at].members != 0 && self.places[at].number != block.number {
             at = (at + 1) & (self.places.len() - 1);
         }
-        false
+        let held = self.places[at].members;
+        self.places[at] = Block { members: held | block.members, ..block };
+        self.taken += usize::from(held == 0);
+        block.members & !held != 0
     }
 
     #[cold]
-    fn make_room(&mut self, members: usize) {
-        let (held, places) = (self.members(), vec![FREE; (members.div_ceil(3) * 4).next_power_of_two()]);
+    fn make_room(&mut self, blocks: usize) {
+        let (held, places) = (self.blocks(), vec![Block::default(); (blocks.div_ceil(3) * 4).next_power_of_two()]);
         (self.places, self.taken) = (places.into(), 0);
-        held.into_iter().for_each(|int| _ = self.insert(int));
+        held.into_iter().for_each(|block| _ = self.add(block));
+    }
+
+    fn blocks(&self) -> Vec<Block> {
+        // Each is written, and then kept or not. A branch on that would be mispredicted half of the time.
+        let (mut blocks, mut count) = (vec![Block::default(); self.taken + 1], 0);
+        for &block in &self.places {
+            blocks[count] = block;
+            count += usize::from(block.members != 0);
+        }
+        blocks.truncate(count);
+        blocks
     }
 
     pub fn members(&self) -> Vec<i64> {
-        // Each is written, and then kept or not. A branch on that would be mispredicted half of the time.
-        let (mut members, mut count) = (vec![FREE; self.taken + 1], 0);
-        for &int in &self.places {
-            members[count] = int;
-            count += usize::from(int != FREE);
+        let mut all = Vec::with_capacity(self.taken);
+        for Block { number, members } in self.blocks() {
+            let rests = iter::successors(Some(members), |rest| Some(rest & (rest - 1)).filter(|&rest| rest != 0));
+            all.extend(rests.map(|rest| number << BLOCK_BITS | i64::from(rest.trailing_zeros())));
         }
-        members[count] = FREE;
-        members.truncate(count + usize::from(self.has_least));
-        members
+        all
     }
 
     pub fn allocation_size(&self) -> usize {
@@ -83,7 +100,7 @@ impl FromIterator<i64> for IntSet {
     fn from_iter<I: IntoIterator<Item = i64>>(ints: I) -> Self {
         let (ints, mut set) = (Vec::from_iter(ints), Self::default());
         if !ints.is_empty() {
-            set.make_room(ints.len());
+            set.make_room(ints.chunk_by(|a, b| a >> BLOCK_BITS == b >> BLOCK_BITS).count());
         }
         ints.into_iter().for_each(|int| _ = set.insert(int));
         set

@@ -25,7 +25,10 @@ static HELPERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
 });
 
 /// Pieces of work, in order. Dropping it drops those that have not begun.
-pub struct Ahead<T>(VecDeque<Arc<Task<T>>>);
+pub struct Ahead<T> {
+    tasks: VecDeque<Arc<Task<T>>>,
+    is_joined: bool,
+}
 
 struct Task<T> {
     /// Locked while the work is done.
@@ -40,22 +43,52 @@ struct State<T> {
 
 impl<T> Default for Ahead<T> {
     fn default() -> Self {
-        Self(VecDeque::new())
+        Self { tasks: VecDeque::new(), is_joined: false }
+    }
+}
+
+impl<T> Drop for Ahead<T> {
+    fn drop(&mut self) {
+        // From the last, so that a helper which comes free finds nothing to begin.
+        self.tasks.iter().rev().filter(|_| self.is_joined).for_each(|task| task.state.lock().work = None);
     }
 }
 
 impl<T: Send + 'static> Ahead<T> {
+    /// Dropping this one also waits for the pieces that have begun, so that none outlasts its turn of a shared budget.
+    pub fn joined() -> Self {
+        Self { tasks: VecDeque::new(), is_joined: true }
+    }
+
+    /// What `work` makes of each item, in order. If that `is_shared`, spare cores take some of them.
+    pub fn map<I: Send + 'static>(
+        items: impl Iterator<Item = I>,
+        is_shared: bool,
+        work: impl Fn(I) -> T + Clone + Send + 'static,
+    ) -> impl Iterator<Item = T> {
+        let (mut ahead, mut items) = (Self::joined(), items.fuse());
+        std::iter::from_fn(move || {
+            while is_shared
+                && !ahead.is_full()
+                && let Some((item, work)) = items.next().map(|item| (item, work.clone()))
+            {
+                ahead.push(move || Ok(work(item)));
+            }
+            ahead.pop_or_stop().or_else(|| items.next().map(&work))
+        })
+    }
+
     /// Whether it has enough to keep every helper busy while the caller does a piece itself.
     pub fn is_full(&self) -> bool {
-        self.0.len() >= HELPERS.as_ref().map_or(1, |helpers| 2 * helpers.current_num_threads() + 3)
+        self.tasks.len() >= HELPERS.as_ref().map_or(1, |helpers| 2 * helpers.current_num_threads() + 3)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.tasks.is_empty()
     }
 
     pub fn is_next_done(&self) -> bool {
-        self.0.front().is_some_and(|task| task.is_done.load(Ordering::Relaxed))
+        self.tasks.front().is_some_and(|task| task.is_done.load(Ordering::Relaxed))
     }
 
     /// The work runs within the [budget] that is current now.
@@ -71,14 +104,14 @@ impl<T: Send + 'static> Ahead<T> {
             let task = Arc::downgrade(&task);
             helpers.spawn_fifo(move || task.upgrade().iter().for_each(|task| task.try_run()));
         }
-        self.0.push_back(task);
+        self.tasks.push_back(task);
     }
 
     /// The result of the oldest piece. If that panicked, so does this.
     pub fn pop(&mut self) -> Result<Option<T>> {
-        let Some(oldest) = self.0.pop_front() else { return Ok(None) };
+        let Some(oldest) = self.tasks.pop_front() else { return Ok(None) };
         oldest.try_run();
-        self.0.iter().take_while(|_| !oldest.is_done.load(Ordering::Relaxed)).for_each(|later| later.try_run());
+        self.tasks.iter().take_while(|_| !oldest.is_done.load(Ordering::Relaxed)).for_each(|later| later.try_run());
         let outcome = oldest.state.lock().outcome.take().expect("whoever had the lock has done the work");
         outcome.unwrap_or_else(|panic| resume_unwind(panic)).map(Some)
     }
@@ -127,5 +160,16 @@ mod tests {
             }
         }
         assert_eq!(ahead.pop(), Ok(None));
+    }
+
+    #[test]
+    fn no_joined_work_goes_on_once_it_is_dropped() {
+        for wanted in 0..50 {
+            let token = Arc::new(());
+            let held = std::iter::repeat_with(|| token.clone());
+            let work = |token| (0..100_000).map(std::hint::black_box).max().map(|_| drop(token));
+            assert_eq!(Ahead::map(held, true, work).take(wanted).count(), wanted);
+            assert_eq!(Arc::strong_count(&token), 1);
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use tidewatch_plan::{Grouping, Plan};
-use tidewatch_types::{Error, Key, budget, row};
+use tidewatch_types::{Batch, Error, Key, budget, row};
 
 use super::Stateful;
 use super::groups::Groups;
@@ -36,6 +36,7 @@ pub(crate) struct Aggregator {
 
 struct Touched {
     slot: u32,
+    binding: Option<BindingId>,
     /// The group's packed row, if it had one, as far as it could be computed.
     before: Option<Key>,
     failure: Option<Error>,
@@ -53,11 +54,12 @@ impl Aggregator {
         budget::spend(rows.len());
         let slots = self.groups.find(&changes.batch, rows.clone(), |_, _| ());
         self.is_touched.resize(self.groups.end(), false);
-        for &slot in &slots {
+        for (row, &slot) in rows.clone().zip(&slots) {
             if !std::mem::replace(&mut self.is_touched[slot as usize], true) {
                 let outcome = self.pack(slot);
                 let before = outcome.is_some().then(|| Key::new(&self.scratch));
-                self.touched.push(Touched { slot, before, failure: outcome.flatten() });
+                let binding = self.binding(&changes.batch, row);
+                self.touched.push(Touched { slot, binding, before, failure: outcome.flatten() });
             }
         }
         self.groups.add_from(port, changes, rows.start, &slots);
@@ -75,7 +77,7 @@ impl Aggregator {
             None => out.push(row::cells(row), Stamp { commit, weight }),
             Some(error) => out.fail(row, error, Stamp { commit, weight }),
         };
-        for Touched { slot, before, failure } in std::mem::take(&mut self.touched) {
+        for Touched { slot, before, failure, .. } in std::mem::take(&mut self.touched) {
             let outcome = self.pack(slot);
             self.is_touched[slot as usize] = false;
             if outcome == Some(None) && failure.is_none() && before.as_deref() == Some(&self.scratch) {
@@ -91,16 +93,16 @@ impl Aggregator {
         }
     }
 
-    fn binding(&self, id: impl FnOnce() -> Option<i64>) -> Option<BindingId> {
-        self.is_bound.then(id).flatten().map(|id| BindingId(id as u32))
+    #[inline]
+    fn binding(&self, batch: &Batch, row: usize) -> Option<BindingId> {
+        self.is_bound.then(|| batch.columns[0].get(row).as_int()).flatten().map(|id| BindingId(id as u32))
     }
 
     /// How many of the rows each binding has.
     fn count_by_binding(&self, inputs: &[Vec<Changes>]) -> BTreeMap<Option<BindingId>, usize> {
         let mut counts = BTreeMap::new();
         for Changes { batch, .. } in inputs.iter().flatten() {
-            let bindings =
-                Vec::from_iter((0..batch.rows).map(|row| self.binding(|| batch.columns[0].get(row).as_int())));
+            let bindings = Vec::from_iter((0..batch.rows).map(|row| self.binding(batch, row)));
             bindings.chunk_by(PartialEq::eq).for_each(|run| *counts.entry(run[0]).or_default() += run.len());
         }
         counts
@@ -121,13 +123,8 @@ impl Stateful for Aggregator {
         for (port, input) in inputs.iter().enumerate() {
             input.iter().for_each(|changes| self.add(port, changes, 0..changes.rows()));
         }
-        for group in std::mem::take(&mut self.touched) {
-            match self.binding(|| row::cell(self.groups.key(group.slot), 0).as_int()) {
-                binding if loading.contains_key(&binding) => {
-                    self.held_back.entry(binding).or_default().push_back(group)
-                }
-                _ => self.touched.push(group),
-            }
+        for group in self.touched.extract_if(.., |group| loading.contains_key(&group.binding)) {
+            self.held_back.entry(group.binding).or_default().push_back(group);
         }
         let most = self.touched.len() + GROUPS_AT_ONCE;
         self.held_back.retain(|binding, groups| {

@@ -1,6 +1,5 @@
 //! The groups of a `GROUP BY`, each with its key and the state of each aggregate. Their owner says when they are done.
 
-use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -118,18 +117,17 @@ impl Groups {
     /// Counts and aggregates rows, each in its group. If it `may_share`, spare cores take some of the aggregates.
     pub fn add_all(&mut self, placed: Vec<(Changes, Vec<u32>)>, may_share: bool) {
         let rows: usize = placed.iter().map(|(changes, _)| changes.rows()).sum();
-        if !may_share || rows < SHARED_ROWS || self.accumulators.len() < 2 {
+        let is_shared = may_share && rows >= SHARED_ROWS && self.accumulators.len() > 1;
+        if !is_shared {
             return placed.iter().for_each(|(changes, slots)| self.add(changes, 0, slots));
         }
-        let (placed, mut ahead) = (Arc::new(placed), Ahead::default());
-        for (mut accumulator, placed) in self.accumulators.drain(..).zip(iter::repeat(placed.clone())) {
-            ahead.push(move || {
-                placed.iter().for_each(|(changes, slots)| accumulator.add(&changes.batch, 0, slots, &changes.stamps));
-                Ok(accumulator)
-            });
-        }
         placed.iter().for_each(|(changes, slots)| self.count(changes, 0, slots));
-        self.accumulators.extend(iter::from_fn(|| ahead.pop_or_stop()));
+        let placed = Arc::new(placed);
+        let add = move |mut accumulator: Box<dyn Accumulator>| {
+            placed.iter().for_each(|(changes, slots)| accumulator.add(&changes.batch, 0, slots, &changes.stamps));
+            accumulator
+        };
+        self.accumulators = Ahead::map(self.accumulators.drain(..), is_shared, add).collect();
     }
 
     /// Takes in the groups of later rows. No row of either is ever retracted, and all the calls

@@ -238,7 +238,7 @@ impl Pipeline {
             None => (batch, tables.clone()),
         };
         let mut waiting = VecDeque::from_iter(rows.into_iter().map(&mut with_tables));
-        let (mut ahead, mut is_shared) = (Ahead::default(), false);
+        let (mut ahead, mut is_shared) = (Ahead::joined(), false);
         loop {
             while is_shared
                 && !ahead.is_full()

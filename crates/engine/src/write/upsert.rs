@@ -132,7 +132,6 @@ impl<'a> Update<'a> {
         transaction: &Transaction,
     ) -> Option<Vec<Option<(&'t Row, Outcome)>>> {
         let rivals = Vec::from_iter(proposed.iter().map(|row| arbiters.rival(row, table, transaction)));
-        rivals.iter().flatten().for_each(|rival| rival.touch());
         let pairs = Vec::from_iter(rivals.iter().zip(proposed).filter_map(|(&rival, row)| Some((rival?, row))));
         let mut outcomes = self.apply(&pairs).ok()?.into_iter();
         Some(rivals.into_iter().map(|rival| Some((rival?, outcomes.next()?))).collect())

@@ -244,7 +244,7 @@ async fn a_row_that_many_subscriptions_have_reaches_each_and_fails_only_those() 
         }
         for _ in 0..12 {
             let [id, symbol, qty, bid] = [0..12, 0..4, 0..100, 1..9].map(|range| random.i64(range));
-            client.ask(&format!("UPDATE quotes SET bid = {bid} + symbol WHERE symbol <> {symbol}")).await;
+            client.ask(&format!("UPDATE quotes SET bid = {bid} + symbol WHERE symbol NOT IN (4, {symbol})")).await;
             let both = format!(
                 "UPDATE orders SET symbol = {symbol}, qty = {qty} WHERE id = {id};
                  UPDATE quotes SET bid = bid + 1 WHERE symbol = {symbol}"

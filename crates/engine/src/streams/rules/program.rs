@@ -28,6 +28,8 @@ use crate::{Limits, Reply};
 
 /// A run holds up every writer, and no one can cancel it. So it fails once it has taken this long.
 const LONGEST_RUN: Duration = Duration::from_secs(120);
+/// With this many new rows, a statement's query is worth handing to another core.
+const SHARED_ROWS: usize = 64;
 /// The planner takes no table to stay smaller than this, so changes of size below it change no plan.
 const SMALL_TABLE: usize = 1000;
 
@@ -97,7 +99,7 @@ impl Program {
     pub fn run(&self, rows: Arc<[Batch]>, committer: &Committer, transaction: &mut Transaction) -> Result<u64> {
         let (context, server) = (self.context(transaction), Server { committer, canceller: &self.canceller });
         self.canceller.allow(Some(LONGEST_RUN));
-        let is_large = rows.iter().map(|batch| batch.rows).sum::<usize>() > BRIEF_ROWS;
+        let arrived: usize = rows.iter().map(|batch| batch.rows).sum();
         transaction.arrived = Some(rows);
         let execute = |at: usize, transaction: &mut Transaction, batches: &mut dyn Iterator<Item = Result<Batch>>| {
             let (write, zone) = (&self.body.writes[at], &self.scope.zone);
@@ -111,7 +113,7 @@ impl Program {
         for (at, planned) in self.plans.iter().enumerate() {
             let Ok(before) = written else { break };
             let batches = guard(|| Ok(run_once(&planned.plan, transaction.reader(&self.canceller), context.clone())))?;
-            if is_large && self.can_step_aside(at) {
+            if arrived >= SHARED_ROWS && self.can_step_aside(at) {
                 let budget = QueryBudget::new(transaction.root(), Some(&self.canceller));
                 queries.push(move || Ok(budget::within(budget, || gather(batches))));
                 aside.push(at);
@@ -121,7 +123,7 @@ impl Program {
         }
         // These came before any statement that has failed, and so do their errors.
         for at in aside {
-            let batches = perform(false, || queries.pop())?.expect("each has a query");
+            let batches = perform(arrived <= BRIEF_ROWS, || queries.pop())?.expect("each has a query");
             let mut batches = batches.map_or_else(|error| vec![Err(error)], |(batches, _)| batches).into_iter();
             let count = execute(at, transaction, &mut batches)?;
             written = written.map(|before| before + count);

@@ -4,81 +4,34 @@
 //! on its own side. So a pair is made once, by whichever of its rows is added later. A gathering join looks only when a
 //! left row is [`leaving`].
 
+mod incoming;
 mod leaving;
 mod pairs;
 mod side;
 mod timeline;
 
-use std::cell::Cell;
+use std::sync::Arc;
 
 use tidewatch_plan::{JoinKind, Plan, TimedJoin};
 use tidewatch_types::expr::Context;
 use tidewatch_types::{BATCH_ROWS, Batch, Result};
 
+use self::incoming::Incoming;
 use self::leaving::Leaving;
 use self::pairs::Pairs;
 use self::side::Side;
 use self::timeline::{Life, Region};
 use super::saved::Reader;
-use super::{Given, Operator, times};
+use super::{Given, Operator};
+use crate::Ahead;
 use crate::changes::Output;
 
 pub(crate) struct Join {
-    spec: TimedJoin,
+    spec: Arc<TimedJoin>,
     context: Context,
     sides: [Side; 2],
     /// Empty between steps.
     leaving: Leaving,
-}
-
-/// A batch of one input's new rows.
-struct Arrived<'a> {
-    port: usize,
-    batch: &'a Batch,
-    /// None where the deadline is NULL.
-    lives: Vec<Option<Life>>,
-    /// Encoded, end to end.
-    keys: Vec<u8>,
-    /// Where each row's key starts, and where the last ends.
-    key_starts: Vec<usize>,
-    /// The key columns that have any NULL.
-    nullable: Vec<usize>,
-    matched: Vec<Cell<bool>>,
-}
-
-impl<'a> Arrived<'a> {
-    fn new(spec: &TimedJoin, port: usize, batch: &'a Batch) -> Self {
-        let (mut keys, mut key_starts) = (Vec::with_capacity(batch.rows * 8), Vec::with_capacity(batch.rows + 1));
-        key_starts.push(0);
-        for row in 0..batch.rows {
-            batch.encode_key(row, spec.keys[port].iter().copied(), &mut keys);
-            key_starts.push(keys.len());
-        }
-        let deadlines = &batch.columns[spec.deadline[port]];
-        let life = |(row, (&time, &deadline))| (!deadlines.is_null(row)).then_some(Life { time, deadline });
-        let lives = times(batch, spec.time[port]).iter().zip(times(batch, spec.deadline[port])).enumerate().map(life);
-        let nullable = spec.keys[port].iter().copied().filter(|&at| batch.columns[at].nulls().is_some()).collect();
-        Self {
-            port,
-            batch,
-            lives: lives.collect(),
-            keys,
-            key_starts,
-            nullable,
-            matched: vec![Cell::new(false); batch.rows],
-        }
-    }
-
-    #[inline]
-    fn key(&self, row: usize) -> &[u8] {
-        &self.keys[self.key_starts[row]..self.key_starts[row + 1]]
-    }
-
-    /// None if the row can have no partner.
-    #[inline]
-    fn joinable(&self, row: usize) -> Option<Life> {
-        self.lives[row].filter(|_| !self.nullable.iter().any(|&column| self.batch.columns[column].is_null(row)))
-    }
 }
 
 /// Where the partners of a row of input `port` are, if it can have any.
@@ -91,7 +44,12 @@ fn partners_of(spec: &TimedJoin, port: usize, life: Life) -> Option<Region> {
 impl Join {
     pub fn new(inputs: [&Plan; 2], spec: &TimedJoin, context: &Context) -> Self {
         let side = |port: usize| Side::new(spec.keep[port].iter().map(|&column| inputs[port].types[column]).collect());
-        Self { spec: spec.clone(), context: context.clone(), sides: [0, 1].map(side), leaving: Leaving::default() }
+        Self {
+            spec: Arc::new(spec.clone()),
+            context: context.clone(),
+            sides: [0, 1].map(side),
+            leaving: Leaving::default(),
+        }
     }
 
     /// Whether letting go of a row of this input may give a row.
@@ -100,19 +58,19 @@ impl Join {
     }
 
     /// Gives the pairs that new rows make with the other side.
-    fn probe(&mut self, new: &Arrived<'_>, out: &mut Output) {
+    fn probe(&mut self, new: &Incoming, out: &mut Output) {
         // A semi-join is done with a left row that has a partner. It stops now and then to remove those, lest every
         // later row look at them again.
         let removes = self.spec.kind == JoinKind::Semi && new.port == 1;
         let mut rows = 0..new.batch.rows;
         while !rows.is_empty() {
             let (mut pairs, mut found, mut seen) =
-                (Pairs::new(self, new.port, new.batch, &new.matched, out), Vec::new(), 0);
+                (Pairs::new(self, new.port, &new.batch, &new.matched, out), Vec::new(), 0);
             for row in rows.by_ref() {
                 let Some(region) = new.joinable(row).and_then(|life| partners_of(&self.spec, new.port, life)) else {
                     continue;
                 };
-                let Some(held) = self.sides[1 - new.port].get(new.key(row)) else { continue };
+                let Some(held) = self.sides[1 - new.port].get(new.keys.get(row)) else { continue };
                 let candidates = pairs.probe(row, held, &region);
                 if removes && candidates > 0 {
                     found.push((row, region));
@@ -124,24 +82,22 @@ impl Join {
             }
             pairs.give();
             for (row, region) in found {
-                self.sides[0].remove(new.key(row), &region, |left, _| left.matched.get());
+                self.sides[0].remove(new.keys.get(row), &region, |left, _| left.matched.get());
             }
         }
     }
 
     /// Holds the new rows that may yet give something.
-    fn hold(&mut self, new: &Arrived<'_>) {
+    fn hold(&mut self, new: &Incoming) {
         let (gives_on_leaving, is_semi) = (self.gives_on_leaving(new.port), self.spec.kind == JoinKind::Semi);
-        let (side, mut packed) = (&mut self.sides[new.port], Vec::new());
+        let side = &mut self.sides[new.port];
         for row in 0..new.batch.rows {
             let matched = new.matched[row].get();
             let may_pair = new.joinable(row).is_some_and(|life| life.deadline >= side.passed) && !(is_semi && matched);
             if may_pair || gives_on_leaving {
-                packed.clear();
-                self.spec.keep[new.port].iter().for_each(|&at| new.batch.columns[at].pack(row, &mut packed));
                 match new.lives[row] {
-                    Some(life) => side.insert(new.key(row), life, matched, &packed),
-                    None => self.leaving.push(None, &packed),
+                    Some(life) => side.insert(new.keys.get(row), life, matched, new.kept.get(row)),
+                    None => self.leaving.push(None, new.kept.get(row)),
                 }
             }
         }
@@ -150,8 +106,8 @@ impl Join {
 
 impl Operator for Join {
     fn add(&mut self, port: usize, rows: &[Batch], out: &mut Given) {
-        for batch in rows {
-            let new = Arrived::new(&self.spec, port, batch);
+        let (spec, is_large) = (self.spec.clone(), rows.iter().map(|batch| batch.rows).sum::<usize>() > 2 * BATCH_ROWS);
+        for new in Ahead::map(rows.iter().cloned(), is_large, move |batch| Incoming::new(&spec, port, batch)) {
             if self.spec.kind != JoinKind::Gather {
                 self.probe(&new, &mut out.rows);
             }

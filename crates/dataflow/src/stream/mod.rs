@@ -5,6 +5,7 @@ mod durable;
 mod gated;
 mod lows;
 mod pipeline;
+mod plain;
 pub(crate) mod timed;
 
 use std::sync::Arc;

@@ -1,32 +1,26 @@
 //! Takes each commit's rows through a streaming plan's stages, in order.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use tidewatch_plan::{Figures, Frontier, Gate, Plan, Stage, StreamPlan, Timed, Work};
-use tidewatch_types::budget::{self, Held};
+use tidewatch_plan::{Figures, Frontier, Gate, Stage, StreamPlan, Timed, Work};
+use tidewatch_types::budget::Held;
 use tidewatch_types::expr::Context;
-use tidewatch_types::{Batch, Error, Result, Row, SqlState, TableId, Type, Value};
+use tidewatch_types::{Batch, Error, Result, Row, TableId, Type, Value};
 
 use super::Moment;
-use super::arrived::WithArrived;
 use super::durable::Record;
 use super::gated::Gated;
 use super::timed::Given;
 use crate::changes::{Output, cost};
 use crate::limits::Gauge;
-use crate::once::{Batches, run_on};
-use crate::{Ahead, Tables};
 
 /// A large commit goes through this many batches at a time, so that what lies between stages stays small.
-const SLICE: usize = 16;
-/// After a batch that takes a stage this long, spare cores take the others, if the budget has room for a slice of such.
-const WORTH_SHARING: Duration = Duration::from_micros(50);
+pub(super) const SLICE: usize = 16;
 
 pub struct Pipeline {
     pub(super) plan: Arc<StreamPlan>,
-    context: Context,
+    pub(super) context: Context,
     /// One for each stage, or none at all if the plan has no state.
     pub(super) gated: Vec<Option<Gated>>,
     /// As the last step left them.
@@ -48,10 +42,10 @@ pub struct Rejected {
 
 /// What a stage gives in one step.
 #[derive(Default)]
-struct Made {
-    rows: Vec<Batch>,
+pub(super) struct Made {
+    pub rows: Vec<Batch>,
     /// Those of each batch, if it has gathered any.
-    partners: Vec<Vec<Batch>>,
+    pub partners: Vec<Vec<Batch>>,
 }
 
 impl Pipeline {
@@ -224,92 +218,6 @@ impl Pipeline {
         Ok(Made { rows, partners: out.partners })
     }
 
-    fn each(
-        &mut self,
-        plan: &Plan,
-        types: &[Type],
-        Made { rows, partners }: Made,
-        tables: &Arc<dyn Tables>,
-        held: &mut Held,
-    ) -> Result<Vec<Batch>> {
-        let (mut partners, mut made) = (partners.into_iter(), Vec::with_capacity(rows.len()));
-        let mut with_tables = |batch| match partners.next() {
-            Some(rows) => (batch, Arc::new(WithArrived { tables: tables.clone(), rows }) as _),
-            None => (batch, tables.clone()),
-        };
-        let mut waiting = VecDeque::from_iter(rows.into_iter().map(&mut with_tables));
-        let (mut ahead, mut is_shared) = (Ahead::joined(), false);
-        loop {
-            while is_shared
-                && !ahead.is_full()
-                && let Some((batch, tables)) = waiting.pop_front()
-            {
-                let run = run_on(plan, tables.clone(), self.context.clone(), batch.clone());
-                ahead.push(move || Ok((collect(run), batch, tables)));
-            }
-            let (outcome, batch, tables) = match ahead.pop()? {
-                Some(done) => done,
-                None => {
-                    let Some((batch, tables)) = waiting.pop_front() else { return Ok(made) };
-                    let began = (waiting.len() > 1).then(Instant::now);
-                    let outcome = collect(run_on(plan, tables.clone(), self.context.clone(), batch.clone()));
-                    is_shared = began.is_some_and(|began| began.elapsed() >= WORTH_SHARING)
-                        && outcome.as_ref().is_ok_and(|(_, made)| SLICE * made.bytes() <= budget::room());
-                    (outcome, batch, tables)
-                }
-            };
-            match outcome {
-                Ok(rows) => keep(rows, &mut made, held),
-                Err(error) => {
-                    self.isolate(plan, types, (batch, error), &tables, &mut |it| keep(it, &mut made, held))?
-                }
-            }
-        }
-    }
-
-    /// A kernel fails a whole batch, so one that has failed is halved until the rows at fault stand alone.
-    fn isolate(
-        &mut self,
-        plan: &Plan,
-        types: &[Type],
-        (batch, error): (Batch, Error),
-        tables: &Arc<dyn Tables>,
-        give: &mut impl FnMut(Collected),
-    ) -> Result<()> {
-        let half = batch.rows / 2;
-        if half == 0 || self.rejected.is_none() || is_limit(&error) {
-            return self.reject(error, Some((types.into(), batch.row(0))));
-        }
-        for part in [batch.slice(0, half), batch.slice(half, batch.rows - half)] {
-            match collect(run_on(plan, tables.clone(), self.context.clone(), part.clone())) {
-                Ok(rows) => give(rows),
-                Err(error) => self.isolate(plan, types, (part, error), tables, give)?,
-            }
-        }
-        Ok(())
-    }
-
-    fn together(
-        &mut self,
-        plan: &Plan,
-        rows: Vec<Batch>,
-        tables: &Arc<dyn Tables>,
-        held: &mut Held,
-    ) -> Result<Vec<Batch>> {
-        if rows.is_empty() {
-            return Ok(rows);
-        }
-        let (tables, mut made) = (Arc::new(WithArrived { tables: tables.clone(), rows }), Vec::new());
-        let outcome = collect(run_on(plan, tables, self.context.clone(), Batch::default()));
-        outcome.map(|rows| keep(rows, &mut made, held)).or_else(|error| self.reject(error, None)).map(|()| made)
-    }
-
-    fn reject(&mut self, error: Error, row: Option<(Vec<Type>, Row)>) -> Result<()> {
-        let Some(rejected) = self.rejected.as_mut().filter(|_| !is_limit(&error)) else { return Err(error) };
-        rejected.push(Rejected { error, row });
-        Ok(())
-    }
-
     /// A value that the output which was named at the start is never again below, except in late rows.
     pub fn frontier(&self, output: usize) -> Option<i64> {
         self.plan.frontiers[output].as_ref().map(|frontier| self.value(frontier))
@@ -355,27 +263,6 @@ impl Pipeline {
         self.gauge.bytes = self.sizes().sum();
         self.gauge.bytes
     }
-}
-
-/// All of a run's rows.
-type Collected = (Vec<Batch>, Held);
-
-fn collect(run: Batches) -> Result<Collected> {
-    let mut held = Held::default();
-    let rows = run.inspect(|rows| held.add(rows.as_ref().map_or(0, cost))).collect::<Result<_>>()?;
-    Ok((rows, held))
-}
-
-fn keep((rows, own): Collected, made: &mut Vec<Batch>, held: &mut Held) {
-    let bytes = own.bytes();
-    drop(own);
-    held.add(bytes);
-    made.extend(rows);
-}
-
-/// Whether an error is the whole step's, and no row's.
-fn is_limit(error: &Error) -> bool {
-    error.code == SqlState::OUT_OF_MEMORY || error.code == SqlState::QUERY_CANCELED
 }
 
 fn count(batches: &[Batch]) -> u64 {
